@@ -1,0 +1,1 @@
+"""Generates attrs models and async clients from OpenAPI documents."""

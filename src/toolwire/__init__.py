@@ -1,0 +1,1 @@
+"""An asyncio SDK for streaming LLM calls with tools."""

@@ -1,0 +1,1 @@
+"""Plain values: messages, requests, events and responses."""

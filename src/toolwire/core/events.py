@@ -1,0 +1,121 @@
+"""What a stream yields. Events are not frozen, since that would double the cost of a token."""
+
+from typing import Any, TypeAlias
+
+from attrs import define
+
+from toolwire.core.parts import Citation, HostedItem, ToolCall, ToolResult
+from toolwire.core.response import Response
+
+
+@define
+class TextDelta:
+    """More visible text."""
+
+    text: str
+
+
+@define
+class ReasoningDelta:
+    """More reasoning."""
+
+    text: str
+
+
+@define
+class RefusalDelta:
+    """More of a refusal."""
+
+    text: str
+
+
+@define
+class CitationAdded:
+    """A source for the text."""
+
+    citation: Citation
+
+
+@define
+class ToolCallStarted:
+    """The model began a call."""
+
+    id: str
+    name: str
+
+
+@define
+class ToolCallDelta:
+    """More of a call's raw arguments."""
+
+    id: str
+    text: str
+
+
+@define
+class ToolCallDone:
+    """A call is written. It comes at the end of the reply, when a cut-off call can be told."""
+
+    call: ToolCall
+
+
+@define
+class HostedItemDone:
+    """The provider finished something on its own side, such as a search."""
+
+    item: HostedItem
+
+
+@define
+class PartialOutput:
+    """With `partial=True`: the structured answer so far, as JSON values that grow in place."""
+
+    value: Any
+
+
+@define
+class PartialArguments:
+    """With `partial=True`: a call's arguments so far, as JSON values that grow in place."""
+
+    id: str
+    name: str
+    value: Any
+
+
+@define
+class RawEvent:
+    """With `raw=True`: the provider's own event, as a generated model."""
+
+    payload: Any
+
+
+@define
+class ResponseDone:
+    """The last event of a model call."""
+
+    response: Response[Any]
+
+
+@define
+class ToolResultReady:
+    """In a run: a tool finished."""
+
+    call: ToolCall
+    result: ToolResult
+
+
+Event: TypeAlias = (
+    TextDelta
+    | ReasoningDelta
+    | RefusalDelta
+    | CitationAdded
+    | ToolCallStarted
+    | ToolCallDelta
+    | ToolCallDone
+    | HostedItemDone
+    | PartialOutput
+    | PartialArguments
+    | RawEvent
+    | ResponseDone
+    | ToolResultReady
+)

@@ -1,0 +1,79 @@
+"""A turn of a conversation."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, Self, TypeAlias
+
+from attrs import field, frozen
+
+from toolwire.core.parts import Content, Part, Text, ToolCall, ToolResult
+from toolwire.errors import RequestError
+from toolwire.runtime import jsonio
+
+Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+
+_ALLOWED: dict[str, Any] = {"system": Text, "user": Content, "assistant": Part, "tool": ToolResult}
+
+
+def to_parts(content: str | Part | Iterable[str | Part]) -> tuple[Part, ...]:
+    """Strings and parts, alone or in a sequence, as a tuple of parts."""
+    items = content if isinstance(content, Iterable) and not isinstance(content, str) else [content]
+    return tuple([Text(item) if isinstance(item, str) else item for item in items])
+
+
+@frozen
+class Message:
+    """Who speaks, and the parts that they say. Build one with the class methods."""
+
+    role: Role
+    parts: tuple[Part, ...] = field(converter=to_parts)
+
+    def __attrs_post_init__(self) -> None:
+        if (allowed := _ALLOWED.get(self.role)) is None:
+            raise RequestError(f"A message's role is one of {', '.join(_ALLOWED)}: {self.role!r}")
+        for part in self.parts:
+            misplaced = isinstance(part, ToolResult) and self.role != "tool"
+            if misplaced or not isinstance(part, allowed):
+                raise RequestError(f"A {self.role} message cannot hold {type(part).__name__}.")
+
+    @classmethod
+    def system(cls, *content: str | Text | Iterable[str | Text]) -> Self:
+        """Instructions, at any place in the conversation."""
+        return cls("system", [part for item in content for part in to_parts(item)])
+
+    @classmethod
+    def user(cls, *content: str | Content | Iterable[str | Content]) -> Self:
+        """What the user says: text, images and files."""
+        return cls("user", [part for item in content for part in to_parts(item)])
+
+    @classmethod
+    def assistant(cls, *content: str | Part | Iterable[str | Part]) -> Self:
+        """What the model said."""
+        return cls("assistant", [part for item in content for part in to_parts(item)])
+
+    @classmethod
+    def tool(cls, call: ToolCall, result: object, *, is_error: bool = False) -> Self:
+        """The result of `call`: a `ToolResult`, text, images and files, or any value as JSON."""
+        if not isinstance(result, ToolResult):
+            result = ToolResult(call.id, call.name, to_content(result), is_error=is_error)
+        return cls("tool", result)
+
+    @property
+    def text(self) -> str:
+        """The visible text."""
+        return "".join([part.text for part in self.parts if isinstance(part, Text)])
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """The calls in this message, in order."""
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+
+def to_content(result: object) -> tuple[Content, ...]:
+    """What a tool returned, as parts."""
+    if isinstance(result, str):
+        return (Text(result),)
+    if isinstance(result, Content):
+        return (result,)
+    if isinstance(result, list | tuple) and any(isinstance(item, Content) for item in result):
+        return tuple(part for item in result for part in to_content(item))
+    return (Text(jsonio.dumps(result).decode()),)

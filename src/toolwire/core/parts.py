@@ -1,0 +1,178 @@
+"""The pieces that a message is made of."""
+
+import base64
+from typing import Any, TypeAlias
+
+from attrs import field, frozen
+
+from toolwire.errors import RequestError
+from toolwire.runtime import jsonio
+from toolwire.runtime.jsonio import JsonObject
+
+
+@frozen
+class Replay:
+    """What a provider needs back with a part, such as a signature. It goes to no other."""
+
+    provider: str
+    protocol: str
+    data: JsonObject = field(repr=False, hash=False)
+
+
+@frozen
+class CacheHint:
+    """Asks the provider to cache the prompt up to here, for `ttl` ("5m", "1h") if given."""
+
+    ttl: str | None = None
+
+
+@frozen(kw_only=True)
+class Citation:
+    """A source for some text. `data` is the provider's own, complete record."""
+
+    url: str | None = None
+    title: str | None = None
+    data: JsonObject = field(factory=dict, hash=False)
+
+
+@frozen
+class Text:
+    """Visible text."""
+
+    text: str
+    citations: tuple[Citation, ...] = field(default=(), kw_only=True)
+    cache: CacheHint | None = field(default=None, kw_only=True)
+    replay: Replay | None = field(default=None, kw_only=True)
+
+
+@frozen
+class Reasoning:
+    """The model's reasoning or a summary of it; empty if the provider only sent it encrypted."""
+
+    text: str
+    replay: Replay | None = field(default=None, kw_only=True)
+
+
+@frozen
+class Refusal:
+    """The model's reason for declining."""
+
+    text: str
+    replay: Replay | None = field(default=None, kw_only=True)
+
+
+_SIGNATURES = {
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+    b"%PDF": "application/pdf",
+}
+
+
+@frozen
+class Media:
+    """What `Image` and `File` share: bytes, a URL, or the id of a file that the provider holds."""
+
+    data: bytes | None = field(default=None, repr=lambda data: data and f"<{len(data)} bytes>")
+    media_type: str | None = None
+    url: str | None = field(default=None, kw_only=True)
+    file_id: str | None = field(default=None, kw_only=True)
+    cache: CacheHint | None = field(default=None, kw_only=True)
+    replay: Replay | None = field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        kind = type(self).__name__
+        if [self.data, self.url, self.file_id].count(None) != 2:
+            raise RequestError(f"{kind} takes exactly one of data, url and file_id.")
+        if self.data is None:
+            return
+        if not isinstance(self.data, bytes):
+            raise RequestError(f"{kind} data must be bytes; pass an address as url=.")
+        if self.media_type is None:
+            object.__setattr__(self, "media_type", _sniff(self.data, kind))
+
+    def base64(self) -> str:
+        """The bytes in base 64."""
+        return base64.b64encode(self.data or b"").decode()
+
+    def data_url(self) -> str:
+        """The bytes as a `data:` URL."""
+        return f"data:{self.media_type};base64,{self.base64()}"
+
+
+def _sniff(data: bytes, kind: str) -> str:
+    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
+        return "image/webp"
+    for signature, media_type in _SIGNATURES.items():
+        if data.startswith(signature):
+            return media_type
+    raise RequestError(f"Cannot tell this {kind}'s format from its bytes; pass media_type=.")
+
+
+@frozen
+class Image(Media):
+    """A picture. `detail` is for providers that can read one at several resolutions."""
+
+    detail: str | None = field(default=None, kw_only=True)
+
+
+@frozen
+class File(Media):
+    """A document, such as a PDF."""
+
+    filename: str | None = field(default=None, kw_only=True)
+
+
+@frozen
+class ToolCall:
+    """The model's request to run a tool.
+
+    Attributes:
+        arguments: Parsed, in the shape of the tool's own schema. `None` if they are not a
+            JSON object, as for a freeform call.
+        raw_arguments: What the model wrote, which is what history replays.
+        freeform: The call is to a `FreeformTool`, and `raw_arguments` is its input.
+        complete: False if the reply was cut off inside the call. Such a call is never run.
+    """
+
+    id: str
+    name: str
+    arguments: dict[str, Any] | None = field(hash=False)
+    raw_arguments: str = field()
+    freeform: bool = field(default=False, kw_only=True)
+    complete: bool = field(default=True, kw_only=True)
+    replay: Replay | None = field(default=None, kw_only=True)
+
+    @raw_arguments.default
+    def _written(self) -> str:
+        return jsonio.dumps(self.arguments or {}).decode()
+
+
+Content: TypeAlias = Text | Image | File
+
+
+@frozen
+class ToolResult:
+    """The answer to a `ToolCall`."""
+
+    call_id: str
+    name: str
+    content: tuple[Content, ...]
+    is_error: bool = field(default=False, kw_only=True)
+    cache: CacheHint | None = field(default=None, kw_only=True)
+
+    @property
+    def text(self) -> str:
+        """The text parts, a line each."""
+        return "\n".join([part.text for part in self.content if isinstance(part, Text)])
+
+
+@frozen
+class HostedItem:
+    """Something that only its provider understands, such as a web search that it ran."""
+
+    kind: str
+    replay: Replay
+
+
+Part: TypeAlias = Text | Reasoning | Refusal | Image | File | ToolCall | ToolResult | HostedItem

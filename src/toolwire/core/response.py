@@ -1,0 +1,140 @@
+"""What a model call and a tool loop come to."""
+
+from typing import Any, Generic, Literal, TypeAlias
+
+from attrs import field, frozen
+
+from toolwire.core.definitions import OutputT
+from toolwire.core.messages import Message
+from toolwire.core.parts import Citation, Reasoning, Refusal, Text, ToolCall, ToolResult
+from toolwire.errors import OutputError
+
+FinishReason: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter", "other"]
+
+
+@frozen
+class Usage:
+    """Token counts. Input includes cache reads and writes; output includes reasoning."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+        )
+
+
+@frozen(kw_only=True)
+class Response(Generic[OutputT]):
+    """A model's whole reply.
+
+    Attributes:
+        message: The reply as history: append it to the conversation as it is.
+        raw_finish_reason: The provider's own word for why it stopped.
+        paused: The turn is unfinished, and goes on if `message` is sent back. `run` does that.
+        warnings: What could not be sent as it was asked for.
+    """
+
+    message: Message
+    finish_reason: FinishReason = "other"
+    raw_finish_reason: str | None = None
+    usage: Usage = Usage()
+    id: str | None = None
+    model: str | None = None
+    paused: bool = False
+    request_id: str | None = field(default=None, eq=False)
+    warnings: tuple[str, ...] = field(default=(), eq=False)
+    # Empty or one value, since `None` is a value that a schema can ask for.
+    _outputs: tuple[OutputT, ...] = field(default=(), repr=False, alias="outputs")
+
+    @property
+    def text(self) -> str:
+        """The visible text."""
+        return self.message.text
+
+    @property
+    def reasoning(self) -> str:
+        """The reasoning that the provider showed."""
+        return "".join(part.text for part in self.message.parts if isinstance(part, Reasoning))
+
+    @property
+    def refusal(self) -> str:
+        """The model's reason for declining; empty if it did not."""
+        return "".join(part.text for part in self.message.parts if isinstance(part, Refusal))
+
+    @property
+    def citations(self) -> list[Citation]:
+        """The sources cited in the text."""
+        texts = (part for part in self.message.parts if isinstance(part, Text))
+        return [citation for text in texts for citation in text.citations]
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """The calls that the application is to run, in order."""
+        return self.message.tool_calls
+
+    @property
+    def output(self) -> OutputT:
+        """The object that `Request.output` asked for."""
+        if not self._outputs:
+            raise OutputError(
+                "No structured output: the request set no `output`, or the turn is unfinished.",
+                self,
+            )
+        return self._outputs[0]
+
+
+@frozen
+class Step:
+    """One model call of a run, and the results of the tools that it called, in call order."""
+
+    response: Response[Any]
+    results: tuple[ToolResult, ...] = ()
+
+
+@frozen(kw_only=True)
+class RunResult(Generic[OutputT]):
+    """What a tool loop did.
+
+    Attributes:
+        messages: The whole conversation, the request's own messages first.
+        pending: Calls without a result. Append a `Message.tool` for each and run again.
+        stop_reason: "done" when the model stopped calling tools, "pending" at a tool with no
+            handler, "max_steps" at the limit, and "error" on `ToolwireError.run`.
+    """
+
+    messages: list[Message]
+    steps: list[Step]
+    pending: list[ToolCall]
+    stop_reason: Literal["done", "pending", "max_steps", "error"]
+
+    @property
+    def response(self) -> Response[OutputT]:
+        """The last reply; an empty one if none was finished."""
+        return self.steps[-1].response if self.steps else Response(message=Message.assistant())
+
+    @property
+    def text(self) -> str:
+        """The text of the last turn, including what came before a pause in it."""
+        start = len(self.steps) - 1
+        while start > 0 and self.steps[start - 1].response.paused:
+            start -= 1
+        return "".join(step.response.text for step in self.steps[start:])
+
+    @property
+    def output(self) -> OutputT:
+        """The object that `Request.output` asked for."""
+        return self.response.output
+
+    @property
+    def usage(self) -> Usage:
+        """The sum over all steps."""
+        return sum((step.response.usage for step in self.steps), Usage())

@@ -1,0 +1,191 @@
+"""Everything that toolwire raises.
+
+ToolwireError
+├── ConfigurationError          a missing key, variable or extra
+├── RequestError                refused locally; nothing was sent
+│   ├── ToolDefinitionError
+│   └── SchemaError
+├── ProviderError               the provider said no
+│   ├── AuthenticationError
+│   ├── RateLimitError
+│   ├── QuotaError
+│   ├── ContextOverflowError
+│   ├── ContentPolicyError
+│   ├── SchemaRefusedError
+│   └── ServerError
+├── TransportError              the network failed
+│   ├── IncompleteStreamError
+│   └── RequestTimeoutError
+├── DecodeError                 the bytes are not what the protocol allows
+│   └── LimitError
+├── OutputError                 no structured output in a finished response
+│   ├── OutputRefusedError
+│   ├── OutputTruncatedError
+│   └── OutputMismatchError
+├── HistoryError                a stored conversation cannot be written or read
+└── ToolError                   raised by a tool, and shown to the model
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from toolwire.core.response import Response, RunResult
+
+
+class ToolwireError(Exception):
+    """The root of all that toolwire raises."""
+
+    partial: Response[Any] | None = None
+    """What had arrived when a model call failed."""
+    run: RunResult[Any] | None = None
+    """The steps and tool results that a failed run had finished."""
+
+
+class ConfigurationError(ToolwireError):
+    """A key, an environment variable or an extra is missing or unusable."""
+
+
+class RequestError(ToolwireError, ValueError):
+    """The request cannot be sent as it is."""
+
+
+class ToolDefinitionError(RequestError):
+    """A tool's name or signature cannot be offered to a model."""
+
+
+class SchemaError(RequestError):
+    """A JSON Schema cannot be rewritten without changing its meaning."""
+
+    def __init__(self, message: str, *, pointer: str = "") -> None:
+        super().__init__(message)
+        self.pointer = pointer
+        """The JSON pointer of the subschema at fault."""
+
+
+class ProviderError(ToolwireError):
+    """The provider answered with an error. `status` is 200 for one inside a stream."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int = 200,
+        code: str | None = None,
+        param: str | None = None,
+        request_id: str | None = None,
+        retry_after: float | None = None,
+        body: Any = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.status = status
+        self.code = code
+        self.param = param
+        self.request_id = request_id
+        self.retry_after = retry_after
+        """Seconds that the provider asked us to wait."""
+        self.body = body
+        """The error's JSON, or its text if it was not JSON."""
+
+    def __str__(self) -> str:
+        code = f" {self.code}" if self.code else ""
+        request = f" (request {self.request_id})" if self.request_id else ""
+        return f"HTTP {self.status}{code}: {self.message}{request}"
+
+
+class AuthenticationError(ProviderError):
+    """The credentials are wrong, or lack a permission."""
+
+
+class RateLimitError(ProviderError):
+    """Too many requests or tokens for now; waiting helps."""
+
+
+class QuotaError(ProviderError):
+    """Credit or quota is used up; waiting does not help."""
+
+
+class ContextOverflowError(ProviderError):
+    """The request is too long for the model."""
+
+
+class ContentPolicyError(ProviderError):
+    """The provider's content filter refused the request."""
+
+
+class SchemaRefusedError(ProviderError):
+    """The provider refused the schema of a tool or of the output."""
+
+    tool: str | None = None
+    """The tool at fault, where the provider's answer or a local check shows it."""
+    advice: str = ""
+    """The violations found locally, and the ways out."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\n{self.advice}".rstrip()
+
+
+class ServerError(ProviderError):
+    """The provider failed or is overloaded."""
+
+
+class TransportError(ToolwireError):
+    """The connection could not be made, or broke."""
+
+
+class IncompleteStreamError(TransportError):
+    """The reply ended before its terminal event."""
+
+
+class RequestTimeoutError(TransportError, TimeoutError):
+    """The connect, idle or total timeout ran out; `phase` says which."""
+
+    def __init__(
+        self, message: str, *, phase: Literal["connect", "idle", "total"] = "total"
+    ) -> None:
+        super().__init__(message)
+        self.phase = phase
+
+
+class DecodeError(ToolwireError, ValueError):
+    """Data is malformed, or a value has the wrong type."""
+
+
+class LimitError(DecodeError):
+    """A reply is past one of the `Limits`."""
+
+
+class OutputError(ToolwireError):
+    """A response holds no structured output."""
+
+    def __init__(self, message: str, response: Response[Any]) -> None:
+        super().__init__(message, response)
+        self.response = self.partial = response
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.args[0]!r})"
+
+
+class OutputRefusedError(OutputError):
+    """The model or a content filter refused to answer."""
+
+
+class OutputTruncatedError(OutputError):
+    """The answer reached the token limit."""
+
+
+class OutputMismatchError(OutputError):
+    """The answer is not JSON, or does not fit the type asked for."""
+
+
+class HistoryError(ToolwireError, ValueError):
+    """A stored conversation is damaged, or from a newer format."""
+
+
+class ToolError(ToolwireError):
+    """Raise this in a tool to give the model an error result instead of ending the run."""

@@ -1,0 +1,1 @@
+"""What the SDK and generated clients share: codec, SSE, HTTP, retries and auth."""

@@ -1,0 +1,1 @@
+"""Wire models, one module a protocol, generated from `schemas/`."""
