@@ -41,6 +41,8 @@ class ToolwireError(Exception):
     """What had arrived when a model call failed."""
     run: RunResult[Any] | None = None
     """The steps and tool results that a failed run had finished."""
+    should_retry: bool | None = None
+    """Set where it is known, as from `x-should-retry`; otherwise the error's class decides."""
 
 
 class ConfigurationError(ToolwireError):

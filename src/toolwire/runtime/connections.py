@@ -1,0 +1,90 @@
+"""The aiohttp session, and what the environment says about proxies and certificates."""
+
+import asyncio
+import os
+from functools import cache
+from ssl import SSLContext, create_default_context
+from types import SimpleNamespace
+from typing import Any
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+
+import aiohttp
+from yarl import URL
+
+from toolwire.errors import ConfigurationError
+
+
+class Connections:
+    """Opens a session at first use, or borrows one, which keeps its own proxy and TLS settings."""
+
+    def __init__(self, session: aiohttp.ClientSession | None, ssl: SSLContext | None) -> None:
+        self._session = session
+        self._borrowed = session is not None
+        self._ssl = ssl
+        self._settings: dict[tuple[str, str | None, int | None], dict[str, Any]] = {}
+        self.closed = False
+
+    @property
+    def session(self) -> aiohttp.ClientSession:
+        """The session to send with."""
+        if self.closed or (self._session is not None and self._session.closed):
+            raise ConfigurationError("The client, or the session that it was given, is closed.")
+        if self._session is None:
+            tracing = aiohttp.TraceConfig()
+            tracing.on_connection_reuseconn.append(_note_reuse)
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(),
+                trace_configs=[tracing],
+            )
+        return self._session
+
+    async def settings(self, url: URL) -> dict[str, Any]:
+        """aiohttp's `proxy` and `ssl` arguments for `url`.
+
+        Its own `trust_env` would look them up in a thread on every request, and send `.netrc`
+        passwords too.
+        """
+        origin = (url.scheme, url.host, url.port)
+        if (settings := self._settings.get(origin)) is None:
+            settings = {"ssl": self._ssl} if self._ssl else {}
+            if not self._borrowed and (proxy := _proxy(url)):
+                settings["proxy"] = proxy
+            if not self._borrowed and not self._ssl and url.scheme == "https":
+                places = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+                if any(places):
+                    settings["ssl"] = await asyncio.to_thread(_trusting, *places)
+            self._settings[origin] = settings
+        return settings
+
+    async def close(self) -> None:
+        """Close the session, unless it is borrowed."""
+        self.closed = True
+        if self._session is not None and not self._borrowed:
+            session, self._session = self._session, None
+            await session.close()
+
+
+async def _note_reuse(_: object, trace: SimpleNamespace, __: object) -> None:
+    if trace.trace_request_ctx is not None:
+        trace.trace_request_ctx["reused"] = True
+
+
+def _proxy(url: URL) -> str | None:
+    proxies = getproxies_environment()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        raise ConfigurationError("Only HTTP proxies are supported; check the *_PROXY variables.")
+    return proxy
+
+
+@cache
+def _trusting(file: str | None, directory: str | None) -> SSLContext:
+    try:
+        return create_default_context(cafile=file or None, capath=directory or None)
+    except OSError as error:
+        raise ConfigurationError(f"Cannot load SSL_CERT_FILE or SSL_CERT_DIR: {error}") from None

@@ -1,0 +1,80 @@
+"""Server-sent events as the WHATWG standard defines them, on bytes and with no I/O."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from typing import Protocol, TypeAlias
+
+from toolwire.errors import LimitError
+
+Frame: TypeAlias = tuple[bytes, bytes]
+"""An event's name, which may be empty, and its data."""
+
+
+class Framer(Protocol):
+    """Cuts a byte stream into frames."""
+
+    def feed(self, chunk: bytes) -> Iterator[Frame]:
+        """The frames that `chunk` completes."""
+
+    def close(self) -> Iterator[Frame]:
+        """What is left at the end of the stream."""
+
+
+class SseFramer:
+    """Looks at each byte once, and holds at most one event and one chunk."""
+
+    def __init__(self, max_event_bytes: int) -> None:
+        self._limit = max_event_bytes
+        self._line = bytearray()
+        self._name = b""
+        self._data: bytes | bytearray | None = None
+        self._after_cr = False
+        self._first_line = True
+
+    def feed(self, chunk: bytes) -> Iterator[Frame]:
+        """The events that `chunk` completes."""
+        for line in self._lines(chunk):
+            if not line:
+                name, data, self._name, self._data = self._name, self._data, b"", None
+                if data is not None:
+                    yield name, data if type(data) is bytes else bytes(data)
+                continue
+            key, _, value = line.partition(b":")
+            if key == b"data":
+                data = value.removeprefix(b" ")
+                self._data = data = data if self._data is None else self._join(self._data, data)
+                if len(data) > self._limit:
+                    raise self._too_large()
+            elif key == b"event":
+                self._name = value.removeprefix(b" ")
+        if self._line and len(self._line) + len(self._data or b"") > self._limit + len(b"data: "):
+            raise self._too_large()
+
+    def close(self) -> Iterator[Frame]:
+        """The last event, if no blank line ended it. It may be cut short: check its data."""
+        return self.feed(b"\n\n\n")
+
+    def _lines(self, chunk: bytes) -> list[bytes]:
+        if self._after_cr and chunk:
+            chunk, self._after_cr = chunk.removeprefix(b"\n"), False
+        if b"\r" in chunk:
+            self._after_cr = chunk.endswith(b"\r")
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines = chunk.split(b"\n")
+        unfinished = lines.pop()
+        if lines and self._line:
+            lines[0] = b"".join((self._line, lines[0]))
+            self._line.clear()
+        if lines and self._first_line:
+            lines[0], self._first_line = lines[0].removeprefix(BOM_UTF8), False
+        self._line += unfinished
+        return lines
+
+    @staticmethod
+    def _join(data: bytes | bytearray, line: bytes) -> bytearray:
+        joined = data if isinstance(data, bytearray) else bytearray(data)
+        joined += b"\n" + line
+        return joined
+
+    def _too_large(self) -> LimitError:
+        return LimitError(f"An event is over {self._limit} bytes (Limits.max_event_bytes).")
