@@ -1,0 +1,112 @@
+"""Older drafts and common slips, respelled as draft 2020-12."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.strict.syntax import TYPES, is_number, malformed, resolve, subschemas, walk
+
+ANNOTATIONS = frozenset(
+    {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
+    | {"$comment", "$schema", "$id", "$anchor"}
+)
+
+
+def reachable(root: Any) -> list[tuple[str, JsonObject]]:
+    """Every subschema, with those that only a reference leads to, as under `components`."""
+    found: dict[str, JsonObject] = {}
+    starts = [("", root)]
+    while starts:
+        start, schema = starts.pop()
+        if start in found:
+            continue
+        for pointer, node in walk(schema, start):
+            found[pointer] = node
+            if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"])):
+                starts.append(target)
+    return list(found.items())
+
+
+def modernise(root: Any) -> list[tuple[str, str]]:
+    """Respell `root` in place, keeping its meaning. Gives the pointer and words of each change."""
+    nodes = reachable(root)
+    links = [
+        (node, target[1])
+        for _, node in nodes
+        if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"]))
+    ]
+    changes = [(pointer, change) for pointer, node in nodes for change in _respell(node)]
+    if changes and links:
+        _relink(root, links)
+    return changes
+
+
+def link(pointer: str) -> str:
+    """The reference to a pointer."""
+    return "#" + quote(pointer, safe="/$~", errors="surrogatepass")
+
+
+def _relink(root: Any, links: list[tuple[JsonObject, Any]]) -> None:
+    """Follow the subschemas that moved, as a tuple's positions do."""
+    homes = {id(node): pointer for pointer, node in walk(root)}
+    for node, target in links:
+        if "$ref" in node and id(target) in homes:
+            found = resolve(root, node["$ref"])
+            if not found or found[1] is not target:
+                node["$ref"] = link(homes[id(target)])
+
+
+def _respell(node: JsonObject) -> Iterator[str]:
+    for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(node.get(flag), bool):
+            if node.pop(flag) and is_number(node.get(bound)):
+                node[flag] = node.pop(bound)
+            yield f"rewrote the boolean {flag}"
+    if isinstance(node.get("items"), list):
+        if positions := node.pop("items"):
+            node["prefixItems"] = positions
+        if "additionalItems" in node:
+            node["items"] = node.pop("additionalItems")
+        yield "rewrote a list of items as prefixItems"
+    if isinstance(node.get("dependencies"), dict):
+        for name, needs in node.pop("dependencies").items():
+            keyword = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+            if isinstance(node.setdefault(keyword, {}), dict):
+                node[keyword][name] = needs
+        yield "split dependencies into dependentRequired and dependentSchemas"
+    yield from _slips(node)
+
+
+def _slips(node: JsonObject) -> Iterator[str]:
+    # Draft 3 marks a required property on the property itself.
+    marked = [
+        keys[1]
+        for keys, item in subschemas(node)
+        if keys[0] == "properties" and isinstance(item, dict) and item.get("required") is True
+    ]
+    if marked:
+        listed = node.get("required")
+        node["required"] = [*(listed if isinstance(listed, list) else ()), *marked]
+        yield "listed the properties that are marked as required"
+    for keyword in malformed(node):
+        value = node[keyword]
+        names = value if isinstance(value, list) else [value]
+        named = bool(names) and all(isinstance(name, str) for name in names)
+        if keyword == "required" and named:
+            node[keyword] = list(dict.fromkeys(names))
+        elif keyword == "type" and named and all(name.lower() in TYPES for name in names):
+            names = list(dict.fromkeys(name.lower() for name in names))
+            node[keyword] = names if isinstance(value, list) else names[0]
+        elif keyword == "properties" and value in (None, []):  # PHP writes {} as [].
+            node[keyword] = {}
+        elif (
+            keyword in ANNOTATIONS
+            or value is None
+            or (keyword, value) == ("type", "any")
+            or (keyword == "required" and (isinstance(value, bool) or value == {}))
+        ):
+            del node[keyword]
+        else:
+            continue
+        yield f"corrected the malformed {keyword}"
