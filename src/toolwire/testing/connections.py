@@ -1,0 +1,87 @@
+"""The listening socket and its connections."""
+
+import asyncio
+import itertools
+import socket
+import struct
+import sys
+from collections.abc import Awaitable, Callable
+from ssl import SSLContext
+
+from aiohttp import web
+from attrs import define
+
+# How long a client gets to read what came before a reset, which would otherwise overtake it.
+_READING_TIME = 0.02
+_NO_LINGER = struct.pack("hh" if sys.platform == "win32" else "ii", 1, 0)
+
+
+@define(eq=False)
+class Connection:
+    """One client's socket. A `doomed` one is closed when its next request arrives."""
+
+    number: int
+    transport: asyncio.Transport
+    doomed: bool = False
+
+    async def reset(self) -> None:
+        """End the connection with a TCP reset, once what was written has gone out."""
+        await asyncio.sleep(_READING_TIME)
+        while self.transport.get_write_buffer_size():  # noqa: ASYNC110 (there is no event for it)
+            await asyncio.sleep(_READING_TIME)
+        if not self.transport.is_closing():
+            raw = self.transport.get_extra_info("socket")
+            raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+        self.transport.abort()
+
+
+class Listener(web.Server):
+    """An aiohttp server that numbers its connections, and stops without waiting for clients."""
+
+    def __init__(
+        self,
+        handle: Callable[[web.BaseRequest, Connection], Awaitable[web.StreamResponse]],
+        on_change: Callable[[], None],
+    ) -> None:
+        super().__init__(
+            lambda request: handle(request, self.open[request.protocol]),
+            handler_cancellation=True,
+            access_log=None,
+            max_line_size=2**20,
+            max_field_size=2**20,
+        )
+        self.open: dict[object, Connection] = {}
+        self._numbers = itertools.count(1)
+        self._on_change = on_change
+
+    async def start(self, ssl: SSLContext | None) -> int:
+        """Listen on a free loopback port, and return it."""
+        loop = asyncio.get_running_loop()
+        self._socket = await loop.create_server(self, "127.0.0.1", 0, backlog=4096, ssl=ssl)
+        return int(self._socket.sockets[0].getsockname()[1])
+
+    async def stop(self) -> None:
+        """Stop listening and drop every connection, which cancels its handler."""
+        self._socket.close()
+        for connection in list(self.open.values()):
+            connection.transport.abort()
+        await let_client_read()
+
+    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        self.open[handler] = Connection(next(self._numbers), transport)
+        if not self._socket.is_serving():
+            transport.abort()
+
+    def connection_lost(
+        self, handler: web.RequestHandler, exc: BaseException | None = None
+    ) -> None:
+        super().connection_lost(handler, exc)
+        self.open.pop(handler, None)
+        self._on_change()
+
+
+async def let_client_read(turns: int = 4) -> None:
+    """Give a client in this event loop the turns that it needs to take what was just written."""
+    for _ in range(turns):
+        await asyncio.sleep(0)

@@ -1,0 +1,112 @@
+"""A reply as bytes, with the faults that change its content applied."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from attrs import evolve, field, frozen
+
+from toolwire.runtime import jsonio
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.testing.apis import framing
+from toolwire.testing.apis.framing import Api
+from toolwire.testing.faults import Drip, Fault, HtmlPage, Interruption, MalformedEvent, StreamError
+from toolwire.testing.script import ErrorReply, RawReply, Reply
+
+JSON = "application/json"
+
+_PAGE = b"<!DOCTYPE html>\n<html><body><h1>Sign in to use this network</h1></body></html>\n"
+_EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)|(?<=\r\r)")
+
+
+def _lower(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items()}
+
+
+@frozen
+class Payload:
+    """What to send. `paced` asks that the client see each event arrive on its own."""
+
+    events: list[bytes]
+    headers: dict[str, str] = field(converter=_lower)
+    status: int = 200
+    fault: Fault | None = None
+    paced: bool = False
+
+    @property
+    def streamed(self) -> bool:
+        """Whether the body is a series of events."""
+        return "json" not in self.headers["content-type"]
+
+
+def from_json(body: JsonObject, reply: Reply) -> Payload:
+    """A plain JSON reply."""
+    return Payload([jsonio.dumps(body)], {"content-type": JSON, **reply.headers}, 200, reply.fault)
+
+
+def from_events(events: Iterable[JsonObject], reply: Reply, *ending: bytes) -> Payload:
+    """A stream of server-sent events."""
+    headers = {"content-type": "text/event-stream; charset=utf-8", **reply.headers}
+    return Payload([*map(framing.sse, events), *ending], headers, 200, reply.fault)
+
+
+def from_error(api: Api | None, error: ErrorReply) -> Payload:
+    """An HTTP error."""
+    body, headers = framing.error_body(api, error)
+    headers = {"content-type": JSON, **headers, **error.headers}
+    return Payload([jsonio.dumps(body)], headers, error.status, error.fault)
+
+
+def from_raw(api: Api | None, raw: RawReply) -> Payload:
+    """The caller's own bytes."""
+    body = raw.body.encode("utf-8", "surrogatepass") if isinstance(raw.body, str) else raw.body
+    events = [body] if isinstance(body, bytes) else list(body)
+    start = next(filter(None, map(bytes.lstrip, events)), b"")
+    is_json = start.startswith((b"{", b"["))
+    if isinstance(body, bytes) and raw.fault is not None and not is_json:
+        events = split_events(body)
+    headers = {"content-type": JSON if is_json else framing.stream_type(api), **raw.headers}
+    return Payload(events, headers, raw.status, raw.fault, paced=not isinstance(body, bytes))
+
+
+def split_events(body: bytes) -> list[bytes]:
+    """Cut a body between its AWS frames, or else after each blank line."""
+    if not body.startswith(b"\0"):
+        return list(filter(None, _EVENT_END.split(body)))
+    frames, start = [], 0
+    while start < len(body):
+        end = start + (int.from_bytes(body[start : start + 4]) or len(body))
+        frames.append(body[start:end])
+        start = end
+    return frames
+
+
+def corrupt(api: Api | None, payload: Payload) -> Payload:
+    """Apply a fault that lies in the content. Those in its delivery are left to the transport."""
+    fault = payload.fault
+    match fault:
+        case HtmlPage():
+            return Payload([_PAGE], {"content-type": "text/html; charset=utf-8"})
+        case StreamError() if not payload.streamed:
+            error = from_error(api, ErrorReply(500, fault.message, code=fault.code))
+            return evolve(error, status=200)
+        case StreamError():
+            before, _ = _split_between_events(fault, payload.events)
+            return evolve(payload, events=[*before, framing.error_event(api, fault, len(before))])
+        case MalformedEvent() if not payload.streamed:
+            return evolve(payload, events=[framing.NOT_JSON])
+        case MalformedEvent():
+            before, after = _split_between_events(fault, payload.events)
+            return evolve(payload, events=[*before, framing.malformed_event(api), *after])
+        case Drip(size=int(size)):
+            body = b"".join(payload.events)
+            return evolve(payload, events=[body[i : i + size] for i in range(0, len(body), size)])
+    return payload
+
+
+def _split_between_events(
+    fault: Interruption, events: list[bytes]
+) -> tuple[list[bytes], list[bytes]]:
+    """An event is inserted only where another has ended, so a byte count rounds down."""
+    before, _ = fault.split(events)
+    whole = len(before) - (before != events[: len(before)])
+    return events[:whole], events[whole:]

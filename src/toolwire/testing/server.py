@@ -1,0 +1,249 @@
+"""The scripted server."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import itertools
+import re
+from collections import deque
+from collections.abc import Callable
+from ssl import SSLContext
+from typing import TYPE_CHECKING, Literal, Self
+
+from aiohttp import web
+from attrs import evolve
+
+from toolwire.testing import delivery, websocket
+from toolwire.testing.apis import chat, messages
+from toolwire.testing.apis.framing import Api, api_of
+from toolwire.testing.connections import Connection, Listener
+from toolwire.testing.payload import Payload, corrupt, from_error, from_events, from_json, from_raw
+from toolwire.testing.refusals import refusal
+from toolwire.testing.script import Answer, ErrorReply, RawReply, ReceivedRequest, Reply, ScriptItem
+from toolwire.testing.state import ResponseStore
+
+if TYPE_CHECKING:
+    from toolwire.providers import Model
+
+_RESPONSE_PATH = re.compile(r".*/responses/(?P<id>[^/]+)(?P<cancel>/cancel)?")
+
+
+class ScriptedServer:
+    """A server on a free loopback port that answers each request with its script's next item.
+
+    Use it with `async with`. An exception in a scripted function is raised again on leaving.
+
+    Args:
+        default: The answer once the script is used up. Without one, that is HTTP 400.
+        validate: Refuse the requests that a provider would, without using up an item. A
+            `RawReply` or an `ErrorReply` is sent whatever was asked.
+        ssl: Serve HTTPS with this context.
+
+    Attributes:
+        requests: Everything received so far, refused requests included.
+    """
+
+    def __init__(
+        self,
+        *script: ScriptItem,
+        default: ScriptItem | None = None,
+        validate: bool = True,
+        ssl: SSLContext | None = None,
+    ) -> None:
+        self.requests: list[ReceivedRequest] = []
+        self.default = None if default is None else _checked(default)
+        self._script = deque(map(_checked, script))
+        self._upgrade_errors: deque[ErrorReply] = deque()
+        self._validate = validate
+        self._ssl = ssl
+        self._store = ResponseStore()
+        self._serials = itertools.count(1)
+        self._changed = asyncio.Event()
+        self._failure: Exception | None = None
+        self._port: int | None = None
+
+    async def __aenter__(self) -> Self:
+        self._listener = Listener(self._handle, self._changed.set)
+        self._port = await self._listener.start(self._ssl)
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self._listener.stop()
+        if self._failure is not None:
+            raise self._failure
+
+    @property
+    def url(self) -> str:
+        """The base URL, ending in `/v1`."""
+        if self._port is None:
+            raise RuntimeError("The server has not started. Use it with `async with`.")
+        return f"{'https' if self._ssl else 'http'}://127.0.0.1:{self._port}/v1"
+
+    @property
+    def open_connections(self) -> int:
+        """How many connections are open, those idle in a client's pool included."""
+        return 0 if self._port is None else len(self._listener.open)
+
+    def model(
+        self, protocol: Literal["responses", "chat", "messages"] = "responses", id: str = "scripted"
+    ) -> Model:
+        """An OpenAI or Anthropic model that points here, with a dummy key."""
+        from toolwire import providers
+
+        match protocol:
+            case "responses":
+                return providers.OpenAI(api_key="dummy-key", base_url=self.url).responses(id)
+            case "chat":
+                return providers.OpenAI(api_key="dummy-key", base_url=self.url).chat(id)
+            case "messages":
+                return providers.Anthropic(api_key="dummy-key", base_url=self.url).model(id)
+        raise ValueError(f'protocol is "responses", "chat" or "messages", not {protocol!r}.')
+
+    def script(self, *more: ScriptItem) -> None:
+        """Append to the script."""
+        self._script.extend(map(_checked, more))
+
+    def refuse_upgrade(self, error: ErrorReply) -> None:
+        """Answer the next attempt to open a WebSocket with this error."""
+        self._upgrade_errors.append(error)
+
+    def forget(self) -> None:
+        """Forget every earlier response, as a provider does in time."""
+        self._store.clear()
+
+    async def idle(self, timeout: float = 5) -> None:
+        """Wait until clients have closed every connection."""
+        if not await self._wait(lambda: not self.open_connections, timeout):
+            raise TimeoutError(
+                f"Connections still open after {timeout} s: {self.open_connections}."
+            )
+
+    async def received(self, count: int = 1, timeout: float = 5) -> None:
+        """Wait until `requests` holds `count` requests."""
+        if not await self._wait(lambda: len(self.requests) >= count, timeout):
+            raise TimeoutError(f"{len(self.requests)} of {count} requests came in {timeout} s.")
+
+    async def _wait(self, done: Callable[[], bool], timeout: float) -> bool:
+        try:
+            async with asyncio.timeout(timeout):
+                while not done():
+                    self._changed.clear()
+                    await self._changed.wait()
+        except TimeoutError:
+            return False
+        return True
+
+    async def _handle(self, request: web.BaseRequest, connection: Connection) -> web.StreamResponse:
+        if connection.doomed:
+            connection.transport.close()
+            return web.Response()
+        received = ReceivedRequest(
+            method=request.method,
+            path=request.raw_path.partition("?")[0],
+            query=dict(request.query),
+            headers=request.headers,
+            body=await request.content.read() if request.can_read_body else b"",
+            connection=connection.number,
+        )
+        api = "responses" if _RESPONSE_PATH.fullmatch(received.path) else api_of(received.path)
+        if api != "responses" or request.headers.get("upgrade", "").lower() != "websocket":
+            payload = await self._answer(received)
+        elif self._upgrade_errors:
+            payload = from_error(api, self._upgrade_errors.popleft())
+        else:
+            return await websocket.serve(request, connection, received, self._answer)
+        return await delivery.over_http(request, connection, corrupt(api, payload))
+
+    async def _answer(self, request: ReceivedRequest) -> Payload:
+        self.requests.append(request)
+        self._changed.set()
+        api, serial = api_of(request.path), next(self._serials)
+        try:
+            return self._follow_up(request) or self._render(
+                api, await self._choose(api, request), request, serial
+            )
+        except Exception as error:
+            self._failure = self._failure or error
+            return from_error(api, _mistake("script_failed", f"The script raised {error!r}."))
+
+    def _follow_up(self, request: ReceivedRequest) -> Payload | None:
+        """Retrieve, resume or cancel a response that this server made."""
+        path = _RESPONSE_PATH.fullmatch(request.path)
+        if path is None or (stored := self._store.find(path["id"], request)) is None:
+            return None
+        if request.method != ("POST" if path["cancel"] else "GET"):
+            return None
+        return stored.cancel() if path["cancel"] else stored.retrieve(request)
+
+    async def _choose(self, api: Api | None, request: ReceivedRequest) -> Answer:
+        item = self._script[0] if self._script else self.default
+        if not isinstance(item, RawReply | ErrorReply):
+            if (error := self._refusal(api, request, any_path=callable(item))) is not None:
+                return error
+            if request.method == "WEBSOCKET" and request.json.get("generate") is False:
+                return Reply()
+        if item is None:
+            return _mistake(
+                "script_exhausted", "The script is used up. Add to it, or set default=."
+            )
+        if self._script:
+            self._script.popleft()
+        if callable(item):
+            result = item(request)
+            item = await result if inspect.isawaitable(result) else result
+        if not isinstance(item, str | Answer):
+            raise TypeError(f"A scripted function must return a reply, not {item!r}.")
+        return Reply(item) if isinstance(item, str) else item
+
+    def _refusal(
+        self, api: Api | None, request: ReceivedRequest, *, any_path: bool
+    ) -> ErrorReply | None:
+        if api not in ("responses", "chat", "messages") or request.method == "GET":
+            return None if any_path else _no_route(request)
+        if not isinstance(request.json, dict):
+            return ErrorReply(400, "The request's body is not a JSON object.", code="invalid_json")
+        return refusal(api, request, self._store) if self._validate else None
+
+    def _render(
+        self, api: Api | None, answer: Answer, request: ReceivedRequest, serial: int
+    ) -> Payload:
+        if isinstance(answer, RawReply):
+            return from_raw(api, answer)
+        header = "request-id" if api == "messages" else "x-request-id"
+        answer = evolve(answer, headers={header: f"req_{serial}", **answer.headers})
+        if isinstance(answer, ErrorReply):
+            return from_error(api, answer)
+        if api == "responses":
+            return self._store.create(answer, request, serial)
+        if api not in ("chat", "messages"):
+            return from_error(api, _no_route(request))
+        body = (chat if api == "chat" else messages).body(answer, request, serial)
+        if not request.json.get("stream"):
+            return from_json(body, answer)
+        if api == "chat":
+            return from_events(chat.events(answer, body, request), answer, b"data: [DONE]\n\n")
+        return from_events(messages.events(answer, body), answer)
+
+
+def _checked(item: ScriptItem) -> ScriptItem:
+    if not (isinstance(item, str | Answer) or callable(item)):
+        raise TypeError(
+            f"A script cannot hold a {type(item).__name__}. It takes strings, Reply, RawReply, "
+            "ErrorReply and functions of the request, each as its own argument."
+        )
+    return item
+
+
+def _mistake(code: str, message: str) -> ErrorReply:
+    return ErrorReply(400, message, code=code, headers={"x-should-retry": "false"})
+
+
+def _no_route(request: ReceivedRequest) -> ErrorReply:
+    if path := _RESPONSE_PATH.fullmatch(request.path):
+        return ErrorReply(404, f"No response has the id {path['id']!r}.")
+    return ErrorReply(
+        404,
+        f"Nothing answers {request.method} {request.path}. A Reply speaks Responses, Chat and "
+        "Messages; script a RawReply for anything else.",
+    )
