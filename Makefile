@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check format generate
+.PHONY: demo test test-live check format generate
 
 demo: $(VENV)/.core
 	$(BIN)/toolwire demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto
+
+# Opt-in: downloads llama.cpp and a small model. Give pytest more with ARGS="-k chat".
+test-live: $(VENV)/.dev
+	$(BIN)/python scripts/live.py $(ARGS)
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check .
