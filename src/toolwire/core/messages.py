@@ -8,6 +8,7 @@ from attrs import field, frozen
 from toolwire.core.parts import Content, Part, Text, ToolCall, ToolResult
 from toolwire.errors import RequestError
 from toolwire.runtime import jsonio
+from toolwire.runtime.plain import to_plain
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 
@@ -76,4 +77,4 @@ def to_content(result: object) -> tuple[Content, ...]:
         return (result,)
     if isinstance(result, list | tuple) and any(isinstance(item, Content) for item in result):
         return tuple(part for item in result for part in to_content(item))
-    return (Text(jsonio.dumps(result).decode()),)
+    return (Text(jsonio.dumps(to_plain(result)).decode()),)

@@ -1,0 +1,151 @@
+"""JSON that is still arriving."""
+
+import json
+import math
+import re
+from typing import Any, Literal
+
+from toolwire.runtime.jsonio import MAX_DEPTH
+
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_BARE = re.compile(r"[-+.0-9A-Za-z]*")
+_STRING = re.compile(r'(?:[^"\\]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+')
+_UNFINISHED_ESCAPE = re.compile(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
+_decode = json.JSONDecoder(strict=False).decode
+
+_State = Literal["value", "key", "colon", "next", "string", "key string", "bare", "stopped"]
+
+
+class PartialJson:
+    """Reads a JSON text piece by piece into one `value` that grows in place.
+
+    Strings show as they grow; keys, numbers and literals only once they are whole. At anything
+    that is not JSON, the value stops growing. Each character is scanned once.
+    """
+
+    def __init__(self) -> None:
+        self._root: list[Any] = [None]
+        self._open: list[Any] = []
+        self._holder: Any = self._root  # The value being read goes to `_holder[_slot]`.
+        self._slot: Any = 0
+        self._state: _State = "value"
+        self._pieces: list[str] = []  # Of a key, a number or a literal.
+        self._escape = ""
+        self._surrogate = ""
+        self._changed = False
+
+    @property
+    def value(self) -> Any:
+        """The value so far; None until it has begun."""
+        return self._root[0]
+
+    def feed(self, text: str) -> bool:
+        """Read more, and say whether the value changed."""
+        text, self._escape, self._changed = self._escape + text, "", False
+        position = 0
+        while position < len(text) and self._state != "stopped":
+            if self._state in ("string", "key string"):
+                position = self._string(text, position)
+            elif self._state == "bare":
+                position = self._bare(text, position)
+            elif (position := _end(_SPACE, text, position)) < len(text):
+                position += self._punctuation(text[position])
+        return self._changed
+
+    def _punctuation(self, character: str) -> int:
+        """Act on a character between tokens, and return 1 if that used it up."""
+        in_object = bool(self._open) and isinstance(self._open[-1], dict)
+        match self._state, character:
+            case "value", '"':
+                self._place("")
+                self._state = "string"
+            case "value", "{" | "[" if len(self._open) < MAX_DEPTH:
+                container: Any = {} if character == "{" else []
+                self._place(container)
+                self._open.append(container)
+                self._state = "key" if character == "{" else "value"
+            case "key", '"':
+                self._state = "key string"
+            case "colon", ":":
+                self._state = "value"
+            case "next", "," if self._open:
+                self._state = "key" if in_object else "value"
+            case "key" | "next", "}" if in_object:
+                self._close()
+            case "value" | "next", "]" if self._open and not in_object:
+                self._close()
+            case "value", _:
+                self._state = "bare"
+                return 0
+            case _:
+                self._state = "stopped"
+        return 1
+
+    def _close(self) -> None:
+        self._open.pop()
+        self._state = "next"
+
+    def _place(self, value: Any) -> None:
+        if self._open:
+            self._holder = self._open[-1]
+            if isinstance(self._holder, list):
+                self._slot = len(self._holder)
+                self._holder.append(None)
+        self._holder[self._slot] = value
+        self._changed = True
+
+    def _bare(self, text: str, start: int) -> int:
+        end = _end(_BARE, text, start)
+        self._pieces.append(text[start:end])
+        if end < len(text):
+            token, self._pieces, self._state = "".join(self._pieces), [], "stopped"
+            try:
+                value = _decode(token)
+            except ValueError:
+                return end
+            if not isinstance(value, float) or math.isfinite(value):
+                self._place(value)
+                self._state = "next"
+        return end
+
+    def _string(self, text: str, start: int) -> int:
+        end = _end(_STRING, text, start)
+        closed = text.startswith('"', end)
+        self._extend(self._unescape(text[start:end], closed))
+        if not closed:
+            if _UNFINISHED_ESCAPE.match(text, end):
+                self._escape = text[end:]
+            else:
+                self._state = "stopped"
+            return len(text)
+        if self._state == "key string":
+            self._slot, self._pieces, self._state = "".join(self._pieces), [], "colon"
+        else:
+            self._state = "next"
+        return end + 1
+
+    def _unescape(self, raw: str, last: bool) -> str:
+        """The characters of a piece. Half a surrogate pair waits for its other half."""
+        piece: str = _decode(f'"{raw}"') if "\\" in raw else raw
+        if self._surrogate:
+            halves = (self._surrogate + piece).encode("utf-16-le", "surrogatepass")
+            piece, self._surrogate = halves.decode("utf-16-le", "surrogatepass"), ""
+        if not last and "\ud800" <= piece[-1:] <= "\udbff":
+            piece, self._surrogate = piece[:-1], piece[-1]
+        return piece
+
+    def _extend(self, piece: str) -> None:
+        if self._state == "key string":
+            self._pieces.append(piece)
+        elif piece:
+            # CPython grows a string in place when a local variable holds the only reference.
+            # Without taking it out of its container first, every piece would copy all of it.
+            grown, self._holder[self._slot] = self._holder[self._slot], None
+            grown += piece
+            self._holder[self._slot] = grown
+            self._changed = True
+
+
+def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
+    match = pattern.match(text, start)
+    return match.end() if match else start

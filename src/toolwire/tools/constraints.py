@@ -1,0 +1,149 @@
+"""`Annotated` metadata: descriptions and constraints.
+
+Markers are known by their attributes, which annotated-types, pydantic and msgspec share, so none
+of those is a dependency.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from attrs import evolve
+
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.plain import to_plain
+from toolwire.tools.hints import Unsupported
+from toolwire.tools.shape import Mismatch, Shape, show
+
+
+def _divides(value: Any, step: Any) -> bool:
+    from fractions import Fraction  # In binary floats, 0.3 is no multiple of 0.1.
+
+    return Fraction(str(value)) % Fraction(str(step)) == 0
+
+
+def _numeric(keyword: str) -> dict[str, str]:
+    return {"integer": keyword, "number": keyword}
+
+
+# By attribute: the test, its wording, and the keyword for each JSON type that has one.
+_RULES: dict[str, tuple[Callable[[Any, Any], object], str, dict[str, str]]] = {
+    "gt": (operator.gt, "be greater than", _numeric("exclusiveMinimum")),
+    "ge": (operator.ge, "be at least", _numeric("minimum")),
+    "lt": (operator.lt, "be less than", _numeric("exclusiveMaximum")),
+    "le": (operator.le, "be at most", _numeric("maximum")),
+    "multiple_of": (_divides, "be a multiple of", _numeric("multipleOf")),
+    "min_length": (
+        lambda value, size: len(value) >= size,
+        "have a length of at least",
+        {"string": "minLength", "array": "minItems", "object": "minProperties"},
+    ),
+    "max_length": (
+        lambda value, size: len(value) <= size,
+        "have a length of at most",
+        {"string": "maxLength", "array": "maxItems", "object": "maxProperties"},
+    ),
+    "pattern": (lambda value, regex: re.search(regex, value), "match", {"string": "pattern"}),
+}
+
+
+def flatten(metadata: Iterable[Any]) -> Iterator[Any]:
+    """The markers, with groups such as `Interval` and pydantic's `Field` opened up."""
+    for marker in metadata:
+        if getattr(marker, "__is_annotated_types_grouped_metadata__", False):
+            yield from flatten(marker)
+        else:
+            yield marker
+            if is_pydantic_field(marker):
+                yield from flatten(marker.metadata)
+
+
+def is_pydantic_field(value: object) -> bool:
+    """Whether this is what `pydantic.Field` returns."""
+    return type(value).__name__ == "FieldInfo" and type(value).__module__.startswith("pydantic")
+
+
+def annotate(shape: Shape, markers: Iterable[Any]) -> Shape:
+    """The shape as the markers describe and constrain it. Those meant for others are ignored."""
+    notes = []
+    for marker in markers:
+        if isinstance(marker, Mapping):
+            shape = _with_keywords(shape, dict(marker))
+        elif type(marker).__name__ in ("Predicate", "Not"):
+            test = marker if callable(marker) else marker.func
+            shape = _checked(
+                shape, test, f"satisfy {getattr(marker.func, '__name__', 'its check')}"
+            )
+        elif text := _description(marker):
+            shape = shape.saying(description=text)
+        for name in _RULES:
+            limit = marker if isinstance(marker, re.Pattern) else getattr(marker, name, None)
+            if limit is not None and hasattr(marker, name):
+                shape, note = _limited(shape, name, limit)
+                notes += [note] if note else []
+    if notes:
+        shape = shape.saying(
+            description=" ".join([shape.schema.get("description", ""), *notes]).strip()
+        )
+    return shape
+
+
+def _description(marker: object) -> str | None:
+    texts = marker, getattr(marker, "description", None), getattr(marker, "documentation", None)
+    return next((text for text in texts if isinstance(text, str)), None)
+
+
+def _limited(shape: Shape, name: str, limit: Any) -> tuple[Shape, str | None]:
+    """The shape under one rule, and a sentence for the description if no keyword says it."""
+    test, wording, keywords = _RULES[name]
+    written = limit.pattern if isinstance(limit, re.Pattern) else to_plain(limit)
+    demand = f"{wording} {written}"
+    shape = _checked(shape, lambda value: test(value, limit), demand)
+    flagged = isinstance(limit, re.Pattern) and limit.flags != re.UNICODE
+    if flagged or (isinstance(written, str) and name != "pattern"):  # Such as a bound on a date.
+        return shape, f"Must {demand}."
+    if (schema := _with_keyword(shape.schema, keywords, written)) == shape.schema:
+        if "$ref" in schema or not schema.keys() & {"type", "anyOf"} or written in schema.values():
+            return shape, f"Must {demand}."
+        raise Unsupported(f"the constraint {name}={written!r} does not apply to {shape.expected}")
+    return evolve(shape, schema=schema), None
+
+
+def _with_keyword(schema: JsonObject, keywords: dict[str, str], limit: Any) -> JsonObject:
+    if "anyOf" in schema:
+        return schema | {
+            "anyOf": [_with_keyword(each, keywords, limit) for each in schema["anyOf"]]
+        }
+    keyword = keywords.get(str(schema.get("type")))
+    return schema | {keyword: limit} if keyword else schema
+
+
+def _checked(shape: Shape, test: Callable[[Any], object], demand: str) -> Shape:
+    def build(value: Any) -> Any:
+        loaded = shape.build(value)
+        try:
+            passed = loaded is None or test(loaded)
+        except TypeError:
+            # A rule binds only the members of a union that it can; but a naive time is a failure.
+            passed = "anyOf" in shape.schema and not hasattr(loaded, "tzinfo")
+        if not passed:
+            raise Mismatch(f"must {demand}, got {show(value)}")
+        return loaded
+
+    return evolve(shape, build=build)
+
+
+def _with_keywords(shape: Shape, keywords: JsonObject) -> Shape:
+    from toolwire import strict
+
+    validator = cache(lambda: strict.validator(keywords))
+
+    def build(value: Any) -> Any:
+        loaded = shape.build(value)
+        if problems := validator()(value):
+            raise Mismatch([("", problem) for problem in problems])
+        return loaded
+
+    return evolve(shape, schema=shape.schema | keywords, build=build)

@@ -1,0 +1,75 @@
+"""Evaluation of postponed and generic annotations."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any, TypeVar, get_origin
+
+from typing_extensions import get_type_hints
+
+
+class Unsupported(Exception):
+    """A type has no JSON Schema. Whoever catches this says where the type was found."""
+
+
+def evaluate(annotation: object, owner: Any) -> Any:
+    """An annotation written in `owner`, a function or an alias, with its strings evaluated."""
+    holder = SimpleNamespace(__annotations__={"it": annotation})
+    module = sys.modules.get(getattr(owner, "__module__", ""))
+    names = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
+    return _resolving(lambda found: get_type_hints(holder, names, found, True), owner)["it"]
+
+
+def class_hints(cls: type) -> dict[str, Any]:
+    """The evaluated annotations of a class and its bases."""
+    return _resolving(lambda found: get_type_hints(cls, None, found, True), cls)
+
+
+def bindings(annotation: Any) -> dict[Any, Any]:
+    """What each type variable stands for in `Box[int]`, or in a class that inherits from it."""
+    origin = get_origin(annotation) or annotation
+    given = getattr(annotation, "__args__", ())
+    bound = dict(zip(getattr(origin, "__parameters__", ()), given, strict=False))
+    for base in getattr(origin, "__orig_bases__", ()):
+        inherited = {name: substitute(hint, bound) for name, hint in bindings(base).items()}
+        bound = inherited | bound
+    return bound
+
+
+def substitute(annotation: Any, bound: Mapping[Any, Any]) -> Any:
+    """The annotation with its type variables filled in."""
+    if isinstance(annotation, TypeVar):
+        return bound.get(annotation, annotation)
+    if bound and get_origin(annotation) and (free := getattr(annotation, "__parameters__", ())):
+        return annotation[tuple(bound.get(variable, variable) for variable in free)]
+    return annotation
+
+
+def _resolving(hints: Callable[[dict[str, Any]], dict[str, Any]], owner: Any) -> dict[str, Any]:
+    found = {variable.__name__: variable for variable in getattr(owner, "__type_params__", ())}
+    if isinstance(owner, type):
+        found[owner.__name__] = owner
+    while True:
+        try:
+            return hints(found)
+        except NameError as error:
+            name = error.name or ""
+            if name in found or (value := _local(name, owner)) is None:
+                raise Unsupported(
+                    f"{error}. Define or import it at run time, before the tool is made"
+                ) from None
+            found[name] = value
+        except (AttributeError, SyntaxError, TypeError) as error:
+            raise Unsupported(f"its annotation cannot be evaluated ({error})") from None
+
+
+def _local(name: str, owner: Any) -> Any:
+    """A name from a class body, or from the running function in which `owner` was defined."""
+    if isinstance(owner, type) and hasattr(owner, name):
+        return getattr(owner, name)
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_globals.get("__name__") == owner.__module__ and name in frame.f_locals:
+            return frame.f_locals[name]
+    return None

@@ -1,0 +1,148 @@
+"""Structured output: the schema to ask for, and the typed value in the reply."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, get_origin
+
+from attrs import field, frozen
+
+from toolwire.core.definitions import Output
+from toolwire.core.parts import Text
+from toolwire.core.response import Response
+from toolwire.errors import (
+    DecodeError,
+    OutputMismatchError,
+    OutputRefusedError,
+    OutputTruncatedError,
+    RequestError,
+)
+from toolwire.runtime import jsonio
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.names import legal_names
+from toolwire.tools.schemas import SchemaCache, snapshot
+from toolwire.tools.shape import Mismatch
+
+if TYPE_CHECKING:
+    from toolwire.strict import Dialect
+
+_WRAPPER = "value"
+
+
+@frozen(kw_only=True)
+class OutputOffer:
+    """An output format as one target is told of it.
+
+    Attributes:
+        wrapper: The property that holds the answer, where the type asked for is not an object.
+    """
+
+    name: str
+    description: str | None
+    schema: JsonObject = field(hash=False)
+    strict: bool | None
+    wrapper: str | None
+    _restore: Callable[[Any], Any] | None = field(repr=False)
+    _load: Callable[[Any], Any] = field(repr=False)
+
+    def parse(self, response: Response[Any]) -> Any:
+        """The value in a finished response, or an `OutputError` that holds the response."""
+        if response.refusal or response.finish_reason == "content_filter":
+            reason = response.refusal or response.raw_finish_reason or "content filter"
+            raise OutputRefusedError(f"The model declined to answer: {reason!r}", response)
+        if response.finish_reason == "length":
+            message = "The answer was cut off at the token limit. Raise max_tokens."
+            raise OutputTruncatedError(message, response)
+        try:
+            value = _read(response)
+            return self._load(self._restore(value) if self._restore else value)
+        except (Mismatch, ValueError, RecursionError) as error:
+            message = f"The answer does not fit {self.name}:\n{error}"
+            raise OutputMismatchError(message, response) from None
+
+    def unwrap(self, value: Any) -> Any:
+        """The part of a partial answer that was asked for; None until it has begun."""
+        return value.get(_WRAPPER) if self.wrapper and isinstance(value, dict) else value
+
+
+class _Format(NamedTuple):
+    name: str
+    cache: SchemaCache
+    load: Callable[[Any], Any]
+    wrapped: bool = False
+
+
+def offer_output(
+    output: type[Any] | Output[Any] | Mapping[str, Any],
+    dialect: "Dialect | None",
+    *,
+    always_strict: bool,
+) -> OutputOffer:
+    """What to send for `Request.output`, to a target with this dialect.
+
+    Args:
+        always_strict: The target constrains the answer whether or not it is asked to.
+    """
+    asked = output if isinstance(output, Output) else Output(output)
+    if not isinstance(asked.strict, bool | None):
+        raise RequestError(f"Output's strict must be True, False or None, not {asked.strict!r}.")
+    raw = isinstance(asked.shape, Mapping)
+    form = _raw(asked.shape) if isinstance(asked.shape, Mapping) else _typed(asked.shape)
+    name, schema, restore = asked.name or form.name, form.cache.schema, None
+    if dialect and (asked.strict or always_strict) and (asked.convert or not raw):
+        conversion = form.cache.conversion(dialect, f"Output {name!r}")
+        schema, restore = conversion.schema, conversion.restore
+    return OutputOffer(
+        name=name,
+        description=asked.description,
+        schema=schema,
+        strict=asked.strict,
+        wrapper=_WRAPPER if form.wrapped else None,
+        restore=restore,
+        load=form.load,
+    )
+
+
+def _raw(schema: Mapping[str, Any]) -> _Format:
+    cache = SchemaCache(snapshot(schema))
+    return _Format("output", cache, cache.validate)
+
+
+def _typed(annotation: Any) -> _Format:
+    try:
+        hash(annotation)
+    except TypeError:
+        return _derive.__wrapped__(annotation)
+    return _derive(annotation)
+
+
+@lru_cache(maxsize=256)
+def _derive(annotation: Any) -> _Format:
+    from toolwire.tools import composites
+    from toolwire.tools.derive import Deriver
+    from toolwire.tools.hints import Unsupported
+
+    deriver = Deriver()
+    try:
+        shape = deriver.shape(annotation)
+    except Unsupported as error:
+        raise RequestError(f"This type cannot be the output: {error}.") from None
+    named = isinstance(annotation, type) or hasattr(get_origin(annotation), "__parameters__")
+    [name] = legal_names([annotation.__name__ if named else "output"])
+    if "properties" in (schema := deriver.document(shape)):
+        return _Format(name, SchemaCache(schema), shape.load)
+    # Providers take only an object with properties as the root.
+    outer = composites.record([composites.Field(_WRAPPER, shape, required=True)])
+    cache = SchemaCache(deriver.document(outer))
+    return _Format(name, cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
+
+
+def _read(response: Response[Any]) -> Any:
+    """The reply's JSON. A model may comment in an earlier part, or fence what it writes."""
+    try:
+        return jsonio.loads(response.text)
+    except DecodeError:
+        texts = [part.text.strip() for part in response.message.parts if isinstance(part, Text)]
+        last = next(filter(None, reversed(texts)), "")
+    if last.startswith("```") and last.endswith("```"):
+        last = last[3:-3].removeprefix("json")
+    return jsonio.loads(last)

@@ -1,0 +1,51 @@
+"""What is worked out from a schema, once."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from toolwire.errors import SchemaError
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.shape import Mismatch
+
+if TYPE_CHECKING:
+    from toolwire.strict import Conversion, Dialect
+
+
+class SchemaCache:
+    """A schema's validator and its conversions, each made at first use."""
+
+    def __init__(self, schema: JsonObject) -> None:
+        self.schema = schema
+        self._conversions: dict[Dialect, Conversion | SchemaError] = {}
+        self._validator: Callable[[Any], list[str]] | None = None
+
+    def conversion(self, dialect: "Dialect", subject: str) -> "Conversion":
+        """The schema in a strict dialect, or a `SchemaError` that names `subject`."""
+        if (outcome := self._conversions.get(dialect)) is None:
+            from toolwire.strict import convert
+
+            try:
+                outcome = convert(self.schema, dialect)
+            except SchemaError as error:
+                outcome = error.with_traceback(None)
+            self._conversions[dialect] = outcome
+        if isinstance(outcome, SchemaError):
+            message = f"{subject} cannot be strict for {dialect}: {outcome}"
+            raise SchemaError(message, pointer=outcome.pointer)
+        return outcome
+
+    def validate(self, value: Any) -> Any:
+        """The value if the schema admits it, or else `Mismatch`."""
+        if self._validator is None:
+            from toolwire.strict import validator
+
+            self._validator = validator(self.schema)
+        if problems := self._validator(value):
+            raise Mismatch([("", problem) for problem in problems])
+        return value
+
+
+def snapshot(schema: Mapping[str, Any]) -> JsonObject:
+    """A copy that later changes to the caller's schema do not reach."""
+    return copy.deepcopy(dict(schema))

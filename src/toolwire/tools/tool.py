@@ -1,0 +1,275 @@
+"""A tool: what a model is told about it, and the function that answers."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial, reduce
+from types import MethodType
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Self, TypedDict, Unpack, overload
+
+from attrs import evolve, field, frozen
+from typing_extensions import ParamSpec, TypeVar
+
+from toolwire.core.definitions import HasDefinition, ToolDefinition
+from toolwire.errors import SchemaError, ToolDefinitionError
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.context import ToolContext
+from toolwire.tools.names import check_names
+from toolwire.tools.schemas import SchemaCache, snapshot
+
+if TYPE_CHECKING:
+    from toolwire.strict import Dialect
+    from toolwire.tools.signature import Signature
+
+P = ParamSpec("P", default=...)
+R = TypeVar("R", default=Any, covariant=True)
+Q = ParamSpec("Q")
+T = TypeVar("T")
+S = TypeVar("S")
+
+
+@frozen
+class Offer:
+    """A tool as one target is told of it, and the way back from the arguments written for that."""
+
+    definition: ToolDefinition
+    restore: Callable[[JsonObject], JsonObject] | None = None
+
+
+class _Options(TypedDict, total=False):
+    name: str | None
+    description: str | None
+    strict: bool | None
+    timeout: float | None
+    manual: bool
+
+
+@frozen
+class Tool(Generic[P, R]):
+    """A function that a model can call. Make one with `Tool.make` or `Tool.from_schema`.
+
+    Change a setting with `attrs.evolve(tool, strict=False)`.
+
+    Attributes:
+        schema: The original schema of the arguments, whatever goes on the wire.
+        strict: Sent as given; `None` sends no key.
+        convert: Whether `strict=True` sends the schema in the target's strict dialect.
+        timeout: Seconds after which the model is told that the call timed out.
+        manual: `run` leaves calls pending, for the application to approve and `dispatch`.
+        function: The handler, if there is one.
+    """
+
+    name: str
+    description: str | None
+    schema: JsonObject = field(hash=False, repr=False)
+    strict: bool | None = field(default=None, kw_only=True)
+    convert: bool = field(default=False, kw_only=True)
+    timeout: float | None = field(default=None, kw_only=True)
+    manual: bool = field(default=False, kw_only=True)
+    function: Callable[P, R] | None = field(default=None, kw_only=True, repr=False)
+    _signature: Signature | None = field(default=None, kw_only=True, repr=False, eq=False)
+    # An init field, so that `evolve` hands it on.
+    _cache: SchemaCache = field(default=None, kw_only=True, repr=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        check_names([self.name])
+        if not isinstance(self.strict, bool | None):
+            raise self._refusal(f"strict must be True, False or None, not {self.strict!r}")
+        if not isinstance(self.description, str | None):
+            raise self._refusal("description must be a string or None")
+        if self.timeout is not None and not (
+            isinstance(self.timeout, int | float) and self.timeout > 0
+        ):
+            raise self._refusal(f"timeout must be a positive number or None, not {self.timeout!r}")
+        if self.function is not None and not callable(self.function):
+            raise self._refusal("its handler must be callable")
+        if not isinstance(self.schema, dict):
+            raise self._refusal(f"schema must be a dict, not {type(self.schema).__name__}")
+        if self._cache is None or self._cache.schema is not self.schema:
+            object.__setattr__(self, "_cache", SchemaCache(self.schema))
+
+    def _refusal(self, reason: str) -> ToolDefinitionError:
+        return ToolDefinitionError(f"Tool {self.name!r}: {reason}.")
+
+    @overload
+    @staticmethod
+    def make(fn: Callable[Q, T], **options: Unpack[_Options]) -> Tool[Q, T]: ...
+
+    @overload
+    @staticmethod
+    def make(**options: Unpack[_Options]) -> Callable[[Callable[Q, T]], Tool[Q, T]]: ...
+
+    @staticmethod
+    def make(
+        fn: Callable[..., Any] | None = None,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        strict: bool | None = None,
+        timeout: float | None = None,
+        manual: bool = False,
+    ) -> Any:
+        """A tool from a function's signature and docstring. Also a decorator, bare or called.
+
+        Raises:
+            ToolDefinitionError: The name is illegal, or a parameter's type is not supported.
+        """
+        from toolwire.tools.signature import read_signature, source_of
+
+        def decorate(function: Callable[..., Any]) -> Tool:
+            if isinstance(function, Tool) and function.function:
+                function = function.function
+            if not callable(function):
+                raise ToolDefinitionError(
+                    f"Tool.make takes a function, not a {type(function).__name__}. "
+                    "Pass a name as name=, and a JSON Schema to Tool.from_schema."
+                )
+            label = source_of(function).__name__ if name is None else name
+            signature = read_signature(function, label)
+            tool = Tool(
+                label,
+                signature.description if description is None else description,
+                signature.schema,
+                strict=strict,
+                convert=True,
+                timeout=timeout,
+                manual=manual,
+                function=function,
+                signature=signature,
+            )
+            try:
+                tool.offer("openai")
+            except SchemaError as error:
+                raise ToolDefinitionError(str(error)) from error
+            return tool
+
+        return decorate if fn is None else decorate(fn)
+
+    @staticmethod
+    def from_schema(
+        name: str,
+        schema: Mapping[str, Any],
+        *,
+        description: str | None = None,
+        execute: Callable[[JsonObject], Any] | None = None,
+        strict: bool | None = None,
+        convert: bool = False,
+        timeout: float | None = None,
+        manual: bool = False,
+    ) -> Tool[[JsonObject], Any]:
+        """A tool from a JSON Schema, which is sent as it is unless `convert` allows otherwise.
+
+        `execute`, sync or async, takes the validated arguments as one dict.
+        """
+        return Tool(
+            name,
+            description,
+            snapshot(schema) if isinstance(schema, Mapping) else schema,
+            strict=strict,
+            convert=convert,
+            timeout=timeout,
+            manual=manual,
+            function=execute,
+        )
+
+    @property
+    def runnable(self) -> bool:
+        """Whether `run` answers calls itself: there is a handler, and the tool is not manual."""
+        return self.function is not None and not self.manual
+
+    @property
+    def definition(self) -> ToolDefinition:
+        """The tool as plain data. A converted schema is in OpenAI's dialect."""
+        return self.offer("openai").definition
+
+    def offer(self, dialect: Dialect | None) -> Offer:
+        """The tool for a target with this strict dialect, or with none.
+
+        Raises:
+            SchemaError: The schema is to be converted, and would lose meaning.
+        """
+        schema, restore = self.schema, None
+        if self.strict and self.convert and dialect:
+            conversion = self._cache.conversion(dialect, f"Tool {self.name!r}")
+            schema, restore = conversion.schema, conversion.restore
+        return Offer(ToolDefinition(self.name, self.description, schema, self.strict), restore)
+
+    def _bind(self, arguments: JsonObject, context: ToolContext) -> Callable[[], Any]:
+        """The handler with validated arguments applied, or `Mismatch`."""
+        function: Callable[..., Any] = self.function or self.__call__
+        if self._signature is None:
+            # A copy, so that a handler's changes do not reach the history.
+            return partial(function, snapshot(self._cache.validate(arguments)))
+        if self._signature.unbound:
+            raise self._refusal("it is a method, so take it from an instance of its class")
+        return self._signature.bind(function, snapshot(arguments), context)
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Call the function directly, with no validation."""
+        if self.function is None:
+            raise self._refusal("it has no handler. Give it one, or answer with Message.tool")
+        return self.function(*args, **kwargs)
+
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Self: ...
+
+    @overload
+    def __get__(self: Tool[Concatenate[S, Q], T], instance: S, owner: type, /) -> Tool[Q, T]: ...
+
+    @overload
+    def __get__(self, instance: object, owner: type, /) -> Self: ...
+
+    def __get__(self, instance: object, owner: type | None = None, /) -> Any:
+        signature = self._signature
+        if instance is None or not (self.function and signature and signature.unbound):
+            return self
+        function = MethodType(self.function, instance)
+        return evolve(self, function=function, signature=evolve(signature, unbound=False))
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        names = ("name", "description", "schema", "strict", "convert", "timeout", "manual")
+        settings = {name: getattr(self, name) for name in names}
+        return _unpickle, (_picklable(self.function), self._signature is not None, settings)
+
+
+def to_definitions(tools: Iterable[HasDefinition | ToolDefinition]) -> list[ToolDefinition]:
+    """Function tools as plain data. A duplicate or illegal name is a `ToolDefinitionError`."""
+    definitions = []
+    for tool in tools:
+        if not isinstance(definition := getattr(tool, "definition", tool), ToolDefinition):
+            raise ToolDefinitionError(f"A {type(tool).__name__} is not a function tool.")
+        definitions.append(definition)
+    check_names(definition.name for definition in definitions)
+    return definitions
+
+
+def _picklable(function: Any) -> Any:
+    """The function; or where to find it, if the decorator has put a tool under its name."""
+    if (
+        function is None
+        or isinstance(function, MethodType)
+        or not hasattr(function, "__qualname__")
+    ):
+        return function
+    module, path = sys.modules.get(function.__module__), function.__qualname__.split(".")
+    found: Any = reduce(lambda owner, name: getattr(owner, name, None), path, module)
+    replaced = isinstance(found, Tool) and found.function is function
+    return f"{function.__module__}:{function.__qualname__}" if replaced else function
+
+
+def _unpickle(function: Any, typed: bool, settings: dict[str, Any]) -> Tool:
+    from pkgutil import resolve_name
+
+    from toolwire.tools.signature import read_signature
+
+    found = resolve_name(function) if isinstance(function, str) else function
+    function = found.function if isinstance(found, Tool) else found
+    signature = read_signature(function, settings["name"]) if typed else None
+    return Tool(**settings, function=function, signature=signature)
