@@ -1,0 +1,178 @@
+"""Definitions to a module of attrs classes, by way of datamodel-code-generator."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Collection
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+import datamodel_code_generator as dmcg
+
+from toolwire_codegen import names
+from toolwire_codegen.python import annotation, docstring, formatted, widened
+from toolwire_codegen.shapes import (
+    Alias,
+    Array,
+    Definitions,
+    Enum,
+    Field,
+    Map,
+    Model,
+    Ref,
+    Scalar,
+    Shape,
+    Union,
+    union,
+    within,
+)
+
+_IMPORTS = """
+from __future__ import annotations
+
+from typing import Any, Literal, TypeAlias
+
+from typing_extensions import TypeAliasType
+
+from toolwire.runtime.model import UNSET, Unknown, Unset, WireModel, model, wire
+from toolwire.runtime.model import LenientModel, Upload
+"""
+_RUNTIME_TYPES = {"unknown": "Unknown", "binary": "Upload", "unset": "Unset"}
+
+
+def emit_models(
+    definitions: Definitions, wanted: Collection[str], *, header: str, lenient: bool
+) -> str:
+    """The source of a module with the `wanted` definitions: classes first, and then aliases."""
+    chosen = [definitions[name] for name in sorted(wanted)]
+    models = [definition for definition in chosen if isinstance(definition, Model)]
+    aliases = [definition for definition in chosen if isinstance(definition, Alias)]
+    classes = _classes(models, aliases, definitions, "LenientModel" if lenient else "WireModel")
+    return formatted("\n\n".join([header, _IMPORTS, classes, *_aliases(aliases, definitions)]))
+
+
+def _classes(models: list[Model], aliases: list[Alias], definitions: Definitions, base: str) -> str:
+    if not models:
+        return ""
+    # Aliases and the runtime's types are only names here: their template is empty.
+    named = [*(alias.name for alias in aliases), *_RUNTIME_TYPES.values()]
+    schemas: dict[str, Any] = {name: {"type": "string"} for name in named}
+    schemas |= {model.name: _object_schema(model, definitions) for model in models}
+    classes = {model.name: _template_data(model, base) for model in models}
+    warnings.filterwarnings("ignore", "Jinja2 will become optional")  # We ask for that extra.
+    source = dmcg.generate(
+        {"openapi": "3.1.0", "paths": {}, "components": {"schemas": schemas}},
+        input_file_type=dmcg.InputFileType.OpenAPI,
+        output_model_type=dmcg.DataModelType.DataclassesDataclass,
+        target_python_version=dmcg.PythonVersion.PY_311,
+        custom_template_dir=Path(__file__).parent / "templates",
+        extra_template_data=defaultdict(dict, {k: {"given": v} for k, v in classes.items()}),
+        custom_class_name_generator=lambda name: name,
+        enum_field_as_literal=dmcg.LiteralType.All,
+        strict_nullable=True,
+        keyword_only=True,
+        disable_timestamp=True,
+        formatters=[],
+    )
+    # It orders classes by dependency, which would move them about as the document changes.
+    blocks = re.split(r"^@model\n(?=class )", str(source), flags=re.MULTILINE)[1:]
+    return "\n\n".join(f"@model\n{block}" for block in sorted(blocks))
+
+
+def _is_optional(field: Field) -> bool:
+    # One class serves both directions, and such a field travels in only one.
+    return not field.required or field.read_only or field.write_only
+
+
+def _object_schema(model: Model, definitions: Definitions) -> dict[str, Any]:
+    """A model's schema with every property required, or absent and null would both be `None`."""
+    properties = {}
+    for index, field in enumerate(model.fields.values()):
+        shape = widened(field.shape, definitions)
+        if _is_optional(field):
+            shape = Union(
+                (*(shape.members if isinstance(shape, Union) else [shape]), Scalar("unset"))
+            )
+        properties[f"field_{index}"] = _schema(shape)
+    closed = {} if properties else {"additionalProperties": False}
+    return {"type": "object", "properties": properties, "required": list(properties), **closed}
+
+
+def _schema(shape: Shape) -> dict[str, Any]:
+    match shape:
+        case Scalar(kind) if kind in _RUNTIME_TYPES:
+            return _schema(Ref(_RUNTIME_TYPES[kind]))
+        case Scalar(kind):
+            return {} if kind == "any" else {"type": kind}
+        case Enum(values):
+            return {"enum": list(values)}
+        case Array(item):
+            return {"type": "array", "items": _schema(item)}
+        case Map(item):
+            return {"type": "object", "additionalProperties": _schema(item) or True}
+        case Ref(name):
+            return {"$ref": f"#/components/schemas/{name}"}
+        case Union(members):
+            return {"anyOf": [_schema(member) for member in members]}
+
+
+def _template_data(model: Model, base: str) -> dict[str, Any]:
+    python_names = names.snake_all(model.fields, names.RESERVED_FIELDS, "field")
+    fields = [
+        {
+            "name": python_names[key],
+            "assignment": _assignment(field, python_names[key]),
+            "docstring": docstring(field.description, 4),
+        }
+        for key, field in model.fields.items()
+    ]
+    return {"base": base, "docstring": docstring(model.description, 4), "fields": fields}
+
+
+def _assignment(field: Field, name: str) -> str:
+    default = "UNSET" if _is_optional(field) else ""
+    if not default and isinstance(field.shape, Enum) and len(field.shape.values) == 1:
+        default = repr(field.shape.values[0])
+    if name != field.key:
+        return f" = wire({field.key!r}{f', default={default}' if default else ''})"
+    return f" = {default}" if default else ""
+
+
+def _aliases(aliases: list[Alias], definitions: Definitions) -> list[str]:
+    """An alias is evaluated at once, so each follows those it uses, or is quoted if it recurs."""
+    shapes = {alias.name: alias.shape for alias in aliases}
+    direct = {name: _uses(shape, shapes, nested=False) for name, shape in shapes.items()}
+    for name in _on_cycles(direct):  # `A = A | B` means `B`, and is not valid Python.
+        shapes[name] = union(definitions.members(Ref(name)))
+    uses = {name: _uses(shape, shapes, nested=True) for name, shape in shapes.items()}
+    recursive = _on_cycles(uses)
+    order = TopologicalSorter({name: [] if name in recursive else uses[name] for name in uses})
+    blocks = []
+    for name in order.static_order():
+        hint = annotation(widened(shapes[name], definitions))
+        if name in recursive:
+            line = f"{name} = TypeAliasType({name!r}, {hint!r})"
+        else:
+            line = f"{name}: TypeAlias = {hint}"
+        blocks.append(f"{line}\n{docstring(definitions[name].description)}")
+    return blocks
+
+
+def _uses(shape: Shape, aliases: Collection[str], *, nested: bool) -> list[str]:
+    inside = within(shape) if nested else shape.members if isinstance(shape, Union) else [shape]
+    return [part.name for part in inside if isinstance(part, Ref) and part.name in aliases]
+
+
+def _on_cycles(graph: dict[str, list[str]]) -> set[str]:
+    found = set()
+    for start, neighbours in graph.items():
+        seen: set[str] = set()
+        pending = list(neighbours)
+        while pending and start not in seen:
+            if (name := pending.pop()) not in seen:
+                seen.add(name)
+                pending += graph[name]
+        if start in seen:
+            found.add(start)
+    return found

@@ -1,0 +1,186 @@
+"""What is on the wire, with JSON Schema's many spellings reduced to one each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import attrs
+
+Value: TypeAlias = str | int | bool
+
+
+@attrs.frozen
+class Scalar:
+    """A JSON type by its name in JSON Schema, or `binary`, `any` or `unknown`."""
+
+    kind: str
+
+
+@attrs.frozen
+class Enum:
+    """Listed values. Only a tag is closed; other enums admit what a server adds later."""
+
+    values: tuple[Value, ...]
+    closed: bool = False
+
+
+@attrs.frozen
+class Array:
+    """A list."""
+
+    item: Shape
+
+
+@attrs.frozen
+class Map:
+    """An object with keys of the sender's choosing."""
+
+    item: Shape
+
+
+@attrs.frozen
+class Ref:
+    """A model or an alias."""
+
+    name: str
+
+
+@attrs.frozen
+class Union:
+    """Alternatives. `extensible` says that the document itself expects more of them."""
+
+    members: tuple[Shape, ...]
+    extensible: bool = False
+
+
+Shape: TypeAlias = Scalar | Enum | Array | Map | Ref | Union
+
+ANY, NULL, UNKNOWN = Scalar("any"), Scalar("null"), Scalar("unknown")
+STRING, BINARY = Scalar("string"), Scalar("binary")
+
+
+@attrs.define
+class Field:
+    """A property of an object, under its JSON key."""
+
+    key: str
+    shape: Shape
+    required: bool
+    description: str = ""
+    read_only: bool = False
+    write_only: bool = False
+
+
+@attrs.define
+class Model:
+    """An object with declared properties. If `nullable`, so is every reference to it."""
+
+    name: str
+    pointer: str
+    description: str
+    fields: dict[str, Field] = attrs.Factory(dict)
+    nullable: bool = False
+
+
+@attrs.define
+class Alias:
+    """A named schema that is not an object."""
+
+    name: str
+    pointer: str
+    description: str
+    shape: Shape
+
+
+@attrs.frozen
+class Note:
+    """Something that was skipped or typed less exactly than the document has it."""
+
+    pointer: str
+    reason: str
+
+
+def union(shapes: Iterable[Shape], *, extensible: bool = False) -> Shape:
+    """The simplest shape for a value of any of `shapes`."""
+    members: list[Shape] = []
+    for shape in shapes:
+        extensible |= isinstance(shape, Union) and shape.extensible
+        members += shape.members if isinstance(shape, Union) else [shape]
+    if not members or ANY in members:
+        return ANY
+    enums = [member for member in members if isinstance(member, Enum)]
+    if len(enums) > 1:
+        merged = Enum(tuple(dict.fromkeys(value for enum in enums for value in enum.values)))
+        members = [merged if isinstance(member, Enum) else member for member in members]
+    members = sorted(dict.fromkeys(members), key=lambda member: (member == NULL, member == UNKNOWN))
+    return members[0] if len(members) == 1 and not extensible else Union(tuple(members), extensible)
+
+
+def kind_of(value: Value) -> Scalar:
+    """The type of an enum's value."""
+    return Scalar({str: "string", int: "integer", bool: "boolean"}[type(value)])
+
+
+def within(shape: Shape) -> Iterator[Shape]:
+    """`shape` and the shapes inside it, without following references."""
+    yield shape
+    if isinstance(shape, Union):
+        for member in shape.members:
+            yield from within(member)
+    elif isinstance(shape, Array | Map):
+        yield from within(shape.item)
+
+
+class Definitions(dict[str, Model | Alias]):
+    """A document's models and aliases by name."""
+
+    def members(self, shape: Shape) -> list[Shape]:
+        """The alternatives of `shape`, with unions and aliases opened."""
+        found: dict[Shape, None] = {}
+        pending, seen = [shape], set()
+        while pending:
+            shape = pending.pop()
+            if shape in seen:
+                continue
+            seen.add(shape)
+            definition = self[shape.name] if isinstance(shape, Ref) else None
+            if isinstance(shape, Union):
+                pending += reversed(shape.members)
+            elif isinstance(definition, Alias):
+                pending.append(definition.shape)
+            else:
+                found[shape] = None
+                pending += [NULL] if definition and definition.nullable else []
+        return list(found) or [ANY]
+
+    def models(self, shape: Shape) -> list[Model]:
+        """The models among the alternatives of `shape`."""
+        named = (self[member.name] for member in self.members(shape) if isinstance(member, Ref))
+        return [definition for definition in named if isinstance(definition, Model)]
+
+    def enum_values(self, shape: Shape) -> tuple[Value, ...]:
+        """The values of `shape` if it is nothing but an enum, with or without null."""
+        members = [member for member in self.members(shape) if member != NULL]
+        enums = [member for member in members if isinstance(member, Enum)]
+        if len(enums) < len(members):
+            return ()
+        return tuple(dict.fromkeys(value for enum in enums for value in enum.values))
+
+    def shapes(self, name: str) -> list[Shape]:
+        """The shapes that a definition is made of."""
+        definition = self[name]
+        if isinstance(definition, Alias):
+            return [definition.shape]
+        return [field.shape for field in definition.fields.values()]
+
+    def reached(self, shapes: Iterable[Shape]) -> set[str]:
+        """The names of the definitions that `shapes` lead to."""
+        names: set[str] = set()
+        pending = list(shapes)
+        while pending:
+            for shape in within(pending.pop()):
+                if isinstance(shape, Ref) and shape.name not in names:
+                    names.add(shape.name)
+                    pending += self.shapes(shape.name)
+        return names
