@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from aiohttp import WSCloseCode, web
+from attrs import evolve
 
 from toolwire.testing.connections import Connection, let_client_read
 from toolwire.testing.faults import CloseConnection, Drip, EarlyEnd, Reset, Stall
@@ -18,14 +19,18 @@ async def over_http(
     """Answer an HTTP request."""
     fault = payload.fault
     response = web.StreamResponse(status=payload.status, headers=payload.headers)
+    size = str(sum(map(len, payload.events)))
     if not payload.streamed and not isinstance(fault, EarlyEnd):
-        response.headers.setdefault("content-length", str(sum(map(len, payload.events))))
+        response.headers.setdefault("content-length", size)
+    promised = payload.headers.get("content-length")
+    if promised and (promised != size or isinstance(fault, EarlyEnd)):
+        response.force_close()  # Or the client would wait for the bytes that it was promised.
     with suppress(ConnectionError):
         if isinstance(fault, EarlyEnd | Reset | Stall) and fault.before_headers:
             if not await _interrupt(fault, connection):
                 connection.transport.close()
                 return response
-            payload = Payload(payload.events, payload.headers, paced=payload.paced)
+            payload = evolve(payload, fault=None)
         await response.prepare(request)
         if payload.paced or fault:
             await let_client_read(turns=20)

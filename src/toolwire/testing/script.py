@@ -13,7 +13,7 @@ from toolwire.runtime import jsonio
 from toolwire.testing.faults import Fault
 
 
-def _fault(_: object, __: object, value: object) -> None:
+def _fault(_: object, __: object, value: Fault | None) -> None:
     if not isinstance(value, Fault | None):
         raise TypeError(f"fault takes one fault, such as Reset(), not {value!r}.")
 

@@ -61,7 +61,7 @@ class StoredResponse:
         if self.cancelled:
             return from_events([], reply)
         if reply.fault is None:
-            self.polls = -1
+            self.polls = min(self.polls, 0)
         return from_events(responses.events(reply, self.body)[max(after + 1, 0) :], reply)
 
     def _resume(self, reply: Reply, after: str) -> Payload:

@@ -76,7 +76,9 @@ def error_event(api: Api | None, error: StreamError, sequence_number: int) -> by
         return _aws_frame("exception", kind, jsonio.dumps({"message": error.message}))
     if api == "responses":
         detail = {"code": error.code or "server_error", "message": error.message, "param": None}
-        return sse({"type": "error", **detail, "sequence_number": sequence_number})
+        # OpenAI's document has these fields at the top, and its traffic has them under `error`.
+        nested = {"error": {"type": "server_error", **detail}}
+        return sse({"type": "error", **detail, **nested, "sequence_number": sequence_number})
     return sse(error_body(api, ErrorReply(500, error.message, code=error.code))[0])
 
 

@@ -49,7 +49,7 @@ def events(reply: Reply, message: JsonObject) -> list[JsonObject]:
         "output_tokens": min(1, usage["output_tokens"]),
         "output_tokens_details": None,
     }
-    start = message | dict.fromkeys(ending) | {"content": [], "usage": so_far}
+    start: JsonObject = message | dict.fromkeys(ending) | {"content": [], "usage": so_far}
     counts = {key: value for key, value in usage.items() if "tokens" in key or "tool" in key}
     return [
         {"type": "message_start", "message": start},
