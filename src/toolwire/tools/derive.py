@@ -68,7 +68,9 @@ class Deriver:
 
     def document(self, shape: Shape) -> JsonObject:
         """The shape's schema as a whole document, sharing no dict with another."""
-        schema = shape.schema | ({"$defs": self._definitions} if self._definitions else {})
+        schema: JsonObject = shape.schema | (
+            {"$defs": self._definitions} if self._definitions else {}
+        )
         if "$ref" in schema:  # Providers want a root that says "object" itself.
             schema = self._definitions[schema.pop("$ref").rpartition("/")[2]] | schema
         document: JsonObject = to_plain(schema)

@@ -1,0 +1,30 @@
+"""The options by which commands attach MCP servers."""
+
+import argparse
+from contextlib import AbstractAsyncContextManager
+
+from toolwire.mcp import connect, parse_server, read_config
+from toolwire.tools import Tool
+
+
+def add_server_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add `--mcp` and `--mcp-config`, each of which gives a list."""
+    parser.add_argument(
+        "--mcp",
+        action="append",
+        default=[],
+        metavar="COMMAND|URL",
+        help="an MCP server: a quoted command to start, or a streamable HTTP URL; repeatable",
+    )
+    parser.add_argument(
+        "--mcp-config",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a JSON file of mcpServers, whose tools are named SERVER_TOOL; repeatable",
+    )
+
+
+def open_servers(args: argparse.Namespace) -> AbstractAsyncContextManager[list[Tool]]:
+    """The tools of every server named. With none, it is empty and needs no `mcp` extra."""
+    return connect(*map(parse_server, args.mcp), *map(read_config, args.mcp_config))

@@ -1,0 +1,205 @@
+"""Where MCP servers are: a command, a URL, or the `mcpServers` file that other clients read."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+
+from attrs import field, frozen
+
+from toolwire.errors import ConfigurationError
+
+_TABLES = ("mcpServers", "servers")
+_ADDRESSES = ("url", "serverUrl", "httpUrl")
+_VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w:-]*?)(?::-([^}]*))?\}")
+# Editors allow comments and trailing commas. Strings are matched too, to pass over them.
+_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[\]}])')
+
+
+@frozen
+class StdioServer:
+    """A program to start. It inherits only basic variables, such as PATH and HOME, and `env`.
+
+    Attributes:
+        name: If given, its tools are called `<name>_<tool>`.
+    """
+
+    command: str
+    args: Sequence[str] = field(default=(), repr=False, hash=False)
+    env: Mapping[str, str] = field(factory=dict, kw_only=True, repr=False, hash=False)
+    cwd: str | Path | None = field(default=None, kw_only=True)
+    name: str | None = field(default=None, kw_only=True)
+
+    @property
+    def label(self) -> str:
+        """What messages call it. Arguments may hold secrets, so they are left out."""
+        return self.name or self.command
+
+
+@frozen
+class HttpServer:
+    """A server on streamable HTTP, or on the older SSE transport if `sse` is set.
+
+    Attributes:
+        name: If given, its tools are called `<name>_<tool>`.
+    """
+
+    url: str = field(repr=lambda url: f"<{_host(url)}>")
+    headers: Mapping[str, str] = field(factory=dict, kw_only=True, repr=False, hash=False)
+    sse: bool = field(default=False, kw_only=True)
+    name: str | None = field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not _host(self.url):
+            raise ConfigurationError("An MCP server's URL needs http:// or https://, and a host.")
+        for name, value in self.headers.items():
+            if not (value.isascii() and value.isprintable() and value == value.strip()):
+                raise ConfigurationError(
+                    f"The header {name!r} must be printable ASCII, with no space at its ends."
+                )
+
+    @property
+    def label(self) -> str:
+        """What messages call it. The rest of a URL may hold secrets, so it is left out."""
+        return self.name or _host(self.url)
+
+
+Server: TypeAlias = StdioServer | HttpServer
+
+
+def _host(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return ""
+    return parts.netloc.rpartition("@")[2] if parts.scheme in ("http", "https") else ""
+
+
+def parse_server(text: str) -> Server:
+    """A URL, or a command line. That is split as a shell would, but no shell runs it."""
+    if re.match(r"\s*[A-Za-z][\w+.-]*://", text):
+        return HttpServer(text.strip())
+    try:
+        words = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
+    except ValueError as error:
+        raise ConfigurationError(f"The MCP server's command cannot be split: {error}.") from None
+    env = {}
+    while words and (assignment := re.fullmatch(r"(\w+)=(.*)", words[0], re.DOTALL)):
+        env[assignment[1]] = assignment[2]
+        del words[0]
+    if not words:
+        raise ConfigurationError("An MCP server needs a command or a URL.")
+    return StdioServer(words[0], words[1:], env=env)
+
+
+def read_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> list[Server]:
+    """The enabled servers of an `mcpServers` file, or of its parsed content.
+
+    `${NAME}`, `${env:NAME}` and `${NAME:-default}` are taken from the environment.
+    """
+    where = "The MCP configuration" if isinstance(source, Mapping) else os.fspath(source)
+    try:
+        document = source if isinstance(source, Mapping) else _parse(Path(source).expanduser())
+        return [_server(name, entry) for name, entry in _entries(document) if _enabled(name, entry)]
+    except ConfigurationError as error:
+        raise ConfigurationError(f"{where}: {error}") from None
+
+
+def _parse(path: Path) -> Any:
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        for pattern in (_COMMENT, _TRAILING_COMMA):
+            # Blanks keep the lines and columns of later errors right.
+            text = pattern.sub(lambda match: match[1] or re.sub(r"\S", " ", match[0]), text)
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except OSError as error:
+        raise ConfigurationError(f"cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise ConfigurationError(f"byte {error.start} is not text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigurationError(f"not valid JSON: {error}.") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise ConfigurationError(f"{key!r} appears twice in one object. Remove or rename one.")
+    return found
+
+
+def _entries(document: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(document, Mapping):
+        if _is_entry(document):
+            return [(None, document)]
+        for key in _TABLES:
+            if isinstance(table := document.get(key), Mapping):
+                return list(table.items())
+        if isinstance(settings := document.get("mcp"), Mapping) and "servers" in settings:
+            return _entries(settings)
+        if document and all(map(_is_entry, document.values())):
+            return list(document.items())
+    raise ConfigurationError('expected {"mcpServers": {"NAME": {"command": ...}}}.')
+
+
+def _is_entry(value: Any) -> bool:
+    keys = ("command", *_ADDRESSES)
+    return isinstance(value, Mapping) and any(isinstance(value.get(k), str | list) for k in keys)
+
+
+def _enabled(name: str | None, entry: Any) -> bool:
+    if not isinstance(entry, Mapping):
+        raise ConfigurationError(f"server {name!r} must be an object with a command or a url.")
+    disabled, enabled = entry.get("disabled"), entry.get("enabled")
+    if not (isinstance(disabled, bool | None) and isinstance(enabled, bool | None)):
+        raise ConfigurationError(f"server {name!r}: disabled and enabled take true or false.")
+    return not disabled and enabled is not False
+
+
+def _server(name: str | None, entry: Mapping[str, Any]) -> Server:
+    try:
+        url = next((entry[key] for key in _ADDRESSES if entry.get(key)), None)
+        if bool(url) == bool(command := entry.get("command")):
+            raise ConfigurationError("give it either a command or a url.")
+        if url:
+            sse = "sse" in (entry.get("type"), entry.get("transport"))
+            return HttpServer(
+                _text(url, "url"), headers=_table(entry, "headers"), sse=sse, name=name
+            )
+        if not isinstance(args := entry.get("args") or [], list | tuple):
+            raise ConfigurationError("args must be a list of strings.")
+        words = [*command, *args] if isinstance(command, list) else [command, *args]
+        program, *rest = (_text(word, "the command and each of args") for word in words)
+        cwd = os.path.expanduser(_text(entry["cwd"], "cwd")) if entry.get("cwd") else None
+        return StdioServer(program, rest, env=_table(entry, "env"), cwd=cwd, name=name)
+    except ConfigurationError as error:
+        raise ConfigurationError(f"server {name!r}: {error}" if name else str(error)) from None
+
+
+def _table(entry: Mapping[str, Any], key: str) -> dict[str, str]:
+    if not isinstance(table := entry.get(key) or {}, Mapping):
+        raise ConfigurationError(f"{key} must be an object of strings.")
+    present = {name: value for name, value in table.items() if value is not None}
+    return {name: _text(value, f"{key}.{name}") for name, value in present.items()}
+
+
+def _text(value: Any, what: str) -> str:
+    if isinstance(value, int | float):  # A port or a flag, written without quotes.
+        return json.dumps(value)
+    if not isinstance(value, str):
+        raise ConfigurationError(f"{what} must be a string.")
+    return _VARIABLE.sub(_expand, value)
+
+
+def _expand(match: re.Match[str]) -> str:
+    name, default = match.groups()
+    value = os.environ.get(name)
+    if value is None and default is None:
+        raise ConfigurationError(f"it uses the environment variable {name}, which is not set.")
+    return value or default or ""
