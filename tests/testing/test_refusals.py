@@ -99,6 +99,13 @@ async def test_chat_takes_128_tools(server, http):
     assert body["error"]["code"] == "array_above_max_length"
 
 
+async def test_anthropic_takes_20_strict_tools(server, http):
+    server.script("Hi")
+    many = [tools("messages", CLOSED, f"f{number}", strict=True)[0] for number in range(21)]
+    assert (await post(http, "messages", tools=many))[0] == 400
+    assert (await post(http, "messages", tools=many[:20]))[0] == 200
+
+
 async def test_a_raw_reply_or_validate_false_answers_anything():
     bad = tools("responses", OPEN, strict=True)
     for scripted in (ScriptedServer(RawReply("{}")), ScriptedServer("Hi", validate=False)):

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
+from toolwire.core.definitions import ToolDefinition
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.strict import Dialect, check, check_tools
 from toolwire.testing.apis.framing import Api
 from toolwire.testing.script import ErrorReply, ReceivedRequest
 from toolwire.testing.state import ResponseStore
@@ -50,13 +52,9 @@ def _lists(body: JsonObject) -> _Errors:
             yield _error(f"{key} must be an array of objects.", key, "invalid_type")
 
 
-def _violation(schema: Any, strict: Any, dialect: Literal["openai", "anthropic"]) -> str | None:
-    from toolwire.strict import check
-
-    if not isinstance(schema, dict):
-        return "it must be an object."
+def _violation(schema: Any, strict: Any, dialect: Dialect) -> str | None:
     violations = check(schema, dialect, strict=strict is True)
-    return f"at #{violations[0].pointer}, {violations[0].message}" if violations else None
+    return f"at #{violations[0].pointer}, {violations[0].message}." if violations else None
 
 
 def _openai_tool(tool: JsonObject, param: str, longest_name: int) -> _Errors:
@@ -144,6 +142,7 @@ def _chat_history(body: JsonObject) -> _Errors:
 
 
 def _messages_tools(body: JsonObject) -> _Errors:
+    strict_tools = []
     for index, tool in enumerate(_objects(body.get("tools"))):
         if tool.get("type") not in (None, "custom"):
             continue
@@ -152,6 +151,10 @@ def _messages_tools(body: JsonObject) -> _Errors:
             yield _error(f"tools.{index}.custom.name: use 1 to 128 letters, digits, '_' and '-'.")
         if why := _violation(tool.get("input_schema"), tool.get("strict"), "anthropic"):
             yield _error(f"tools.{index}.custom.input_schema: {why}")
+        if tool.get("strict") is True:
+            strict_tools.append(ToolDefinition(str(name), None, tool["input_schema"], True))
+    for violation in check_tools(strict_tools, "anthropic"):
+        yield _error(f"The schema is too complex: {violation.message}.")
     output = _object(body, "output_config", "format")
     if output and (why := _violation(output.get("schema"), True, "anthropic")):
         yield _error(f"output_config.format.schema: {why}")
