@@ -1,7 +1,8 @@
 """Providers' rules for tool schemas: check a schema, repair it, or convert it to strict."""
 
 from toolwire.strict.checks import Violation, check, check_tools
-from toolwire.strict.conversion import Change, Conversion, convert
+from toolwire.strict.conversion import Conversion, convert
+from toolwire.strict.document import Change
 from toolwire.strict.refusals import explain_refusal
 from toolwire.strict.repairs import repair
 from toolwire.strict.rules import DIALECTS, Dialect

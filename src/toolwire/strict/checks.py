@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from toolwire.core.definitions import ToolDefinition
 from toolwire.errors import SchemaError
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.strict.measure import MEASURES, follow, measure
+from toolwire.strict.measure import MEASURES, cycles, measure
 from toolwire.strict.patterns import features
 from toolwire.strict.rules import Dialect, Rules, rules_of
 from toolwire.strict.syntax import (
@@ -210,7 +210,7 @@ def _composition(pointer: str, node: JsonObject, rules: Rules) -> Iterator[Viola
 
 def _whole(schema: JsonObject, rules: Rules) -> Iterator[Violation]:
     if not rules.recursion:
-        for pointer, reference in follow(schema)[1]:
+        for pointer, reference in cycles(schema):
             message = f"{reference!r} is recursive"
             yield Violation(pointer, "recursion", message, "Unroll it, or send strict=False")
     if rules.limits:

@@ -1,16 +1,27 @@
 """Older drafts and common slips, respelled as draft 2020-12."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote
 
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.strict.syntax import TYPES, is_number, malformed, resolve, subschemas, walk
-
-ANNOTATIONS = frozenset(
-    {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
-    | {"$comment", "$schema", "$id", "$anchor"}
+from toolwire.strict.syntax import (
+    ANNOTATIONS,
+    TYPES,
+    UNIONS,
+    VALIDATING,
+    is_number,
+    malformed,
+    resolve,
+    subschemas,
+    types_of,
+    walk,
 )
+
+# Up to draft 7, a reference overrides the keywords beside it.
+_OLD_DRAFT = re.compile(r"draft-0[3-7]")
+_APPLY_TO_NULL = ("$ref", "allOf", *UNIONS, "const", "not", "if", "then", "else")
 
 
 def reachable(root: Any) -> list[tuple[str, JsonObject]]:
@@ -30,16 +41,15 @@ def reachable(root: Any) -> list[tuple[str, JsonObject]]:
 
 def modernise(root: Any) -> list[tuple[str, str]]:
     """Respell `root` in place, keeping its meaning. Gives the pointer and words of each change."""
-    nodes = reachable(root)
-    links = [
-        (node, target[1])
-        for _, node in nodes
-        if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"]))
-    ]
-    changes = [(pointer, change) for pointer, node in nodes for change in _respell(node)]
-    if changes and links:
-        _relink(root, links)
-    return changes
+    return _edit(root, _respell)
+
+
+def normalise(root: Any) -> list[tuple[str, str]]:
+    """`modernise`, and also spell out what OpenAPI's `nullable` and an old `$ref` mean."""
+    changes = modernise(root)
+    if isinstance(root, dict) and _OLD_DRAFT.search(root.get("$schema", "")):
+        changes += _edit(root, _ignore_siblings)
+    return changes + _edit(root, _admit_null)
 
 
 def link(pointer: str) -> str:
@@ -47,14 +57,45 @@ def link(pointer: str) -> str:
     return "#" + quote(pointer, safe="/$~", errors="surrogatepass")
 
 
-def _relink(root: Any, links: list[tuple[JsonObject, Any]]) -> None:
-    """Follow the subschemas that moved, as a tuple's positions do."""
-    homes = {id(node): pointer for pointer, node in walk(root)}
-    for node, target in links:
-        if "$ref" in node and id(target) in homes:
-            found = resolve(root, node["$ref"])
-            if not found or found[1] is not target:
-                node["$ref"] = link(homes[id(target)])
+def _edit(root: Any, edit: Callable[[JsonObject], Iterator[str]]) -> list[tuple[str, str]]:
+    """Edit each subschema, and keep references on those that move, as a tuple's positions do."""
+    nodes = reachable(root)
+    targets = {
+        node["$ref"]: target[1]
+        for _, node in nodes
+        if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"]))
+    }
+    changes = [(pointer, change) for pointer, node in nodes for change in edit(node)]
+    if changes and targets:
+        nodes = reachable(root)
+        homes = {id(node): pointer for pointer, node in nodes}
+        for _, node in nodes:
+            target = targets.get(node["$ref"]) if isinstance(node.get("$ref"), str) else None
+            if id(target) in homes:
+                found = resolve(root, node["$ref"])
+                if not found or found[1] is not target:
+                    node["$ref"] = link(homes[id(target)])
+    return changes
+
+
+def _ignore_siblings(node: JsonObject) -> Iterator[str]:
+    if "$ref" in node:
+        for keyword in [k for k in node if k in VALIDATING]:
+            del node[keyword]
+            yield f"dropped {keyword}, which this draft ignores beside $ref"
+
+
+def _admit_null(node: JsonObject) -> Iterator[str]:
+    if node.pop("nullable", None) is not True:
+        return
+    if (types := types_of(node)) and "null" not in types:
+        node["type"] = [*types, "null"]
+    if isinstance(node.get("enum"), list) and None not in node["enum"]:
+        node["enum"].append(None)
+    inner = {keyword: node.pop(keyword) for keyword in _APPLY_TO_NULL if keyword in node}
+    if inner or not types:
+        node["anyOf"] = [inner, {"type": "null"}]
+    yield "rewrote nullable as a null type"
 
 
 def _respell(node: JsonObject) -> Iterator[str]:

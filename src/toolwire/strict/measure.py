@@ -22,7 +22,7 @@ LONG_ENUM = 250
 
 def measure(schema: Any) -> Counter[str]:
     """The schema's size by each of `MEASURES`."""
-    sizes = Counter({"strict-tools": 1, "depth": follow(schema)[0]})
+    sizes = Counter({"strict-tools": 1, "depth": _depth(schema)})
     for _, node in walk(schema):
         properties = _get(node, "properties", dict)
         required = {name for name in _get(node, "required", list) if isinstance(name, str)}
@@ -44,31 +44,39 @@ def characters(values: list[Any]) -> int:
     return sum(len(str(value)) for value in values if value is not None)
 
 
-def follow(schema: Any) -> tuple[int, list[tuple[str, str]]]:
-    """How deep objects nest through references, and each reference that closes a cycle."""
-    depths: dict[str, int] = {}
-    cycles: list[tuple[str, str]] = []
-    entered = {""}
+def _depth(schema: Any) -> int:
+    """How deep objects nest, with each definition counted where it is first needed."""
+    seen: set[str] = set()
+    level, depth = [("", schema)], 0
+    while True:
+        below: list[tuple[str, Any]] = []
+        nested = False
+        for pointer, node in level:
+            if pointer not in seen and isinstance(node, dict):
+                seen.add(pointer)
+                is_object = "object" in types_of(node)
+                nested |= is_object
+                (below if is_object else level).extend(_edges(schema, pointer, node))
+        if not nested:
+            return depth
+        level, depth = below, depth + 1
+
+
+def cycles(schema: Any) -> Iterator[tuple[str, str]]:
+    """The pointer and text of each reference that closes a cycle."""
+    finished = {"": False}
     # A chain of references can be longer than Python's stack.
-    stack = [("", schema, _edges(schema, "", schema), [0])]
+    stack = [("", schema, _edges(schema, "", schema))]
     while stack:
-        pointer, node, edges, below = stack[-1]
-        for target, item in edges:
-            if target in depths:
-                below.append(depths[target])
-            elif target in entered:
-                at, source = next(frame[:2] for frame in stack[::-1] if "$ref" in frame[1])
-                cycles.append((at, source["$ref"]))
-            else:
-                entered.add(target)
-                stack.append((target, item, _edges(schema, target, item), [0]))
+        for target, item in stack[-1][2]:
+            if target not in finished:
+                finished[target] = False
+                stack.append((target, item, _edges(schema, target, item)))
                 break
+            if not finished[target]:
+                yield next((at, node["$ref"]) for at, node, _ in stack[::-1] if "$ref" in node)
         else:
-            stack.pop()
-            depths[pointer] = max(below) + (isinstance(node, dict) and "object" in types_of(node))
-            if stack:
-                stack[-1][3].append(depths[pointer])
-    return depths[""], cycles
+            finished[stack.pop()[0]] = True
 
 
 def _edges(root: Any, pointer: str, node: Any) -> Iterator[tuple[str, JsonObject]]:

@@ -50,6 +50,8 @@ class Rules:
     plain_references: bool = False
     """A reference has no siblings, and points to the root or to a top-level definition."""
     compound_literals: bool = False
+    enums_in_type_lists: bool = False
+    """Only steers `convert`: a nullable enum is a list of types, not an `anyOf`."""
     union_siblings: bool = True
     """`anyOf` may stand beside `type` and `properties`."""
     limits: Mapping[str, int] = field(factory=dict, hash=False)
@@ -86,6 +88,7 @@ RULES: Mapping[Dialect, Rules] = {
         recursion=True,
         plain_references=True,
         compound_literals=True,
+        enums_in_type_lists=True,
         limits={
             "properties": 5000,
             "depth": 10,

@@ -11,6 +11,10 @@ from toolwire.runtime.jsonio import JsonObject
 TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 TABLES = ("$defs", "definitions")
 UNIONS = ("anyOf", "oneOf")
+ANNOTATIONS = frozenset(
+    {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
+    | {"$comment", "$schema", "$id", "$anchor"}
+)
 
 HOLD_MAPS = frozenset(
     {*TABLES, "properties", "patternProperties", "dependentSchemas", "dependencies"}
@@ -20,6 +24,8 @@ HOLD_ONE = frozenset(
     {"additionalProperties", "unevaluatedProperties", "propertyNames", "not", "if", "then", "else"}
     | {"items", "additionalItems", "unevaluatedItems", "contains", "contentSchema"}
 )
+
+_CLASSES = {"object": dict, "array": list, "string": str, "boolean": bool, "null": type(None)}
 
 MAX_NESTING = 200
 MAX_VALUES = 500_000
@@ -145,6 +151,24 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def is_of_type(value: Any, kind: str) -> bool:
+    """Whether `value` has the JSON type called `kind`."""
+    if kind == "number":
+        return is_number(value)
+    if kind == "integer":
+        return is_number(value) and value % 1 == 0
+    return isinstance(value, _CLASSES[kind])
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two JSON values are equal; in Python, `True == 1`."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same(item, b[key]) for key, item in a.items())
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(same, a, b))
+    return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
+
+
 def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
@@ -193,6 +217,9 @@ _GRAMMAR: list[tuple[str, str, Callable[[Any], bool]]] = [
     (" ".join(HOLD_ONE), "a schema", is_schema),
 ]
 _TAKES = {word: (takes, test) for words, takes, test in _GRAMMAR for word in words.split()}
+
+
+VALIDATING = frozenset({*_TAKES, "const"}) - {*TABLES, *ANNOTATIONS, "$ref"}
 
 
 def malformed(node: JsonObject) -> dict[str, str]:

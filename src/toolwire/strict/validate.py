@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolwire.errors import SchemaError
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.strict.drafts import link, modernise, reachable
+from toolwire.strict.drafts import link, normalise, reachable
 from toolwire.strict.patterns import compiled
 from toolwire.strict.syntax import (
     HOLD_MAPS,
@@ -20,7 +20,6 @@ from toolwire.strict.syntax import (
     malformed,
     plain_copy,
     resolve,
-    types_of,
 )
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ def validator(schema: Any) -> Callable[[Any], list[str]]:
 
 def usable(schema: Any) -> Any:
     """Edit `schema` into valid draft 2020-12 whose references are all local pointers."""
-    modernise(schema)
+    normalise(schema)
     nodes = [node for _, node in reachable(schema)]
     targets = [isinstance(n.get("$ref"), str) and resolve(schema, n["$ref"]) for n in nodes]
     for node in nodes:
@@ -75,11 +74,15 @@ def _prune(node: JsonObject) -> None:
             node[keyword] = {key: item if is_schema(item) else True for key, item in value.items()}
     for keyword in ("$id", "$schema", "$anchor", "$dynamicRef", "$dynamicAnchor"):
         node.pop(keyword, None)
-    if node.get("nullable") is True:
-        if "type" in node and "null" not in types_of(node):
-            node["type"] = [*types_of(node), "null"]
-    if "pattern" in node and not compiled(node["pattern"]):
-        del node["pattern"]
+    if "pattern" in node and (expression := compiled(node.pop("pattern"))):
+        node["pattern"] = expression.pattern
+    for pattern in list(node.get("patternProperties", ())):
+        held = node["patternProperties"].pop(pattern)
+        if expression := compiled(pattern):
+            node["patternProperties"][expression.pattern] = held
+        else:  # Nor can we tell any longer which properties are additional.
+            node.pop("additionalProperties", None)
+            node.pop("unevaluatedProperties", None)
 
 
 def load(schema: Any) -> Any:
