@@ -69,6 +69,9 @@ class SchemaError(RequestError):
 class ProviderError(ToolwireError):
     """The provider answered with an error. `status` is 200 for one inside a stream."""
 
+    detail: Any = None
+    """In a generated client, `body` as the model that the document declares for this status."""
+
     def __init__(
         self,
         message: str,

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Any, Literal, Self, TypeAlias
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from toolwire.core.parts import Content, Part, Text, ToolCall, ToolResult
+from toolwire.core.parts import Content, HostedItem, Part, Text, ToolCall, ToolResult
 from toolwire.errors import RequestError
 from toolwire.runtime import jsonio
+from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.plain import to_plain
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
@@ -57,6 +58,12 @@ class Message:
         if not isinstance(result, ToolResult):
             result = ToolResult(call.id, call.name, to_content(result), is_error=is_error)
         return cls("tool", result)
+
+    @classmethod
+    def hosted(cls, item: HostedItem, answer: JsonObject) -> Self:
+        """The answer, in the provider's own JSON, to a hosted item such as an approval request."""
+        replay = evolve(item.replay, data=answer)
+        return cls("assistant", HostedItem(str(answer.get("type")), replay))
 
     @property
     def text(self) -> str:

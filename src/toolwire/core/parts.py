@@ -1,6 +1,7 @@
 """The pieces that a message is made of."""
 
 import base64
+from mimetypes import guess_extension
 from typing import Any, TypeAlias
 
 from attrs import field, frozen
@@ -122,6 +123,11 @@ class File(Media):
 
     filename: str | None = field(default=None, kw_only=True)
 
+    @property
+    def name(self) -> str:
+        """The file name, or one made up for providers that insist."""
+        return self.filename or f"file{guess_extension(self.media_type or '') or ''}"
+
 
 @frozen
 class ToolCall:
@@ -165,6 +171,14 @@ class ToolResult:
     def text(self) -> str:
         """The text parts, a line each."""
         return "\n".join([part.text for part in self.content if isinstance(part, Text)])
+
+    def flagged_content(self) -> tuple[Content, ...]:
+        """The content, saying in words that it is an error, for protocols that have no flag."""
+        if not self.is_error:
+            return self.content
+        if self.content and isinstance(first := self.content[0], Text):
+            return (Text(f"Error: {first.text}"), *self.content[1:])
+        return (Text("Error"), *self.content)
 
 
 @frozen

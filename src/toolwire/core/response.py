@@ -10,6 +10,7 @@ from toolwire.core.parts import Citation, Reasoning, Refusal, Text, ToolCall, To
 from toolwire.errors import OutputError
 
 FinishReason: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter", "other"]
+StopReason: TypeAlias = Literal["done", "pending", "cut_off", "max_steps", "unfinished"]
 
 
 @frozen
@@ -40,6 +41,7 @@ class Response(Generic[OutputT]):
         message: The reply as history: append it to the conversation as it is.
         raw_finish_reason: The provider's own word for why it stopped.
         paused: The turn is unfinished, and goes on if `message` is sent back. `run` does that.
+        running: A background response that is not finished yet; see `Client.retrieve`.
         warnings: What could not be sent as it was asked for.
     """
 
@@ -50,6 +52,7 @@ class Response(Generic[OutputT]):
     id: str | None = None
     model: str | None = None
     paused: bool = False
+    running: bool = False
     request_id: str | None = field(default=None, eq=False)
     warnings: tuple[str, ...] = field(default=(), eq=False)
     # Empty or one value, since `None` is a value that a schema can ask for.
@@ -108,13 +111,14 @@ class RunResult(Generic[OutputT]):
         messages: The whole conversation, the request's own messages first.
         pending: Calls without a result. Append a `Message.tool` for each and run again.
         stop_reason: "done" when the model stopped calling tools, "pending" at a tool with no
-            handler, "max_steps" at the limit, and "error" on `ToolwireError.run`.
+            handler, "cut_off" if the last reply was truncated or filtered, "max_steps" at the
+            limit, and "unfinished" for a run that failed or is still going.
     """
 
     messages: list[Message]
     steps: list[Step]
     pending: list[ToolCall]
-    stop_reason: Literal["done", "pending", "max_steps", "error"]
+    stop_reason: StopReason
 
     @property
     def response(self) -> Response[OutputT]:

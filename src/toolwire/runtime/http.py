@@ -114,8 +114,10 @@ class Transport:
                 auto_decompress=False,
                 middlewares=[same_place],
             ) as session:
-                size = self.limits.max_event_bytes
-                return await session.ws_connect(url, headers=headers, max_msg_size=size, **settings)
+                socket: aiohttp.ClientWebSocketResponse = await session.ws_connect(
+                    url, headers=headers, max_msg_size=self.limits.max_event_bytes, **settings
+                )
+                return socket
 
         return await self._guarded(connect, request, deadline, secrets), secrets
 

@@ -1,0 +1,104 @@
+"""One model call, from its first try to its response or its error."""
+
+import logging
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+from typing import Any, TypeAlias
+
+from attrs import evolve
+
+from toolwire.client.channels import Channel
+from toolwire.client.partials import Partials
+from toolwire.client.prepare import Plan
+from toolwire.core.definitions import ToolDefinition
+from toolwire.core.events import Event, ResponseDone, ToolCallDone
+from toolwire.core.response import Response
+from toolwire.errors import SchemaRefusedError, ToolwireError
+from toolwire.protocols.assembler import Assembler
+from toolwire.protocols.reader import Reader
+from toolwire.runtime.http import Transport
+
+Batches: TypeAlias = AsyncGenerator[list[Event], None]
+"""Events travel in lists, so that a generator is resumed once a read, not once a token."""
+
+log = logging.getLogger("toolwire")
+
+
+class Call:
+    """Tries again only while no event has been handed out."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        plan: Plan,
+        channel: Channel,
+        *,
+        raw: bool = False,
+        partial: bool = False,
+    ) -> None:
+        self.plan = plan
+        self.response: Response[Any] | None = None
+        self._transport = transport
+        self._channel = channel
+        self._raw = raw
+        self._partials = Partials(plan.draft.output) if partial else None
+        self._reader = self._new_reader()
+
+    def so_far(self) -> Response[Any]:
+        """The reply as it stands."""
+        return self._reader.out.response(self.plan.prepared.warnings)
+
+    async def batches(self) -> Batches:
+        """Make the call. `response` is set before the last event is yielded."""
+        for warning in self.plan.prepared.warnings:
+            log.warning("%s", warning)
+        budget = self._transport.budget()
+        delivered = False
+        while True:
+            reader = self._reader
+            try:
+                reads = self._channel(self._transport, self.plan, reader, budget)
+                async with aclosing(reads):
+                    async for _ in reads:
+                        for events in self._ready():
+                            delivered = True
+                            yield events
+                break
+            except ToolwireError as error:
+                # What came before the failure is the caller's, however the bytes were cut.
+                for events in self._ready():
+                    delivered = True
+                    yield events
+                if delivered or not await budget.retry(error):
+                    self._explain(error)
+                    raise
+            self._reader = self._new_reader()
+        for events in self._ready():
+            yield events
+        self.response = response = self._with_output(self.so_far())
+        yield [*map(ToolCallDone, response.tool_calls), ResponseDone(response)]
+
+    def _new_reader(self) -> Reader:
+        limits, model = self._transport.limits, self.plan.model
+        out = Assembler(model.target, self.plan.restorers, limits.max_depth)
+        return Reader(model.protocol, out, limits, raw=self._raw)
+
+    def _ready(self) -> Iterator[list[Event]] | tuple[list[Event], ...]:
+        events = self._reader.take()
+        if self._partials:
+            return self._partials.interleave(events)
+        return (events,) if events else ()
+
+    def _with_output(self, response: Response[Any]) -> Response[Any]:
+        calling = response.finish_reason == "tool_calls" and response.tool_calls
+        if self.plan.draft.output is None or calling or response.paused or response.running:
+            return response
+        return evolve(response, outputs=(self.plan.draft.output.parse(response),))
+
+    def _explain(self, error: ToolwireError) -> None:
+        error.partial = self.so_far()
+        if isinstance(error, SchemaRefusedError):
+            from toolwire.strict import explain_refusal
+
+            tools = [t if isinstance(t, ToolDefinition) else None for t in self.plan.draft.tools]
+            explain_refusal(error, tools, self.plan.model.protocol.dialect)

@@ -1,0 +1,74 @@
+"""The ways in which a reply reaches a reader over HTTP. Each yields after every read."""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import TypeAlias
+from urllib.parse import quote
+
+from toolwire.client.prepare import Plan, extend_url
+from toolwire.errors import RequestError, ToolwireError, TransportError
+from toolwire.protocols.reader import Reader
+from toolwire.runtime.auth import HttpRequest
+from toolwire.runtime.http import Transport
+from toolwire.runtime.retry import Budget, is_transient, log
+
+Reads: TypeAlias = AsyncGenerator[None, None]
+Channel: TypeAlias = Callable[[Transport, Plan, Reader, Budget], Reads]
+
+
+def over_http(transport: Transport, plan: Plan, reader: Reader, budget: Budget) -> Reads:
+    """Post the prepared request."""
+    request = plan.http("POST", plan.prepared.url, plan.prepared.body)
+    if plan.prepared.body.get("background") and plan.draft.stream:
+        return resuming(transport, plan, reader, budget, request)
+    return exchange(transport, request, reader, budget)
+
+
+async def exchange(
+    transport: Transport, request: HttpRequest, reader: Reader, budget: Budget
+) -> Reads:
+    """One request, and its reply."""
+    async with await transport.send(request, budget.deadline) as reply:
+        reader.out.request_id = reply.request_id
+        while chunk := await reply.read():
+            reader.feed(chunk)
+            if reader.out.done:
+                break
+            yield
+        reader.close()
+        await reply.drain()
+
+
+async def resuming(
+    transport: Transport, plan: Plan, reader: Reader, budget: Budget, request: HttpRequest
+) -> Reads:
+    """A background response's stream, taken up again from its last event whenever it drops."""
+    while True:
+        before = reader.cursor
+        try:
+            async with aclosing(exchange(transport, request, reader, budget)) as reads:
+                async for _ in reads:
+                    yield
+            return
+        except ToolwireError as error:
+            if reader.out.id is None:
+                raise
+            dropped = isinstance(error, TransportError) and is_transient(error)
+            refused = getattr(error, "status", 200) >= 400
+            if dropped and reader.cursor > before:
+                budget.refill()
+            # Without sequence numbers, there is no telling which events would be repeats.
+            elif reader.cursor < 0 or not (dropped or refused) or not await budget.retry(error):
+                error.should_retry = False  # A second POST would do the work twice.
+                raise
+        log.info("Resuming a background response after event %d", reader.cursor)
+        reader.resume()
+        query = {"stream": "true", "starting_after": str(reader.cursor)}
+        request = plan.http("GET", extend_url(stored_url(plan, reader.out.id), "", query))
+
+
+def stored_url(plan: Plan, response_id: str) -> str:
+    """The address of a response that the provider keeps."""
+    if not response_id.strip("."):
+        raise RequestError(f"{response_id!r} is not a response's id.")
+    return extend_url(plan.prepared.url, "/" + quote(response_id, safe="", errors="replace"))

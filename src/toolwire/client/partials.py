@@ -1,0 +1,40 @@
+"""Partial objects, parsed from deltas as they are handed out."""
+
+from collections.abc import Iterator
+
+from toolwire.core.events import (
+    Event,
+    PartialArguments,
+    PartialOutput,
+    TextDelta,
+    ToolCallDelta,
+    ToolCallStarted,
+)
+from toolwire.runtime.partial import PartialJson
+from toolwire.tools.output import OutputOffer
+
+
+class Partials:
+    """The parsers of one reply's structured output and tool arguments."""
+
+    def __init__(self, output: OutputOffer | None) -> None:
+        self._output = output
+        self._answer = PartialJson()
+        self._calls: dict[str, tuple[str, PartialJson]] = {}
+
+    def interleave(self, events: list[Event]) -> Iterator[list[Event]]:
+        """One batch an event, so that a value has grown no further than the event beside it."""
+        for event in events:
+            yield [event, partial] if (partial := self._after(event)) else [event]
+
+    def _after(self, event: Event) -> Event | None:
+        if isinstance(event, ToolCallStarted):
+            self._calls[event.id] = (event.name, PartialJson())
+        elif isinstance(event, ToolCallDelta) and event.id in self._calls:
+            name, parser = self._calls[event.id]
+            if parser.feed(event.text):
+                return PartialArguments(event.id, name, parser.value)
+        elif isinstance(event, TextDelta) and self._output and self._answer.feed(event.text):
+            value = self._output.unwrap(self._answer.value)
+            return None if value is None else PartialOutput(value)
+        return None

@@ -1,0 +1,166 @@
+"""From a request to what goes on the wire, with no I/O: policy, then protocol, then extras."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+from urllib.parse import quote, urlencode
+
+from attrs import evolve, field, frozen
+
+from toolwire.core.definitions import AnyTool, ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.request import Request
+from toolwire.errors import RequestError
+from toolwire.protocols.assembler import Restore
+from toolwire.protocols.draft import Draft
+from toolwire.providers.base import Model
+from toolwire.runtime import WireModel, jsonio, unstructure
+from toolwire.runtime.auth import HttpRequest, public_url
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools import Tool, check_names
+from toolwire.tools.output import offer_output
+
+Policy: TypeAlias = Callable[[Request[Any], Model], Request[Any]]
+"""A rewrite of each request before it is lowered. It never mutates its input."""
+
+
+@frozen
+class PreparedRequest:
+    """What a call would send, without credentials.
+
+    Attributes:
+        warnings: What could not be written as it was asked for.
+    """
+
+    url: str = field(repr=public_url)
+    # A hosted tool's settings or `extra_body` can hold a credential.
+    body: JsonObject = field(repr=lambda body: f"<{', '.join(body)}>", hash=False)
+    headers: dict[str, str] = field(repr=False, hash=False)
+    warnings: tuple[str, ...]
+
+
+@frozen
+class Plan:
+    """A prepared request, with what is needed to send it and to read its reply."""
+
+    model: Model
+    prepared: PreparedRequest
+    draft: Draft
+    restorers: dict[str, Restore]
+
+    def http(self, method: str, url: str, body: JsonObject | None = None) -> HttpRequest:
+        """A request with this call's headers and the provider's credentials."""
+        headers, content = self.prepared.headers, None
+        if body is not None:
+            headers, content = {"content-type": "application/json", **headers}, jsonio.dumps(body)
+        return HttpRequest(method, url, headers, content, self.model.provider.authenticate)
+
+
+def plan(
+    model: Model, request: Request[Any] | str, policies: Sequence[Policy], *, stream: bool
+) -> Plan:
+    """Apply the policies and lower the request."""
+    if not isinstance(model, Model):
+        raise RequestError('model must be a Model, such as providers.model("openai:gpt-5.5").')
+    request = to_request(request)
+    for policy in policies:
+        request = policy(request, model)
+        if not isinstance(request, Request):
+            raise RequestError(f"The policy {policy!r} did not return a Request.")
+
+    protocol = model.protocol
+    draft = Draft(
+        request=request,
+        target=model.target,
+        stream=stream,
+        system=list(request.system),
+        messages=list(request.messages),
+        tools=[],
+        cache_tools=request.cache_tools,
+        output=None,
+        warnings=list(dict.fromkeys(request.warnings)),
+    )
+    restorers: dict[str, Restore] = {}
+    for tool in request.tools:
+        _offer(tool, model, draft, restorers)
+    _check_tools(draft, protocol.max_name_length)
+    if request.output is not None:
+        always = protocol.always_strict_output
+        draft.output = offer_output(request.output, protocol.dialect, always_strict=always)
+
+    lowered = protocol.lower(draft)
+    body = unstructure(lowered.body)
+    body = _merge(body, _options(request.options, model))
+    body = _merge(body, unstructure(dict(request.extra_body or {})))
+    query = {**lowered.query, **(request.extra_query or {})}
+    sources = (lowered.headers, model.provider.headers(model, request), request.extra_headers or {})
+    headers = {name.lower(): value for source in sources for name, value in source.items()}
+    url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
+    return Plan(model, PreparedRequest(url, body, headers, tuple(draft.warnings)), draft, restorers)
+
+
+def to_request(request: Request[Any] | str) -> Request[Any]:
+    """A bare string is a request."""
+    return request if isinstance(request, Request) else Request(request)
+
+
+def extend_url(url: str, path: str, query: Mapping[str, str] | None = None) -> str:
+    """`url` with more path and more query. It may have a query already."""
+    base, _, existing = url.partition("?")
+    joined = "&".join(filter(None, (existing, urlencode(query or {}, quote_via=quote))))
+    return base.rstrip("/") + path + (f"?{joined}" if joined else "")
+
+
+def _offer(tool: AnyTool, model: Model, draft: Draft, restorers: dict[str, Restore]) -> None:
+    if isinstance(tool, HostedTool) and tool.protocol not in (None, model.protocol.name):
+        draft.warn(f"A hosted tool for {tool.protocol} was left out.")
+        return
+    if isinstance(tool, FreeformTool | HostedTool):
+        draft.tools.append(tool)
+        return
+    if isinstance(tool, Tool):
+        offer = tool.offer(model.dialect)
+        definition = offer.definition
+        if offer.restore:
+            restorers[tool.name] = offer.restore
+    else:
+        definition = tool if isinstance(tool, ToolDefinition) else tool.definition
+    if not isinstance(definition.strict, bool | None):
+        raise RequestError(f"Tool {tool.name!r}: strict must be True, False or None.")
+    if model.dialect is None and definition.strict is not None:
+        if definition.strict:  # False is what such a target does anyway.
+            draft.warn(
+                f"strict=True on tool {tool.name!r} was left out: "
+                f"{model.provider.name} has no per-tool strict flag for this model."
+            )
+        definition = evolve(definition, strict=None)
+    draft.tools.append(definition)
+
+
+def _check_tools(draft: Draft, max_name_length: int) -> None:
+    names = [tool.name for tool in draft.tools if not isinstance(tool, HostedTool)]
+    check_names(names, max_name_length)
+    if isinstance(choice := draft.request.tool_choice, ForcedTool) and choice.name not in names:
+        specs = [unstructure(tool.spec) for tool in draft.tools if isinstance(tool, HostedTool)]
+        if not any(choice.name in (spec.get("type"), spec.get("name")) for spec in specs):
+            raise RequestError(f"tool_choice names {choice.name!r}, which is not among the tools.")
+
+
+def _options(options: object, model: Model) -> JsonObject:
+    if options is None:
+        return {}
+    expected: type[WireModel] = model.protocol.options_type
+    if not isinstance(options, expected):
+        raise RequestError(
+            f"options for {model.protocol.name} must be {expected.__module__}."
+            f"{expected.__name__}, not {type(options).__name__}. Raw JSON goes in extra_body."
+        )
+    settings: JsonObject = unstructure(options)
+    return settings
+
+
+def _merge(base: JsonObject, extra: JsonObject) -> JsonObject:
+    """Objects merge key by key, and anything else replaces. Neither argument is changed."""
+    merged = dict(base)
+    for key, value in extra.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both else value
+    return merged

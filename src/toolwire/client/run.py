@@ -1,0 +1,182 @@
+"""The tool loop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from typing import Any, Generic, TypeAlias
+
+from attrs import evolve, frozen
+
+from toolwire.client.call import Batches, Call
+from toolwire.client.stream import Events
+from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, OutputT
+from toolwire.core.events import ToolResultReady
+from toolwire.core.messages import Message
+from toolwire.core.parts import Text, ToolCall, ToolResult
+from toolwire.core.request import Request
+from toolwire.core.response import Response, RunResult, Step, StopReason
+from toolwire.errors import RequestError, ToolwireError
+from toolwire.tools import can_run, dispatch
+
+Approve: TypeAlias = Callable[[ToolCall], Awaitable[bool]]
+
+_DECLINED = (Text("The user declined this call, so it was not run."),)
+
+
+@frozen(kw_only=True)
+class LoopSettings:
+    """The arguments of `Client.run` that are about the loop."""
+
+    max_steps: int
+    max_concurrent_tools: int
+    tool_timeout: float | None
+    context: object
+    approve: Approve | None
+
+    def __attrs_post_init__(self) -> None:
+        if self.max_steps < 1 or self.max_concurrent_tools < 1:
+            raise RequestError("max_steps and max_concurrent_tools must be at least 1.")
+
+
+class Loop:
+    """Calls the model and runs its tools in turn, and knows at any moment what is finished."""
+
+    def __init__(
+        self, request: Request[Any], begin: Callable[[Request[Any]], Call], settings: LoopSettings
+    ) -> None:
+        self.stop_reason: StopReason = "unfinished"
+        self._request = request
+        self._begin = begin
+        self._settings = settings
+        self._steps: list[tuple[Response[Any], list[ToolResult | None]]] = []
+        self.call = begin(request)
+
+    def progress(self) -> RunResult[Any]:
+        """The run as it stands."""
+        messages, steps, pending = list(self._request.messages), [], []
+        for response, slots in self._steps:
+            results = tuple(filter(None, slots))
+            steps.append(Step(response, results))
+            messages += [response.message, *(Message("tool", result) for result in results)]
+            calls = zip(response.tool_calls, slots, strict=True)
+            pending = [call for call, result in calls if result is None and call.complete]
+        return RunResult(
+            messages=messages, steps=steps, pending=pending, stop_reason=self.stop_reason
+        )
+
+    async def batches(self) -> Batches:
+        """Run the loop."""
+        try:
+            while True:
+                async with aclosing(self.call.batches()) as batches:
+                    async for events in batches:
+                        if response := self.call.response:
+                            slots: list[ToolResult | None] = [None] * len(response.tool_calls)
+                            self._steps.append((response, slots))
+                        yield events
+                response, slots = self._steps[-1]
+                if response.finish_reason == "tool_calls" or response.paused:
+                    async with aclosing(self._answer(response.tool_calls, slots)) as batches:
+                        async for events in batches:
+                            yield events
+                if reason := self._why_stop(response, slots):
+                    self.stop_reason = reason
+                    return
+                self.call = self._begin(self._next_request())
+        except ToolwireError as error:
+            error.run = self.progress()
+            raise
+
+    def _why_stop(
+        self, response: Response[Any], slots: list[ToolResult | None]
+    ) -> StopReason | None:
+        if not response.paused:
+            if response.finish_reason in ("length", "content_filter"):
+                return "cut_off"
+            if not slots:
+                return "done"
+            if response.finish_reason != "tool_calls":
+                return "cut_off"
+        if None in slots:
+            return "pending"
+        return "max_steps" if len(self._steps) >= self._settings.max_steps else None
+
+    def _next_request(self) -> Request[Any]:
+        choice = self._request.tool_choice
+        # A choice that stayed forced would never let the model answer.
+        forced = choice == "required" or isinstance(choice, ForcedTool)
+        messages = self.progress().messages
+        if self.call.plan.prepared.body.get("conversation"):  # The provider has all the rest.
+            messages = messages[len(messages) - len(self._steps[-1][1]) :]
+        return evolve(self._request, messages=messages, tool_choice=None if forced else choice)
+
+    async def _answer(self, calls: Sequence[ToolCall], slots: list[ToolResult | None]) -> Batches:
+        """Run the calls that have handlers. Results keep call order; events come as they finish."""
+        # The tools as the policies left them: one that was not offered must not run.
+        tools = self.call.plan.draft.request.tools
+        manual = {t.name for t in tools if not isinstance(t, HostedTool) and not can_run(t)}
+        room = asyncio.Semaphore(self._settings.max_concurrent_tools)
+        asking = asyncio.Lock()
+        finished: asyncio.Queue[asyncio.Task[int]] = asyncio.Queue()
+
+        async def answer(index: int, call: ToolCall) -> int:
+            async with asking:
+                declined = await self._declined(tools, call)
+            async with room:
+                slots[index] = declined or await self._dispatch(tools, call)
+            return index
+
+        tasks = [
+            asyncio.create_task(answer(index, call))
+            for index, call in enumerate(calls)
+            if call.name not in manual or not call.complete
+        ]
+        try:
+            for task in tasks:
+                task.add_done_callback(finished.put_nowait)
+            for _ in tasks:
+                index = (await finished.get()).result()
+                result = slots[index]
+                assert result is not None
+                yield [ToolResultReady(calls[index], result)]
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _declined(self, tools: Sequence[AnyTool], call: ToolCall) -> ToolResult | None:
+        approve = self._settings.approve
+        if approve is None or not call.complete or (call.arguments is None and not call.freeform):
+            return None
+        known = any(getattr(tool, "name", None) == call.name for tool in tools)
+        if not known or await approve(call):
+            return None
+        return ToolResult(call.id, call.name, _DECLINED, is_error=True)
+
+    async def _dispatch(self, tools: Sequence[AnyTool], call: ToolCall) -> ToolResult:
+        settings = self._settings
+        return await dispatch(tools, call, context=settings.context, timeout=settings.tool_timeout)
+
+
+class Run(Events, Generic[OutputT]):
+    """A tool loop. Use it in `async with`, iterate over it, and ask for its `result`."""
+
+    def __init__(self, loop: Loop, batches: Batches) -> None:
+        super().__init__(batches)
+        self._loop = loop
+
+    @property
+    def progress(self) -> RunResult[OutputT]:
+        """The steps and tool results finished so far, also after any failure or cancellation."""
+        return self._loop.progress()
+
+    async def result(self) -> RunResult[OutputT]:
+        """What the run came to, once the events that are left have been read."""
+        await self._drain()
+        return self.progress
+
+    def _finished(self) -> bool:
+        return self._loop.stop_reason != "unfinished"
+
+    def _describe(self, error: ToolwireError) -> None:
+        error.partial, error.run = self._loop.call.so_far(), self.progress

@@ -1,0 +1,131 @@
+"""Responses over a WebSocket: one connection for all the steps of a run."""
+
+import asyncio
+from contextlib import aclosing, suppress
+
+from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType
+
+from toolwire.client.channels import Reads
+from toolwire.client.prepare import Plan
+from toolwire.errors import (
+    IncompleteStreamError,
+    LimitError,
+    ProviderError,
+    RequestError,
+    ToolwireError,
+    TransportError,
+)
+from toolwire.protocols.reader import Reader
+from toolwire.protocols.responses.continuation import Continuation
+from toolwire.runtime import jsonio
+from toolwire.runtime.http import Transport
+from toolwire.runtime.redaction import redact
+from toolwire.runtime.reply import NETWORK_ERRORS, timed_out
+from toolwire.runtime.retry import Budget
+
+_CLOSE_SECONDS = 0.2
+
+
+class WebSocketChannel:
+    """A `Channel` that keeps its connection between calls. Close it when done."""
+
+    def __init__(self) -> None:
+        self._socket: ClientWebSocketResponse | None = None
+        self._secrets: list[str] = []
+        self._continuation = Continuation()
+        self._listener: asyncio.Task[object] | None = None
+
+    async def __call__(
+        self, transport: Transport, plan: Plan, reader: Reader, budget: Budget
+    ) -> Reads:
+        if plan.model.protocol.name != "responses" or plan.prepared.body.get("background"):
+            raise RequestError("websocket=True is for Responses, without background.")
+        reconnected = False
+        while True:
+            socket = await self._connect(transport, plan, budget)
+            try:
+                async with aclosing(self._turn(socket, transport, plan, reader, budget)) as reads:
+                    async for _ in reads:
+                        yield
+                break
+            except ToolwireError as error:
+                redact(error, self._secrets)
+                refusal = error.code if isinstance(error, ProviderError) else None
+                unstarted = reader.out.id is None
+                forgotten = refusal == "previous_response_not_found"
+                if unstarted and forgotten and self._continuation.forget():
+                    continue
+                await self.close()
+                if (
+                    unstarted
+                    and refusal == "websocket_connection_limit_reached"
+                    and not reconnected
+                ):
+                    reconnected = True
+                    continue
+                if isinstance(error, TransportError):
+                    error.should_retry = False  # The server may have accepted the request.
+                raise
+        self._continuation.remember(plan.prepared.body, reader.out.id)
+        # While tools run, someone has to answer pings and notice if the server hangs up.
+        self._listener = asyncio.create_task(socket.receive())
+
+    async def close(self) -> None:
+        """Close the connection, and with it all that the server remembers of it."""
+        socket, self._socket = self._socket, None
+        self._continuation.forget()
+        try:
+            await self._stop_listening()
+        finally:
+            if socket is not None:
+                with suppress(*NETWORK_ERRORS):
+                    async with asyncio.timeout(_CLOSE_SECONDS):
+                        await socket.close()
+
+    async def _stop_listening(self) -> None:
+        listener, self._listener = self._listener, None
+        if listener is not None:
+            listener.cancel()
+            await asyncio.gather(listener, return_exceptions=True)
+
+    async def _connect(
+        self, transport: Transport, plan: Plan, budget: Budget
+    ) -> ClientWebSocketResponse:
+        if self._listener is not None and self._listener.done():
+            await self.close()
+        await self._stop_listening()
+        if self._socket is None:
+            upgrade = plan.http("GET", plan.prepared.url)
+            self._socket, self._secrets = await transport.websocket(upgrade, budget.deadline)
+        return self._socket
+
+    async def _turn(
+        self,
+        socket: ClientWebSocketResponse,
+        transport: Transport,
+        plan: Plan,
+        reader: Reader,
+        budget: Budget,
+    ) -> Reads:
+        frame: bytes | None = jsonio.dumps(self._continuation.frame(plan.prepared.body))
+        while not reader.out.done:
+            try:
+                async with transport.wait_until(budget.deadline):
+                    if frame is not None:
+                        await socket.send_frame(frame, WSMsgType.TEXT)
+                        frame = None
+                    message = await socket.receive()
+            except TimeoutError:
+                raise timed_out(transport.timeouts.idle, budget.deadline) from None
+            except NETWORK_ERRORS as error:
+                raise IncompleteStreamError(f"The WebSocket broke: {error}") from None
+            if message.type is WSMsgType.TEXT:
+                reader.frame(b"", message.data.encode())
+            elif message.type is WSMsgType.BINARY:
+                reader.frame(b"", message.data)
+            elif getattr(message.data, "code", None) == WSCloseCode.MESSAGE_TOO_BIG:
+                limit = transport.limits.max_event_bytes
+                raise LimitError(f"An event is over {limit} bytes (Limits.max_event_bytes).")
+            else:
+                raise IncompleteStreamError("The WebSocket closed before the final event.")
+            yield

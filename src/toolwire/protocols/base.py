@@ -1,0 +1,88 @@
+"""What a protocol is."""
+
+from __future__ import annotations
+
+from enum import Enum
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol
+
+from attrs import field, frozen
+
+if TYPE_CHECKING:
+    from toolwire.protocols.assembler import Assembler
+    from toolwire.protocols.draft import Draft
+    from toolwire.runtime import WireModel
+    from toolwire.runtime.sse import Framer
+    from toolwire.strict import Dialect
+
+from collections.abc import Callable, Mapping
+
+from toolwire.runtime.sse import SseFramer
+
+
+@frozen
+class Target:
+    """Whom a request is for, as far as a protocol needs to know."""
+
+    provider: str
+    protocol: str
+    model: str
+    quirks: frozenset[Enum] = frozenset()
+
+
+@frozen
+class Lowered:
+    """A request in a protocol's own terms. `path` is percent-encoded."""
+
+    path: str
+    body: WireModel
+    headers: Mapping[str, str] = field(factory=dict)
+    query: Mapping[str, str] = field(factory=dict)
+
+
+class Decoder(Protocol):
+    """Reads one reply. A payload with an `error` member never gets this far."""
+
+    def event(self, name: bytes, data: Any) -> object:
+        """Read one streamed payload, and return it as a generated model."""
+
+    def whole(self, data: Any) -> object:
+        """Read a reply that was not streamed, and return it as a generated model."""
+
+    def close(self, *, marked: bool) -> None:
+        """The stream ended, with `[DONE]` if `marked`. Call `finish` if that makes it whole."""
+
+
+@frozen
+class WireProtocol:
+    """A protocol's facts, and its code, which is imported at first use.
+
+    Attributes:
+        dialect: Whose rules strict schemas follow; `None` if there is no `strict` flag.
+        always_strict_output: An output schema is held to those rules whatever `strict` says.
+    """
+
+    name: str
+    dialect: Dialect | None = field(repr=False)
+    max_name_length: int = field(repr=False)
+    always_strict_output: bool = field(default=False, repr=False)
+    framer: Callable[[int], Framer] = field(default=SseFramer, repr=False)
+
+    @property
+    def options_type(self) -> type[WireModel]:
+        """The generated model that `Request.options` must be."""
+        options: type[WireModel] = self._module("request").OPTIONS
+        return options
+
+    def lower(self, draft: Draft) -> Lowered:
+        """Write `draft` in this protocol."""
+        lowered: Lowered = self._module("request").lower(draft)
+        return lowered
+
+    def decoder(self, out: Assembler) -> Decoder:
+        """A decoder for one reply."""
+        decoder: Decoder = self._module("stream").Decoder(out)
+        return decoder
+
+    def _module(self, name: str) -> Any:
+        return import_module(f"{__package__}.{self.name}.{name}")

@@ -1,0 +1,151 @@
+"""Makes any conversation acceptable to one target, whoever wrote it and wherever it broke off."""
+
+import re
+from hashlib import sha256
+from typing import Any
+
+from attrs import define, evolve
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import HostedItem, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
+from toolwire.errors import DecodeError
+from toolwire.protocols.draft import Draft
+from toolwire.runtime import jsonio
+
+_NO_RESULT = (Text("This call was interrupted, and has no result."),)
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+
+@define
+class _Exchange:
+    call: ToolCall
+    result: ToolResult | None = None
+
+
+def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
+    """Rewrite `draft.messages` so that a protocol can lower them one by one.
+
+    Afterwards any `Replay` is the target's own, as is any reasoning or hosted item; no message
+    is empty; call ids match `legal_id`; and a message with calls is followed at once by one tool
+    message that answers each, in order. Nine letters and digits must be a legal id.
+    """
+    turns: list[tuple[Message, list[_Exchange]]] = []
+    waiting: dict[str, list[_Exchange]] = {}
+    taken: set[str] = set()
+    for message in draft.messages:
+        if message.role == "tool":
+            turns += [(stray, []) for stray in _answer(draft, message, waiting)]
+            continue
+        parts: list[Part] = []
+        exchanges: list[_Exchange] = []
+        opened: dict[str, list[_Exchange]] = {}
+        for original in message.parts:
+            part = _for_target(draft, original)
+            if isinstance(part, ToolCall):
+                exchanges.append(exchange := _Exchange(_legal(part, legal_id, taken)))
+                opened.setdefault(part.id, []).append(exchange)
+                part = exchange.call
+            if part is not None:
+                parts.append(part)
+        waiting.update(opened)  # Some providers number calls from zero in every reply.
+        if parts:
+            same = tuple(parts) == message.parts
+            turns.append((message if same else Message(message.role, parts), exchanges))
+
+    draft.messages = []
+    for message, exchanges in turns:
+        draft.messages.append(message)
+        if exchanges:
+            draft.messages.append(Message("tool", [_result(draft, item) for item in exchanges]))
+
+
+def _for_target(draft: Draft, part: Part) -> Part | None:
+    if isinstance(part, ToolResult):
+        return part
+    replay, target = part.replay, draft.target
+    if replay and replay.provider == target.provider and replay.protocol == target.protocol:
+        return part
+    if isinstance(part, Reasoning | HostedItem):
+        source = f"{replay.provider}/{replay.protocol}" if replay else "elsewhere"
+        draft.warn(f"Reasoning and hosted-tool items from {source} were left out of the history.")
+        return None
+    if isinstance(part, Refusal):
+        return Text(part.text) if part.text else None
+    return evolve(part, replay=None) if replay else part
+
+
+def _legal(call: ToolCall, legal_id: re.Pattern[str], taken: set[str]) -> ToolCall:
+    if not call.name or _NOT_IN_A_NAME.search(call.name):  # Models invent names.
+        call = evolve(call, name=_NOT_IN_A_NAME.sub("_", call.name)[:64] or "_")
+    # An id that comes with the target's own replay data is one that the target may remember.
+    if not legal_id.fullmatch(call.id) or (call.id in taken and not call.replay):
+        new = call.id
+        while (new := sha256(ascii((new, len(taken))).encode()).hexdigest()[:9]) in taken:
+            pass
+        call = evolve(call, id=new)
+    taken.add(call.id)
+    return call
+
+
+def _answer(draft: Draft, message: Message, waiting: dict[str, list[_Exchange]]) -> list[Message]:
+    """Give each result to its call, and return those with no call as messages of their own."""
+    strays: list[Message] = []
+    for result in message.parts:
+        assert isinstance(result, ToolResult)
+        if exchanges := waiting.get(result.call_id):
+            exchanges.pop(0).result = result
+        elif _continues_stored_history(draft):
+            strays.append(Message("tool", result))
+        else:
+            draft.warn(f"The result for {result.call_id!r} has no call, and went as user text.")
+            strays.append(Message.user(f"Result of the tool {result.name}:", result.content))
+    return strays
+
+
+def _continues_stored_history(draft: Draft) -> bool:
+    request, keys = draft.request, ("previous_response_id", "conversation")
+    extra = request.extra_body or {}
+    return any(
+        getattr(request, key, None) or getattr(request.options, key, None) or extra.get(key)
+        for key in keys
+    )
+
+
+def _result(draft: Draft, exchange: _Exchange) -> ToolResult:
+    call, result = exchange.call, exchange.result
+    if result is None:
+        draft.warn(f"The call to {call.name!r} has no result; the model was told so.")
+        return ToolResult(call.id, call.name, _NO_RESULT, is_error=True)
+    if result.call_id != call.id or result.name != call.name:
+        return evolve(result, call_id=call.id, name=call.name)
+    return result
+
+
+def parse_arguments(raw: str, max_depth: int = jsonio.MAX_DEPTH) -> dict[str, Any] | None:
+    """The JSON object in `raw`, or `None` if there is none."""
+    try:
+        value = jsonio.loads(raw, max_depth)
+    except DecodeError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def arguments_object(call: ToolCall) -> dict[str, Any]:
+    """What the model wrote, for a protocol that takes only an object."""
+    if call.freeform:
+        return {"input": call.raw_arguments}
+    return parse_arguments(call.raw_arguments) or {}
+
+
+def arguments_json(call: ToolCall) -> str:
+    """What the model wrote, for a server that refuses history whose arguments do not parse."""
+    if call.arguments is not None and not call.freeform:
+        return call.raw_arguments
+    return jsonio.dumps(arguments_object(call)).decode()
+
+
+def as_user_text(message: Message) -> Message:
+    """A later system message, for a target that has none. Its text cannot close the tag."""
+    text = message.text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    hints = [part.cache for part in message.parts if isinstance(part, Text) and part.cache]
+    return Message.user(Text(f"<system>\n{text}\n</system>", cache=hints[-1] if hints else None))

@@ -1,0 +1,16 @@
+"""OpenAI's Responses protocol."""
+
+from enum import Enum, auto
+
+from toolwire.protocols.base import WireProtocol
+
+RESPONSES = WireProtocol("responses", dialect="openai", max_name_length=128)
+
+
+class Quirk(Enum):
+    """Where a server departs from what we send by default."""
+
+    CACHE_BREAKPOINTS = auto()
+    """Takes explicit cache hints."""
+    ARGUMENTS_MUST_PARSE = auto()
+    """Refuses a history in which a call's arguments are not JSON."""

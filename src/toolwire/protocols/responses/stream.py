@@ -1,0 +1,261 @@
+"""Decodes Responses, streamed or whole."""
+
+from typing import Any
+
+from attrs import define, field
+
+from toolwire.core.parts import Citation
+from toolwire.core.response import FinishReason, Usage
+from toolwire.protocols.assembler import Assembler, CallSlot, Slot
+from toolwire.runtime import Unknown, structure, structurer, unstructure
+from toolwire.runtime.failures import provider_error
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.wire import openai_responses as wire
+
+_INCOMPLETE: dict[str, FinishReason] = {
+    "max_output_tokens": "length",
+    "max_tokens": "length",
+    "content_filter": "content_filter",
+}
+_TERMINAL = ("response.completed", "response.incomplete", "response.failed")
+# The type of item that each family of delta and done events belongs to.
+_ITEM_TYPES = {
+    "response.output_text": "message",
+    "response.refusal": "message",
+    "response.reasoning_text": "reasoning",
+    "response.reasoning_summary_text": "reasoning",
+    "response.function_call_arguments": "function_call",
+    "response.custom_tool_call_input": "custom_tool_call",
+}
+
+_event = structurer(wire.StreamEvent)
+
+
+@define(eq=False)
+class _Item:
+    """The identity of one output item. The assembler's keys are (item, content index)."""
+
+    type: str
+    done: bool = False
+    said: dict[tuple[bool, object], Slot] = field(factory=dict)
+
+
+class Decoder:
+    """An item is told by its index, else its id, else as the latest of its type.
+
+    Copilot changes ids from event to event, and llama.cpp sends no indexes.
+    """
+
+    def __init__(self, out: Assembler) -> None:
+        self._out = out
+        self._items: list[_Item] = []
+        self._known: dict[tuple[str, object], _Item] = {}
+        self._slots: dict[object, Slot] = {}
+
+    def event(self, name: bytes, data: Any) -> object:
+        event = _event(data)
+        if isinstance(event, wire.DeltaEvent):
+            key = (event.type, event.output_index, event.item_id, event.content_index)
+            if (slot := self._slots.get(key)) is None:
+                slot = self._slots[key] = self._slot(event)
+            slot.write(event.delta)
+        elif isinstance(event, wire.DoneEvent):
+            # One reasoning item has many summaries; it is settled when the item is done.
+            if "reasoning" not in event.type:
+                text = event.text or event.refusal or event.arguments or event.input
+                self._slot(event).settle(text or "")
+        elif isinstance(event, wire.AnnotationEvent) and event.annotation:
+            item = self._find("message", event.output_index, event.item_id)
+            self._said(item, event.content_index or 0).cite(_citation(event.annotation))
+        elif isinstance(event, wire.ItemEvent):
+            self._item_event(event)
+        elif isinstance(event, wire.ResponseEvent):
+            self._identify(event.response)
+            if event.type in _TERMINAL:
+                self._finish(event.response, event.type.removeprefix("response."))
+        elif isinstance(event, Unknown) and event.data.get("type") == "response.cancelled":
+            raise provider_error({"code": "cancelled", "message": "The response was cancelled."})
+        return event
+
+    def whole(self, data: Any) -> object:
+        response = structure(data, wire.Response)
+        if isinstance(response.output, list) or (response.id and response.status):
+            self._identify(response)
+            self._finish(response, "completed")
+        return response
+
+    def close(self, *, marked: bool) -> None:
+        """Only a terminal event ends this protocol's stream."""
+
+    # Telling items apart
+
+    def _find(self, kind: str, index: object, *ids: object, new: bool = False) -> _Item:
+        names = [
+            (kind, name) for name in (index, *ids) if isinstance(name, int | str) and name != ""
+        ]
+        # With an index, ids are not trusted: some servers give several items the same one.
+        wanted = names[:1] if isinstance(index, int) else names
+        item = next((self._known[name] for name in wanted if name in self._known), None)
+        if item is None and not new and not isinstance(index, int):
+            item = next((i for i in reversed(self._items) if i.type == kind and not i.done), None)
+        if item is None:
+            self._items.append(item := _Item(kind))
+        self._known.update(dict.fromkeys(names, item))
+        return item
+
+    def _slot(self, event: wire.DeltaEvent | wire.DoneEvent) -> Slot:
+        family = event.type.rpartition(".")[0]
+        item = self._find(_ITEM_TYPES[family], event.output_index, event.item_id)
+        if item.type == "reasoning":
+            return self._out.reasoning((item, 0))
+        if item.type != "message":
+            return self._out.call((item, 0), freeform=item.type == "custom_tool_call")
+        return self._said(item, event.content_index or 0, refusal=family == "response.refusal")
+
+    def _said(self, item: _Item, index: object, *, refusal: bool = False) -> Slot:
+        slot = (self._out.refusal if refusal else self._out.text)((item, index))
+        item.said[refusal, index] = slot
+        return slot
+
+    def _item_event(self, event: wire.ItemEvent) -> None:
+        self._slots.clear()
+        added = event.type == "response.output_item.added"
+        item = self._find(_type(event.item), event.output_index, *_ids(event.item), new=added)
+        if not added:
+            self._read(item, event.item)
+        elif isinstance(call := event.item, wire.FunctionCall | wire.CustomToolCall):
+            self._call(item, call)
+
+    def _match(self, output: list[wire.OutputItem]) -> list[_Item]:
+        """The streamed item for each final one: by id, else the next of its type, else new."""
+        unclaimed = dict.fromkeys(self._items)
+        by_id: list[_Item | None] = []
+        for final in output:
+            known = (self._known.get((_type(final), name)) for name in _ids(final))
+            by_id.append(item := next((i for i in known if i and i in unclaimed), None))
+            if item:
+                del unclaimed[item]
+        queues: dict[str, list[_Item]] = {}
+        for item in reversed(unclaimed):
+            queues.setdefault(item.type, []).append(item)
+        return [
+            item or (queues.get(_type(final)) or [_Item(_type(final))]).pop()
+            for item, final in zip(by_id, output, strict=True)
+        ]
+
+    # Reading finished items
+
+    def _read(self, item: _Item, final: wire.OutputItem) -> None:
+        """Read `output_item.done`, and later the same item in the terminal event."""
+        if isinstance(final, wire.OutputMessage):
+            self._message(item, final)
+        elif isinstance(final, wire.ReasoningItem):
+            slot = self._out.reasoning((item, 0))
+            texts = [*(final.content or ()), *(final.summary or ())]
+            if not slot.text:
+                slot.settle("".join(part.text or "" for part in texts))
+            _keep(slot, unstructure(final))
+            _keep(slot, {"summary": []})
+        elif isinstance(final, wire.FunctionCall | wire.CustomToolCall):
+            call = self._call(item, final)
+            text = final.arguments if isinstance(final, wire.FunctionCall) else final.input
+            call.settle(text or "")
+            call.cut = final.status == "incomplete"
+            _keep(call, {"id": final.id or None, **final.extra})
+        elif not item.done:
+            self._out.hosted((item, 0), item.type, final.data)
+        item.done = True
+
+    def _call(self, item: _Item, call: wire.FunctionCall | wire.CustomToolCall) -> CallSlot:
+        freeform = isinstance(call, wire.CustomToolCall)
+        return self._out.call((item, 0), call.call_id or "", call.name or "", freeform=freeform)
+
+    def _message(self, item: _Item, message: wire.OutputMessage) -> None:
+        # Parts are matched in order, since some servers count `content_index` across items.
+        streamed = [slot for slot in item.said.values() if slot.text]
+        parts = [part for part in message.content or () if _text(part)]
+        agreed = "".join(slot.text for slot in streamed) == "".join(map(_text, parts))
+        for index, part in enumerate(parts[: len(streamed)] if agreed else parts):
+            refusal = isinstance(part, wire.OutputRefusal)
+            unseen = index >= len(streamed)
+            slot = (
+                self._said(item, f"final {index}", refusal=refusal) if unseen else streamed[index]
+            )
+            if not agreed:
+                slot.settle(_text(part))
+            if isinstance(part, wire.OutputText):
+                citations = [_citation(note) for note in part.annotations or ()]
+                for citation in citations[len(slot.citations) :]:
+                    slot.cite(citation)
+                slot.citations[: len(citations)] = citations
+        # Even an empty message is kept: the reasoning before it is refused without it.
+        for slot in [slot for slot in item.said.values() if slot.text] or [self._said(item, 0)]:
+            _keep(slot, {"id": message.id or None, "phase": message.phase or None})
+
+    # The response as a whole
+
+    def _identify(self, response: wire.Response) -> None:
+        self._out.id = response.id or self._out.id
+        self._out.model = response.model or self._out.model
+
+    def _finish(self, response: wire.Response, implied_status: str) -> None:
+        output = response.output or []
+        items = self._match(output)
+        for item, final in zip(items, output, strict=True):
+            self._read(item, final)
+        ranks = {item: rank for rank, item in enumerate(items)}
+        if all(item in ranks for item in self._items):
+            self._out.sort(lambda key: ranks[key[0]])
+        if response.usage:
+            self._out.usage = _usage(response.usage)
+
+        status = implied_status if implied_status != "completed" else response.status or "completed"
+        if status == "failed" or response.error:
+            unexplained = {"code": "server_error", "message": "The response failed."}
+            raise provider_error({"error": response.error or unexplained})
+        if status == "incomplete":
+            reason = (response.incomplete_details and response.incomplete_details.reason) or status
+            self._out.finish(_INCOMPLETE.get(reason, "other"), reason)
+        else:
+            running = status in ("queued", "in_progress")
+            self._out.finish("stop" if status == "completed" else "other", status, running=running)
+
+
+def _type(item: wire.OutputItem) -> str:
+    return str(item.data.get("type")) if isinstance(item, Unknown) else item.type
+
+
+def _text(part: wire.OutputPart) -> str:
+    if isinstance(part, wire.OutputRefusal):
+        return part.refusal or ""
+    return part.text or "" if isinstance(part, wire.OutputText) else ""
+
+
+def _ids(item: wire.OutputItem) -> list[str]:
+    ids = [item.data.get("id")] if isinstance(item, Unknown) else [item.id]
+    if isinstance(item, wire.FunctionCall | wire.CustomToolCall):
+        ids.insert(0, item.call_id)
+    return [name for name in ids if name and isinstance(name, str)]
+
+
+def _keep(slot: Slot, data: JsonObject) -> None:
+    """Add to a slot's replay data. The first copy wins, as an item's parts must stay together."""
+    kept = slot.replay = slot.replay or {}
+    kept.update({k: value for k, value in data.items() if value is not None and not kept.get(k)})
+
+
+def _citation(note: wire.Annotation) -> Citation:
+    title = note.title or note.filename or None
+    return Citation(url=note.url or None, title=title, data=unstructure(note))
+
+
+def _usage(usage: wire.Usage) -> Usage:
+    read = usage.input_tokens_details or wire.TokenDetails()
+    written = usage.output_tokens_details or wire.TokenDetails()
+    return Usage(
+        input_tokens=usage.input_tokens or 0,
+        output_tokens=usage.output_tokens or 0,
+        cache_read_tokens=read.cached_tokens or 0,
+        cache_write_tokens=read.cache_write_tokens or 0,
+        reasoning_tokens=written.reasoning_tokens or 0,
+    )
