@@ -22,6 +22,8 @@ Target: TypeAlias = (
     str | Server | os.PathLike[str] | Mapping[str, Any] | Iterable[str] | Iterable[Server]
 )
 
+_CLOSING_SECONDS = 5
+
 
 @asynccontextmanager
 async def connect(
@@ -94,16 +96,17 @@ class _Connection:
         import anyio
 
         # The SDK shields its clean-up from anyio's cancellation, but not from asyncio's.
-        starting = anyio.move_on_after(timeout)
-        self.listing.add_done_callback(lambda done: starting.cancel() if done.cancelled() else None)
+        scope = anyio.move_on_after(timeout)
+        self.listing.add_done_callback(lambda done: scope.cancel() if done.cancelled() else None)
         try:
-            with starting:
+            with scope:
                 async with AsyncExitStack() as stack:
                     client = await self._open(stack)
                     listed = await fetch(client, prefix, f"MCP server {self._server.label!r}")
-                    starting.deadline = float("inf")
+                    scope.deadline = float("inf")
                     self.listing.set_result(listed)
                     await self._closing.wait()
+                    scope.deadline = anyio.current_time() + _CLOSING_SECONDS
                     return
             raise TimeoutError
         except Exception as error:

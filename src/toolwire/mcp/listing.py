@@ -45,7 +45,8 @@ async def fetch(session: Client | ClientSession, prefix: str, label: str) -> lis
     from mcp import Client, MCPError, types
 
     found: dict[str, types.Tool] = {}
-    cursor, seen = None, set()
+    seen: set[str | None] = set()
+    cursor = None
     while len(seen) < _MAX_PAGES and cursor not in seen:
         seen.add(cursor)
         try:

@@ -129,7 +129,15 @@ def record(fields: Sequence[Field], construct: Callable[..., Any] | None = None)
         except (ValueError, ToolError) as error:  # The class's own validators.
             raise Mismatch(str(error.args[0]) if error.args else repr(error)) from error
 
-    return Shape(schema, "an object", _is_object, build)
+    tags = [field for field in fields if len(field.shape.schema.get("enum", ())) == 1]
+    required = {field.name for field in fields if field.required}
+
+    def distance(value: JsonObject) -> int:
+        stated = [tag for tag in tags if value.get(tag.name) is not None]
+        wrong_tags = sum(not tag.shape.fits(value[tag.name]) for tag in stated)
+        return 1000 * wrong_tags + len(value.keys() - by_name) + len(required - value.keys())
+
+    return Shape(schema, "an object", _is_object, build, distance)
 
 
 def union(members: Sequence[Shape]) -> Shape:
@@ -138,10 +146,9 @@ def union(members: Sequence[Shape]) -> Shape:
     def build(value: Any) -> Any:
         candidates = [member for member in members if member.fits(value)]
         if len(candidates) > 1:
-            # Skipping members whose tags disagree keeps recursive unions from doubling per level.
-            candidates = [each for each in candidates if _agrees(each.schema, value)] or candidates[
-                :1
-            ]
+            # Trying every member would double the work at each level of a recursive union.
+            near = [member for member in candidates if not member.distance(value)]
+            candidates = near or [min(candidates, key=lambda member: member.distance(value))]
             candidates.sort(key=lambda member: _changes_number(member.schema, value))
         failures = []
         for member in candidates:
@@ -156,16 +163,8 @@ def union(members: Sequence[Shape]) -> Shape:
         " or ".join(dict.fromkeys(member.expected for member in members)),
         lambda value: any(member.fits(value) for member in members),
         build,
+        lambda value: min(member.distance(value) for member in members if member.fits(value)),
     )
-
-
-def _agrees(schema: JsonObject, value: Any) -> bool:
-    """Whether no single-valued property of the schema, a tag, rules the value out."""
-    for name, child in schema.get("properties", {}).items():
-        tag = child.get("enum", ())
-        if len(tag) == 1 and value.get(name) not in (None, *tag):
-            return False
-    return True
 
 
 def _changes_number(schema: JsonObject, value: Any) -> bool:

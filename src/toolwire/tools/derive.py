@@ -198,6 +198,7 @@ class Deriver:
             f"a {name}",
             lambda value: not cell or cell[0].fits(value),
             lambda value: cell[0].build(value),
+            lambda value: cell[0].distance(value),
         )
 
 

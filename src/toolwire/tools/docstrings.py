@@ -4,8 +4,18 @@ import inspect
 import re
 from typing import NamedTuple
 
-# A Google heading, a NumPy underline, or a Sphinx or Epydoc field.
-_SECTION = re.compile(r"^\s*(?:[A-Z][A-Za-z ]*:\s*$|-{3,}\s*$|[:@]\w[^:\n]*:)", re.MULTILINE)
+_INPUTS = "Args|Arguments|Parameters|Params|Attributes"
+_HEADINGS = f"(?:{_INPUTS}|Returns?|Yields|Raises)"
+_INDENTED = r"(?:\n+[ \t]+.*)"
+_FIELD = r"[:@](?:param|parameter|arg|key|keyword|ivar|var|type|returns?|rtype|raises?)\b"
+
+# Sections for programmers. Any other, such as a note or an example, is guidance for the model.
+_SECTIONS = re.compile(
+    rf"^{_HEADINGS}:[ \t]*{_INDENTED}+"
+    rf"|^{_HEADINGS}\n-{{3,}}$(?:\n(?!.+\n-{{3,}}$).*)*"
+    rf"|^{_FIELD}.*{_INDENTED}*",
+    re.MULTILINE,
+)
 
 
 class Docs(NamedTuple):
@@ -16,21 +26,33 @@ class Docs(NamedTuple):
 
 
 def read_docs(docstring: str | None) -> Docs:
-    """Split a docstring. The parser is imported only for one that has sections."""
-    text = inspect.cleandoc(docstring or "").strip()
-    if not _SECTION.search(text):
-        return Docs(text or None, {})
+    """Split a docstring. The parser is imported only for one that describes parameters."""
+    text = inspect.cleandoc(docstring or "")
+    if re.match(rf"{_HEADINGS}:\n\S", text):  # Dedenting flattens a section on the first line.
+        text = text.replace("\n", "\n    ")
+    fields: dict[str, str] = {}
+
+    def take(section: re.Match[str]) -> str:
+        if not re.match(rf"{_INPUTS}|[:@](?!type|return|rtype|raise)", section[0]):
+            return ""
+        fields.update(found := _fields(section[0]))
+        return "" if found else section[0]  # What cannot be parsed can still be read.
+
+    description = re.sub(r"\n{3,}", "\n\n", _SECTIONS.sub(take, text)).strip()
+    return Docs(description or None, fields)
+
+
+def _fields(section: str) -> dict[str, str]:
     import docstring_parser
 
     try:
-        # The leading line break keeps the parser's own dedenting from eating a first section.
-        parsed = docstring_parser.parse(f"\n{text}")
+        # The parser dedents all but the first line, so that one is left empty.
+        parsed = docstring_parser.parse(f"\n{section}")
     except docstring_parser.ParseError:
-        return Docs(text, {})
-    fields = {
+        return {}
+    return {
         name.strip(): param.description.strip()
         for param in parsed.params
         if param.description
         for name in param.arg_name.split(",")
     }
-    return Docs((parsed.description or "").strip() or None, fields)

@@ -35,14 +35,16 @@ class Shape:
 
     Attributes:
         expected: What the model should have written, such as "an integer".
-        fits: Whether a value is meant as this shape, without looking deep. Unions choose by it.
+        fits: Whether a value is meant as this shape, without looking inside it.
         build: Makes the typed value of one that fits, or raises `Mismatch`.
+        distance: For one that fits, how wrong its keys and tags are. Unions choose by it.
     """
 
     schema: JsonObject
     expected: str
     fits: Callable[[Any], bool]
     build: Callable[[Any], Any] = lambda value: value
+    distance: Callable[[Any], int] = lambda value: 0
 
     def load(self, value: Any) -> Any:
         """The typed value, or `Mismatch`."""

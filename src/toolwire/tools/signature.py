@@ -63,9 +63,7 @@ def read_signature(function: Callable[..., Any], tool: str) -> Signature:
     if unbound := _is_unbound(function, parameters):
         del parameters[0]
     source = source_of(function)
-    docs = read_docs(
-        inspect.getdoc(source) if source.__doc__ or not isinstance(source, type) else ""
-    )
+    docs = read_docs(_docstring(function, source))
     deriver, fields, contexts = Deriver(), [], set()
     for parameter in parameters:
         try:
@@ -88,7 +86,13 @@ def source_of(function: Callable[..., Any]) -> Any:
         return source_of(source.func)
     if inspect.isroutine(source) or isinstance(source, type):
         return source
-    return source.__call__ if source.__call__.__doc__ else type(source)
+    return type(source)
+
+
+def _docstring(function: Callable[..., Any], source: Any) -> str | None:
+    if not isinstance(source, type):
+        return inspect.getdoc(source)
+    return (source.__call__.__doc__ if isinstance(function, source) else None) or source.__doc__
 
 
 def _is_unbound(function: Callable[..., Any], parameters: list[Parameter]) -> bool:
