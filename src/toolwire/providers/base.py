@@ -87,6 +87,8 @@ class Provider:
     ) -> None:
         """`api_key` may be a function, sync or async, that gives a fresh token for each try."""
         self.base_url = (base_url or self.default_url()).strip()
+        if not self.base_url:
+            raise self.missing("base_url", *filter(None, [self.url_variable]))
         http_url(self.base_url)
         self._api_key = api_key
         self._headers = dict(headers or {})
