@@ -1,0 +1,22 @@
+"""Anthropic's Messages protocol."""
+
+from enum import Enum, auto
+
+from toolwire.protocols.base import WireProtocol
+
+MESSAGES = WireProtocol(
+    "messages", dialect="anthropic", max_name_length=128, always_strict_output=True
+)
+
+
+class Quirk(Enum):
+    """Where a server departs from what we send by default."""
+
+    VERTEX = auto()
+    """Takes the model in the path, and the protocol's version in the body."""
+    UNSIGNED_THINKING = auto()
+    """Does not sign its thinking, and takes it back unsigned."""
+    IGNORES_OUTPUT_FORMAT = auto()
+    """Accepts a schema for the answer, and does not hold the model to it."""
+    IGNORES_FORCED_TOOL = auto()
+    """Accepts a tool choice by name, and does not hold the model to it."""
