@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import weakref
 from collections import Counter
-from collections.abc import Callable, Hashable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import evolve
 
+from toolwire.client import Policy
 from toolwire.core.definitions import (
     AnyTool,
     ForcedTool,
@@ -27,12 +27,12 @@ from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.errors import RequestError, SchemaError
 from toolwire.runtime import jsonio
-from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict import Dialect, check, repair
 from toolwire.strict.measure import MEASURES, measure
 from toolwire.strict.rules import rules_of
 from toolwire.tools import Tool
 from toolwire.tools.output import offer_output
+from toolwire.tools.schemas import SchemaCache
 
 if TYPE_CHECKING:
     from toolwire.providers import Model
@@ -50,11 +50,14 @@ __all__ = [
     "strip_item_ids",
 ]
 
-Policy: TypeAlias = Callable[[Request[Any], "Model"], Request[Any]]
 T = TypeVar("T")
 
 _CODEX_PROVIDERS = ("openai", "azure", "bedrock-mantle")
 _OPENAI_PROTOCOLS = ("responses", "chat")
+
+# Policies run on every request. Their caches go by a schema's content, since a definition holds
+# the caller's own dict, and they keep no handler alive.
+_CACHED = 1024
 
 
 def compose(*policies: Policy) -> Policy:
@@ -94,13 +97,7 @@ def strip_item_ids(request: Request[T], model: Model) -> Request[T]:
     """Replay Responses items without their ids, unless the caller asked for storage."""
     if model.protocol.name != "responses" or _storage(request):
         return request
-    messages = [
-        (_remembered(message, "ids", _without_ids) or message)
-        if message.role == "assistant"
-        else message
-        for message in request.messages
-    ]
-    return evolve(request, messages=messages)
+    return evolve(request, messages=list(map(_without_ids, request.messages)))
 
 
 def _storage(request: Request[Any]) -> bool | None:
@@ -109,9 +106,18 @@ def _storage(request: Request[Any]) -> bool | None:
     return next((value for value in said if isinstance(value, bool)), request.store)
 
 
-def _without_ids(message: Message) -> Message | None:
-    parts = tuple(map(_without_id, message.parts))
-    return None if parts == message.parts else evolve(message, parts=parts)
+# Every request replays the same messages, so each is stripped once, for as long as it lives.
+_stripped: dict[int, Message | None] = {}
+
+
+def _without_ids(message: Message) -> Message:
+    if message.role != "assistant":
+        return message
+    if (key := id(message)) not in _stripped:
+        parts = tuple(map(_without_id, message.parts))
+        _stripped[key] = None if parts == message.parts else evolve(message, parts=parts)
+        weakref.finalize(message, _stripped.pop, key, None)
+    return _stripped[key] or message
 
 
 def _without_id(part: Part) -> Part:
@@ -149,52 +155,42 @@ def auto_strict(request: Request[T], model: Model) -> Request[T]:
     the tools in order. Handlers see arguments in the shape of the original schema.
     """
     allowance = _Allowance(model)
-    for tool in request.tools:
-        if (function := _function(tool)) and function.strict:
+    for function in map(_function, request.tools):
+        if function and function.strict:
             allowance.reserve(_as_tool(function))
-    output = _output(request)
-    if output and output.strict is not False:
-        output = allowance.decide_output(output)
-    tools = [allowance.decide(tool) if _is_unset(tool) else tool for tool in request.tools]
+    if (output := _output(request)) and output.strict:
+        allowance.reserve(output)
+    elif output and output.strict is None:
+        strict = evolve(output, strict=True, convert=True)
+        output = strict if allowance.admit(strict) else evolve(output, strict=False)
+    tools = []
+    for tool in request.tools:
+        if (function := _function(tool)) and function.strict is None:
+            converted = evolve(_as_tool(function), strict=True, convert=True)
+            tool = converted if allowance.admit(converted) else _flagged(tool, False)
+        tools.append(tool)
     warnings = (*request.warnings, *allowance.warnings())
     return evolve(request, tools=tools, output=output, warnings=warnings)
 
 
 class _Allowance:
-    """What is left of one request's budgets for strict schemas."""
+    """What is left of one request's budgets for strict schemas, and who was turned away."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._dialect = model.dialect
         self._budgets = rules_of(model.dialect).budgets if model.dialect else {}
         self._spent: Counter[str] = Counter()
         self._refused: dict[str, list[str]] = {}
 
-    def reserve(self, tool: Tool) -> None:
+    def reserve(self, item: Tool | Output[Any]) -> None:
         if self._budgets:
-            self._spent += _remembered(tool, ("sizes", self._dialect), self._sizes)
+            self._spent.update(self._cost(item))
 
-    def decide(self, tool: AnyTool) -> AnyTool:
-        plain = _as_tool(cast("Tool | ToolDefinition", _function(tool)))
-        strict, cost = _remembered(plain, ("auto", self._dialect), self._try)
-        return strict if self._admit(f"tool {plain.name!r}", cost) else _flagged(tool, False)
-
-    def decide_output(self, output: Output[T]) -> Output[T]:
-        explicit = output.strict
-        strict = output if explicit else evolve(output, strict=True, convert=True)
-        if explicit and not self._budgets:
-            return output
-        try:
-            schema = offer_output(strict, self._dialect, always_strict=False).schema
-            cost: Counter[str] | str = measure(schema) if self._budgets else Counter()
-        except SchemaError as error:
-            cost = str(error)
-        if isinstance(cost, Counter):
-            del cost["strict-tools"]
-        if explicit:
-            self._spent += cost if isinstance(cost, Counter) else Counter()
-            return output
-        return strict if self._admit("the output", cost) else evolve(output, strict=False)
+    def admit(self, item: Tool | Output[Any]) -> bool:
+        if reason := self._spend(item):
+            subject = f"tool {item.name!r}" if isinstance(item, Tool) else "the output"
+            self._refused.setdefault(reason, []).append(subject)
+        return not reason
 
     def warnings(self) -> list[str]:
         return [
@@ -202,36 +198,35 @@ class _Allowance:
             for reason, subjects in self._refused.items()
         ]
 
-    def _admit(self, subject: str, cost: Counter[str] | str) -> bool:
-        if self._dialect is None:
-            cost = f"{self._model.provider.name} takes no strict flag for {self._model.id}."
-        elif not isinstance(cost, str):
-            for name, budget in self._budgets.items():
-                if cost[name] and self._spent[name] + cost[name] > budget:
-                    cost = (
-                        f"A request may have {budget} {MEASURES[name]}; "
-                        f"{self._spent[name]} are taken, and this needs {cost[name]}."
-                    )
-                    break
-            else:
-                self._spent.update({name: cost[name] for name in self._budgets})
-                return True
-        self._refused.setdefault(cost, []).append(subject)
-        return False
-
-    def _try(self, tool: Tool) -> tuple[Tool, Counter[str] | str]:
-        """The strict tool, with what it costs or why it cannot be."""
-        strict = evolve(tool, strict=True, convert=True)
-        if tool.schema.get("type", "object") != "object":
-            return strict, "The schema's root is not an object."
+    def _spend(self, item: Tool | Output[Any]) -> str | None:
+        """Take what `item` needs, or say why it cannot be strict."""
+        if self._model.dialect is None:
+            return f"{self._model.provider.name} takes no strict flag for {self._model.id}."
+        if isinstance(item, Tool) and item.schema.get("type", "object") != "object":
+            return "The schema's root is not an object."
         try:
-            return strict, self._sizes(strict)
+            cost = self._cost(item)
         except SchemaError as error:
-            return strict, str(error)
+            return str(error)
+        for name, budget in self._budgets.items():
+            if cost[name] and self._spent[name] + cost[name] > budget:
+                taken = f"{self._spent[name]} are taken, and {cost[name]} more would not fit"
+                return f"A request may have {budget} {MEASURES[name]}: {taken}."
+        self._spent.update(cost)
+        return None
 
-    def _sizes(self, tool: Tool) -> Counter[str]:
-        schema = tool.offer(self._dialect).definition.input_schema
-        return measure(schema) if self._budgets else Counter()
+    def _cost(self, item: Tool | Output[Any]) -> dict[str, int]:
+        if isinstance(item, Tool):
+            schema = item.offer(self._model.dialect).definition.input_schema
+        else:
+            schema = offer_output(item, self._model.dialect, always_strict=False).schema
+        cost = {name: _sizes(jsonio.dumps(schema))[name] for name in self._budgets}
+        return cost if isinstance(item, Tool) else cost | {"strict-tools": 0}
+
+
+@lru_cache(maxsize=_CACHED)
+def _sizes(schema: bytes) -> Counter[str]:
+    return measure(jsonio.loads(schema))
 
 
 def _output(request: Request[T]) -> Output[T] | None:
@@ -253,7 +248,7 @@ def _flagged(tool: AnyTool, strict: bool) -> AnyTool:
     function = _function(tool)
     if function is None or function.strict is strict:
         return tool
-    return _remembered(function, strict, lambda function: evolve(function, strict=strict))
+    return evolve(function, strict=strict)
 
 
 def _as_tool(tool: Tool | ToolDefinition) -> Tool:
@@ -262,8 +257,7 @@ def _as_tool(tool: Tool | ToolDefinition) -> Tool:
     return _wrapped(tool.name, tool.description, jsonio.dumps(tool.input_schema), tool.strict)
 
 
-# A definition holds the caller's own dict, which may change, so these go by its content.
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_CACHED)
 def _wrapped(name: str, description: str | None, schema: bytes, strict: bool | None) -> Tool:
     return Tool.from_schema(name, jsonio.loads(schema), description=description, strict=strict)
 
@@ -286,64 +280,46 @@ def repair_or_omit(request: Request[T], model: Model) -> Request[T]:
 
 
 def _repair_all(request: Request[T], model: Model, *, omit: bool) -> Request[T]:
-    # A protocol with no dialect still needs an object at the root, which is all Bedrock asks.
-    dialect = model.protocol.dialect or "bedrock"
-    tools, warnings = [], list(request.warnings)
+    tools: list[AnyTool] = []
+    warnings = list(request.warnings)
     for tool in request.tools:
-        function = _function(tool)
-        if isinstance(function, Tool):
-            converted = function.strict and function.convert and model.dialect
-            mended = None if converted else _remembered(function, dialect, _mender(dialect))
+        if not (function := _function(tool)):
+            tools.append(tool)
+        elif not isinstance(outcome := _mend(function, model), SchemaError):
+            tools.append(outcome or tool)
         else:
-            mended = function and _mender(dialect)(function)
-        if not isinstance(mended, SchemaError):
-            tools.append(mended or tool)
-            continue
-        assert function
-        problem = f"Tool {function.name!r} is beyond repair for {model.provider.name}. {mended}"
-        if not omit:
-            ways = "policy.repair_or_omit leaves it out; policy.auto_strict may convert it."
-            raise SchemaError(f"{problem} {ways}", pointer=mended.pointer)
-        if request.tool_choice == ForcedTool(function.name):
-            raise SchemaError(f"{problem} tool_choice forces it.", pointer=mended.pointer)
-        warnings.append(f"{problem} It was left out.")
+            problem = (
+                f"Tool {function.name!r} is beyond repair for {model.provider.name}. {outcome}"
+            )
+            if request.tool_choice == ForcedTool(function.name):
+                raise SchemaError(f"{problem} tool_choice forces it.", pointer=outcome.pointer)
+            if not omit:
+                ways = "policy.repair_or_omit leaves it out, and policy.auto_strict may convert it."
+                raise SchemaError(f"{problem} {ways}", pointer=outcome.pointer)
+            warnings.append(f"{problem} It was left out.")
     return evolve(request, tools=tools, warnings=tuple(warnings))
 
 
-def _mender(dialect: Dialect) -> Callable[[Tool | ToolDefinition], AnyTool | SchemaError | None]:
-    def mend(tool: Tool | ToolDefinition) -> AnyTool | SchemaError | None:
-        schema = tool.schema if isinstance(tool, Tool) else tool.input_schema
-        outcome = _repaired(jsonio.dumps(schema), dialect)
-        if not isinstance(outcome, bytes):
-            return outcome
-        if isinstance(tool, Tool):
-            return evolve(tool, schema=jsonio.loads(outcome))
-        return evolve(tool, input_schema=jsonio.loads(outcome))
-
-    return mend
-
-
-@lru_cache(maxsize=1024)
-def _repaired(written: bytes, dialect: Dialect) -> bytes | SchemaError | None:
-    schema: JsonObject = jsonio.loads(written)
-    if not check(schema, dialect, strict=False):
+def _mend(tool: Tool | ToolDefinition, model: Model) -> AnyTool | SchemaError | None:
+    """The repaired tool, why there is none, or `None` if it needs no repair."""
+    if isinstance(tool, Tool) and tool.strict and tool.convert and model.dialect:
         return None
+    schema = tool.schema if isinstance(tool, Tool) else tool.input_schema
+    # A protocol with no dialect still needs an object at the root, which is all Bedrock asks.
+    outcome = _repaired(jsonio.dumps(schema), model.protocol.dialect or "bedrock")
+    if not isinstance(outcome, SchemaCache):
+        return outcome
+    if isinstance(tool, Tool):
+        return evolve(tool, schema=outcome.schema, cache=outcome)
+    return evolve(tool, input_schema=outcome.schema)
+
+
+@lru_cache(maxsize=_CACHED)
+def _repaired(written: bytes, dialect: Dialect) -> SchemaCache | SchemaError | None:
+    schema = jsonio.loads(written)
     try:
-        return jsonio.dumps(repair(schema, dialect))
+        return (
+            SchemaCache(repair(schema, dialect)) if check(schema, dialect, strict=False) else None
+        )
     except SchemaError as error:
         return error.with_traceback(None)
-
-
-# Policies run on every request, and meet the same tools and messages each time.
-
-_memory: dict[int, dict[Hashable, Any]] = {}
-
-
-def _remembered(subject: Any, question: Hashable, answer: Callable[[Any], T]) -> T:
-    """`answer(subject)`, kept while `subject` lives. It must not refer back to `subject`."""
-    if (answers := _memory.get(id(subject))) is None:
-        answers = _memory[id(subject)] = {}
-        weakref.finalize(subject, _memory.pop, id(subject), None)
-    if question not in answers:
-        answers[question] = answer(subject)
-    return cast("T", answers[question])
