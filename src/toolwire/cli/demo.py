@@ -70,7 +70,7 @@ async def run(args: argparse.Namespace) -> int:
 async def _real(model: providers.Model) -> int:
     _heading("A streamed tool loop on a real model", "The tools answer from sample data.")
     # The policy leaves most providers alone, so this schema must not claim to be strict.
-    tools = [weather, evolve(search, strict=False)]
+    tools: list[Tool] = [weather, evolve(search, strict=False)]
     async with Client(policy=codex_parity) as client:
         return await _loop(client, model, Request("What is the weather in Paris?", tools=tools))
 
