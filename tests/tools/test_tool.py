@@ -130,7 +130,7 @@ def test_recursion_is_refused_by_name_where_the_dialect_lacks_it():
 
 
 def test_a_strict_tool_that_cannot_convert_fails_when_made():
-    with pytest.raises(ToolDefinitionError, match="'take' cannot be strict.*/properties/x"):
+    with pytest.raises(ToolDefinitionError, match=r"'take' cannot be strict.*/properties/x"):
         taking(Annotated[int, {"$ref": "#/nowhere"}], strict=True)
 
 

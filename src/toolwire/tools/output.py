@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, get_origin
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import field, frozen
 
@@ -126,14 +126,13 @@ def _derive(annotation: Any) -> _Format:
         shape = deriver.shape(annotation)
     except Unsupported as error:
         raise RequestError(f"This type cannot be the output: {error}.") from None
-    named = isinstance(annotation, type) or hasattr(get_origin(annotation), "__parameters__")
-    [name] = legal_names([annotation.__name__ if named else "output"])
     if "properties" in (schema := deriver.document(shape)):
+        [name] = legal_names([getattr(annotation, "__name__", "output")])
         return _Format(name, SchemaCache(schema), shape.load)
     # Providers take only an object with properties as the root.
     outer = composites.record([composites.Field(_WRAPPER, shape, required=True)])
     cache = SchemaCache(deriver.document(outer))
-    return _Format(name, cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
+    return _Format("output", cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
 
 
 def _read(response: Response[Any]) -> Any:
