@@ -3,6 +3,7 @@
 import argparse
 import json
 import textwrap
+from collections.abc import AsyncIterable
 from typing import Any
 
 from attrs import evolve
@@ -128,37 +129,42 @@ async def _refused(client: Client, model: providers.Model, request: Request) -> 
 
 async def _loop(client: Client, model: providers.Model, request: Request) -> int:
     """Stream a run to the terminal. The status is 1 if the model never stopped calling tools."""
-    print()
     for tool in client.prepare(model, request).body.get("tools", ()):
         if "name" in (tool := tool.get("function", tool)):
             flag = (
                 f'"strict": {json.dumps(tool["strict"])}' if "strict" in tool else "no strict key"
             )
-            _show("tool", f"{tool['name']}, sent with {flag}\n")
+            _show("tool", f"{tool['name']}, sent with {flag}")
     _show("user", request.messages[0].text)
-    async with client.run(model, request, max_steps=4) as stream:
-        speaking = False
-        async for event in stream:
-            match event:
-                case events.TextDelta(text) | events.RefusalDelta(text):
-                    _show(None if speaking else "model", text, new_line=not speaking)
-                    speaking = True
-                case events.ToolCallStarted(name=name):
-                    _show("call", f"{name} ", new_line=True)
-                    speaking = False
-                case events.ToolCallDelta(text=text):
-                    _show(None, text)
-                case events.ToolResultReady(call, result):
-                    label = "error" if result.is_error else "result"
-                    _show(label, f"{call.name}: {result.text}", new_line=True)
-                    speaking = False
-        outcome = await stream.result()
+    try:
+        async with client.run(model, request, max_steps=4) as stream:
+            await _narrate(stream)
+            outcome = await stream.result()
+    finally:
+        print("\n", flush=True)  # So that an error starts on a line of its own.
     ran = sum(len(step.results) for step in outcome.steps)
     done = outcome.stop_reason == "done"
     ending = "Done" if done else "Stopped at the step limit"
     totals = f"{ending}. Model calls: {len(outcome.steps)}. Tool results: {ran}."
-    print("\n\n  ", styled(totals, "green" if done else "red"))
+    print("  ", styled(totals, "green" if done else "red"))
     return 0 if done else 1
+
+
+async def _narrate(stream: AsyncIterable[events.Event]) -> None:
+    speaking = False
+    async for event in stream:
+        match event:
+            case events.TextDelta(text) | events.RefusalDelta(text):
+                _show(None if speaking else "model", text)
+                speaking = True
+            case events.ToolCallStarted(name=name):
+                _show("call", f"{name} ")
+                speaking = False
+            case events.ToolCallDelta(text=text):
+                _show(None, text)
+            case events.ToolResultReady(call, result):
+                _show("error" if result.is_error else "result", f"{call.name}: {result.text}")
+                speaking = False
 
 
 def _summary(request: ReceivedRequest) -> Reply:
@@ -186,6 +192,7 @@ def _say(text: str, indent: str = "") -> None:
         )
 
 
-def _show(label: str | None, text: str, *, new_line: bool = False) -> None:
-    prefix = f"   {styled(label.ljust(7), 'dim')}" if label else ""
-    print("\n" * new_line + prefix + printable(text), end="", flush=True)
+def _show(label: str | None, text: str) -> None:
+    """Start a line of the transcript, or with no label, go on with the last."""
+    start = f"\n   {styled(label.ljust(7), 'dim')}" if label else ""
+    print(start + printable(text).replace("\n", "\n" + " " * 10), end="", flush=True)
