@@ -1,0 +1,116 @@
+"""Amazon Bedrock: its own Converse API, and Mantle, which speaks other vendors' protocols."""
+
+import re
+from collections.abc import Mapping
+from typing import ClassVar
+
+from toolwire.errors import ConfigurationError
+from toolwire.protocols import chat, converse, messages, responses
+from toolwire.providers.base import Provider, Route, from_environment
+from toolwire.providers.openai import gpt_version
+from toolwire.runtime.auth import HttpRequest, Secret
+from toolwire.runtime.http import http_url
+from toolwire.runtime.sigv4 import AwsCredentials, Signer, profile_region
+
+_REGION = re.compile(r"[a-z]+(-[a-z]+)+-\d+")
+_REGION_IN_HOST = re.compile(rf"\.({_REGION.pattern})\.(vpce\.)?(amazonaws\.|api\.aws$)")
+_REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
+
+
+class _Aws(Provider):
+    """Sends a bearer token if there is one, and otherwise signs each try.
+
+    Attributes:
+        service: The name that signatures are scoped to.
+    """
+
+    service: ClassVar[str]
+    key_variables = ("AWS_BEARER_TOKEN_BEDROCK",)
+
+    def __init__(
+        self,
+        *,
+        api_key: Secret | None = None,
+        base_url: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        region: str | None = None,
+        profile: str | None = None,
+        credentials: AwsCredentials | None = None,
+    ) -> None:
+        """Pass at most one of `api_key`, `profile` and `credentials`; it beats the environment."""
+        if sum(map(bool, (api_key, profile, credentials))) > 1:
+            raise ConfigurationError("Pass only one of api_key=, profile= and credentials=.")
+        if credentials and not hasattr(credentials, "get_frozen_credentials"):
+            raise ConfigurationError("credentials= takes botocore's Credentials(key, secret).")
+        self._region = region
+        self._profile = profile
+        self._must_sign = bool(profile or credentials)
+        self._signer = Signer(self.service, profile, credentials)
+        self._own_url = base_url or from_environment(self.url_variable)
+        if self._own_url and not region:
+            named = _REGION_IN_HOST.search(http_url(self._own_url.strip()).host or "")
+            self._region = named[1] if named else None
+        super().__init__(api_key=api_key, base_url=self._own_url, headers=headers)
+
+    def default_url(self) -> str:
+        return self.url.format(region=self._find_region())
+
+    def key(self) -> Secret | None:
+        return None if self._must_sign else super().key()
+
+    async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
+        if self.key() or "authorization" in map(str.lower, request.headers):
+            return await super().authenticate(request)
+        advice = (
+            f"set {self.key_variables[0]} or pass api_key=; or, to sign requests, set "
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, or pass credentials=."
+        )
+        try:
+            keys = await self._signer.keys()
+        except ConfigurationError as error:
+            raise ConfigurationError(f"{error}\nFor {type(self).__name__}, {advice}") from None
+        if not keys:
+            raise ConfigurationError(f"{type(self).__name__} has no credentials: {advice}")
+        return await self._signer.sign(request, keys, self._find_region())
+
+    def _find_region(self) -> str:
+        region = (
+            self._region or from_environment(*_REGION_VARIABLES) or profile_region(self._profile)
+        )
+        if not region:
+            raise self.missing("region", *_REGION_VARIABLES)
+        if not _REGION.fullmatch(region):  # It becomes part of the host that credentials go to.
+            raise ConfigurationError("The AWS region must be a name such as us-east-1.")
+        self._region = region
+        return region
+
+
+class Bedrock(_Aws):
+    """Bedrock's Converse API. A model's id may be an ARN."""
+
+    name = "bedrock"
+    service = "bedrock"
+    url = "https://bedrock-runtime.{region}.amazonaws.com"
+    url_variable = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
+
+    def routes_for(self, id: str) -> tuple[Route, ...]:
+        return (Route(converse.CONVERSE),)
+
+
+class BedrockMantle(_Aws):
+    """Bedrock's Responses, Chat and Messages APIs. A `base_url` includes the path, such as /v1."""
+
+    name = "bedrock-mantle"
+    service = "bedrock-mantle"
+    url = "https://bedrock-mantle.{region}.api.aws"
+
+    def routes_for(self, id: str) -> tuple[Route, ...]:
+        openai, anthropic = "/openai/v1" if gpt_version(id) >= (5, 0) else "/v1", "/anthropic/v1"
+        if self._own_url:
+            openai = anthropic = ""
+        routes = (
+            Route(responses.RESPONSES, prefix=openai),
+            Route(chat.CHAT, prefix=openai),
+            Route(messages.MESSAGES, prefix=anthropic),
+        )
+        return routes[::-1] if "claude" in id else routes  # Claude is served only over Messages.
