@@ -8,7 +8,61 @@ CHAT = WireProtocol("chat", dialect="openai", max_name_length=64)
 
 
 class Quirk(Enum):
-    """Where a server departs from what we send by default."""
+    """Where a server departs from what we send by default. Replies need none of these."""
+
+    # Settings
 
     MAX_TOKENS = auto()
     """Knows `max_tokens`, and not `max_completion_tokens`."""
+    TOP_K = auto()
+    """Takes `top_k`."""
+    RANDOM_SEED = auto()
+    """Calls the seed `random_seed`."""
+    NO_STORE = auto()
+    """Has no `store` setting."""
+    NO_CACHE_KEY = auto()
+    """Has no `prompt_cache_key`."""
+    NO_STREAM_OPTIONS = auto()
+    """Reports usage unasked, and refuses `stream_options`."""
+    REASONING_OBJECT = auto()
+    """Takes the effort inside a `reasoning` object."""
+    THINKING_SWITCH = auto()
+    """Has no effort "none", and turns reasoning off with `thinking`."""
+    PARSED_REASONING = auto()
+    """Puts reasoning in the text unless `reasoning_format` is "parsed"."""
+
+    # Tools and output
+
+    CHOICE_ANY = auto()
+    """Calls the tool choice "required" "any"."""
+    IGNORES_FORCED_TOOL = auto()
+    """Accepts a tool choice by name, and does not hold the model to it."""
+    NO_JSON_SCHEMA = auto()
+    """Can be held to JSON, but not to a schema."""
+
+    # Messages
+
+    CACHE_BREAKPOINTS = auto()
+    """Caches unasked, and takes explicit hints as `prompt_cache_breakpoint`."""
+    CACHE_CONTROL = auto()
+    """Takes cache hints as `cache_control`."""
+    LATER_SYSTEM = auto()
+    """Takes a system message anywhere. Many chat templates allow only one, at the start."""
+    NO_USER_AFTER_TOOL = auto()
+    """Wants an assistant's turn between a tool result and a user's turn."""
+    SHORT_CALL_IDS = auto()
+    """Takes call ids of up to 40 characters."""
+    NINE_CHARACTER_IDS = auto()
+    """Takes only call ids of nine letters and digits."""
+    ARGUMENTS_MUST_PARSE = auto()
+    """Refuses a history in which a call's arguments are not JSON."""
+    CONTENT_REQUIRED = auto()
+    """Refuses null as the content of a turn that only calls tools."""
+    REASONING_REQUIRED = auto()
+    """Refuses a turn with calls that has no `reasoning_content`."""
+    FILE_URLS = auto()
+    """Fetches a file whose `file_data` is a URL."""
+    DOCUMENT_URLS = auto()
+    """Takes a document as a `document_url` part."""
+    NO_DOCUMENTS = auto()
+    """Takes no documents."""
