@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Collection
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -24,8 +23,6 @@ from toolwire_codegen.shapes import (
     Scalar,
     Shape,
     Union,
-    union,
-    within,
 )
 
 _IMPORTS = """
@@ -36,16 +33,15 @@ from typing import Any, Literal, TypeAlias
 from typing_extensions import TypeAliasType
 
 from toolwire.runtime.model import UNSET, Unknown, Unset, WireModel, model, wire
-from toolwire.runtime.model import LenientModel, Upload
+from toolwire.runtime.model import LenientModel
+from toolwire.runtime.files import FileInput
 """
-_RUNTIME_TYPES = {"unknown": "Unknown", "binary": "Upload", "unset": "Unset"}
+_RUNTIME_TYPES = {"unknown": "Unknown", "binary": "FileInput", "unset": "Unset"}
 
 
-def emit_models(
-    definitions: Definitions, wanted: Collection[str], *, header: str, lenient: bool
-) -> str:
-    """The source of a module with the `wanted` definitions: classes first, and then aliases."""
-    chosen = [definitions[name] for name in sorted(wanted)]
+def emit_models(definitions: Definitions, *, header: str, lenient: bool) -> str:
+    """The source of a module: classes first, and then aliases."""
+    chosen = [definitions[name] for name in sorted(definitions)]
     models = [definition for definition in chosen if isinstance(definition, Model)]
     aliases = [definition for definition in chosen if isinstance(definition, Alias)]
     classes = _classes(models, aliases, definitions, "LenientModel" if lenient else "WireModel")
@@ -141,38 +137,14 @@ def _assignment(field: Field, name: str) -> str:
 
 def _aliases(aliases: list[Alias], definitions: Definitions) -> list[str]:
     """An alias is evaluated at once, so each follows those it uses, or is quoted if it recurs."""
-    shapes = {alias.name: alias.shape for alias in aliases}
-    direct = {name: _uses(shape, shapes, nested=False) for name, shape in shapes.items()}
-    for name in _on_cycles(direct):  # `A = A | B` means `B`, and is not valid Python.
-        shapes[name] = union(definitions.members(Ref(name)))
-    uses = {name: _uses(shape, shapes, nested=True) for name, shape in shapes.items()}
-    recursive = _on_cycles(uses)
-    order = TopologicalSorter({name: [] if name in recursive else uses[name] for name in uses})
+    recursive = definitions.recursive_aliases()
+    uses = {a.name: [] if a.name in recursive else definitions.aliases_in(a.name) for a in aliases}
     blocks = []
-    for name in order.static_order():
-        hint = annotation(widened(shapes[name], definitions))
+    for name in TopologicalSorter(uses).static_order():
+        hint = annotation(widened(definitions.shapes(name)[0], definitions))
         if name in recursive:
             line = f"{name} = TypeAliasType({name!r}, {hint!r})"
         else:
             line = f"{name}: TypeAlias = {hint}"
         blocks.append(f"{line}\n{docstring(definitions[name].description)}")
     return blocks
-
-
-def _uses(shape: Shape, aliases: Collection[str], *, nested: bool) -> list[str]:
-    inside = within(shape) if nested else shape.members if isinstance(shape, Union) else [shape]
-    return [part.name for part in inside if isinstance(part, Ref) and part.name in aliases]
-
-
-def _on_cycles(graph: dict[str, list[str]]) -> set[str]:
-    found = set()
-    for start, neighbours in graph.items():
-        seen: set[str] = set()
-        pending = list(neighbours)
-        while pending and start not in seen:
-            if (name := pending.pop()) not in seen:
-                seen.add(name)
-                pending += graph[name]
-        if start in seen:
-            found.add(start)
-    return found

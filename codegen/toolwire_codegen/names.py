@@ -14,7 +14,7 @@ _BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))
 BUILTIN_TYPES = frozenset({"bool", "bytes", "dict", "float", "int", "list", "str"})
 RESERVED_CLASSES = frozenset(
     {"Any", "LenientModel", "Literal", "TypeAlias", "TypeAliasType", "UNSET", "Unknown", "Unset"}
-    | {"Upload", "WireModel", "None", "True", "False"}
+    | {"FileInput", "WireModel", "None", "True", "False"}
 )
 RESERVED_FIELDS = BUILTIN_TYPES | {"extra", "self", "wire"}
 
@@ -40,7 +40,7 @@ def class_name(text: str) -> str:
     """`text` itself if it will do as a class's name, and otherwise the nearest that will."""
     exact = re.fullmatch(r"[A-Z][A-Za-z0-9_]{0,99}", text)
     name = text if exact else unicodedata.normalize("NFKC", pascal(text))
-    if not name.isidentifier():
+    if not name[:1].isupper():  # Nor may it look like a field, in a script without case.
         name = f"Model{name}"
     return f"{name}Model" if name in RESERVED_CLASSES else name
 

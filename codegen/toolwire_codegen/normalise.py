@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from toolwire_codegen import names, schema
-from toolwire_codegen.document import Document, Node
+from toolwire_codegen.document import Document, Node, Place
 from toolwire_codegen.schema import Site
 from toolwire_codegen.shapes import (
     ANY,
@@ -20,7 +20,6 @@ from toolwire_codegen.shapes import (
     Field,
     Map,
     Model,
-    Note,
     Ref,
     Scalar,
     Shape,
@@ -30,10 +29,7 @@ from toolwire_codegen.shapes import (
 from toolwire_codegen.tags import Discriminator, settle_tags
 
 MAX_DEFINITIONS = 50_000
-
-_COMPONENTS = ("components", "schemas")
-_UNSPOKEN = {"properties", "items", "allOf", "oneOf", "anyOf", "schema", "content", "$defs"}
-_Path = tuple[str, ...]
+MAX_STEPS = 1_000_000
 
 
 class Normaliser:
@@ -41,23 +37,27 @@ class Normaliser:
 
     def __init__(self, document: Document, previous: Mapping[str, str] | None = None) -> None:
         self.definitions = Definitions()
-        self.notes: list[Note] = []
         self.namer = names.Namer(previous)
-        self._components = document.root["components"]["schemas"]
-        self._names: dict[_Path, str] = {}
-        self._started: set[_Path] = set()
-        self._models: dict[tuple[_Path, ...], Ref] = {}
+        self._components = schema.components(document.root)
+        self._component_nodes = {node.place: node for _, node in self._components}
+        self._names: dict[Place, str] = {}
+        self._started: set[Place] = set()
+        self._models: dict[tuple[Place, ...], Ref] = {}
         self._roots: list[Shape] = []
         self._discriminators: list[Discriminator] = []
         # A queue rather than recursion: chains of references are as long as the document is.
         self._pending: deque[Callable[[], None]] = deque()
-        keys = [key for key, _ in self._components.items()]
-        for key in sorted(keys, key=lambda key: (names.class_name(key) != key, key)):
-            self._names[(*_COMPONENTS, key)] = self.namer.claim(key, names.class_name(key))
+        self._steps = 0
+        self._children = schema.children(self._components)
+        for key, node in sorted(
+            self._components, key=lambda c: (names.class_name(c[0]) != c[0], c[0])
+        ):
+            name = names.class_name(key)
+            self._names.setdefault(node.place, self.namer.claim(key, name, f"{name}Schema"))
 
     def components(self) -> list[Shape]:
         """Take in every component schema."""
-        return [self._reference(node) for _, node in self._components.items()]
+        return [self._reference(node) for _, node in self._components]
 
     def shape(self, node: Node, *words: str) -> Shape:
         """Take in a schema that stands outside the components; `words` name what it defines."""
@@ -68,30 +68,33 @@ class Normaliser:
         """Define all that has been referred to."""
         while self._pending:
             self._pending.popleft()()
+        for alias in self.definitions.recursive_aliases(nested=False):  # `A = A | B` means `B`.
+            shape = union(self.definitions.members(Ref(alias)))
+            self.definitions[alias] = Alias(alias, "", self.definitions[alias].description, shape)
         settle_tags(self.definitions, self._roots, self._discriminators)
         return self.definitions
 
-    def _note(self, node: Node, reason: str) -> Shape:
-        self.notes.append(Note(node.pointer, reason))
-        return ANY
+    def _owner(self, node: Node) -> Place | None:
+        """The place of the component that `node` stands in."""
+        above = (node.place[:length] for length in range(1, len(node.place) + 1))
+        return next((place for place in above if place in self._component_nodes), None)
 
     def _site(self, node: Node) -> Site:
         """The site of a reference's target."""
-        if node.path in self._names:
-            return Site(node, (self._names[node.path],))
-        owner = self._names.get(node.path[:3])
-        steps = node.path[3:] if owner else node.path[2:] or node.path[-1:]
-        words = [step for step in steps if step not in _UNSPOKEN and not step.isdecimal()]
-        return Site(node, (owner, *words) if owner else (names.class_name(" ".join(words[-2:])),))
+        if node.place in self._names:
+            return Site(node, (self._names[node.place],))
+        if owner := self._owner(node):
+            return Site(node, (self._names[owner], *schema.spoken(node.place[len(owner) :])))
+        return Site(node, (schema.name_for(node.place),))
 
     def _reference(self, target: Node) -> Ref:
-        if target.path not in self._names:
+        if target.place not in self._names:
             wishes = self._site(target).wishes()
-            self._names[target.path] = self.namer.claim(target.pointer, *wishes)
-        if target.path not in self._started:
-            self._started.add(target.path)
+            self._names[target.place] = self.namer.claim(target.pointer, *wishes)
+        if target.place not in self._started:
+            self._started.add(target.place)
             self._pending.append(partial(self._define, self._site(target)))
-        return Ref(self._names[target.path])
+        return Ref(self._names[target.place])
 
     def _define(self, site: Site) -> None:
         (name,) = site.words
@@ -109,7 +112,7 @@ class Normaliser:
         node = site.node
         if not isinstance(node.value, dict):
             plain = node.value is None or node.value is True
-            return ANY if plain else self._note(node, "typed as Any: not a schema object")
+            return ANY if plain else _degraded(node, "typed as Any: not a schema object")
         if schema.is_null(node) and schema.says_something(node):
             return NULL
         shape = self._not_null(site, name)
@@ -126,37 +129,49 @@ class Normaliser:
             inline = parents and not parents[0].text("$ref")
             if not schema.required([node, *asides] if name or inline else asides):
                 only = self._shape(site.child(parents[0]), name) if parents else None
-                shape = only or self._reference(node.target())
+                shape = only or self._or_children(node.target())
                 return union([shape, NULL]) if any(map(schema.admits_null, asides)) else shape
         return self._all_of(self._flatten(site), site, name)
 
-    def _enclosing(self, node: Node) -> Shape:
-        if node.path[:3] not in self._names:
-            return self._note(node, "typed as Any: a dynamic reference outside a component")
-        return self._reference(self._components[node.path[2]])
+    def _or_children(self, target: Node) -> Shape:
+        """A reference to a parent with a discriminator stands for its children too."""
+        children = self._children.get(target.place, [])
+        members: list[Shape] = [self._reference(child) for child in children]
+        if children:
+            self._discriminate(target["discriminator"], children, members)
+        return union([*members, self._reference(target)])
 
-    def _flatten(self, site: Site, seen: set[_Path] | None = None) -> list[Site]:
+    def _enclosing(self, node: Node) -> Shape:
+        if (owner := self._owner(node)) is None:
+            return _degraded(node, "typed as Any: a dynamic reference outside a component")
+        return self._reference(self._component_nodes[owner])
+
+    def _flatten(self, site: Site, seen: set[Place] | None = None) -> list[Site]:
         """The schemas that a value must all satisfy, the most specific last."""
         seen = set() if seen is None else seen
         node = site.node
-        if node.path in seen:
+        if node.place in seen:
             return []
-        seen.add(node.path)
+        seen.add(node.place)
+        self._steps += 1
+        if self._steps > MAX_STEPS or len(self.definitions) > MAX_DEFINITIONS:
+            limits = f"{MAX_DEFINITIONS:,} types or {MAX_STEPS:,} merges"
+            raise node.error(f"the schemas combine past the limit of {limits}.")
         parents = [self._site(node.target())] if node.text("$ref") else []
         parents += [site.child(member) for member in node["allOf"].elements()]
         return [*(part for parent in parents for part in self._flatten(parent, seen)), site]
 
     def _all_of(
-        self, parts: list[Site], site: Site, name: str | None, done: frozenset[_Path] = frozenset()
+        self, parts: list[Site], site: Site, name: str | None, done: frozenset[Place] = frozenset()
     ) -> Shape:
         """The shape of a value that satisfies all `parts`, less the alternatives in `done`."""
-        paths = {part.node.path for part in parts}
+        paths = {part.node.place for part in parts}
         for part in parts:
             listed = schema.branches(part.node)
             # A parent may list its children, and this may be one of them.
-            chosen = any(b.text("$ref") and b.target().path in paths for b in listed)
-            if listed and part.node.path not in done and (not chosen or part is site):
-                return self._one_of(part, parts, site, name, done | {part.node.path})
+            chosen = any(b.text("$ref") and b.target().place in paths for b in listed)
+            if listed and part.node.place not in done and (not chosen or part is site):
+                return self._one_of(part, parts, site, name, done | {part.node.place})
         nodes = [part.node for part in parts]
         stated = [own for node in nodes if (own := set(schema.types(node)) - {"null"})]
         kinds = [k for node in nodes for k in schema.types(node) if stated and k in stated[-1]]
@@ -164,11 +179,11 @@ class Normaliser:
             return _enum(listed_values, kinds)
         kinds = list(dict.fromkeys(kinds)) or _implied_types(nodes)
         if not kinds and any(key in node for node in nodes for key in ("not", "if")):
-            return self._note(site.node, "typed as Any: only `not` or `if` describes it")
+            return _degraded(site.node, "typed as Any: only `not` or `if` describes it")
         return union(self._typed(k, parts, site, name if len(kinds) == 1 else None) for k in kinds)
 
     def _one_of(
-        self, owner: Site, parts: list[Site], site: Site, name: str | None, done: frozenset[_Path]
+        self, owner: Site, parts: list[Site], site: Site, name: str | None, done: frozenset[Place]
     ) -> Shape:
         listed = schema.branches(owner.node)
         real = [branch for branch in listed if not schema.is_null(branch)]
@@ -181,7 +196,7 @@ class Normaliser:
             child = home.child(branch, *([schema.variant_word(branch)] if several else []))
             own_name = name if len(real) == 1 else None
             if self._needs_merging(child, owner, parts, shared):
-                known = {part.node.path for part in parts}
+                known = {part.node.place for part in parts}
                 merged = [*parts, *self._flatten(child, known)]
                 members.append(self._all_of(merged, child, own_name, done))
             else:
@@ -190,7 +205,8 @@ class Normaliser:
         extensible = bool(tagged) or (len(listed) == 1 and "oneOf" in owner.node)
         shape = union(members + [NULL] * (len(listed) - len(real)), extensible=extensible)
         if tagged:
-            self._discriminate(owner.node["discriminator"], real, members)
+            targets = [branch.target() if branch.text("$ref") else None for branch in real]
+            self._discriminate(owner.node["discriminator"], targets, members)
         return shape
 
     def _needs_merging(self, child: Site, owner: Site, parts: list[Site], shared: set[str]) -> bool:
@@ -199,17 +215,19 @@ class Normaliser:
         stated = {kind for node in own for kind in schema.types(node)}
         if not shared:
             return not stated and not child.node.text("$ref") and bool(schema.types(owner.node))
-        if (stated and "object" not in stated) or any(n.path == owner.node.path for n in own):
+        if (stated and "object" not in stated) or any(n.place == owner.node.place for n in own):
             return False
         declared = {key for node in own for key, _ in node["properties"].items()}
         return not child.node.text("$ref") or not shared <= declared
 
-    def _discriminate(self, node: Node, listed: list[Node], members: list[Shape]) -> None:
+    def _discriminate(
+        self, node: Node, targets: Sequence[Node | None], members: list[Shape]
+    ) -> None:
         mapping = [(tag, str(target.value)) for tag, target in node["mapping"].items()]
-        for branch, member in zip(listed, members, strict=True):
-            if reference := branch.text("$ref"):
-                key = reference.rpartition("/")[2]
-                tags = tuple(tag for tag, target in mapping if target in (reference, key))
+        for target, member in zip(targets, members, strict=True):
+            if target is not None:
+                key = target.place[-1].rpartition("/")[2]
+                tags = tuple(tag for tag, mapped in mapping if mapped.rpartition("/")[2] == key)
                 self._discriminators.append(
                     Discriminator(member, node.text("propertyName"), tags, implied=key)
                 )
@@ -224,7 +242,7 @@ class Normaliser:
             return BINARY
         if kind in ("string", "integer", "number", "boolean"):
             return Scalar(kind)
-        return self._note(site.node, f"typed as Any: {kind!r} is not a JSON type")
+        return _degraded(site.node, f"typed as Any: {kind!r} is not a JSON type")
 
     def _array(self, parts: list[Site]) -> Shape:
         for part in reversed(parts):
@@ -245,11 +263,9 @@ class Normaliser:
                     return Map(union(self._shape(part.child(node, "Value")) for node in listed))
             if not any(part.node.get("additionalProperties") is False for part in parts):
                 return Map(ANY)
-        identity = tuple(part.node.path for part in parts)
+        identity = tuple(part.node.place for part in parts)
         if name is None and identity in self._models:
             return self._models[identity]
-        if len(self.definitions) > MAX_DEFINITIONS:
-            raise site.node.error(f"the document makes more than {MAX_DEFINITIONS:,} models.")
         name = name or self.namer.claim(".".join(site.words), *site.wishes())
         model = Model(name, site.node.pointer, schema.description(site.node))
         self.definitions[name] = model
@@ -264,6 +280,8 @@ class Normaliser:
             for key, node in part.node["properties"].items():
                 if node.value is not False:
                     declared.setdefault(key, []).append(part.child(node, key))
+        for part in parts:
+            schema.note_untyped(part.node, declared)
         for key, sites in declared.items():
             nodes = [site.node for site in reversed(sites)]
             flagged = [*nodes, *(node.target() for node in nodes if node.text("$ref"))]
@@ -272,15 +290,15 @@ class Normaliser:
                 self._property(sites),
                 required=key in required or any(n.get("required") is True for n in nodes),
                 description=next(filter(None, map(schema.description, nodes)), ""),
-                read_only=any(node.get("readOnly") is True for node in flagged),
-                write_only=any(node.get("writeOnly") is True for node in flagged),
+                read_only=any(node.flag("readOnly") for node in flagged),
+                write_only=any(node.flag("writeOnly") for node in flagged),
             )
 
     def _property(self, sites: list[Site]) -> Shape:
         """The shape of a property. Declared twice, objects merge; otherwise the later one wins."""
         real = [site for site in sites if schema.says_something(site.node)] or sites
         if len(real) > 1:
-            seen: set[_Path] = set()
+            seen: set[Place] = set()
             first = self._flatten(real[0], seen)
             rest = [part for site in real[1:] for part in self._flatten(site, seen)]
             if all(any(p.node.get("properties") for p in parts) for parts in (first, rest)):
@@ -288,6 +306,11 @@ class Normaliser:
                 return union([merged, NULL]) if schema.admits_null(real[-1].node) else merged
         shape = self._shape(real[-1])
         return union([shape, NULL]) if schema.admits_null(sites[-1].node) else shape
+
+
+def _degraded(node: Node, reason: str) -> Shape:
+    node.note(reason)
+    return ANY
 
 
 def _is_binary(node: Node) -> bool:

@@ -26,7 +26,8 @@ from toolwire_codegen.shapes import (
 LINE_LENGTH = 100
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
-_SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "Upload"}
+_SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "FileInput"}
+_SCALARS |= {"bytes": "bytes"}
 
 
 def widened(shape: Shape, definitions: Definitions) -> Shape:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import attrs
 
 from toolwire_codegen import names
-from toolwire_codegen.document import Node
+from toolwire_codegen.document import Node, Place
 
 _STRUCTURE = ("properties", "items", "prefixItems", "enum", "const", "patternProperties")
 _COMBINATORS = ("$ref", "allOf", "oneOf", "anyOf")
 _LONG_NAME = 56
+_UNSPOKEN = {"properties", "items", "allOf", "oneOf", "anyOf", "schema", "content", "$defs"}
+_UNSPOKEN |= {"components", "schemas", "definitions", "paths", "responses", "application/json"}
 
 
 @attrs.frozen(eq=False)
@@ -44,6 +46,58 @@ class Site:
         return [names.class_name(name) for name in (best, full[0], f"{full[0]}Object")]
 
 
+def spoken(steps: Iterable[str]) -> list[str]:
+    """Those steps of a pointer that a person would put in a name."""
+    return [step for step in steps if step not in _UNSPOKEN and not step.isdecimal()]
+
+
+def name_for(place: Place) -> str:
+    """A name for a schema that is referred to, and is no component."""
+    stem = place[0].rpartition("/")[2].rpartition(".")[0]
+    return names.class_name(" ".join(spoken(place[1:])[-3:]) or stem)
+
+
+def components(root: Node) -> list[tuple[str, Node]]:
+    """The named schemas. One that only points to another file lends its name to what is there."""
+    found: dict[Place, tuple[str, Node]] = {}
+    for key, node in root["components"].resolved()["schemas"].resolved().items():
+        is_elsewhere = node.text("$ref") and not node.text("$ref").startswith("#")
+        if is_elsewhere and len(node.value) == 1 and node.target().place[0]:
+            node = node if node.target().place in found else node.target()
+        found[node.place] = key, node
+    return list(found.values())
+
+
+def children(named: list[tuple[str, Node]]) -> dict[Place, list[Node]]:
+    """For each schema with a discriminator and no list of variants, those that extend it."""
+    found: dict[Place, list[Node]] = {}
+    for _, child in named:
+        pending, seen = [child], {child.place}
+        while pending:
+            for member in pending.pop()["allOf"].elements():
+                if member.text("$ref") and (parent := member.target()).place not in seen:
+                    seen.add(parent.place)
+                    pending.append(parent)
+                    if parent["discriminator"].text("propertyName") and not branches(parent):
+                        found.setdefault(parent.place, []).append(child)
+    return found
+
+
+def note_untyped(node: Node, declared: Collection[str]) -> None:
+    """Note what an object's schema describes that its class can hold only in `extra`."""
+    for entry in node["required"].elements():
+        if (key := str(entry.value)) not in declared:
+            entry.note(f"typed as Any, in `extra`: {key!r} is required and never defined")
+    for key in ("additionalProperties", "patternProperties"):
+        if declared and (
+            says_something(node[key]) or (key == "patternProperties" and node.get(key))
+        ):
+            node[key].note("typed as Any, in `extra`: further keys beside declared properties")
+    for key in ("then", "else"):
+        if any(name not in declared for name, _ in node[key]["properties"].items()):
+            node[key].note("typed as Any, in `extra`: properties that depend on a condition")
+
+
 def types(node: Node) -> list[str]:
     """The types that a schema states."""
     stated = node.get("type")
@@ -53,13 +107,13 @@ def types(node: Node) -> list[str]:
 
 def is_null(node: Node) -> bool:
     """Whether a schema admits null alone."""
-    only_nullable = node.get("nullable") is True and not says_something(node)
+    only_nullable = node.flag("nullable") and not says_something(node)
     return types(node) == ["null"] or values(node) == [None] or only_nullable
 
 
 def admits_null(node: Node) -> bool:
     """Whether a schema admits null by its own keywords, in the way of either OpenAPI version."""
-    flagged = node.get("nullable") is True or node.get("x-nullable") is True
+    flagged = node.flag("nullable") or node.flag("x-nullable")
     return flagged or "null" in types(node) or None in values(node)
 
 
@@ -122,4 +176,4 @@ def description(node: Node) -> str:
     inner = node["anyOf"].elements() + node["oneOf"].elements() + node["allOf"].elements()
     inner = [branch for branch in inner if not is_null(branch)]
     text = node.text("description") or (inner[0].text("description") if len(inner) == 1 else "")
-    return f"{text}\n\nDeprecated.".strip() if node.get("deprecated") is True else text
+    return f"{text}\n\nDeprecated.".strip() if node.flag("deprecated") else text

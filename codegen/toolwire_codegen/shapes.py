@@ -12,7 +12,7 @@ Value: TypeAlias = str | int | bool
 
 @attrs.frozen
 class Scalar:
-    """A JSON type by its name in JSON Schema, or `binary`, `any` or `unknown`."""
+    """A JSON type by its name in JSON Schema, or `any`, `unknown`, `binary` (a file) or `bytes`."""
 
     kind: str
 
@@ -57,7 +57,7 @@ class Union:
 Shape: TypeAlias = Scalar | Enum | Array | Map | Ref | Union
 
 ANY, NULL, UNKNOWN = Scalar("any"), Scalar("null"), Scalar("unknown")
-STRING, BINARY = Scalar("string"), Scalar("binary")
+STRING, BINARY, BYTES = Scalar("string"), Scalar("binary"), Scalar("bytes")
 
 
 @attrs.define
@@ -91,14 +91,6 @@ class Alias:
     pointer: str
     description: str
     shape: Shape
-
-
-@attrs.frozen
-class Note:
-    """Something that was skipped or typed less exactly than the document has it."""
-
-    pointer: str
-    reason: str
 
 
 def union(shapes: Iterable[Shape], *, extensible: bool = False) -> Shape:
@@ -173,6 +165,28 @@ class Definitions(dict[str, Model | Alias]):
         if isinstance(definition, Alias):
             return [definition.shape]
         return [field.shape for field in definition.fields.values()]
+
+    def aliases_in(self, name: str, *, nested: bool = True) -> list[str]:
+        """The aliases that one uses: anywhere, or only as its own alternatives."""
+        (shape,) = self.shapes(name)
+        parts = within(shape) if nested else shape.members if isinstance(shape, Union) else [shape]
+        return [p.name for p in parts if isinstance(p, Ref) and isinstance(self[p.name], Alias)]
+
+    def recursive_aliases(self, *, nested: bool = True) -> set[str]:
+        """The aliases that lead back to themselves without passing through a model."""
+        aliases = [name for name, definition in self.items() if isinstance(definition, Alias)]
+        uses = {name: self.aliases_in(name, nested=nested) for name in aliases}
+        found = set()
+        for start in aliases:
+            seen: set[str] = set()
+            pending = list(uses[start])
+            while pending and start not in seen:
+                if (name := pending.pop()) not in seen:
+                    seen.add(name)
+                    pending += uses[name]
+            if start in seen:
+                found.add(start)
+        return found
 
     def reached(self, shapes: Iterable[Shape]) -> set[str]:
         """The names of the definitions that `shapes` lead to."""

@@ -11,6 +11,7 @@ import attrs
 from typing_extensions import TypeAliasType
 
 from toolwire.errors import DecodeError
+from toolwire.runtime.files import FileInput
 from toolwire.runtime.model import WIRE_NAME, Unknown, Unset, WireModel
 
 Hook: TypeAlias = Callable[[Any], Any]
@@ -134,6 +135,8 @@ def kinds(hint: Any) -> tuple[type, ...]:
         return tuple(dict.fromkeys(type(value) for value in get_args(hint)))
     if origin is float:
         return (float, int)
+    if hint in get_args(FileInput):
+        return (bytes,)
     if origin is Any:
         return tuple(KIND_NAMES)
     if origin is Unknown or is_model(origin):

@@ -1,0 +1,80 @@
+"""Targets: what to generate from what, as the command line or pyproject.toml gives it."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from toolwire_codegen.errors import CodegenError
+
+_TABLE = "tool.toolwire-codegen.targets"
+_SETTINGS = {"spec": str, "out": str, "client": bool, "overlays": list, "operations": list}
+_SETTINGS |= {"ref-root": str, "drift": str}
+
+
+@attrs.frozen(kw_only=True)
+class Target:
+    """One document and its output: a package, or one module of models if `out` ends in `.py`."""
+
+    name: str
+    spec: Path
+    out: Path
+    client: bool = True
+    overlays: Sequence[Path] = ()
+    operations: Sequence[str] = ()
+    ref_root: Path | None = None
+    drift: Path | None = None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The tables of a TOML file."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise CodegenError(f"{path}: cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise CodegenError(f"{path}: not valid TOML: {error}.") from None
+
+
+def check_table(table: Any, kinds: Mapping[str, type], needed: Sequence[str], place: str) -> None:
+    """Refuse a table with a key that is missing, unknown or of the wrong type."""
+    for key in needed:
+        if not isinstance(table, dict) or key not in table:
+            raise CodegenError(f"{place}: `{key}` is missing.")
+    for key, value in table.items():
+        if key not in kinds:
+            raise CodegenError(f"{place}: `{key}` is not one of {', '.join(kinds)}.")
+        if not isinstance(value, kinds[key]):
+            raise CodegenError(f"{place}: `{key}` must be a {kinds[key].__name__}.")
+
+
+def read_targets(pyproject: Path, wanted: Sequence[str] = ()) -> list[Target]:
+    """The `wanted` targets of a project, or all of them."""
+    tables: Any = read_toml(pyproject) if pyproject.exists() else {}
+    for key in _TABLE.split("."):
+        tables = tables.get(key) if isinstance(tables, dict) else None
+    if not isinstance(tables, dict) or not tables:
+        raise CodegenError(f"Pass a document and --out, or add [{_TABLE}.NAME] to {pyproject}.")
+    if unknown := [name for name in wanted if name not in tables]:
+        raise CodegenError(f"{pyproject} has no target {unknown[0]!r}, only {', '.join(tables)}.")
+    targets = [_target(name, table, pyproject) for name, table in tables.items()]
+    if len({target.out.resolve() for target in targets}) < len(targets):
+        raise CodegenError(f"{pyproject}: two targets have the same `out`.")
+    return [target for target in targets if not wanted or target.name in wanted]
+
+
+def _target(name: str, table: Any, pyproject: Path) -> Target:
+    check_table(table, _SETTINGS, ("spec", "out"), f"{pyproject} [{_TABLE}.{name}]")
+    base = pyproject.parent
+    return Target(
+        name=name,
+        spec=base / table["spec"],
+        out=base / table["out"],
+        client=table.get("client", True),
+        overlays=[base / str(overlay) for overlay in table.get("overlays", ())],
+        operations=[str(operation) for operation in table.get("operations", ())],
+        ref_root=base / table["ref-root"] if "ref-root" in table else None,
+        drift=base / table["drift"] if "drift" in table else None,
+    )

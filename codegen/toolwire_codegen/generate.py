@@ -1,0 +1,92 @@
+"""A target to the text of its files: load, overlay, normalise, emit."""
+
+import json
+import os
+from pathlib import Path
+
+import attrs
+
+from toolwire_codegen.api import Api
+from toolwire_codegen.config import Target
+from toolwire_codegen.emit_client import emit_client
+from toolwire_codegen.emit_models import emit_models
+from toolwire_codegen.errors import CodegenError, Note
+from toolwire_codegen.load import load
+from toolwire_codegen.methods import plan_methods, settle_files
+from toolwire_codegen.operations import read_api
+from toolwire_codegen.output import MARK, generated_text
+from toolwire_codegen.python import docstring
+
+MANIFEST = "toolwire-codegen.json"
+
+# The rules that a document's own words and names can break.
+_NOQA = "# ruff: noqa: E501, E741, E742, E743, RUF001, RUF002, RUF100"
+
+
+@attrs.frozen
+class Generated:
+    """A target's files, with `None` for one that it must not have, and what they leave out."""
+
+    api: Api
+    files: dict[Path, str | None]
+    notes: list[Note]
+
+
+def generate(target: Target) -> Generated:
+    """Make a target's files in memory."""
+    out, is_module = target.out, target.out.suffix == ".py"
+    if is_module and target.client:
+        raise CodegenError(f"{out}: a client needs a directory. For models alone, turn it off.")
+    document = load(target.spec, target.overlays, target.ref_root)
+    api = read_api(document, target.operations, {} if is_module else _previous_names(out))
+    methods = plan_methods(api, document.notes) if target.client else []
+    settle_files(api.definitions, methods)
+    notes = sorted(set(document.notes))
+    title = api.title or "the API"
+    header = _header(f"{title}: the models.")
+    models = emit_models(api.definitions, header=header, lenient=target.client)
+    if is_module:
+        return Generated(api, {out: models}, notes)
+    header = _header(f"{title}: the client.")
+    files = {
+        out / "__init__.py": _package(api, client=target.client),
+        out / "models.py": models,
+        out / "client.py": emit_client(api, methods, header=header) if target.client else None,
+        out / MANIFEST: _manifest(api, notes),
+    }
+    if not os.path.lexists(out / "py.typed") or generated_text(out / "py.typed"):
+        files[out / "py.typed"] = f"# {MARK}\n"
+    return Generated(api, files, notes)
+
+
+def _header(about: str) -> str:
+    return f"# {MARK}\n{_NOQA}\n{docstring(about)}\n"
+
+
+def _package(api: Api, *, client: bool) -> str:
+    header = _header(f"{api.title or 'An API'} {api.version}".strip() + ".")
+    if not client:
+        return f'{header}\nfrom . import models\n\n__all__ = ["models"]\n'
+    imports = "from . import models\nfrom .client import Client"
+    return f'{header}\n{imports}\n\n__all__ = ["Client", "models"]\n'
+
+
+def _manifest(api: Api, notes: list[Note]) -> str:
+    names = {group: dict(sorted(given.items())) for group, given in api.names.items()}
+    manifest = {"about": MARK, "notes": [attrs.asdict(note) for note in notes], "names": names}
+    return json.dumps(manifest, indent=2) + "\n"
+
+
+def _previous_names(out: Path) -> dict[str, dict[str, str]]:
+    """The names that the last run gave, so that a newcomer in the document takes none of them."""
+    text = generated_text(out / MANIFEST)
+    if text is None:
+        return {}
+    try:
+        names = json.loads(text)["names"]
+        return {
+            group: {key: name for key, name in names[group].items() if name.isidentifier()}
+            for group in ("classes", "methods")
+        }
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise CodegenError(f"{out / MANIFEST} is damaged. Restore it, or delete it.") from None

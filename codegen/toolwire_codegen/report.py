@@ -1,0 +1,48 @@
+"""Changes, for a terminal or for a program."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+
+import attrs
+
+from toolwire_codegen.compare import Change
+
+_VALUES_SHOWN = 12
+
+
+def as_json(changes: list[Change]) -> str:
+    """Every change with every use."""
+    listed = [attrs.asdict(change) for change in changes]
+    return json.dumps({"breaking": any(c.breaking for c in changes), "changes": listed}, indent=2)
+
+
+def as_lines(changes: list[Change]) -> Iterator[str]:
+    """Breaking changes and then the others, each under the first operation that it reaches."""
+    breaking = [change for change in changes if change.breaking]
+    compatible = [change for change in changes if not change.breaking]
+    for title, group in (("Compatible", compatible), ("Breaking", breaking)):
+        if group:
+            yield f"{title} changes"
+            yield from listing(group)
+            yield ""
+    yield f"{len(breaking)} breaking, {len(compatible)} compatible." if changes else "No changes."
+
+
+def listing(changes: list[Change]) -> Iterator[str]:
+    """Changes by operation, with the values or variants of one place on one line."""
+    for operation, within in groupby(changes, lambda change: change.uses[0].operation):
+        yield f"  {operation}"
+        for (path, kind), alike in groupby(within, lambda c: (c.uses[0].path, c.kind)):
+            first, *rest = alike
+            message = first.message
+            if rest and kind.startswith(("value-", "variant-")):
+                details = [change.detail for change in (first, *rest)]
+                more = ", …" if len(details) > _VALUES_SHOWN else ""
+                shown = ", ".join(details[:_VALUES_SHOWN]) + more
+                message = f"{len(details)} {kind.replace('-', 's ')}: {shown}"
+            elif rest:
+                message = "; ".join(dict.fromkeys(change.message for change in (first, *rest)))
+            others = len(first.uses) - 1
+            also = f" (and in {others} more operation{'s' * (others > 1)})" if others else ""
+            yield f"    {path}{': ' if path else ''}{message}{also}"

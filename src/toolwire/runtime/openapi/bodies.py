@@ -1,0 +1,159 @@
+"""Request bodies: JSON, forms, multipart and bytes."""
+
+import asyncio
+import mimetypes
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import field, frozen
+
+from toolwire.errors import RequestError
+from toolwire.runtime import jsonio
+from toolwire.runtime.files import File
+from toolwire.runtime.hints import members
+from toolwire.runtime.model import WireModel
+from toolwire.runtime.openapi.media import essence, kind_of
+from toolwire.runtime.openapi.parameters import Parameter, pairs, text, utf8
+
+_OCTETS = "application/octet-stream"
+_UNQUOTABLE = re.compile(r'["\\\x00-\x1f\x7f]')
+
+
+@frozen(kw_only=True)
+class Part:
+    """How one field of a form or a multipart body is encoded."""
+
+    content_type: str | None = None
+    style: str | None = None
+    explode: bool | None = None
+    file: bool = False
+
+
+@frozen
+class Body:
+    """One of the media types in which an operation takes its body."""
+
+    media_type: str
+    hint: Any = None
+    parts: Mapping[str, Part] = field(factory=dict, kw_only=True)
+
+
+def choose(accepted: Sequence[Body], value: Any, data: Any, content_type: str | None) -> Body:
+    """The media type asked for, or else the first that is declared for `value` and can carry it."""
+    if content_type:
+        same = (body for body in accepted if essence(body.media_type) == essence(content_type))
+        return Body(content_type, parts=next(same, Body("")).parts)
+    if isinstance(value, WireModel):
+        accepted = [body for body in accepted if type(value) in members(body.hint)] or accepted
+    wanted: tuple[str, ...] = ()
+    if _is_file(data):
+        wanted = ("binary", "text", "lines")
+    elif isinstance(data, str):
+        accepted = [body for body in accepted if str in members(body.hint)] or accepted
+    elif isinstance(data, dict) and any(map(_is_file, _values(data))):
+        wanted = ("multipart",)
+    return next((body for body in accepted if kind_of(body.media_type) in wanted), accepted[0])
+
+
+async def encode(body: Body, data: Any) -> tuple[bytes, str]:
+    """The bytes for unstructured `data`, and their content type."""
+    kind = kind_of(body.media_type)
+    if _is_file(data):
+        file = await _read(data, "")
+        return file.content, _content_type(body.media_type, file)
+    if kind == "json":
+        return jsonio.dumps(data), body.media_type
+    if kind == "lines" and isinstance(data, list):
+        return b"".join(jsonio.dumps(item) + b"\n" for item in data), body.media_type
+    if kind == "form" and isinstance(data, dict):
+        found = (_form_pairs(k, v, body.parts.get(k, Part())) for k, v in data.items())
+        return "&".join(pair for some in found for pair in some).encode(), body.media_type
+    if kind == "multipart" and isinstance(data, dict):
+        return await _multipart(data, body.parts)
+    if isinstance(data, str | int | float) and kind != "multipart":
+        return utf8(text(data)), _content_type(body.media_type, File("", b""))
+    raise RequestError(f"A {type(data).__name__} cannot be sent as {body.media_type}.")
+
+
+def _values(data: dict[str, Any]) -> Iterator[Any]:
+    for value in data.values():
+        yield from value if isinstance(value, list) else [value]
+
+
+def _is_file(value: Any) -> bool:
+    return isinstance(value, File | bytes | bytearray | os.PathLike) or hasattr(value, "read")
+
+
+async def _read(value: Any, default_name: str) -> File:
+    if isinstance(value, File):
+        return value
+    if isinstance(value, bytes | bytearray):
+        return File(default_name, bytes(value))
+    source: Any = Path(value) if isinstance(value, os.PathLike) else value
+    try:
+        content = await asyncio.to_thread(getattr(source, "read_bytes", None) or source.read)
+    except (OSError, ValueError) as error:
+        raise RequestError(f"The file to upload cannot be read: {error}") from None
+    if not isinstance(content, bytes):
+        raise RequestError("Open the file to upload in binary mode.")
+    name = getattr(source, "name", None)
+    return File(Path(name).name if isinstance(name, str) else default_name, content)
+
+
+def _content_type(declared: str | None, file: File) -> str:
+    """The file's own type, or the document's if it names just one, or a guess."""
+    exact = declared if declared and not re.search("[*,]", declared) else None
+    return file.content_type or exact or mimetypes.guess_type(file.name)[0] or _OCTETS
+
+
+def _form_pairs(name: str, value: Any, part: Part) -> list[str]:
+    as_json = kind_of(part.content_type or "") == "json" or isinstance(value, dict)
+    style = part.style or ("json" if as_json and part.explode is None else None)
+    return pairs(Parameter("query", name, value, style=style, explode=part.explode))
+
+
+async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[bytes, str]:
+    boundary = os.urandom(16).hex()
+    chunks = []
+    for name, value in data.items():
+        part = parts.get(name, Part())
+        for item in _items(value, part):
+            disposition = f"form-data; name={_quoted(name)}"
+            if _is_file(item):
+                file = await _read(item, name)
+                disposition += f"; filename={_quoted(file.name)}"
+                content, content_type = file.content, _content_type(part.content_type, file)
+            elif part.file:
+                raise RequestError(f"{name!r} takes a file: File(name, content), bytes or a Path.")
+            else:
+                content, content_type = _field(item, part)
+            head = f"--{boundary}\r\nContent-Disposition: {disposition}\r\n"
+            if not content_type.isprintable():
+                raise RequestError(f"The content type of {name!r} has a control character.")
+            head += f"Content-Type: {content_type}\r\n" if content_type else ""
+            chunks += [utf8(head), b"\r\n", content, b"\r\n"]
+    chunks.append(f"--{boundary}--\r\n".encode())
+    return b"".join(chunks), f"multipart/form-data; boundary={boundary}"
+
+
+def _items(value: Any, part: Part) -> list[Any]:
+    """What goes out as parts of one name: a list is repeated unless the document says otherwise."""
+    if not isinstance(value, list) or (
+        kind_of(part.content_type or "") == "json" and not part.file
+    ):
+        return [] if value is None else [value]
+    items = [item for item in value if item is not None]
+    return [",".join(map(text, items))] if part.explode is False and not part.file else items
+
+
+def _field(value: Any, part: Part) -> tuple[bytes, str]:
+    if isinstance(value, dict | list) or kind_of(part.content_type or "") == "json":
+        return jsonio.dumps(value), part.content_type or "application/json"
+    return utf8(text(value)), part.content_type or ""
+
+
+def _quoted(name: str) -> str:
+    return '"' + _UNQUOTABLE.sub(lambda found: f"%{ord(found[0]):02X}", name) + '"'

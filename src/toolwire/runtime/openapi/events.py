@@ -1,0 +1,183 @@
+"""Typed iteration over a reply of server-sent events or JSON lines."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from typing import Any, Generic, Self, TypeVar
+
+from attrs import field, frozen
+
+from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, RequestError
+from toolwire.runtime import jsonio
+from toolwire.runtime.codec import structurer
+from toolwire.runtime.failures import provider_error
+from toolwire.runtime.openapi.media import essence, kind_of
+from toolwire.runtime.reply import HttpReply
+from toolwire.runtime.sse import Frame, Framer, SseFramer
+
+T = TypeVar("T")
+
+DONE = "[DONE]"
+_DONE = DONE.encode()
+_SKIP = object()
+
+
+@frozen
+class Events:
+    """What a stream carries.
+
+    Attributes:
+        tag: The key that names an event's kind.
+        ends: A whole stream has an event of one of these kinds, or `[DONE]` if that is listed.
+        enveloped: `hint` describes `{"event": name, "data": data}`, not the data alone.
+        error_events: The document has events for errors, so they are yielded and not raised.
+    """
+
+    media_type: str
+    hint: Any
+    tag: str = field(default="type", kw_only=True)
+    ends: tuple[str, ...] = field(default=(), kw_only=True)
+    enveloped: bool = field(default=False, kw_only=True)
+    error_events: bool = field(default=False, kw_only=True)
+
+
+class EventStream(Generic[T]):
+    """The events of one call. Use it in `async with`, which closes the connection on leaving.
+
+    Iterating raises `IncompleteStreamError` if the stream is known to have been cut short.
+    """
+
+    def __init__(self, send: Callable[[], Awaitable[HttpReply]], events: Events) -> None:
+        self._send = send
+        self._events = events
+        self._reply: HttpReply | None = None
+        self._iterator = self._iterate()
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        await self._open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    def __anext__(self) -> Awaitable[T]:
+        if self._closed:
+            raise RequestError("This stream is closed. Read it inside its `async with` block.")
+        return anext(self._iterator)
+
+    async def aclose(self) -> None:
+        """Stop reading, and close the connection."""
+        self._closed = True
+        if self._reply is not None:
+            self._reply.close()
+        await self._iterator.aclose()
+
+    async def _open(self) -> HttpReply:
+        if self._reply is None:
+            self._reply = await self._send()
+        return self._reply
+
+    async def _iterate(self) -> AsyncGenerator[T, None]:
+        async with await self._open() as reply:
+            framer = _framer(reply, self._events)
+            decoder = _Decoder(self._events, reply.limits.max_depth)
+            while not decoder.done and (chunk := await reply.read()):
+                for name, data in framer.feed(chunk):
+                    if (event := decoder.decode(name, data)) is not _SKIP:
+                        yield event
+            for name, data in framer.close():
+                if (event := decoder.decode(name, data, unterminated=True)) is not _SKIP:
+                    yield event
+            if not decoder.whole:
+                ends = ", ".join(self._events.ends)
+                raise IncompleteStreamError(f"The stream ended before its last event ({ends}).")
+            await reply.drain()
+
+
+def _framer(reply: HttpReply, events: Events) -> Framer:
+    content_type = reply.headers.get("content-type", "")
+    kind, declared = kind_of(content_type), kind_of(events.media_type)
+    if kind == "lines" or (declared == "lines" and kind != "events"):
+        return _LineFramer(reply.limits.max_event_bytes)
+    if kind != "events" and essence(content_type) not in ("", "text/plain") and reply.status != 204:
+        raise DecodeError(
+            f"The server answered with {essence(content_type)[:80]!r}, not a stream. "
+            "The request may have to ask for one."
+        )
+    return SseFramer(reply.limits.max_event_bytes)
+
+
+class _Decoder:
+    """Frames to events, keeping track of whether the end has been seen."""
+
+    def __init__(self, events: Events, max_depth: int) -> None:
+        self._events = events
+        self._max_depth = max_depth
+        self._structure = structurer(events.hint, lenient=True)
+        self.whole = not events.ends
+        self.done = False
+
+    def decode(self, name: bytes, content: bytes, *, unterminated: bool = False) -> Any:
+        events = self._events
+        if self.done or not (content or events.hint is str):
+            return _SKIP
+        if content == _DONE:
+            self.done = True
+            self.whole = self.whole or DONE in events.ends
+            if not (events.enveloped and name):
+                return _SKIP
+        data = self._parse(name, content, unterminated)
+        is_object = type(data) is dict
+        if not events.error_events and (name == b"error" or (is_object and _is_error(data))):
+            raise provider_error(data)
+        if not self.whole:
+            kinds = (name.decode(errors="replace"), data.get(events.tag) if is_object else None)
+            self.whole = any(kind in events.ends for kind in kinds)
+        if events.enveloped:
+            data = {"event": name.decode(errors="replace") or "message", "data": data}
+        return self._structure(data)
+
+    def _parse(self, name: bytes, content: bytes, unterminated: bool) -> Any:
+        events = self._events
+        try:
+            if events.hint is not str:
+                return jsonio.loads(content, self._max_depth)
+        except LimitError:
+            raise
+        except DecodeError:
+            if not (unterminated or events.hint is Any or events.enveloped or name == b"error"):
+                raise
+        if unterminated and content != _DONE:
+            raise IncompleteStreamError("The stream ended in the middle of an event.")
+        return content.decode(errors="replace")
+
+
+def _is_error(data: dict[str, Any]) -> bool:
+    """Whether this is the error that many servers put in place of an event."""
+    return bool(error := data.get("error")) and (len(data) == 1 or isinstance(error, dict))
+
+
+class _LineFramer:
+    """One frame for each line."""
+
+    def __init__(self, max_event_bytes: int) -> None:
+        self._limit = max_event_bytes
+        self._line = bytearray()
+
+    def feed(self, chunk: bytes) -> Iterator[Frame]:
+        for index, piece in enumerate(chunk.split(b"\n")):
+            if index:
+                yield from self.close()
+            self._line += piece
+            if len(self._line) > self._limit:
+                raise LimitError(f"A line is over {self._limit} bytes (Limits.max_event_bytes).")
+
+    def close(self) -> Iterator[Frame]:
+        line, self._line = bytes(self._line).strip(b"\x1e\r \t"), bytearray()
+        if line:
+            yield b"", line

@@ -1,0 +1,155 @@
+"""Parameters in OpenAPI's styles. A value is always text in its place, never URL syntax."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from typing import Any, Literal
+from urllib.parse import quote
+from uuid import UUID
+
+from attrs import field, frozen
+
+from toolwire.errors import RequestError
+from toolwire.runtime import jsonio
+from toolwire.runtime.codec import unstructure
+from toolwire.runtime.model import UNSET
+
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+
+_DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
+_IN_PATH = "/:@!$&'()*+,;=%"
+# RFC 3986's reserved characters, less those that would end the value or the query.
+_RESERVED = ":/?@!$'()*,;="
+_IN_COOKIE = "!#$&'()*+/:<=>?@[]^`{|}"
+
+
+@frozen
+class Parameter:
+    """One argument of a call. `None` and `UNSET` are left out.
+
+    Besides OpenAPI's styles there is `json`, for a parameter described by `content`.
+    """
+
+    location: Literal["path", "query", "header", "cookie"]
+    name: str
+    value: Any = field(repr=False)
+    style: str | None = field(default=None, kw_only=True)
+    explode: bool | None = field(default=None, kw_only=True)
+    reserved: bool = field(default=False, kw_only=True)
+
+    @property
+    def absent(self) -> bool:
+        """Whether there is nothing to send."""
+        return self.value is None or self.value is UNSET
+
+    def data(self) -> Any:
+        """The value as JSON data."""
+        data = unstructure(self.value)
+        return jsonio.dumps(data).decode() if self.style == "json" else data
+
+    def escape(self, value: Any) -> str:
+        """A name or a scalar, encoded for this parameter's location."""
+        if self.location == "header":
+            return text(value)
+        reserved = "/:@" if self.location == "path" else _RESERVED
+        safe = _IN_COOKIE if self.location == "cookie" else reserved if self.reserved else ""
+        return quote(utf8(text(value)), safe=safe)
+
+    def pieces(self, data: Any, *, explode: bool) -> list[str]:
+        """The escaped items of `data`, for a style to join."""
+        if not isinstance(data, dict):
+            items = data if isinstance(data, list) else [data]
+            return [self.escape(item) for item in items if item is not None]
+        pairs = [(self.escape(k), self.escape(v)) for k, v in data.items() if v is not None]
+        return [f"{k}={v}" for k, v in pairs] if explode else [s for pair in pairs for s in pair]
+
+
+def text(value: Any) -> str:
+    """A value as a server expects it outside JSON."""
+    if isinstance(value, Enum):
+        return text(value.value)
+    if isinstance(value, str | UUID | Decimal):
+        return str(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return jsonio.dumps(value).decode()
+
+
+def utf8(value: str) -> bytes:
+    """`value` encoded, or a `RequestError`."""
+    try:
+        return value.encode()
+    except UnicodeEncodeError:
+        raise RequestError("Text with a lone surrogate cannot be sent outside JSON.") from None
+
+
+def simple(parameter: Parameter) -> str:
+    """A header's value, or what fills a path's placeholder."""
+    data, explode = parameter.data(), bool(parameter.explode)
+    pieces = parameter.pieces(data, explode=explode)
+    if parameter.style == "label":
+        return "." + ("." if explode else ",").join(pieces)
+    if parameter.style == "matrix":
+        return "".join(f";{pair}" for pair in _form(parameter, data, explode))
+    return ",".join(pieces)
+
+
+def pairs(parameter: Parameter) -> list[str]:
+    """The `name=value` pairs of a query parameter, a cookie or a field of a form."""
+    if parameter.absent:
+        return []
+    data = parameter.data()
+    if parameter.style == "deepObject":
+        found = _bracketed(parameter.name, data)
+        return [f"{parameter.escape(name)}={parameter.escape(value)}" for name, value in found]
+    by_default = parameter.style not in _DELIMITERS
+    return _form(parameter, data, by_default if parameter.explode is None else parameter.explode)
+
+
+def _form(parameter: Parameter, data: Any, explode: bool) -> list[str]:
+    name = parameter.escape(parameter.name)
+    if explode and isinstance(data, dict):
+        return [
+            f"{parameter.escape(key)}={piece}"
+            for key, value in data.items()
+            for piece in parameter.pieces(
+                value if isinstance(value, list) else [value], explode=True
+            )
+        ]
+    pieces = parameter.pieces(data, explode=explode)
+    if explode or not pieces:
+        return [f"{name}={piece}" for piece in pieces]
+    return [f"{name}={_DELIMITERS.get(parameter.style or '', ',').join(pieces)}"]
+
+
+def _bracketed(name: str, data: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _bracketed(f"{name}[{key}]", value)
+    elif data is not None:
+        yield name, data
+
+
+def target(template: str, parameters: Iterable[Parameter]) -> str:
+    """The encoded path and query for a path template, which may have a query of its own."""
+    parameters = list(parameters)
+    by_name = {p.name: p for p in parameters if p.location == "path"}
+    pieces = PLACEHOLDER.split(template.partition("#")[0])
+    filled = "".join(
+        _segment(by_name[piece]) if index % 2 else quote(utf8(piece), safe=_IN_PATH + "?")
+        for index, piece in enumerate(pieces)
+    )
+    path, _, fixed = filled.partition("?")
+    query = [pair for p in parameters if p.location == "query" for pair in pairs(p)]
+    query = [fixed, *query] if fixed else query
+    return f"/{path.removeprefix('/')}{'?' if query else ''}{'&'.join(query)}"
+
+
+def _segment(parameter: Parameter) -> str:
+    value = "" if parameter.absent else simple(parameter)
+    # These would address another resource, and servers undo any escaping of them.
+    if not value or {".", ".."} & set(value.split("/")):
+        raise RequestError(f"The path parameter {parameter.name!r} cannot be empty, '.' or '..'.")
+    return value
