@@ -8,6 +8,9 @@ MESSAGES = WireProtocol(
     "messages", dialect="anthropic", max_name_length=128, always_strict_output=True
 )
 
+CONTAINER = "container"
+"""The kind of the `HostedItem` whose replay data has the `id` of a reply's code container."""
+
 
 class Quirk(Enum):
     """Where a server departs from what we send by default."""

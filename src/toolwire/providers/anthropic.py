@@ -1,0 +1,50 @@
+"""Anthropic."""
+
+from collections.abc import Mapping
+
+from toolwire.errors import ConfigurationError
+from toolwire.protocols.messages import MESSAGES
+from toolwire.providers.base import Provider, Route, from_environment
+from toolwire.runtime.auth import HeaderAuth, HttpRequest, Secret
+from toolwire.runtime.http import http_url
+
+_TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
+
+
+class Anthropic(Provider):
+    """Anthropic's own API, with a key or else a bearer token. An argument beats a variable."""
+
+    name = "anthropic"
+    url = "https://api.anthropic.com/v1"
+    url_variable = "ANTHROPIC_BASE_URL"
+    key_variables = ("ANTHROPIC_API_KEY",)
+    key_header = "x-api-key"
+    routes = (Route(MESSAGES),)
+
+    def __init__(
+        self,
+        *,
+        api_key: Secret | None = None,
+        auth_token: Secret | None = None,
+        base_url: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        if api_key and auth_token:
+            raise ConfigurationError("Anthropic takes api_key or auth_token, not both.")
+        super().__init__(api_key=api_key, base_url=base_url, headers=headers)
+        self._auth_token = auth_token
+
+    def default_url(self) -> str:
+        # Anthropic's own tools share the variable, and there it has no version segment.
+        url = http_url(super().default_url().strip())
+        path = url.raw_path.rstrip("/").removesuffix("/v1") + "/v1"
+        return str(url.with_path(path, encoded=True, keep_query=True))
+
+    async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
+        if self.key() and not self._auth_token:
+            return await super().authenticate(request)
+        if token := self._auth_token or from_environment(_TOKEN_VARIABLE):
+            return await HeaderAuth(token)(request)
+        if {self.key_header, "authorization"}.isdisjoint(map(str.lower, request.headers)):
+            raise self.missing("api_key", *self.key_variables, _TOKEN_VARIABLE)
+        return {}
