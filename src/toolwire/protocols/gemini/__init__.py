@@ -18,3 +18,7 @@ class Quirk(Enum):
     """Takes a call without a signature, so none is made up for another model's call."""
     THINKING_BUDGET = auto()
     """Measures reasoning in tokens, not in levels."""
+    NO_STORE = auto()
+    """Has no `store` setting."""
+    SHOW_HOSTED_CALLS = auto()
+    """Takes hosted tools beside functions only if it is asked to return the hosted calls."""

@@ -1,0 +1,126 @@
+"""Puts together a call's arguments, which Vertex AI can stream as scalars with JSON paths."""
+
+import re
+from itertools import pairwise, takewhile
+from typing import Any, TypeAlias
+
+from toolwire.errors import DecodeError
+from toolwire.protocols.assembler import CallSlot
+from toolwire.runtime import UNSET, jsonio
+from toolwire.wire import gemini as wire
+
+_Path: TypeAlias = tuple[str | int, ...]
+
+_STEP = re.compile(
+    r"""\.(?P<name>[^.\[]+) | \[(?P<index>[0-9]{1,9})\]
+    | \['(?P<single>(?:[^'\\]|\\.)*)'\] | \[(?P<double>"(?:[^"\\]|\\.)*")\]""",
+    re.VERBOSE,
+)
+_REQUOTED = {"\\'": "'", '"': '\\"'}
+
+
+class _Pieces(list[str]):
+    """A string that may still grow."""
+
+
+class StreamedArguments:
+    """Writes JSON text as the values arrive, which is right if they come in document order.
+
+    The values are kept too, and have the last word in case they did not.
+    """
+
+    def __init__(self, slot: CallSlot) -> None:
+        self.slot = slot
+        self.unfinished_string = False
+        self._root: dict[str, Any] = {}
+        self._strings: list[tuple[Any, str | int]] = []
+        self._path: _Path = ()
+        self._quoted = False
+
+    def add(self, argument: wire.PartialArg) -> None:
+        """Read one value, or more of a string."""
+        path, value = _parse(argument.json_path), _value(argument)
+        self._keep(path, value)
+        more = self._quoted and path == self._path and isinstance(value, str)
+        lead = "" if more else self._move(path)
+        self._quoted = isinstance(value, str)
+        self.unfinished_string = self._quoted and bool(argument.will_continue)
+        text = _json(value)
+        self.slot.write(lead + (text[more:-1] if self._quoted else text))
+
+    def update(self, arguments: dict[str, Any]) -> None:
+        """Read arguments that came whole."""
+        self._root.update(arguments)
+
+    def close(self) -> None:
+        """The call is whole."""
+        for parent, step in self._strings:
+            if isinstance(parent[step], _Pieces):
+                parent[step] = "".join(parent[step])
+        self.slot.settle(_json(self._root))
+
+    def _keep(self, path: _Path, value: object) -> None:
+        parent: Any = self._root
+        for step, following in pairwise(path):
+            if _child(parent, step) is None:
+                parent[step] = [] if isinstance(following, int) else {}
+            parent = parent[step]
+        held = _child(parent, step := path[-1])
+        if not isinstance(value, str):
+            parent[step] = value
+        elif isinstance(held, _Pieces):
+            held.append(value)
+        else:
+            parent[step] = _Pieces([value])
+            self._strings.append((parent, step))
+
+    def _move(self, path: _Path) -> str:
+        """The text between the last value and the one at `path`."""
+        old, self._path = self._path, path
+        pairs = zip(old[:-1], path[:-1], strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        text = ['"'] if self._quoted else []
+        text += ["]" if isinstance(step, int) else "}" for step in reversed(old[shared + 1 :])]
+        for depth, step in enumerate(path[shared:]):
+            opening = "[" if isinstance(step, int) else "{"
+            text.append("," if old and not depth else opening)
+            if isinstance(step, str):
+                text.append(f"{_json(step)}:")
+        return "".join(text)
+
+
+def _child(parent: Any, step: str | int) -> Any:
+    """The value at `step`, for which room is made if there is none."""
+    if type(parent) is dict and isinstance(step, str):
+        return parent.setdefault(step)
+    if type(parent) is list and isinstance(step, int) and step <= len(parent):
+        if step == len(parent):
+            parent.append(None)
+        return parent[step]
+    raise DecodeError(f"A call's streamed arguments have no place for {step!r}.")
+
+
+def _parse(text: str) -> _Path:
+    steps: list[str | int] = []
+    at = 1
+    while match := _STEP.match(text, at):
+        at = match.end()
+        if match["single"] is not None:
+            inner = re.sub(r'\\.|"', lambda m: _REQUOTED.get(m[0], m[0]), match["single"])
+            steps.append(jsonio.loads(f'"{inner}"'))
+        elif match["double"]:
+            steps.append(jsonio.loads(match["double"]))
+        else:
+            steps.append(match["name"] or int(match["index"]))
+    if not text.startswith("$") or at != len(text) or not 0 < len(steps) <= jsonio.MAX_DEPTH:
+        raise DecodeError(f"Not the path of a call's argument: {text[:80]!r}")
+    return tuple(steps)
+
+
+def _value(argument: wire.PartialArg) -> object:
+    values = (argument.string_value, argument.number_value, argument.bool_value)
+    return next((value for value in values if value is not None and value is not UNSET), None)
+
+
+def _json(value: object) -> str:
+    return jsonio.dumps(value).decode()

@@ -1,0 +1,156 @@
+"""Lowers a conversation to Gemini's turns."""
+
+import re
+from collections.abc import Iterator
+from mimetypes import guess_type
+from typing import Any
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import (
+    HostedItem,
+    Image,
+    Media,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from toolwire.protocols.draft import Draft, given
+from toolwire.protocols.gemini import Quirk
+from toolwire.protocols.gemini.sources import REPORTS
+from toolwire.protocols.history import arguments_object, as_user_text
+from toolwire.runtime import UNSET, Unset, structure
+from toolwire.wire import gemini as wire
+
+_UNSIGNED = "skip_thought_signature_validator"
+_TOKEN = "continuationToken"
+_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.DOTALL)
+_FITS_IN_A_RESULT = ("image/", "application/pdf", "text/plain")
+
+
+def take_continuation(draft: Draft) -> str | None:
+    """The token of a paused last turn, which stands for that turn: its text is not sent."""
+    tokens: list[str] = []
+    while draft.messages and (token := _token(draft.messages[-1])):
+        tokens.append(token)
+        draft.messages.pop()
+    return tokens[0] if tokens else None
+
+
+def _token(message: Message) -> Any:
+    last = message.parts[-1]
+    return last.replay.data.get(_TOKEN) if isinstance(last, HostedItem) else None
+
+
+def contents(draft: Draft) -> list[wire.Content]:
+    """The turns, for a history that `adapt_history` has been over."""
+    turns: list[wire.Content] = []
+    calls: list[ToolCall] = []
+    for message in draft.messages:
+        if message.role == "tool":
+            turns += _results(draft, message, calls)
+        elif message.role == "assistant":
+            calls, parts = message.tool_calls, _assistant(draft, message)
+            # A call must follow a user's turn, so neighbouring replies go as one.
+            if turns and turns[-1].role == "model" and turns[-1].parts:
+                turns[-1].parts += parts
+            elif parts:
+                turns.append(wire.Content(role="model", parts=parts))
+        else:
+            said = as_user_text(message) if message.role == "system" else message
+            if parts := [wired for part in said.parts if (wired := _part(draft, part))]:
+                turns.append(wire.Content(role="user", parts=parts))
+    if not turns:
+        raise draft.cannot_take("a conversation with nothing in it; add a user message")
+    if any(part.function_call for part in turns[0].parts or ()):
+        draft.warn("The history opens with a call, so a user turn was put before it.")
+        turns.insert(0, wire.Content(role="user", parts=[wire.Part(text="Begin.")]))
+    return turns
+
+
+def _part(draft: Draft, part: Part) -> wire.Part | None:
+    if isinstance(part, HostedItem):
+        if part.kind in (*REPORTS, _TOKEN):
+            return None
+        return structure(part.replay.data, wire.Part)
+    signature = _kept(part, "thoughtSignature")
+    if isinstance(part, ToolCall):
+        id, args = _call_id(draft, part), arguments_object(part)
+        call = wire.FunctionCall(id=id, name=part.name, args=args)
+        return wire.Part(function_call=call, thought_signature=signature)
+    if isinstance(part, Media):
+        return _media(draft, part, signature)
+    if not part.text and not signature:  # Empty text is refused, unless it carries a signature.
+        return None
+    thought = isinstance(part, Reasoning) or UNSET
+    return wire.Part(text=part.text, thought=thought, thought_signature=signature)
+
+
+def _media(draft: Draft, media: Media, signature: str | Unset = UNSET) -> wire.Part:
+    if isinstance(media, Image) and media.detail not in (None, "auto"):
+        draft.warn("An image's detail was left out: set media_resolution in Gemini's options.")
+    if media.data is not None:
+        blob = wire.Blob(mime_type=media.media_type, data=media.base64())
+    elif inline := _DATA_URL.fullmatch(media.url or ""):
+        blob = wire.Blob(mime_type=inline[1], data=inline[2])
+    else:
+        uri = media.url or media.file_id or ""
+        media_type = media.media_type or guess_type(re.split("[?#]", uri)[0].rpartition("/")[2])[0]
+        file = wire.FileData(mime_type=given(media_type), file_uri=uri)
+        return wire.Part(file_data=file, thought_signature=signature)
+    return wire.Part(inline_data=blob, thought_signature=signature)
+
+
+def _assistant(draft: Draft, message: Message) -> list[wire.Part]:
+    parts = [wired for part in message.parts if (wired := _part(draft, part))]
+    # Of parallel calls, the model signs only the first, and only the first is checked.
+    first = next((part for part in parts if part.function_call), None)
+    if first and Quirk.NO_SIGNATURE_CHECK not in draft.target.quirks:
+        first.thought_signature = first.thought_signature or _UNSIGNED
+    return parts
+
+
+def _results(draft: Draft, message: Message, calls: list[ToolCall]) -> Iterator[wire.Content]:
+    """One turn with every result and nothing else, then one with the media that did not fit."""
+    answers: list[wire.Part] = []
+    attached: list[wire.Part] = []
+    if len(calls) != len(message.parts):
+        raise draft.cannot_take("a tool result without its call; send the whole conversation")
+    for call, result in zip(calls, message.parts, strict=True):
+        assert isinstance(result, ToolResult)
+        inside: list[wire.Part] = []
+        outside: list[wire.Part] = []
+        for part in (_media(draft, item) for item in result.content if not isinstance(item, Text)):
+            (inside if _fits_in_result(draft, part) else outside).append(part)
+        if outside:
+            attached += [wire.Part(text=f"Attached to the result of {call.name}:"), *outside]
+        answer = wire.FunctionResponse(
+            id=_call_id(draft, call),
+            name=call.name,
+            response={"error" if result.is_error else "output": result.text},
+            parts=inside or UNSET,
+        )
+        answers.append(wire.Part(function_response=answer))
+    yield wire.Content(role="user", parts=answers)
+    if attached:
+        yield wire.Content(role="user", parts=attached)
+
+
+def _fits_in_result(draft: Draft, part: wire.Part) -> bool:
+    if not part.inline_data or Quirk.NO_MEDIA_IN_RESULTS in draft.target.quirks:
+        return False
+    return (part.inline_data.mime_type or "").startswith(_FITS_IN_A_RESULT)
+
+
+def _call_id(draft: Draft, call: ToolCall) -> str | Unset:
+    """Gemini's own call goes back with the id that it came with, or with none."""
+    if Quirk.NO_CALL_IDS in draft.target.quirks:
+        return UNSET
+    return _kept(call, "id") if call.replay else call.id
+
+
+def _kept(part: Part, key: str) -> str | Unset:
+    replay = None if isinstance(part, ToolResult) else part.replay
+    value = replay.data.get(key) if replay else None
+    return value if isinstance(value, str) else UNSET

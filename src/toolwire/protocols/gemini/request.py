@@ -1,0 +1,165 @@
+"""Lowers a request to Gemini."""
+
+import re
+from itertools import takewhile
+from typing import Literal
+from urllib.parse import quote
+
+from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.parts import Text
+from toolwire.errors import ToolDefinitionError
+from toolwire.protocols.base import Lowered
+from toolwire.protocols.caching import place_cache_hints
+from toolwire.protocols.draft import Draft, given
+from toolwire.protocols.gemini import Quirk
+from toolwire.protocols.gemini.contents import contents, take_continuation
+from toolwire.protocols.history import adapt_history
+from toolwire.runtime import UNSET, Unset, unstructure
+from toolwire.wire import gemini as wire
+
+OPTIONS = wire.GeminiOptions
+
+_CALL_ID = re.compile(r".+")
+_MODES: dict[str, Literal["AUTO", "NONE", "ANY"]] = {
+    "auto": "AUTO",
+    "none": "NONE",
+    "required": "ANY",
+}
+_LEVELS: dict[str, Literal["MINIMAL", "LOW", "MEDIUM", "HIGH"]] = {
+    "minimal": "MINIMAL",
+    "low": "LOW",
+    "medium": "MEDIUM",
+    "high": "HIGH",
+}
+# From the least to the most that every Gemini 2.5 model takes.
+_BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
+
+
+def lower(draft: Draft) -> Lowered:
+    """The body of `POST /models/{model}:streamGenerateContent`, or of `:generateContent`."""
+    request = draft.request
+    if request.previous_response_id is not None:
+        raise draft.cannot_take("previous_response_id; send the whole conversation")
+    storable = Quirk.NO_STORE not in draft.target.quirks
+    draft.leave_out("parallel_tool_calls", "prompt_cache_key", *(() if storable else ["store"]))
+    adapt_history(draft, _CALL_ID)
+    place_cache_hints(draft, 0, automatic=False)
+    token = take_continuation(draft)
+    system = _system(draft)
+    body = wire.GenerateContentRequest(
+        system_instruction=system,
+        contents=contents(draft),
+        tools=_tools(draft) or UNSET,
+        tool_config=_tool_config(draft),
+        generation_config=_generation_config(draft),
+        continuation_token=given(token),
+        store=given(request.store) if storable else UNSET,
+    )
+    if draft.stream:
+        return Lowered(f"{_resource(draft)}:streamGenerateContent", body, query={"alt": "sse"})
+    return Lowered(f"{_resource(draft)}:generateContent", body)
+
+
+def _resource(draft: Draft) -> str:
+    """An id may come with its collection, as Google lists them."""
+    collection, _, name = draft.target.model.partition("/")
+    if collection not in ("models", "tunedModels") or not name:
+        collection, name = "models", draft.target.model
+    return f"/{collection}/{quote(name, safe='@')}"
+
+
+def _system(draft: Draft) -> wire.Content | Unset:
+    """Takes the system messages that open the conversation out of it."""
+    opening = list(takewhile(lambda message: message.role == "system", draft.messages))
+    del draft.messages[: len(opening)]
+    texts = [*draft.system, *(part for message in opening for part in message.parts)]
+    parts = [wire.Part(text=text.text) for text in texts if isinstance(text, Text) and text.text]
+    return wire.Content(parts=parts) if parts else UNSET
+
+
+# Tools and output
+
+
+def _tools(draft: Draft) -> list[wire.Tool]:
+    functions = [_tool(draft, tool) for tool in draft.tools if not isinstance(tool, HostedTool)]
+    hosted = [
+        wire.Tool(extra=unstructure(t.spec)) for t in draft.tools if isinstance(t, HostedTool)
+    ]
+    return [wire.Tool(function_declarations=functions), *hosted] if functions else hosted
+
+
+def _tool(draft: Draft, tool: ToolDefinition | FreeformTool) -> wire.FunctionDeclaration:
+    if isinstance(tool, FreeformTool):
+        raise draft.cannot_take(f"the freeform tool {tool.name!r}; offer a function in its place")
+    if not re.match("[A-Za-z_]", tool.name):
+        raise ToolDefinitionError(
+            f"{tool.name!r} is not a legal tool name for Gemini: begin with a letter or _. "
+            "Pass another name, or make one with toolwire.tools.legal_names."
+        )
+    return wire.FunctionDeclaration(
+        name=tool.name,
+        description=given(tool.description),
+        parameters_json_schema=tool.input_schema,
+    )
+
+
+def _tool_config(draft: Draft) -> wire.ToolConfig | Unset:
+    names = [tool.name for tool in draft.tools if not isinstance(tool, HostedTool)]
+    calling = _tool_choice(draft, names)
+    mixed = 0 < len(names) < len(draft.tools)
+    if mixed and Quirk.SHOW_HOSTED_CALLS in draft.target.quirks:
+        return wire.ToolConfig(
+            function_calling_config=calling, include_server_side_tool_invocations=True
+        )
+    return wire.ToolConfig(function_calling_config=calling) if calling else UNSET
+
+
+def _tool_choice(draft: Draft, names: list[str]) -> wire.FunctionCallingConfig | Unset:
+    choice = draft.request.tool_choice
+    if isinstance(choice, ForcedTool) and choice.name in names:
+        return wire.FunctionCallingConfig(mode="ANY", allowed_function_names=[choice.name])
+    if isinstance(choice, ForcedTool) or (choice == "required" and not names):
+        raise draft.cannot_take("a tool_choice that forces anything but a function tool")
+    if choice == "none" and len(names) < len(draft.tools):
+        draft.warn('tool_choice="none" does not keep Gemini from using hosted tools.')
+    # A mode without functions is refused, and would mean nothing.
+    return wire.FunctionCallingConfig(mode=_MODES[choice]) if choice and names else UNSET
+
+
+def _generation_config(draft: Draft) -> wire.GenerationConfig | Unset:
+    request, output = draft.request, draft.output
+    if output and output.description:
+        draft.warn("The output's description was left out: Gemini reads only the schema's own.")
+    config = wire.GenerationConfig(
+        max_output_tokens=given(request.max_tokens),
+        temperature=given(request.temperature),
+        top_p=given(request.top_p),
+        top_k=given(request.top_k),
+        seed=given(request.seed),
+        stop_sequences=list(request.stop) or UNSET,
+        response_mime_type="application/json" if output else UNSET,
+        response_json_schema=output.schema if output else UNSET,
+        thinking_config=_thinking(draft),
+    )
+    return config if unstructure(config) else UNSET
+
+
+def _thinking(draft: Draft) -> wire.ThinkingConfig | Unset:
+    asked, options = draft.request.reasoning_effort, draft.request.options
+    if asked is None:
+        return UNSET
+    config = options.generation_config if isinstance(options, OPTIONS) else UNSET
+    own = config and config.thinking_config
+    if own and (own.thinking_level or own.thinking_budget is not UNSET):  # Both are refused.
+        draft.warn("reasoning_effort was left out: options give a thinking budget or level.")
+        return UNSET
+    budgeted = Quirk.THINKING_BUDGET in draft.target.quirks
+    effort: str = asked
+    if effort not in (_BUDGETS if budgeted else _LEVELS):
+        if effort not in ("none", "xhigh", "max"):
+            raise draft.cannot_take(f"reasoning_effort={effort!r}")
+        effort = "minimal" if effort == "none" else "high"
+        draft.warn(f"reasoning_effort={asked!r} went as {effort!r}, the nearest that Gemini has.")
+    if budgeted:
+        return wire.ThinkingConfig(thinking_budget=_BUDGETS[effort])
+    return wire.ThinkingConfig(thinking_level=_LEVELS[effort])
