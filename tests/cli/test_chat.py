@@ -147,4 +147,4 @@ async def test_at_a_terminal_interrupts_and_errors_end_only_the_turn(server, mcp
             process.kill()
         transport.close()
         os.close(theirs)
-    assert results(server.requests[-1]) == ["The call was stopped before it gave a result."]
+    assert results(server.requests[-1]) == ["Error: The call was stopped before it gave a result."]
