@@ -3,10 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from toolwire.protocols import responses
+from toolwire.protocols import chat, responses
 from toolwire.providers.base import Provider, Route
 from toolwire.runtime.auth import Secret
 from toolwire.runtime.http import http_url
+
+# What servers of open models have in common. Their chat templates parse a call's arguments.
+OPEN_MODELS = (chat.Quirk.MAX_TOKENS, chat.Quirk.TOP_K, chat.Quirk.ARGUMENTS_MUST_PARSE)
+OPEN_RESPONSES = Route(responses.RESPONSES, [responses.Quirk.ARGUMENTS_MUST_PARSE])
 
 
 class OpenAI(Provider):
@@ -18,18 +22,17 @@ class OpenAI(Provider):
     key_variables = ("OPENAI_API_KEY",)
 
     def routes_for(self, id: str) -> tuple[Route, ...]:
-        hints = [responses.Quirk.CACHE_BREAKPOINTS] if gpt_version(id) >= (5, 6) else []
-        return (Route(responses.RESPONSES, hints),)
+        return openai_routes(id)
 
 
 class OpenAICompatible(Provider):
-    """Any server that speaks OpenAI's protocols. It reads no key from the environment.
+    """Any server that speaks OpenAI's protocols, Chat by default.
 
-    Its `name` is the URL's host unless one is given.
+    It reads no key from the environment. Its `name` is the URL's host unless one is given.
     """
 
     key_required = False
-    routes = (Route(responses.RESPONSES, [responses.Quirk.ARGUMENTS_MUST_PARSE]),)
+    routes = (Route(chat.CHAT, OPEN_MODELS), OPEN_RESPONSES)
 
     def __init__(
         self,
@@ -41,6 +44,17 @@ class OpenAICompatible(Provider):
     ) -> None:
         super().__init__(api_key=api_key, base_url=base_url, headers=headers)
         self.name = name or str(http_url(self.base_url).host)
+
+
+def openai_routes(id: str) -> tuple[Route, Route]:
+    """Responses and Chat, as OpenAI's own servers speak them."""
+    quirks = [chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS]
+    if gpt_version(id) < (5, 6):
+        return Route(responses.RESPONSES), Route(chat.CHAT, quirks)
+    return (
+        Route(responses.RESPONSES, [responses.Quirk.CACHE_BREAKPOINTS]),
+        Route(chat.CHAT, [*quirks, chat.Quirk.CACHE_BREAKPOINTS]),
+    )
 
 
 def gpt_version(id: str) -> tuple[int, int]:

@@ -1,0 +1,80 @@
+"""Tells which call a streamed piece belongs to."""
+
+from toolwire.protocols.assembler import Assembler, CallSlot
+from toolwire.protocols.history import parse_arguments
+from toolwire.runtime import jsonio
+from toolwire.wire import openai_chat as wire
+
+_NOTHING = wire.Invocation()
+
+
+class Calls:
+    """A piece is told by its index, else its id, else as part of the latest call.
+
+    Servers leave out the index or the id, give every call index 0 or the same id, repeat the
+    name in every piece, and change the id in every piece.
+
+    Attributes:
+        slots: The calls so far. Their keys in the assembler count up from `first_key`.
+    """
+
+    def __init__(self, out: Assembler, first_key: int) -> None:
+        self.slots: list[CallSlot] = []
+        self._out = out
+        self._first_key = first_key
+        self._by_index: dict[int, CallSlot] = {}
+        self._by_id: dict[str, CallSlot] = {}
+        self._ends: dict[CallSlot, str] = {}
+
+    def read(self, call: wire.ToolCall, *, streamed: bool) -> None:
+        """Read a whole call, or a piece of one."""
+        function = call.function or _NOTHING
+        # Snowflake fills in both members, and leaves one blank.
+        custom = None if function.name or function.arguments else call.custom
+        name = (custom or function).name or ""
+        text = (custom.input if custom else function.arguments) or ""
+        if not isinstance(text, str):
+            text = jsonio.dumps(text).decode()
+        id = "" if call.id == "null" else call.id or ""  # Mistral's word for none.
+        index = call.index if isinstance(call.index, int) else None
+
+        slot = self._find(index, id) if streamed else None
+        if slot is None or (name and self._begins_another(slot, index, id, name, text)):
+            if not (id or name or text):
+                return
+            key = self._first_key + len(self.slots)
+            slot = self._out.call(key, id, name, freeform=bool(custom) and call.type != "function")
+            self.slots.append(slot)
+            if slot.freeform:
+                slot.replay = {}  # It shows that this server has custom calls.
+        elif name and name != slot.name:
+            slot.name = name if name.startswith(slot.name) else slot.name + name
+        if id and self._by_id.get(slot.id) is not slot:
+            slot.id, self._by_id[id] = id, slot
+        if index is not None:
+            self._by_index[index] = slot
+        if call.extra_content:
+            slot.replay = {"extra_content": call.extra_content}
+        if text:
+            slot.write(text)
+            self._ends[slot] = text
+
+    def _find(self, index: int | None, id: str) -> CallSlot | None:
+        if index is not None:
+            slot, named = self._by_index.get(index), self._by_id.get(id)
+            return named if slot and named and slot.id != id else slot
+        return self._by_id.get(id) or (self.slots[-1] if self.slots else None)
+
+    def _begins_another(
+        self, slot: CallSlot, index: int | None, id: str, name: str, text: str
+    ) -> bool:
+        """Whether a piece with a name is a new call, and not more of `slot`."""
+        if not slot.name:
+            return False
+        if id and id != slot.id and self._by_id.get(slot.id) is slot:
+            return True
+        end = self._ends.get(slot, "")
+        if name != slot.name:  # Before any arguments, it may be the rest of the name.
+            return bool(end) or (index is None and not id)
+        restarts = text.startswith("{") and end.rstrip().endswith("}")
+        return restarts and parse_arguments(slot.text) is not None

@@ -1,0 +1,154 @@
+"""Lowers a request to Chat Completions."""
+
+from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.parts import Text
+from toolwire.protocols.base import Lowered
+from toolwire.protocols.chat import Quirk
+from toolwire.protocols.chat.turns import cache_control, turns
+from toolwire.protocols.draft import Draft, given
+from toolwire.runtime import UNSET, Unset, jsonio, unstructure
+from toolwire.wire import openai_chat as wire
+
+OPTIONS = wire.ChatOptions
+
+
+def lower(draft: Draft) -> Lowered:
+    """The body of `POST /chat/completions`."""
+    request = draft.request
+    if request.previous_response_id is not None:
+        raise draft.cannot_take("previous_response_id; send the whole conversation")
+    response_format = _output_format(draft)  # It may add to the system text.
+    body = wire.CreateCompletion(
+        model=draft.target.model,
+        messages=turns(draft),
+        response_format=response_format,
+        temperature=given(request.temperature),
+        top_p=given(request.top_p),
+        stop=list(request.stop) or UNSET,
+        stream=draft.stream or UNSET,
+    )
+    _add_tools(draft, body)
+    _add_settings(draft, body)
+    _add_reasoning(draft, body)
+    return Lowered("/chat/completions", body)
+
+
+# Settings that the dialects spell differently, or lack
+
+
+def _add_settings(draft: Draft, body: wire.CreateCompletion) -> None:
+    request, quirks = draft.request, draft.target.quirks
+    if Quirk.MAX_TOKENS in quirks:
+        body.max_tokens = given(request.max_tokens)
+    else:
+        body.max_completion_tokens = given(request.max_tokens)
+    if Quirk.RANDOM_SEED in quirks:
+        body.random_seed = given(request.seed)
+    else:
+        body.seed = given(request.seed)
+    if Quirk.TOP_K in quirks:
+        body.top_k = given(request.top_k)
+    else:
+        draft.leave_out("top_k")
+    if Quirk.NO_CACHE_KEY in quirks:
+        draft.leave_out("prompt_cache_key")
+    else:
+        body.prompt_cache_key = given(request.prompt_cache_key)
+    if Quirk.NO_STORE not in quirks:
+        body.store = given(request.store)
+    elif request.store:  # False is what such a target does anyway.
+        draft.leave_out("store")
+    if draft.stream and Quirk.NO_STREAM_OPTIONS not in quirks:
+        body.stream_options = wire.StreamOptions(include_usage=True)
+
+
+def _add_reasoning(draft: Draft, body: wire.CreateCompletion) -> None:
+    effort, quirks = draft.request.reasoning_effort, draft.target.quirks
+    if Quirk.PARSED_REASONING in quirks:
+        body.reasoning_format = "parsed"
+    if effort and Quirk.REASONING_OBJECT in quirks:
+        body.reasoning = wire.ReasoningOptions(effort=effort)
+    elif effort == "none" and Quirk.THINKING_SWITCH in quirks:
+        body.thinking = wire.ThinkingOptions(type="disabled")
+    else:
+        body.reasoning_effort = given(effort)
+
+
+# Tools and output
+
+
+def _add_tools(draft: Draft, body: wire.CreateCompletion) -> None:
+    request = draft.request
+    if draft.tools:
+        body.tools = [_tool(draft, tool) for tool in draft.tools]
+        body.tools[-1].cache_control = cache_control(draft.cache_tools)
+    elif "tools" not in (request.extra_body or {}):
+        if request.tool_choice == "required":
+            raise draft.cannot_take('tool_choice="required" without tools')
+        for name in ("tool_choice", "parallel_tool_calls"):
+            if getattr(request, name) is not None:
+                draft.warn(f"{name} was left out: Chat Completions refuses it without tools.")
+        return
+    body.tool_choice = _tool_choice(draft)
+    body.parallel_tool_calls = given(request.parallel_tool_calls)
+
+
+def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wire.Tool:
+    if isinstance(tool, ToolDefinition):
+        function = wire.FunctionTool(
+            name=tool.name,
+            description=given(tool.description),
+            parameters=tool.input_schema,
+            strict=given(tool.strict),
+        )
+        return wire.Tool(type="function", function=function)
+    if isinstance(tool, FreeformTool):
+        custom = wire.CustomTool(name=tool.name, description=given(tool.description))
+        if tool.grammar:
+            grammar = wire.Grammar(syntax=tool.syntax, definition=tool.grammar)
+            custom.format = wire.GrammarFormat(grammar=grammar)
+        return wire.Tool(type="custom", custom=custom)
+    spec = unstructure(tool.spec)
+    if not isinstance(spec, dict) or "type" not in spec:
+        raise draft.cannot_take("a hosted tool with no type; if it is another's, set protocol=")
+    return wire.Tool(type=spec["type"], extra=spec)
+
+
+def _tool_choice(draft: Draft) -> str | wire.Tool | Unset:
+    choice, quirks = draft.request.tool_choice, draft.target.quirks
+    if not isinstance(choice, ForcedTool):
+        return "any" if choice == "required" and Quirk.CHOICE_ANY in quirks else given(choice)
+    if Quirk.IGNORES_FORCED_TOOL in quirks:
+        draft.warn(
+            f"{draft.target.provider} ignores a tool_choice by name. "
+            'Offer only that tool, with tool_choice="required".'
+        )
+    for tool in draft.tools:
+        if isinstance(tool, ToolDefinition) and tool.name == choice.name:
+            return wire.Tool(type="function", function=wire.FunctionTool(name=choice.name))
+        if isinstance(tool, FreeformTool) and tool.name == choice.name:
+            return wire.Tool(type="custom", custom=wire.CustomTool(name=choice.name))
+    return wire.Tool(type=choice.name)
+
+
+def _output_format(draft: Draft) -> wire.ResponseFormat | Unset:
+    if (output := draft.output) is None:
+        return UNSET
+    if Quirk.NO_JSON_SCHEMA in draft.target.quirks:
+        draft.warn(
+            f"The output schema went in the system text: {draft.target.provider} holds the model "
+            "to JSON, but not to a schema."
+        )
+        schema = jsonio.dumps(output.schema).decode()
+        lines = ["Answer with one JSON object that fits this schema.", output.description, schema]
+        draft.system.append(Text("\n".join(filter(None, lines))))
+        return wire.ResponseFormat(type="json_object")
+    return wire.ResponseFormat(
+        type="json_schema",
+        json_schema=wire.JsonSchemaFormat(
+            name=output.name,
+            description=given(output.description),
+            schema=output.schema,
+            strict=given(output.strict),
+        ),
+    )

@@ -1,0 +1,230 @@
+"""Lowers a conversation to Chat Completions' messages."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from mimetypes import guess_type
+
+from attrs import evolve
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import (
+    CacheHint,
+    File,
+    HostedItem,
+    Image,
+    Media,
+    Part,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from toolwire.protocols.base import Target
+from toolwire.protocols.caching import place_cache_hints
+from toolwire.protocols.chat import Quirk
+from toolwire.protocols.chat.reasoning import echo
+from toolwire.protocols.draft import Draft, given
+from toolwire.protocols.history import adapt_history, arguments_json, as_user_text
+from toolwire.runtime import UNSET, Unset, structure
+from toolwire.wire import openai_chat as wire
+
+_ANY_ID = re.compile(r".+")
+_SHORT_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
+# These families hold call ids to their rules behind any host.
+_MISTRAL = re.compile(r"(mis|mix|code|dev|magis|minis|pix|vox)tral")
+_GPT_OR_CLAUDE = re.compile(r"gpt-\d|openai/o\d|claude")
+_AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "vnd.wave": "wav"}
+
+
+def turns(draft: Draft) -> list[wire.Message]:
+    """The system text and the conversation. It also settles `draft.cache_tools`."""
+    quirks = draft.target.quirks
+    adapt_history(draft, _call_id(draft.target))
+    if Quirk.LATER_SYSTEM not in quirks:
+        _keep_system_first(draft)
+    if Quirk.CACHE_CONTROL in quirks:
+        place_cache_hints(draft, 4)
+    else:
+        draft.leave_out("cache_tools")
+        draft.cache_tools = None
+        place_cache_hints(draft, 4 if Quirk.CACHE_BREAKPOINTS in quirks else 0, automatic=False)
+
+    system = [Message.system(draft.system)] if draft.system else []
+    lowered: list[wire.Message] = []
+    for message in (*system, *draft.messages):
+        for turn in _turns(draft, message):
+            after_tool = turn.role == "user" and lowered and lowered[-1].role == "tool"
+            if after_tool and Quirk.NO_USER_AFTER_TOOL in quirks:
+                lowered.append(wire.Message(role="assistant", content="OK"))
+            lowered.append(turn)
+    return lowered
+
+
+def cache_control(hint: CacheHint | None) -> wire.CacheControl | Unset:
+    """A hint as OpenRouter takes it."""
+    return wire.CacheControl(ttl=given(hint.ttl)) if hint else UNSET
+
+
+def _call_id(target: Target) -> re.Pattern[str]:
+    model = target.model.lower()
+    if Quirk.NINE_CHARACTER_IDS in target.quirks or _MISTRAL.search(model):
+        return _NINE_CHARACTERS
+    if Quirk.SHORT_CALL_IDS in target.quirks or _GPT_OR_CLAUDE.search(model):
+        return _SHORT_ID
+    return _ANY_ID  # Kimi reads its own ids, and Gemini's signatures refer to theirs.
+
+
+def _keep_system_first(draft: Draft) -> None:
+    """Opening system messages join the system text, and later ones become the user's."""
+    messages: list[Message] = []
+    for message in draft.messages:
+        if message.role != "system":
+            messages.append(message)
+        elif messages:
+            messages.append(as_user_text(message))
+        else:
+            draft.system += [part for part in message.parts if isinstance(part, Text)]
+    draft.messages = messages
+
+
+def _turns(draft: Draft, message: Message) -> Iterator[wire.Message]:
+    if message.role == "assistant":
+        yield from _assistant(draft, message)
+    elif message.role == "tool":
+        yield from _results(draft, message)
+    else:
+        joint = "\n\n" if message.role == "system" else None
+        yield wire.Message(role=message.role, content=_content(draft, message.parts, joint))
+
+
+# Content
+
+
+def _content(draft: Draft, parts: Sequence[Part], joint: str | None) -> str | list[wire.Part]:
+    """A string where one will do, since every server takes that. `joint` joins several texts."""
+    plain = [part.text for part in parts if isinstance(part, Text) and not part.cache]
+    if len(plain) == len(parts) and (joint is not None or len(plain) == 1):
+        return (joint or "").join(plain)
+    return [_part(draft, part) for part in parts]
+
+
+def _part(draft: Draft, part: Part) -> wire.Part:
+    if isinstance(part, HostedItem):
+        return structure(part.replay.data, wire.Part)
+    assert isinstance(part, Text | Image | File)
+    if isinstance(part, Text):
+        lowered = wire.Part(type="text", text=part.text)
+    else:
+        lowered = _image(draft, part) if isinstance(part, Image) else _file(draft, part)
+    if Quirk.CACHE_CONTROL in draft.target.quirks:
+        lowered.cache_control = cache_control(part.cache)
+    elif part.cache:
+        lowered.prompt_cache_breakpoint = wire.CacheBreakpoint()
+        if part.cache.ttl:
+            draft.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
+    return lowered
+
+
+def _image(draft: Draft, image: Image) -> wire.Part:
+    if image.file_id is not None:
+        raise draft.cannot_take("an image by file_id; pass its bytes or a URL")
+    source = wire.MediaUrl(url=image.url or image.data_url(), detail=given(image.detail))
+    return wire.Part(type="image_url", image_url=source)
+
+
+def _file(draft: Draft, file: File) -> wire.Part:
+    media_type = file.media_type or guess_type((file.url or "").partition("?")[0])[0] or ""
+    kind, _, subtype = media_type.partition(";")[0].partition("/")
+    if file.data is not None and (kind == "text" or subtype in ("json", "xml")):
+        with suppress(UnicodeDecodeError):  # The file part is for PDFs, and refuses text.
+            return wire.Part(type="text", text=f"File {file.name}:\n{file.data.decode()}")
+    if file.data is not None and kind == "audio":
+        audio = wire.Audio(data=file.base64(), format=_AUDIO_FORMATS.get(subtype, subtype))
+        return wire.Part(type="input_audio", input_audio=audio)
+    if file.file_id is None and kind == "video":
+        return wire.Part(type="video_url", video_url=wire.MediaUrl(url=file.url or file.data_url()))
+    if file.file_id is None and kind == "image":
+        return _image(draft, Image(file.data, file.media_type, url=file.url))
+    return _document(draft, file)
+
+
+def _document(draft: Draft, file: File) -> wire.Part:
+    quirks = draft.target.quirks
+    if Quirk.NO_DOCUMENTS in quirks:
+        raise draft.cannot_take("a document; pass its text, or its pages as images")
+    if Quirk.DOCUMENT_URLS in quirks:
+        if file.file_id is not None:
+            return wire.Part(type="file", file_id=file.file_id)
+        return wire.Part(type="document_url", document_url=file.url or file.data_url())
+    if file.file_id is not None:
+        return wire.Part(type="file", file=wire.File(file_id=file.file_id))
+    if file.url is not None and Quirk.FILE_URLS not in quirks:
+        raise draft.cannot_take("a file by URL; pass its bytes")
+    inline = wire.File(filename=file.name, file_data=file.url or file.data_url())
+    return wire.Part(type="file", file=inline)
+
+
+# Tool results
+
+
+def _results(draft: Draft, message: Message) -> Iterator[wire.Message]:
+    """A tool message holds only text, so media follow all the results, in a user's turn."""
+    moved: list[Part] = []
+    for result in message.parts:
+        assert isinstance(result, ToolResult)
+        content = result.flagged_content()
+        lines = [part.text for part in content if isinstance(part, Text)]
+        if media := [evolve(part, cache=None) for part in content if isinstance(part, Media)]:
+            lines.append("(Attachments follow in the next user message.)")
+            moved += [Text(f"Attachments from {result.name}, call {result.call_id}:"), *media]
+        text = Text("\n".join(lines), cache=result.cache)
+        yield wire.Message(
+            role="tool", tool_call_id=result.call_id, content=_content(draft, [text], None)
+        )
+    if moved:
+        yield wire.Message(role="user", content=_content(draft, moved, None))
+
+
+# The assistant's turns
+
+
+def _assistant(draft: Draft, message: Message) -> Iterator[wire.Message]:
+    quirks = draft.target.quirks
+    turn = wire.Message(role="assistant")
+    said: list[Part] = []
+    for part in message.parts:
+        if isinstance(part, Text | Refusal):
+            said += [part if isinstance(part, Text) else Text(part.text)] if part.text else []
+        elif isinstance(part, HostedItem) and part.kind == "audio":
+            turn.audio = wire.Audio(id=part.replay.data.get("id"))
+        elif isinstance(part, HostedItem) and part.kind == "executed_tool":
+            draft.warn("Tools that the provider ran were left out of the history: it takes none.")
+        elif isinstance(part, HostedItem):
+            said.append(part)
+        elif isinstance(part, Media):
+            draft.warn("An assistant's images and files were left out of the history.")
+    turn.content = _content(draft, said, "")
+    turn.tool_calls = [_call(draft, call) for call in message.tool_calls] or UNSET
+    reasoning = [part for part in message.parts if isinstance(part, Reasoning)]
+    echo(reasoning, turn)
+    if turn.tool_calls and Quirk.REASONING_REQUIRED in quirks:
+        turn.reasoning_content = turn.reasoning_content or ""
+    if not turn.content and (turn.tool_calls or turn.audio):
+        turn.content = "" if Quirk.CONTENT_REQUIRED in quirks else None
+    if turn.content or turn.tool_calls or turn.audio or reasoning:
+        yield turn
+
+
+def _call(draft: Draft, call: ToolCall) -> wire.ToolCall:
+    extra = call.replay.data.get("extra_content", UNSET) if call.replay else UNSET
+    must_parse = Quirk.ARGUMENTS_MUST_PARSE in draft.target.quirks
+    # Such a server is known to have custom calls only if it made this one.
+    if call.freeform and (call.replay or not must_parse):
+        custom = wire.Invocation(name=call.name, input=call.raw_arguments)
+        return wire.ToolCall(id=call.id, type="custom", custom=custom, extra_content=extra)
+    raw = arguments_json(call) if must_parse else call.raw_arguments
+    function = wire.Invocation(name=call.name, arguments=raw)
+    return wire.ToolCall(id=call.id, type="function", function=function, extra_content=extra)
