@@ -27,7 +27,7 @@ from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.errors import RequestError, SchemaError
 from toolwire.runtime import jsonio
-from toolwire.strict import Dialect, check, repair
+from toolwire.strict import Dialect, repair
 from toolwire.strict.measure import MEASURES, measure
 from toolwire.strict.rules import rules_of
 from toolwire.tools import Tool
@@ -318,8 +318,7 @@ def _mend(tool: Tool | ToolDefinition, model: Model) -> AnyTool | SchemaError | 
 def _repaired(written: bytes, dialect: Dialect) -> SchemaCache | SchemaError | None:
     schema = jsonio.loads(written)
     try:
-        return (
-            SchemaCache(repair(schema, dialect)) if check(schema, dialect, strict=False) else None
-        )
+        repaired = repair(schema, dialect)
     except SchemaError as error:
         return error.with_traceback(None)
+    return None if repaired == schema else SchemaCache(repaired)

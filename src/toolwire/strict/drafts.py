@@ -21,6 +21,14 @@ from toolwire.strict.syntax import (
 
 # Up to draft 7, a reference overrides the keywords beside it.
 _OLD_DRAFT = re.compile(r"draft-0[3-7]")
+_TYPE_SLIPS = {
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
 _APPLY_TO_NULL = ("$ref", "allOf", *UNIONS, "const", "not", "if", "then", "else")
 
 
@@ -39,17 +47,19 @@ def reachable(root: Any) -> list[tuple[str, JsonObject]]:
     return list(found.items())
 
 
-def modernise(root: Any) -> list[tuple[str, str]]:
+def upgrade(root: Any) -> list[tuple[str, str]]:
     """Respell `root` in place, keeping its meaning. Gives the pointer and words of each change."""
-    return _edit(root, _respell)
+    changes = _rebase(root) + edit(root, _respell)
+    if isinstance(root, dict) and _OLD_DRAFT.search(root.get("$schema", "")):
+        changes += edit(root, _ignore_siblings)
+        if changes:
+            root["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+    return changes
 
 
 def normalise(root: Any) -> list[tuple[str, str]]:
-    """`modernise`, and also spell out what OpenAPI's `nullable` and an old `$ref` mean."""
-    changes = modernise(root)
-    if isinstance(root, dict) and _OLD_DRAFT.search(root.get("$schema", "")):
-        changes += _edit(root, _ignore_siblings)
-    return changes + _edit(root, _admit_null)
+    """`upgrade`, and also spell out what OpenAPI's `nullable` means."""
+    return upgrade(root) + edit(root, _admit_null)
 
 
 def link(pointer: str) -> str:
@@ -57,7 +67,7 @@ def link(pointer: str) -> str:
     return "#" + quote(pointer, safe="/$~", errors="surrogatepass")
 
 
-def _edit(root: Any, edit: Callable[[JsonObject], Iterator[str]]) -> list[tuple[str, str]]:
+def edit(root: Any, change: Callable[[JsonObject], Iterator[str]]) -> list[tuple[str, str]]:
     """Edit each subschema, and keep references on those that move, as a tuple's positions do."""
     nodes = reachable(root)
     targets = {
@@ -65,7 +75,7 @@ def _edit(root: Any, edit: Callable[[JsonObject], Iterator[str]]) -> list[tuple[
         for _, node in nodes
         if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"]))
     }
-    changes = [(pointer, change) for pointer, node in nodes for change in edit(node)]
+    changes = [(pointer, words) for pointer, node in nodes for words in change(node)]
     if changes and targets:
         nodes = reachable(root)
         homes = {id(node): pointer for pointer, node in nodes}
@@ -75,6 +85,21 @@ def _edit(root: Any, edit: Callable[[JsonObject], Iterator[str]]) -> list[tuple[
                 found = resolve(root, node["$ref"])
                 if not found or found[1] is not target:
                     node["$ref"] = link(homes[id(target)])
+    return changes
+
+
+def _rebase(root: Any) -> list[tuple[str, str]]:
+    """Inside a subschema with an `$id`, `#` is that subschema. Make such references absolute."""
+    changes = []
+    for base, resource in reversed(list(walk(root))):
+        identifier = resource.get("$id")
+        if not base or not isinstance(identifier, str) or identifier.startswith("#"):
+            continue
+        for pointer, node in walk(resource, base):
+            local = isinstance(node.get("$ref"), str) and node["$ref"].startswith("#")
+            if local and (found := resolve(resource, node["$ref"])):
+                node["$ref"] = f"{identifier.rstrip('#')}{link(found[0])}"
+                changes.append((pointer, "made the reference absolute"))
     return changes
 
 
@@ -136,8 +161,8 @@ def _slips(node: JsonObject) -> Iterator[str]:
         named = bool(names) and all(isinstance(name, str) for name in names)
         if keyword == "required" and named:
             node[keyword] = list(dict.fromkeys(names))
-        elif keyword == "type" and named and all(name.lower() in TYPES for name in names):
-            names = list(dict.fromkeys(name.lower() for name in names))
+        elif keyword == "type" and named and all(_type(name) in TYPES for name in names):
+            names = list(dict.fromkeys(map(_type, names)))
             node[keyword] = names if isinstance(value, list) else names[0]
         elif keyword == "properties" and value in (None, []):  # PHP writes {} as [].
             node[keyword] = {}
@@ -151,3 +176,7 @@ def _slips(node: JsonObject) -> Iterator[str]:
         else:
             continue
         yield f"corrected the malformed {keyword}"
+
+
+def _type(name: str) -> str:
+    return _TYPE_SLIPS.get(name.lower(), name.lower())

@@ -1,12 +1,26 @@
 """The repairs that a schema needs even without strict, and that keep its meaning."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.checks import check
-from toolwire.strict.drafts import modernise
+from toolwire.strict.drafts import edit, upgrade
 from toolwire.strict.rules import Dialect, rules_of
-from toolwire.strict.syntax import plain_copy, refusal, types_of, walk
+from toolwire.strict.syntax import (
+    ANNOTATIONS,
+    TABLES,
+    UNIONS,
+    malformed,
+    plain_copy,
+    refusal,
+    resolve,
+    types_of,
+    walk,
+)
+
+_ADDITIVE = frozenset({"type", "properties", "required", *ANNOTATIONS, *TABLES})
+_MAX_PARTS = 50  # Also what ends a loop of references.
 
 
 def repair(schema: Any, dialect: Dialect) -> JsonObject:
@@ -19,8 +33,11 @@ def repair(schema: Any, dialect: Dialect) -> JsonObject:
     root = plain_copy(schema)
     if root is True or root is None:
         root = {}
-    if isinstance(root, dict) and check(root, dialect, strict=False):
-        modernise(root)
+    # Only Anthropic is known to insist on valid 2020-12, but respelling harms no one.
+    needed = check(root, dialect, strict=False) or any(malformed(n) for _, n in walk(root))
+    if isinstance(root, dict) and needed:
+        upgrade(root)
+        edit(root, lambda node: _flatten(root) if node is root else iter(()))
         # Arguments are always an object, so saying so excludes no call.
         if "type" not in root or "object" in types_of(root):
             root["type"] = "object"
@@ -29,7 +46,46 @@ def repair(schema: Any, dialect: Dialect) -> JsonObject:
         if rules.arrays_need_items:
             for _, node in walk(root):
                 if "array" in types_of(node):
-                    node.setdefault("items", {})
+                    node.setdefault("items", plain_copy(node.get("unevaluatedItems", {})))
     for violation in check(root, dialect, strict=False):
         raise refusal(violation.pointer, f"{violation.message}. {violation.remedy}.")
     return dict(root)
+
+
+def _flatten(root: JsonObject) -> Iterator[str]:
+    """Merge into the root what it is all of, if that can be done exactly."""
+    parts: list[JsonObject] = []
+    queue: list[Any] = [root]
+    for node in queue:
+        if not isinstance(node, dict) or malformed(node) or len(parts) == _MAX_PARTS:
+            return
+        parts.append(part := dict(node))
+        queue += part.pop("allOf", ())
+        for keyword in UNIONS:
+            queue += part.pop(keyword) if len(part.get(keyword, ())) == 1 else ()
+        if "$ref" in part:
+            found = resolve(root, part.pop("$ref"))
+            queue.append(found and plain_copy(found[1]))
+    if len(parts) > 1 and (merged := _merge(parts)):
+        root.clear()
+        root.update(merged)
+        yield "merged the root"
+
+
+def _merge(parts: list[JsonObject]) -> JsonObject | None:
+    merged: JsonObject = {"type": "object"}
+    properties: JsonObject = {}
+    for part in parts:
+        for name, schema in part.get("properties", {}).items():
+            clash = properties.get(name, schema) != schema
+            properties[name] = {"allOf": [properties[name], schema]} if clash else schema
+    for part in parts:
+        # Keywords such as additionalProperties see only the properties beside them.
+        others = part.keys() - _ADDITIVE
+        if others and (others & merged.keys() or len(part.get("properties", ())) < len(properties)):
+            return None
+        if "type" in part and "object" not in types_of(part):
+            return None
+        merged = part | merged
+    required = [name for part in parts for name in part.get("required", ())]
+    return merged | {"properties": properties, "required": list(dict.fromkeys(required))}

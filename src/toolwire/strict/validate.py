@@ -2,31 +2,23 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from toolwire.errors import SchemaError
-from toolwire.runtime.jsonio import JsonObject
-from toolwire.strict.drafts import link, normalise, reachable
-from toolwire.strict.patterns import compiled
-from toolwire.strict.syntax import (
-    HOLD_MAPS,
-    child,
-    is_number,
-    is_schema,
-    malformed,
-    plain_copy,
-    resolve,
-)
+from toolwire.strict.salvage import salvage
+from toolwire.strict.syntax import child, is_number, is_schema, plain_copy
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 _MAX_PROBLEMS = 20
-_MAX_MESSAGE = 300
+_MAX_QUOTED = 80
+_MAX_MESSAGE = 400
 
 
 def validator(schema: Any) -> Callable[[Any], list[str]]:
@@ -35,77 +27,87 @@ def validator(schema: Any) -> Callable[[Any], list[str]]:
     No reference is fetched. A part of the schema that is invalid or cannot be resolved is
     passed over, and the rest still applies. `format` is an annotation, as in JSON Schema.
     """
+    from referencing import Registry
+
     try:
         schema = plain_copy(schema)
     except SchemaError:
-        schema = True
-    checker = load(usable(schema) if is_schema(schema) else True)
+        schema = None
+    schema = schema if is_schema(schema) else True
+    # An empty registry takes the place of the default one, which fetches references.
+    checker = _validator_class()(salvage(schema), registry=Registry())
 
     def problems(value: Any) -> list[str]:
-        found = []
+        found: list[str] = []
         try:
-            for error in islice(checker.iter_errors(value), _MAX_PROBLEMS):
+            errors = (cause for error in checker.iter_errors(value) for cause in _causes(error))
+            for error in islice(errors, _MAX_PROBLEMS):
                 found.append(_describe(error))
         except RecursionError:
-            pass  # References that loop without consuming the value say nothing about it.
+            found.append("the value is nested too deeply to be checked")
+        except re.error:
+            pass  # jsonschema joins patternProperties into one pattern, which may not compile.
         return list(dict.fromkeys(found))
 
     return problems
 
 
-def usable(schema: Any) -> Any:
-    """Edit `schema` into valid draft 2020-12 whose references are all local pointers."""
-    normalise(schema)
-    nodes = [node for _, node in reachable(schema)]
-    targets = [isinstance(n.get("$ref"), str) and resolve(schema, n["$ref"]) for n in nodes]
-    for node in nodes:
-        _prune(node)
-    for node, target in zip(nodes, targets, strict=True):
-        node.pop("$ref", None)
-        if target and resolve(schema, link(target[0])):
-            node["$ref"] = link(target[0])
-    return schema
-
-
-def _prune(node: JsonObject) -> None:
-    for keyword in malformed(node):
-        value = node.pop(keyword)
-        if keyword in HOLD_MAPS and isinstance(value, dict):
-            node[keyword] = {key: item if is_schema(item) else True for key, item in value.items()}
-    for keyword in ("$id", "$schema", "$anchor", "$dynamicRef", "$dynamicAnchor"):
-        node.pop(keyword, None)
-    if "pattern" in node and (expression := compiled(node.pop("pattern"))):
-        node["pattern"] = expression.pattern
-    for pattern in list(node.get("patternProperties", ())):
-        held = node["patternProperties"].pop(pattern)
-        if expression := compiled(pattern):
-            node["patternProperties"][expression.pattern] = held
-        else:  # Nor can we tell any longer which properties are additional.
-            node.pop("additionalProperties", None)
-            node.pop("unevaluatedProperties", None)
-
-
-def load(schema: Any) -> Any:
-    """The jsonschema validator of a `usable` schema."""
-    from referencing import Registry
-
-    # An empty registry takes the place of the default one, which fetches references.
-    return _validator_class()(schema, registry=Registry())
-
-
 @cache
 def _validator_class() -> Any:
+    from fractions import Fraction
+
     import jsonschema
 
     def multiple_of(_: Any, step: float, value: Any, __: Any) -> Iterator[ValidationError]:
         # In binary floating point, 0.3 is no multiple of 0.1.
-        if is_number(value) and Fraction(str(value)) % Fraction(str(step)):
+        infinite = isinstance(value, float) and not math.isfinite(value)
+        if is_number(value) and (infinite or Fraction(str(value)) % Fraction(str(step))):
             yield jsonschema.ValidationError(f"{value!r} is not a multiple of {step!r}")
 
     extend: Any = jsonschema.validators.extend
     return extend(jsonschema.Draft202012Validator, {"multipleOf": multiple_of})
 
 
+def _causes(error: ValidationError) -> Iterator[ValidationError]:
+    """For a union, the errors of the one branch that the value was evidently meant for."""
+    meant = [errors for errors in _branches(error) if not any(map(_rules_out, errors))]
+    if len(meant) == 1:
+        for inner in meant[0]:
+            yield from _causes(inner)
+    else:
+        yield error
+
+
+def _branches(error: ValidationError) -> list[list[ValidationError]]:
+    branches: dict[Any, list[ValidationError]] = {}
+    for inner in error.context or ():
+        branches.setdefault(next(iter(inner.relative_schema_path), None), []).append(inner)
+    return list(branches.values())
+
+
+def _rules_out(error: ValidationError) -> bool:
+    """Whether the value has another type than the branch, or another discriminator."""
+    allowed: Any = error.validator_value
+    literal = error.validator == "const" or (error.validator == "enum" and len(allowed) == 1)
+    return (error.validator == "type" and not error.path) or (literal and len(error.path) <= 1)
+
+
 def _describe(error: ValidationError) -> str:
     path = child("", *error.absolute_path)
-    return f"{path}: {error.message[:_MAX_MESSAGE]}" if path else error.message[:_MAX_MESSAGE]
+    message = _message(error)
+    return f"{path}: {message}" if path else message
+
+
+def _message(error: ValidationError) -> str:
+    quoted = repr(error.instance)
+    message = error.message.replace(quoted, _shorten(quoted, _MAX_QUOTED), 1)
+    if branches := _branches(error):
+        reasons = dict.fromkeys(_describe(errors[0]) for errors in branches)
+        message = f"no alternative fits: {'; '.join(reasons)}"
+    elif error.validator == "oneOf" and "under each" in message:
+        message = "more than one alternative fits, where exactly one must"
+    return _shorten(message, _MAX_MESSAGE)
+
+
+def _shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
