@@ -1,0 +1,103 @@
+"""Cloudflare's Workers AI and AI Gateway."""
+
+from collections.abc import Mapping
+from urllib.parse import quote
+
+from attrs import evolve
+
+from toolwire.protocols.chat import CHAT, Quirk
+from toolwire.protocols.messages import MESSAGES
+from toolwire.providers.base import Model, Provider, Route, from_environment
+from toolwire.providers.openai import OPEN_MODELS, openai_routes
+from toolwire.runtime.auth import Secret
+
+_ACCOUNT_VARIABLE = "CLOUDFLARE_ACCOUNT_ID"
+_CHAT = Route(CHAT, [*OPEN_MODELS, Quirk.CONTENT_REQUIRED, Quirk.NO_CACHE_KEY, Quirk.NO_STORE])
+
+
+class WorkersAI(Provider):
+    """Workers AI.
+
+    Args:
+        account_id: By default, `CLOUDFLARE_ACCOUNT_ID`.
+    """
+
+    name = "workers-ai"
+    url = "https://api.cloudflare.com/client/v4/accounts/{account}/ai/v1"
+    key_variables = ("CLOUDFLARE_API_TOKEN",)
+    routes = (_CHAT,)
+
+    def __init__(
+        self,
+        *,
+        account_id: str | None = None,
+        api_key: Secret | None = None,
+        base_url: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        url = base_url or self.url.format(account=_account(self, account_id))
+        super().__init__(api_key=api_key, base_url=url, headers=headers)
+
+
+class CloudflareGateway(Provider):
+    """AI Gateway: Chat to any model, Responses to OpenAI's and Messages to Anthropic's.
+
+    The gateway holds those providers' keys, or else you pass one in `headers`.
+
+    Args:
+        account_id: By default, `CLOUDFLARE_ACCOUNT_ID`.
+        gateway_id: By default, `CLOUDFLARE_GATEWAY_ID` or else "default".
+        api_key: A Cloudflare token.
+        base_url: All that comes before the protocol's own path, such as /responses.
+    """
+
+    name = "cloudflare-gateway"
+    url = "https://gateway.ai.cloudflare.com/v1/{account}/{gateway}"
+    key_variables = WorkersAI.key_variables
+    key_header = "cf-aig-authorization"
+
+    def __init__(
+        self,
+        *,
+        account_id: str | None = None,
+        gateway_id: str | None = None,
+        api_key: Secret | None = None,
+        base_url: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        gateway = gateway_id or from_environment("CLOUDFLARE_GATEWAY_ID") or "default"
+        url = base_url or self.url.format(
+            account=_account(self, account_id), gateway=quote(gateway, safe="")
+        )
+        super().__init__(api_key=api_key, base_url=url, headers=headers)
+        self._prefixes = ("", "") if base_url else ("/openai", "/anthropic/v1")
+        self._chat = _GatewayChat(
+            account_id=account_id,
+            api_key=api_key,
+            base_url=base_url,
+            headers={"cf-aig-gateway-id": gateway, **(headers or {})},
+        )
+
+    def routes_for(self, id: str) -> tuple[Route, ...]:
+        openai, anthropic = self._prefixes
+        return (
+            evolve(_CHAT, strict=False),
+            evolve(openai_routes(id)[0], prefix=openai),
+            Route(MESSAGES, prefix=anthropic),
+        )
+
+    def model(self, id: str, protocol: str | None = None) -> Model:
+        model = super().model(id, protocol)
+        return evolve(model, provider=self._chat) if model.protocol is CHAT else model
+
+
+class _GatewayChat(WorkersAI):
+    """The gateway takes Chat at Workers AI's address, and is named in a header."""
+
+    name = CloudflareGateway.name
+
+
+def _account(provider: Provider, account_id: str | None) -> str:
+    if not (account := account_id or from_environment(_ACCOUNT_VARIABLE)):
+        raise provider.missing("account_id", _ACCOUNT_VARIABLE)
+    return quote(account, safe="")

@@ -1,0 +1,45 @@
+"""GitHub Copilot."""
+
+from typing import Any
+
+from toolwire.core.parts import Image, Part, ToolResult
+from toolwire.core.request import Request
+from toolwire.protocols.chat import CHAT, Quirk
+from toolwire.protocols.responses import RESPONSES
+from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.openai import gpt_version
+
+_CHAT = Route(
+    CHAT, [Quirk.ARGUMENTS_MUST_PARSE, Quirk.NO_CACHE_KEY, Quirk.NO_STORE, Quirk.SHORT_CALL_IDS]
+)
+
+
+class GitHubCopilot(Provider):
+    """GitHub Copilot. The key is a token that its API accepts; this does not sign in.
+
+    If your token belongs to an integration of its own, set `copilot-integration-id` in `headers`.
+    """
+
+    name = "github-copilot"
+    url = "https://api.githubcopilot.com"
+    key_variables = ("GITHUB_COPILOT_API_KEY",)
+
+    def routes_for(self, id: str) -> tuple[Route, ...]:
+        responses_first = gpt_version(id) >= (5, 0) and not id.startswith("gpt-5-mini")
+        return (Route(RESPONSES), _CHAT) if responses_first else (_CHAT, Route(RESPONSES))
+
+    def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
+        roles = [message.role for message in request.messages if message.role != "system"]
+        headers = {
+            "copilot-integration-id": "vscode-chat",
+            # Copilot tells what a person asked from what a tool loop sent by itself.
+            "x-initiator": "agent" if roles and roles[-1] != "user" else "user",
+        }
+        if any(_shows_image(part) for message in request.messages for part in message.parts):
+            headers["copilot-vision-request"] = "true"
+        return headers | super().headers(model, request)
+
+
+def _shows_image(part: Part) -> bool:
+    content = part.content if isinstance(part, ToolResult) else (part,)
+    return any(isinstance(item, Image) for item in content)

@@ -1,0 +1,137 @@
+"""Hosts that take a bearer key and speak OpenAI's protocols."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from toolwire.core.request import Request
+from toolwire.protocols.chat import CHAT, Quirk
+from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.openai import OPEN_MODELS, OPEN_RESPONSES
+
+_HOST = (Quirk.ARGUMENTS_MUST_PARSE, Quirk.NO_STORE)
+
+
+class OpenRouter(Provider):
+    """OpenRouter. A model's id starts with its maker, as in "anthropic/claude-sonnet-5"."""
+
+    name = "openrouter"
+    url = "https://openrouter.ai/api/v1"
+    key_variables = ("OPENROUTER_API_KEY",)
+    _quirks = (
+        Quirk.ARGUMENTS_MUST_PARSE,
+        Quirk.CACHE_CONTROL,
+        Quirk.FILE_URLS,
+        Quirk.LATER_SYSTEM,
+        Quirk.REASONING_OBJECT,
+        Quirk.TOP_K,
+    )
+    routes = (Route(CHAT, _quirks), OPEN_RESPONSES)
+
+
+class XAI(Provider):
+    """xAI."""
+
+    name = "xai"
+    url = "https://api.x.ai/v1"
+    key_variables = ("XAI_API_KEY",)
+    routes = (OPEN_RESPONSES, Route(CHAT, [*_HOST, Quirk.LATER_SYSTEM]))
+
+    def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
+        key = request.prompt_cache_key
+        routing = {"x-grok-conv-id": quote(key, errors="replace")} if key else {}
+        return routing | super().headers(model, request)
+
+
+class DeepSeek(Provider):
+    """DeepSeek. While it reasons, it refuses a `tool_choice` that forces a call."""
+
+    name = "deepseek"
+    url = "https://api.deepseek.com/v1"
+    key_variables = ("DEEPSEEK_API_KEY",)
+    _quirks = (
+        *_HOST,
+        Quirk.MAX_TOKENS,
+        Quirk.NO_CACHE_KEY,
+        Quirk.NO_JSON_SCHEMA,
+        Quirk.REASONING_REQUIRED,
+        Quirk.THINKING_SWITCH,
+    )
+    routes = (Route(CHAT, _quirks), OPEN_RESPONSES)
+
+
+class Groq(Provider):
+    """Groq."""
+
+    name = "groq"
+    url = "https://api.groq.com/openai/v1"
+    key_variables = ("GROQ_API_KEY",)
+
+    def routes_for(self, id: str) -> tuple[Route, ...]:
+        # gpt-oss and the models that do not reason refuse `reasoning_format`.
+        parsed = [Quirk.PARSED_REASONING] if re.search("qwen|qwq|deepseek|minimax", id) else []
+        return (Route(CHAT, [*_HOST, Quirk.NO_CACHE_KEY, *parsed], strict=False),)
+
+
+class Cerebras(Provider):
+    """Cerebras."""
+
+    name = "cerebras"
+    url = "https://api.cerebras.ai/v1"
+    key_variables = ("CEREBRAS_API_KEY",)
+    routes = (Route(CHAT, [*_HOST, Quirk.MAX_TOKENS]),)
+
+
+class Together(Provider):
+    """Together AI."""
+
+    name = "together"
+    url = "https://api.together.xyz/v1"
+    key_variables = ("TOGETHER_API_KEY",)
+    routes = (Route(CHAT, [*OPEN_MODELS, Quirk.NO_STORE, Quirk.NO_CACHE_KEY], strict=False),)
+
+
+class Fireworks(Provider):
+    """Fireworks AI."""
+
+    name = "fireworks"
+    url = "https://api.fireworks.ai/inference/v1"
+    key_variables = ("FIREWORKS_API_KEY",)
+    routes = (Route(CHAT, [*_HOST, Quirk.TOP_K]),)
+
+
+class DeepInfra(Provider):
+    """DeepInfra."""
+
+    name = "deepinfra"
+    url = "https://api.deepinfra.com/v1/openai"
+    key_variables = ("DEEPINFRA_API_KEY",)
+    routes = (Route(CHAT, [*OPEN_MODELS, Quirk.NO_STORE]),)
+
+
+class Baseten(Provider):
+    """Baseten's model APIs."""
+
+    name = "baseten"
+    url = "https://inference.baseten.co/v1"
+    key_variables = ("BASETEN_API_KEY",)
+    routes = (Route(CHAT, [*_HOST, Quirk.NO_CACHE_KEY, Quirk.TOP_K]),)
+
+
+class Mistral(Provider):
+    """Mistral AI."""
+
+    name = "mistral"
+    url = "https://api.mistral.ai/v1"
+    key_variables = ("MISTRAL_API_KEY",)
+    _quirks = (
+        *_HOST,
+        Quirk.CHOICE_ANY,
+        Quirk.DOCUMENT_URLS,
+        Quirk.MAX_TOKENS,
+        Quirk.NINE_CHARACTER_IDS,
+        Quirk.NO_STREAM_OPTIONS,
+        Quirk.NO_USER_AFTER_TOOL,
+        Quirk.RANDOM_SEED,
+    )
+    routes = (Route(CHAT, _quirks),)
