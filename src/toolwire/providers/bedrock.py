@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from toolwire.errors import ConfigurationError
 from toolwire.protocols import chat, converse, messages, responses
+from toolwire.protocols.claude import claude
+from toolwire.protocols.converse.families import quirks_for
 from toolwire.providers.base import Provider, Route, from_environment
-from toolwire.providers.openai import gpt_version
 from toolwire.runtime.auth import HttpRequest, Secret
 from toolwire.runtime.http import http_url
 from toolwire.runtime.sigv4 import AwsCredentials, Signer, profile_region
@@ -15,6 +16,8 @@ from toolwire.runtime.sigv4 import AwsCredentials, Signer, profile_region
 _REGION = re.compile(r"[a-z]+(-[a-z]+)+-\d+")
 _REGION_IN_HOST = re.compile(rf"\.({_REGION.pattern})\.(vpce\.)?(amazonaws\.|api\.aws$)")
 _REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
+# Mantle serves these under /openai/v1, and gpt-oss and the rest under /v1.
+_UNDER_OPENAI = re.compile(r"gpt-\d|xai\.|gemma-[4-9]")
 
 
 class _Aws(Provider):
@@ -94,7 +97,8 @@ class Bedrock(_Aws):
     url_variable = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
 
     def routes_for(self, id: str) -> tuple[Route, ...]:
-        return (Route(converse.CONVERSE),)
+        quirks = quirks_for(id)
+        return (Route(converse.CONVERSE, quirks, strict=converse.Quirk.NO_STRICT not in quirks),)
 
 
 class BedrockMantle(_Aws):
@@ -105,7 +109,8 @@ class BedrockMantle(_Aws):
     url = "https://bedrock-mantle.{region}.api.aws"
 
     def routes_for(self, id: str) -> tuple[Route, ...]:
-        openai, anthropic = "/openai/v1" if gpt_version(id) >= (5, 0) else "/v1", "/anthropic/v1"
+        openai = "/openai/v1" if _UNDER_OPENAI.search(id) else "/v1"
+        anthropic = "/anthropic/v1"
         if self._own_url:
             openai = anthropic = ""
         routes = (
@@ -113,4 +118,4 @@ class BedrockMantle(_Aws):
             Route(chat.CHAT, prefix=openai),
             Route(messages.MESSAGES, prefix=anthropic),
         )
-        return routes[::-1] if "claude" in id else routes  # Claude is served only over Messages.
+        return routes[::-1] if claude(id) else routes  # Claude is served only over Messages.

@@ -79,6 +79,12 @@ class EventStreamFramer:
         return self._name, payload
 
 
+def exception(name: bytes, body: object) -> ProviderError:
+    """The error for an exception in a stream, with the code that a failed request would have."""
+    code = (name[:1].upper() + name[1:]).decode(errors="replace")
+    return provider_error(body, headers={"x-amzn-errortype": code})
+
+
 def _unpack(packed: bytes) -> dict[bytes, bytes]:
     """Each header's name, and the bytes of its value."""
     headers: dict[bytes, bytes] = {}
@@ -102,11 +108,8 @@ def _unpack(packed: bytes) -> dict[bytes, bytes]:
 
 def _failure(headers: dict[bytes, bytes], payload: bytes) -> ProviderError:
     """An exception has a JSON payload; an error that the service did not model, only headers."""
-    code = headers.get(b":exception-type") or headers.get(b":error-code", b"")
-    body = parse_error_body(payload or headers.get(b":error-message", b""))
-    # A stream spells the exception's name with a small letter, and a failed request does not.
-    name = (code[:1].upper() + code[1:]).decode(errors="replace")
-    return provider_error(body, headers={"x-amzn-errortype": name})
+    name = headers.get(b":exception-type") or headers.get(b":error-code", b"")
+    return exception(name, parse_error_body(payload or headers.get(b":error-message", b"")))
 
 
 def _corrupt(reason: str) -> DecodeError:

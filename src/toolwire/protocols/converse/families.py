@@ -1,0 +1,60 @@
+"""The quirks that follow from a Bedrock model's id. Converse hides few of its models' differences.
+
+A model that is not known, as behind an application's inference profile, is sent all that the caller
+asked for, and Bedrock says what it cannot take.
+"""
+
+import re
+from functools import lru_cache
+
+from toolwire.protocols.claude import Claude, claude
+from toolwire.protocols.converse import Quirk
+
+_FIRST_GENERATION = (
+    r"meta\.|cohere\.|ai21\.|writer\.|amazon\.titan|deepseek\.r1|mistral\.\S+-(2\d{3}-v|v0)"
+)
+_LATER_MAKERS = r"openai\.|xai\.|qwen\.|zai\.|google\.|nvidia\.|minimax\.|moonshot|deepseek\.v"
+_FRONTIER = r"openai\.gpt-\d|xai\."
+
+# Searched in the id, which may have a region or an ARN before the maker's name.
+_MODELS = {
+    Quirk.NO_STRICT: rf"{_FIRST_GENERATION}|amazon\.nova",
+    Quirk.NO_SAMPLING: _FRONTIER,
+    Quirk.NO_STOP_SEQUENCES: rf"{_LATER_MAKERS}|(dev|magi|mini|vox)s?tral|mistral-large-3",
+    Quirk.NO_CACHE_POINTS: rf"{_FIRST_GENERATION}|{_LATER_MAKERS}|mistral\.",
+    Quirk.NO_TOOL_CACHE_POINTS: r"amazon\.nova",
+    Quirk.NO_CACHE_TTL: r"amazon\.nova",
+    Quirk.NO_RESULT_STATUS: r"writer\.",
+    Quirk.NO_IMAGES_IN_RESULTS: rf"{_LATER_MAKERS}|mistral\.",
+    Quirk.NO_DOCUMENTS_IN_RESULTS: rf"{_LATER_MAKERS}|amazon\.nova",
+    Quirk.RESULTS_ALONE: r"meta\.|writer\.|mistral\.(?!mistral-large-3|ministral-3)",
+    Quirk.SHORT_CALL_IDS: r"mistral\.",
+    Quirk.NOVA_FIELDS: r"amazon\.nova",
+    Quirk.FLAT_EFFORT: r"openai\.gpt-oss|deepseek\.v|zai\.",
+    Quirk.NESTED_EFFORT: _FRONTIER,
+    Quirk.EFFORT_AS_CONFIG: r"qwen\.",
+    Quirk.NO_EFFORT: rf"{_FIRST_GENERATION}|amazon\.nova-(micro|lite|pro|premier)",
+}
+
+
+@lru_cache(maxsize=256)
+def quirks_for(id: str) -> frozenset[Quirk]:
+    """How the model with this id or ARN departs from what we send by default."""
+    if model := claude(id):
+        return _claude_quirks(model)
+    known = frozenset(quirk for quirk, models in _MODELS.items() if re.search(models, id))
+    # What is not known may be Claude, and these two lose nothing.
+    return known or frozenset({Quirk.NO_STRICT_FALSE, Quirk.PLAIN_CALL_IDS})
+
+
+def _claude_quirks(model: Claude) -> frozenset[Quirk]:
+    applies = {
+        Quirk.NO_STRICT: model.version < (4, 5) or model.family == "fable",
+        Quirk.NO_STRICT_FALSE: model.version >= (4, 7),
+        Quirk.NO_SAMPLING: not model.takes_sampling,
+        Quirk.NO_CACHE_POINTS: model.version < (3, 5),
+        Quirk.NO_CACHE_TTL: model.version < (4, 5),
+        Quirk.NO_DOCUMENTS_BESIDE_RESULTS: True,
+        Quirk.PLAIN_CALL_IDS: True,
+    }
+    return frozenset(quirk for quirk, so in applies.items() if so)

@@ -1,0 +1,201 @@
+"""Lowers a request to Converse."""
+
+import re
+from urllib.parse import quote
+
+from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.protocols.base import Lowered
+from toolwire.protocols.caching import place_cache_hints
+from toolwire.protocols.claude import Claude, claude, max_tokens, plan_thinking
+from toolwire.protocols.converse import Quirk
+from toolwire.protocols.converse.turns import cache_point, system_blocks, tidy, turns
+from toolwire.protocols.draft import Draft, given
+from toolwire.protocols.history import adapt_history
+from toolwire.runtime import UNSET, Unset, jsonio, unstructure
+from toolwire.wire import bedrock_converse as wire
+
+OPTIONS = wire.ConverseOptions
+
+_CALL_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
+_PLAIN_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_SHORT_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
+_NO_TOOLS = ToolDefinition(
+    "unavailable",
+    "No tools are available now. Never call this.",
+    {"type": "object", "properties": {}},
+)
+_NEAREST_OF_THREE = {"minimal": "low", "xhigh": "high", "max": "high"}
+
+
+def lower(draft: Draft) -> Lowered:
+    """The body of `POST /model/{id}/converse` or `/converse-stream`."""
+    if draft.request.previous_response_id is not None:
+        raise draft.cannot_take("previous_response_id; send the whole conversation")
+    quirks, model = draft.target.quirks, claude(draft.target.model)
+    draft.leave_out("seed", "parallel_tool_calls", "prompt_cache_key", "store")
+    adapt_history(draft, _call_id(draft))
+    tidy(draft)
+    place_cache_hints(draft, 0 if Quirk.NO_CACHE_POINTS in quirks else 4)
+    body = wire.ConverseRequest(
+        system=system_blocks(draft) or UNSET, messages=turns(draft) or UNSET
+    )
+    fields = _claude_fields(draft, body, model) if model else _other_fields(draft, body)
+    _tools(draft, body, fields)
+    _output_format(draft, body)
+    _inference(draft, body)
+    body.additional_model_request_fields = fields if unstructure(fields) else UNSET
+    action = "converse-stream" if draft.stream else "converse"
+    return Lowered(f"/model/{quote(draft.target.model, '', errors='replace')}/{action}", body)
+
+
+def _call_id(draft: Draft) -> re.Pattern[str]:
+    if Quirk.SHORT_CALL_IDS in draft.target.quirks:
+        return _SHORT_CALL_ID
+    return _PLAIN_CALL_ID if Quirk.PLAIN_CALL_IDS in draft.target.quirks else _CALL_ID
+
+
+# Tools and output
+
+
+def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
+    """Converse has no "none", and refuses a history of calls in a request that has no tools."""
+    tools = [_tool(draft, tool) for tool in draft.tools]
+    if tools and draft.cache_tools:
+        point = cache_point(draft, draft.cache_tools, after_tool=True)
+        tools += [wire.Tool(cache_point=point)] if point else []
+    elif draft.cache_tools:
+        draft.warn("cache_tools was left out: the request has no tools.")
+    choice = draft.request.tool_choice
+    if tools and choice != "none":
+        body.tool_config = wire.ToolConfig(tools=tools, tool_choice=_tool_choice(draft))
+        return
+    if choice == "required":
+        raise draft.cannot_take('tool_choice="required" without tools')
+    blocks = (block for turn in body.messages or () for block in turn.content or ())
+    if not any(block.tool_use or "toolUse" in block.extra for block in blocks):
+        return
+    body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft, _NO_TOOLS)])
+    if isinstance(fields, wire.ClaudeFields):
+        fields.tool_choice = wire.ClaudeNoTools()
+    elif tools:
+        draft.warn('tool_choice="none" was left out: Converse needs the tools once one is called.')
+    else:
+        draft.warn("A placeholder tool was added: Converse needs one once a tool has been called.")
+
+
+def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wire.Tool:
+    if isinstance(tool, FreeformTool):
+        raise draft.cannot_take(f"the freeform tool {tool.name!r}")
+    if isinstance(tool, HostedTool):
+        return wire.Tool(extra=unstructure(tool.spec))
+    keyless = tool.strict is False and Quirk.NO_STRICT_FALSE in draft.target.quirks
+    return wire.Tool(
+        tool_spec=wire.ToolSpec(
+            name=tool.name,
+            description=tool.description or UNSET,  # An empty one is refused.
+            input_schema=wire.InputSchema(json=tool.input_schema),
+            strict=UNSET if keyless else given(tool.strict),
+        )
+    )
+
+
+def _tool_choice(draft: Draft) -> wire.ToolChoice | Unset:
+    match draft.request.tool_choice:
+        case ForcedTool(name):
+            return wire.ToolChoice(tool=wire.ToolName(name=name))
+        case "required":
+            return wire.ToolChoice(any={})
+        case "auto":
+            return wire.ToolChoice(auto={})
+    return UNSET
+
+
+def _output_format(draft: Draft, body: wire.ConverseRequest) -> None:
+    if (output := draft.output) is None:
+        return
+    schema = wire.JsonSchemaFormat(
+        name=output.name,
+        description=output.description or UNSET,
+        schema=jsonio.dumps(output.schema).decode(),
+    )
+    body.output_config = body.output_config or wire.OutputConfig()
+    body.output_config.text_format = wire.TextFormat(
+        structure=wire.FormatStructure(json_schema=schema)
+    )
+
+
+# Settings
+
+
+def _inference(draft: Draft, body: wire.ConverseRequest) -> None:
+    request, quirks = draft.request, draft.target.quirks
+    config = body.inference_config or wire.InferenceConfig(max_tokens=given(request.max_tokens))
+    if Quirk.NO_SAMPLING in quirks:
+        draft.leave_out("temperature", "top_p", "top_k")
+    else:
+        config.temperature, config.top_p = given(request.temperature), given(request.top_p)
+    if Quirk.NO_STOP_SEQUENCES in quirks:
+        draft.leave_out("stop")
+    else:
+        config.stop_sequences = list(request.stop) or UNSET
+    body.inference_config = config if unstructure(config) else UNSET
+
+
+def _claude_fields(draft: Draft, body: wire.ConverseRequest, model: Claude) -> wire.ClaudeFields:
+    fields = wire.ClaudeFields()
+    if Quirk.NO_SAMPLING not in draft.target.quirks:
+        fields.top_k = given(draft.request.top_k)
+    thinking = plan_thinking(draft, model)
+    if thinking.type:
+        budget = given(thinking.budget_tokens)
+        fields.thinking = wire.ClaudeThinking(type=thinking.type, budget_tokens=budget)
+    if thinking.budget_tokens:  # Bedrock's default limit can be below the budget.
+        limit = max_tokens(draft, model, thinking.budget_tokens)
+        body.inference_config = wire.InferenceConfig(max_tokens=limit)
+    if thinking.effort:
+        body.output_config = wire.OutputConfig(effort=thinking.effort)
+    return fields
+
+
+def _other_fields(draft: Draft, body: wire.ConverseRequest) -> wire.NovaFields | wire.EffortFields:
+    quirks = draft.target.quirks
+    effort: str | None = draft.request.reasoning_effort
+    if Quirk.NO_EFFORT in quirks:
+        draft.leave_out("reasoning_effort")
+        effort = None
+    if Quirk.NOVA_FIELDS in quirks:
+        return _nova_fields(draft, effort)
+    draft.leave_out("top_k")
+    if effort is None:
+        return wire.EffortFields()
+    if Quirk.FLAT_EFFORT in quirks:
+        return wire.EffortFields(reasoning_effort=effort)
+    if Quirk.NESTED_EFFORT in quirks:
+        return wire.EffortFields(reasoning=wire.ReasoningEffort(effort=effort))
+    if Quirk.EFFORT_AS_CONFIG in quirks:
+        return wire.EffortFields(reasoning_config=_nearest_of_three(draft, effort))
+    if effort in ("none", "minimal"):
+        draft.warn(f"reasoning_effort {effort!r} went as 'low', the least that Converse has.")
+        effort = "low"
+    body.output_config = wire.OutputConfig(effort=effort)
+    return wire.EffortFields()
+
+
+def _nova_fields(draft: Draft, effort: str | None) -> wire.NovaFields:
+    fields = wire.NovaFields()
+    if (top_k := draft.request.top_k) is not None:
+        fields.inference_config = wire.NovaSampling(top_k=top_k)
+    if effort == "none":
+        fields.reasoning_config = wire.NovaReasoning(type="disabled")
+    elif effort:
+        level = _nearest_of_three(draft, effort)
+        fields.reasoning_config = wire.NovaReasoning(type="enabled", max_reasoning_effort=level)
+    return fields
+
+
+def _nearest_of_three(draft: Draft, effort: str) -> str:
+    if (level := _NEAREST_OF_THREE.get(effort, effort)) != effort:
+        draft.warn(
+            f"reasoning_effort {effort!r} went as {level!r}, the nearest {draft.target.model} has."
+        )
+    return level
