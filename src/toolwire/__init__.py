@@ -37,6 +37,7 @@ from toolwire.core.parts import (
 )
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Step, Usage
+from toolwire.core.storage import dumps, loads
 from toolwire.errors import (
     AuthenticationError,
     ConfigurationError,
@@ -141,6 +142,8 @@ __all__ = [
     "TransportError",
     "Usage",
     "dispatch",
+    "dumps",
+    "loads",
     "to_definitions",
 ]
 

@@ -25,12 +25,14 @@ def cut(body, seed, pieces=12):
     return [body[a:b] for a, b in zip([0, *places], [*places, len(body)], strict=True) if a < b]
 
 
-async def replay(name, model_for):
+async def replay(name, model_for, *, errors_only=False):
     """Each recording with its response or error. `model_for` takes the server's URL."""
     outcomes = []
     async with ScriptedServer() as server, Client(max_retries=0) as client:
         model = model_for(server.url)
         for recording in recordings(name):
+            if errors_only and "error" not in recording["expected"]:
+                continue
             recorded = recording["response"]
             pieces = cut(body_of(recording), recording["id"])
             server.script(RawReply(pieces, status=recorded["status"], headers=recorded["headers"]))

@@ -1,7 +1,7 @@
 """One model call, from its first try to its response or its error."""
 
 import logging
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from typing import Any, TypeAlias
 
@@ -10,8 +10,10 @@ from attrs import evolve
 from toolwire.client.channels import Channel
 from toolwire.client.partials import Partials
 from toolwire.client.prepare import Plan
+from toolwire.client.tracing import Span
 from toolwire.core.definitions import ToolDefinition
 from toolwire.core.events import Event, ResponseDone, ToolCallDone
+from toolwire.core.messages import Message
 from toolwire.core.response import Response
 from toolwire.errors import SchemaRefusedError, ToolwireError
 from toolwire.protocols.assembler import Assembler
@@ -48,34 +50,42 @@ class Call:
         """The reply as it stands."""
         return self._reader.out.response(self.plan.prepared.warnings)
 
-    async def batches(self) -> Batches:
-        """Make the call. `response` is set before the last event is yielded."""
-        for warning in self.plan.prepared.warnings:
+    async def batches(self, parent: Span, begun: str = "") -> Batches:
+        """Make the call. `response` is set before the last event is yielded.
+
+        Args:
+            begun: The text of the paused replies that this one continues.
+        """
+        plan, delivered = self.plan, False
+        for warning in plan.prepared.warnings:
             log.warning("%s", warning)
         budget = self._transport.budget()
-        delivered = False
-        while True:
-            reader = self._reader
-            try:
-                reads = self._channel(self._transport, self.plan, reader, budget)
-                async with aclosing(reads):
-                    async for _ in reads:
-                        for events in self._ready():
-                            delivered = True
-                            yield events
-                break
-            except ToolwireError as error:
-                # What came before the failure is the caller's, however the bytes were cut.
-                for events in self._ready():
-                    delivered = True
-                    yield events
-                if delivered or not await budget.retry(error):
-                    self._explain(error)
-                    raise
-            self._reader = self._new_reader()
-        for events in self._ready():
-            yield events
-        self.response = response = self._with_output(self.so_far())
+        with parent.call(plan.model, plan.draft.request, stream=plan.draft.stream) as span:
+            while True:
+                try:
+                    reads = self._channel(self._transport, plan, self._reader, budget)
+                    async with aclosing(reads):
+                        async for _ in reads:
+                            for events in self._ready():
+                                delivered = True
+                                yield events
+                    break
+                except ToolwireError as error:
+                    # What came before the failure is the caller's, however the bytes were cut.
+                    for events in self._ready():
+                        delivered = True
+                        yield events
+                    if delivered or not await budget.retry(error):
+                        self._explain(error)
+                        raise
+                self._reader = self._new_reader()
+            for events in self._ready():
+                yield events
+            span.record(response := self.so_far())
+            log.debug(
+                "%s finished with %s: %r", plan.model.id, response.finish_reason, response.usage
+            )
+            self.response = response = self._with_output(response, begun)
         yield [*map(ToolCallDone, response.tool_calls), ResponseDone(response)]
 
     def _new_reader(self) -> Reader:
@@ -83,17 +93,20 @@ class Call:
         out = Assembler(model.target, self.plan.restorers, limits.max_depth)
         return Reader(model.protocol, out, limits, raw=self._raw)
 
-    def _ready(self) -> Iterator[list[Event]] | tuple[list[Event], ...]:
+    def _ready(self) -> Iterable[list[Event]]:
         events = self._reader.take()
         if self._partials:
             return self._partials.interleave(events)
         return (events,) if events else ()
 
-    def _with_output(self, response: Response[Any]) -> Response[Any]:
+    def _with_output(self, response: Response[Any], begun: str) -> Response[Any]:
         calling = response.finish_reason == "tool_calls" and response.tool_calls
         if self.plan.draft.output is None or calling or response.paused or response.running:
             return response
-        return evolve(response, outputs=(self.plan.draft.output.parse(response),))
+        whole = evolve(response, message=Message.assistant(begun, response.message.parts))
+        return evolve(
+            response, outputs=(self.plan.draft.output.parse(whole if begun else response),)
+        )
 
     def _explain(self, error: ToolwireError) -> None:
         error.partial = self.so_far()

@@ -14,6 +14,7 @@ from toolwire.client.channels import Reads, exchange, over_http, stored_url
 from toolwire.client.prepare import Plan, Policy, PreparedRequest, extend_url, plan, to_request
 from toolwire.client.run import Approve, Loop, LoopSettings, Run
 from toolwire.client.stream import Stream
+from toolwire.client.tracing import Span
 from toolwire.client.websocket import WebSocketChannel
 from toolwire.core.definitions import OutputT
 from toolwire.core.request import Request
@@ -40,6 +41,7 @@ class Client:
         total_timeout: Seconds for one model call, with its retries.
         session: Used instead of one of our own, and never closed.
         ssl: For a private certificate authority, or a client certificate.
+        tracer: A `toolwire.otel.Tracer`, to record spans.
     """
 
     def __init__(
@@ -54,7 +56,9 @@ class Client:
         limits: Limits | None = None,
         session: aiohttp.ClientSession | None = None,
         ssl: SSLContext | None = None,
+        tracer: Span | None = None,
     ) -> None:
+        self._tracer = tracer or Span()
         self._policies = (policy,) if callable(policy) else tuple(policy or ())
         self._transport = Transport(
             session=session,
@@ -103,14 +107,14 @@ class Client:
         socket = WebSocketChannel() if websocket else None
         planned = plan(model, request, self._policies, stream=True)
         call = Call(self._transport, planned, socket or over_http, raw=raw, partial=partial)
-        return Stream(call, _then_close(call.batches(), socket) if socket else call.batches())
+        return Stream(call, _closing(socket, call.batches(self._tracer)))
 
     async def generate(
         self, model: Model, request: Request[OutputT] | str, *, stream: bool = True
     ) -> Response[OutputT]:
         """One model call, collected. `stream=False` asks the provider for one JSON body."""
         planned = plan(model, request, self._policies, stream=stream)
-        return await _collect(Call(self._transport, planned, over_http))
+        return await self._collect(Call(self._transport, planned, over_http))
 
     def run(
         self,
@@ -149,7 +153,7 @@ class Client:
             approve=approve,
         )
         loop = Loop(to_request(request), begin, settings)
-        return Run(loop, _then_close(loop.batches(), socket) if socket else loop.batches())
+        return Run(loop, _closing(socket, loop.batches(self._tracer)))
 
     # Background responses
 
@@ -195,7 +199,11 @@ class Client:
             return exchange(transport, plan.http(method, url), reader, budget)
 
         planned = plan(model, request, self._policies, stream=False)
-        return await _collect(Call(self._transport, planned, channel))
+        return await self._collect(Call(self._transport, planned, channel))
+
+    async def _collect(self, call: Call) -> Response[Any]:
+        async with Stream(call, call.batches(self._tracer)) as stream:
+            return await stream.response()
 
 
 def _need_responses(model: Model) -> None:
@@ -203,15 +211,13 @@ def _need_responses(model: Model) -> None:
         raise RequestError(f"Background responses need Responses, not {model.protocol.name}.")
 
 
-async def _collect(call: Call) -> Response[Any]:
-    async with Stream(call, call.batches()) as stream:
-        return await stream.response()
+def _closing(socket: WebSocketChannel | None, batches: Batches) -> Batches:
+    async def then_close(socket: WebSocketChannel) -> Batches:
+        try:
+            async with aclosing(batches):
+                async for events in batches:
+                    yield events
+        finally:
+            await socket.close()
 
-
-async def _then_close(batches: Batches, socket: WebSocketChannel) -> Batches:
-    try:
-        async with aclosing(batches):
-            async for events in batches:
-                yield events
-    finally:
-        await socket.close()
+    return then_close(socket) if socket else batches

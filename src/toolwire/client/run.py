@@ -7,8 +7,9 @@ from typing import Any, Generic, TypeAlias
 
 from attrs import evolve, frozen
 
-from toolwire.client.call import Batches, Call
+from toolwire.client.call import Batches, Call, log
 from toolwire.client.stream import Events
+from toolwire.client.tracing import Span
 from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, OutputT
 from toolwire.core.events import ToolResultReady
 from toolwire.core.messages import Message
@@ -64,28 +65,37 @@ class Loop:
             messages=messages, steps=steps, pending=pending, stop_reason=self.stop_reason
         )
 
-    async def batches(self) -> Batches:
+    async def batches(self, parent: Span) -> Batches:
         """Run the loop."""
-        try:
-            while True:
-                async with aclosing(self.call.batches()) as batches:
-                    async for events in batches:
-                        if response := self.call.response:
-                            slots: list[ToolResult | None] = [None] * len(response.tool_calls)
-                            self._steps.append((response, slots))
-                        yield events
-                response, slots = self._steps[-1]
-                if response.finish_reason == "tool_calls" or response.paused:
-                    async with aclosing(self._answer(response.tool_calls, slots)) as batches:
-                        async for events in batches:
-                            yield events
-                if reason := self._why_stop(response, slots):
-                    self.stop_reason = reason
-                    return
-                self.call = self._begin(self._next_request())
-        except ToolwireError as error:
-            error.run = self.progress()
-            raise
+        with parent.run(self.call.plan.model) as span:
+            try:
+                while True:
+                    with span.step(len(self._steps) + 1) as step:
+                        async with aclosing(self._step(step)) as batches:
+                            async for events in batches:
+                                yield events
+                    if reason := self._why_stop(*self._steps[-1]):
+                        self.stop_reason = reason
+                        span.record(self.progress())
+                        return
+                    self.call = self._begin(self._next_request())
+            except ToolwireError as error:
+                error.run = self.progress()
+                raise
+
+    async def _step(self, span: Span) -> Batches:
+        continues = self._steps and self._steps[-1][0].paused
+        begun = self.progress().text if continues else ""
+        async with aclosing(self.call.batches(span, begun)) as batches:
+            async for events in batches:
+                if response := self.call.response:
+                    self._steps.append((response, [None] * len(response.tool_calls)))
+                yield events
+        response, slots = self._steps[-1]
+        if response.finish_reason == "tool_calls" or response.paused:
+            async with aclosing(self._answer(response.tool_calls, slots, span)) as batches:
+                async for events in batches:
+                    yield events
 
     def _why_stop(
         self, response: Response[Any], slots: list[ToolResult | None]
@@ -105,12 +115,15 @@ class Loop:
         choice = self._request.tool_choice
         # A choice that stayed forced would never let the model answer.
         forced = choice == "required" or isinstance(choice, ForcedTool)
+        release = forced and not all(step.paused and not slots for step, slots in self._steps)
         messages = self.progress().messages
         if self.call.plan.prepared.body.get("conversation"):  # The provider has all the rest.
             messages = messages[len(messages) - len(self._steps[-1][1]) :]
-        return evolve(self._request, messages=messages, tool_choice=None if forced else choice)
+        return evolve(self._request, messages=messages, tool_choice=None if release else choice)
 
-    async def _answer(self, calls: Sequence[ToolCall], slots: list[ToolResult | None]) -> Batches:
+    async def _answer(
+        self, calls: Sequence[ToolCall], slots: list[ToolResult | None], span: Span
+    ) -> Batches:
         """Run the calls that have handlers. Results keep call order; events come as they finish."""
         # The tools as the policies left them: one that was not offered must not run.
         tools = self.call.plan.draft.request.tools
@@ -123,7 +136,7 @@ class Loop:
             async with asking:
                 declined = await self._declined(tools, call)
             async with room:
-                slots[index] = declined or await self._dispatch(tools, call)
+                slots[index] = declined or await self._dispatch(tools, call, span)
             return index
 
         tasks = [
@@ -153,9 +166,12 @@ class Loop:
             return None
         return ToolResult(call.id, call.name, _DECLINED, is_error=True)
 
-    async def _dispatch(self, tools: Sequence[AnyTool], call: ToolCall) -> ToolResult:
-        settings = self._settings
-        return await dispatch(tools, call, context=settings.context, timeout=settings.tool_timeout)
+    async def _dispatch(self, tools: Sequence[AnyTool], call: ToolCall, parent: Span) -> ToolResult:
+        context, timeout = self._settings.context, self._settings.tool_timeout
+        with parent.tool(call) as span:
+            span.record(result := await dispatch(tools, call, context=context, timeout=timeout))
+        log.debug("Tool %r %s", call.name, "failed" if result.is_error else "finished")
+        return result
 
 
 class Run(Events, Generic[OutputT]):

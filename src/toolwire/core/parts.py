@@ -119,9 +119,10 @@ class Image(Media):
 
 @frozen
 class File(Media):
-    """A document, such as a PDF."""
+    """A document, such as a PDF. `cite` asks for citations from it, where the provider can."""
 
     filename: str | None = field(default=None, kw_only=True)
+    cite: bool = field(default=False, kw_only=True)
 
     @property
     def name(self) -> str:

@@ -21,7 +21,8 @@ def place_cache_hints(draft: Draft, cap: int, *, automatic: bool = True) -> None
     A hint inside a tool result moves to the result. Pass `automatic=False` for a target that
     caches without being asked, and a `cap` of 0 for one that takes no hints.
     """
-    places = list(_explicit(draft))
+    hints = dict(_explicit(draft))
+    places = list(hints)
     if (excess := len(places) - cap) > 0:
         draft.warn(
             f"{excess} of {len(places)} cache hints were left out: "
@@ -32,24 +33,38 @@ def place_cache_hints(draft: Draft, cap: int, *, automatic: bool = True) -> None
     if automatic and (hint := draft.request.auto_cache):
         if not cap:
             draft.leave_out("auto_cache")
-        free = [place for place in _automatic(draft) if place not in places]
+        free = [p for p in _automatic(draft) if p not in hints and _in_order(p, hint, hints)]
         for place in free[: max(0, -excess)]:
             _set(draft, place, hint)
 
 
-def _explicit(draft: Draft) -> Iterator[_Place]:
+def _in_order(place: _Place, hint: CacheHint, others: dict[_Place, CacheHint]) -> bool:
+    """Claude refuses a long-lived hint that comes after a short-lived one."""
+    return not any(
+        _is_long(hint) != _is_long(other) and _is_long(hint) == (place > at)
+        for at, other in others.items()
+    )
+
+
+def _is_long(hint: CacheHint) -> bool:
+    return hint.ttl not in (None, "5m")
+
+
+def _explicit(draft: Draft) -> Iterator[tuple[_Place, CacheHint]]:
     if draft.cache_tools and draft.tools:
-        yield _TOOLS, 0
-    yield from ((_SYSTEM, index) for index, text in enumerate(draft.system) if text.cache)
+        yield (_TOOLS, 0), draft.cache_tools
+    for index, text in enumerate(draft.system):
+        if text.cache:
+            yield (_SYSTEM, index), text.cache
     for turn, message in enumerate(draft.messages):
         for index, part in enumerate(message.parts):
-            if getattr(part, "cache", None):
-                yield turn, index
+            if hint := getattr(part, "cache", None):
+                yield (turn, index), hint
             elif isinstance(part, ToolResult):
                 for item in part.content:
                     if item.cache:
                         _set(draft, (turn, index), item.cache)
-                        yield turn, index
+                        yield (turn, index), item.cache
                         break
 
 

@@ -1,0 +1,37 @@
+"""Where a tracer hooks in. `toolwire.otel` has the real one; these do nothing."""
+
+from typing import Any, Self
+
+from toolwire.core.parts import ToolCall, ToolResult
+from toolwire.core.request import Request
+from toolwire.core.response import Response, RunResult
+from toolwire.providers.base import Model
+
+
+class Span:
+    """A stretch of work, used in `with`, from which those inside it are begun."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        pass
+
+    def run(self, model: Model) -> "Span":
+        """A tool loop."""
+        return self
+
+    def step(self, number: int) -> "Span":
+        """One model call of a loop, and its tools."""
+        return self
+
+    def call(self, model: Model, request: Request[Any], *, stream: bool) -> "Span":
+        """One model call, with its retries."""
+        return self
+
+    def tool(self, call: ToolCall) -> "Span":
+        """One tool call."""
+        return self
+
+    def record(self, outcome: Response[Any] | RunResult[Any] | ToolResult) -> None:
+        """What the work came to."""
