@@ -74,6 +74,13 @@ class Vertex(Provider):
         )
         return (anthropic,) if id.startswith("claude") else (google, anthropic)
 
+    def missing(self, argument: str, *variables: str) -> ConfigurationError:
+        if argument != "api_key":
+            return super().missing(argument, *variables)
+        return ConfigurationError(
+            "Vertex has no access token: pass api_key=, as a token or a function that gives one."
+        )
+
     def _prefix(self, version: str, publisher: str) -> str:
         if "/publishers/" in self.base_url:
             return ""

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from toolwire.errors import DecodeError
 from toolwire.protocols.assembler import CallSlot
+from toolwire.protocols.history import parse_arguments
 from toolwire.runtime import UNSET, jsonio
 from toolwire.wire import gemini as wire
 
@@ -57,7 +58,10 @@ class StreamedArguments:
         for parent, step in self._strings:
             if isinstance(parent[step], _Pieces):
                 parent[step] = "".join(parent[step])
-        self.slot.settle(_json(self._root))
+        if self._path:
+            self.slot.write(self._leave(self._path))
+        if not self._path or parse_arguments(self.slot.text) != self._root:
+            self.slot.settle(_json(self._root))
 
     def _keep(self, path: _Path, value: object) -> None:
         parent: Any = self._root
@@ -79,14 +83,18 @@ class StreamedArguments:
         old, self._path = self._path, path
         pairs = zip(old[:-1], path[:-1], strict=False)
         shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-        text = ['"'] if self._quoted else []
-        text += ["]" if isinstance(step, int) else "}" for step in reversed(old[shared + 1 :])]
+        text = [self._leave(old[shared + 1 :])]
         for depth, step in enumerate(path[shared:]):
             opening = "[" if isinstance(step, int) else "{"
             text.append("," if old and not depth else opening)
             if isinstance(step, str):
                 text.append(f"{_json(step)}:")
         return "".join(text)
+
+    def _leave(self, steps: _Path) -> str:
+        """The text that ends the last value, and the containers that `steps` lead into."""
+        ends = ["]" if isinstance(step, int) else "}" for step in reversed(steps)]
+        return "".join(['"', *ends] if self._quoted else ends)
 
 
 def _child(parent: Any, step: str | int) -> Any:
