@@ -12,6 +12,7 @@ import datamodel_code_generator as dmcg
 from toolwire_codegen import names
 from toolwire_codegen.python import annotation, docstring, formatted, widened
 from toolwire_codegen.shapes import (
+    NULL,
     Alias,
     Array,
     Definitions,
@@ -23,6 +24,7 @@ from toolwire_codegen.shapes import (
     Scalar,
     Shape,
     Union,
+    union,
 )
 
 _IMPORTS = """
@@ -55,7 +57,7 @@ def _classes(models: list[Model], aliases: list[Alias], definitions: Definitions
     named = [*(alias.name for alias in aliases), *_RUNTIME_TYPES.values()]
     schemas: dict[str, Any] = {name: {"type": "string"} for name in named}
     schemas |= {model.name: _object_schema(model, definitions) for model in models}
-    classes = {model.name: _template_data(model, base) for model in models}
+    classes = {model.name: _template_data(model, definitions, base) for model in models}
     warnings.filterwarnings("ignore", "Jinja2 will become optional")  # We ask for that extra.
     source = dmcg.generate(
         {"openapi": "3.1.0", "paths": {}, "components": {"schemas": schemas}},
@@ -81,16 +83,22 @@ def _is_optional(field: Field) -> bool:
     return not field.required or field.read_only or field.write_only
 
 
+def _split(field: Field, definitions: Definitions) -> tuple[Shape, str]:
+    """The shape of a field's value, and the end of its annotation, for absent and for null.
+
+    Left to datamodel-code-generator, both of those would be `None`.
+    """
+    shape = widened(field.shape, definitions)
+    members = shape.members if isinstance(shape, Union) else (shape,)
+    if members == (NULL,):
+        return (Scalar("unset"), " | None") if _is_optional(field) else (NULL, "")
+    ending = " | Unset" * _is_optional(field) + " | None" * (NULL in members)
+    return union(member for member in members if member != NULL), ending
+
+
 def _object_schema(model: Model, definitions: Definitions) -> dict[str, Any]:
-    """A model's schema with every property required, or absent and null would both be `None`."""
-    properties = {}
-    for index, field in enumerate(model.fields.values()):
-        shape = widened(field.shape, definitions)
-        if _is_optional(field):
-            shape = Union(
-                (*(shape.members if isinstance(shape, Union) else [shape]), Scalar("unset"))
-            )
-        properties[f"field_{index}"] = _schema(shape)
+    shapes = (_split(field, definitions)[0] for field in model.fields.values())
+    properties = {f"field_{index}": _schema(shape) for index, shape in enumerate(shapes)}
     closed = {} if properties else {"additionalProperties": False}
     return {"type": "object", "properties": properties, "required": list(properties), **closed}
 
@@ -113,12 +121,12 @@ def _schema(shape: Shape) -> dict[str, Any]:
             return {"anyOf": [_schema(member) for member in members]}
 
 
-def _template_data(model: Model, base: str) -> dict[str, Any]:
+def _template_data(model: Model, definitions: Definitions, base: str) -> dict[str, Any]:
     python_names = names.snake_all(model.fields, names.RESERVED_FIELDS, "field")
     fields = [
         {
             "name": python_names[key],
-            "assignment": _assignment(field, python_names[key]),
+            "ending": _split(field, definitions)[1] + _assignment(field, python_names[key]),
             "docstring": docstring(field.description, 4),
         }
         for key, field in model.fields.items()

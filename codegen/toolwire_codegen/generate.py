@@ -19,8 +19,8 @@ from toolwire_codegen.python import docstring
 
 MANIFEST = "toolwire-codegen.json"
 
-# The rules that a document's own words and names can break.
-_NOQA = "# ruff: noqa: E501, E741, E742, E743, RUF001, RUF002, RUF100"
+# The rules that a document's own words and names, or a project's settings, can break.
+_NOQA = "# ruff: noqa: E501, E741, E742, E743, I001, RUF001, RUF002, RUF100"
 
 
 @attrs.frozen

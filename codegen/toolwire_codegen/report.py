@@ -24,9 +24,20 @@ def as_lines(changes: list[Change]) -> Iterator[str]:
     for title, group in (("Compatible", compatible), ("Breaking", breaking)):
         if group:
             yield f"{title} changes"
-            yield from listing(group)
+            yield from listing(group if group is breaking else _merged(group))
             yield ""
     yield f"{len(breaking)} breaking, {len(compatible)} compatible." if changes else "No changes."
+
+
+def _merged(changes: list[Change]) -> list[Change]:
+    """One change for those that read the same in several operations, such as a new status."""
+    merged: dict[object, Change] = {}
+    for index, change in enumerate(changes):
+        path = change.uses[0].path
+        key = (path, change.message) if path else index
+        first = merged.setdefault(key, attrs.evolve(change, uses=[]))
+        first.uses.extend(change.uses)
+    return list(merged.values())
 
 
 def listing(changes: list[Change]) -> Iterator[str]:

@@ -38,12 +38,20 @@ class Site:
         return Site(node, (*first, names.singular(last)) if first else (last, "Item"))
 
     def wishes(self) -> list[str]:
-        """Names for its class, best first. A long one loses words from its middle."""
+        """Names for its class, best first. A long one loses repeated words, or its middle."""
         first, *rest = self.words
         rest = [names.pascal(word) for word in rest]
         full = [first + "".join(rest[start:]) for start in range(max(len(rest), 1))]
-        best = next((name for name in full if len(name) <= _LONG_NAME), full[-1])
+        terse = first + _unsaid("".join(rest), first)
+        best = next((name for name in [full[0], terse, *full] if len(name) <= _LONG_NAME), terse)
         return [names.class_name(name) for name in (best, full[0], f"{full[0]}Object")]
+
+
+def _unsaid(text: str, before: str) -> str:
+    """`text` without the words that `before`, or `text` itself, has had already."""
+    said = {names.singular(word) for word in names.words(before)}
+    fresh = {names.singular(word): word for word in names.words(text)}
+    return "".join(word for stem, word in fresh.items() if stem not in said) or text
 
 
 def spoken(steps: Iterable[str]) -> list[str]:

@@ -51,6 +51,12 @@ class EventStream(Generic[T]):
         self._reply: HttpReply | None = None
         self._iterator = self._iterate()
         self._closed = False
+        self._name = b""
+
+    @property
+    def event_name(self) -> str:
+        """The name that the server gave the latest event, if any."""
+        return self._name.decode(errors="replace")
 
     async def __aenter__(self) -> Self:
         await self._open()
@@ -89,9 +95,11 @@ class EventStream(Generic[T]):
             while not decoder.done and (chunk := await reply.read()):
                 for name, data in framer.feed(chunk):
                     if (event := decoder.decode(name, data)) is not _SKIP:
+                        self._name = name
                         yield event
             for name, data in framer.close():
                 if (event := decoder.decode(name, data, unterminated=True)) is not _SKIP:
+                    self._name = name
                     yield event
             if not decoder.whole:
                 ends = ", ".join(self._events.ends)
