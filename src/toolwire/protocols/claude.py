@@ -56,11 +56,6 @@ class Claude:
         return self.version >= (4, 8) and (self.family, self.version) != ("sonnet", (5, 0))
 
     @property
-    def takes_strict(self) -> bool:
-        """Whether it has strict tools and structured output."""
-        return self.version >= (4, 1)
-
-    @property
     def takes_sampling(self) -> bool:
         """Whether it accepts `temperature`, `top_p` and `top_k`."""
         return self.version < (4, 7)

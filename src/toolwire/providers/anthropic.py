@@ -1,5 +1,6 @@
 """Anthropic."""
 
+import re
 from collections.abc import Mapping
 
 from toolwire.errors import ConfigurationError
@@ -37,7 +38,9 @@ class Anthropic(Provider):
     def default_url(self) -> str:
         # Anthropic's own tools share the variable, and there it has no version segment.
         url = http_url(super().default_url().strip())
-        path = url.raw_path.rstrip("/").removesuffix("/v1") + "/v1"
+        path = url.raw_path.rstrip("/")
+        if not re.search(r"/v\d\w*$", path):
+            path += "/v1"
         return str(url.with_path(path, encoded=True, keep_query=True))
 
     async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:

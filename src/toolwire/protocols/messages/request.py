@@ -1,5 +1,6 @@
 """Lowers a request to Messages."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal
@@ -44,6 +45,7 @@ _ROLES: dict[str, Literal["user", "assistant", "system"]] = {
     "assistant": "assistant",
     "system": "system",
 }
+_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,")
 _TEXT_TYPES = ("json", "xml", "yaml", "toml", "javascript")
 
 
@@ -131,7 +133,7 @@ def _tool(
         )
     if isinstance(tool, FreeformTool):
         raise draft.cannot_take(f"the freeform tool {tool.name!r}; give it a string parameter")
-    return Unknown({"cache_control": _cache(hint)} | _spec(tool) if hint else _spec(tool))
+    return Unknown(unstructure({"cache_control": _cache(hint), **_spec(tool)}))
 
 
 def _check_strict_budgets(draft: Draft) -> None:
@@ -221,6 +223,9 @@ def _part(draft: Draft, part: Content) -> wire.TextBlock | wire.MediaBlock:
     )
     if isinstance(part, File) and not picture:
         block.title = part.filename or UNSET
+        block.citations = {"enabled": True} if part.cite else UNSET
+    elif isinstance(part, File) and part.cite:
+        draft.warn("cite was left out: Messages cites documents, not images.")
     return block
 
 
@@ -236,6 +241,8 @@ def _source(draft: Draft, part: Image | File, picture: bool) -> wire.Source:
     if part.file_id is not None:
         return wire.Source(type="file", file_id=part.file_id)
     if part.url is not None:
+        if inline := _DATA_URL.match(part.url):  # OpenAI takes these as URLs; Anthropic does not.
+            return wire.Source(type="base64", media_type=inline[1], data=part.url[inline.end() :])
         return wire.Source(type="url", url=part.url)
     media_type = (part.media_type or "").partition(";")[0].strip().lower()
     if picture or media_type == "application/pdf":

@@ -57,6 +57,7 @@ class Decoder:
         self._keys = count()
         self._open: dict[object, _Block] = {}
         self._blocks: list[_Block] = []
+        self._garbled: tuple[int, JsonObject] | None = None
         self._state = wire.Message()
         self._usage = wire.Usage()
 
@@ -98,6 +99,9 @@ class Decoder:
 
     def _start(self, index: object, start: wire.OutputBlock) -> _Block:
         self._stop(index)
+        if self._garbled:  # It was not cut off after all, and its result is refused without it.
+            self._keep(*self._garbled)
+            self._garbled = None
         out, key = self._out, next(self._keys)
         self._open[index] = block = _Block(key, start)
         self._blocks.append(block)
@@ -154,8 +158,8 @@ class Decoder:
         start, slot = block.start, block.slot
         joined = {name: "".join(pieces) for name, pieces in block.pieces.items()}
         if isinstance(start, Unknown):
-            if not abandoned and (data := _hosted(start.data, joined)):
-                self._out.hosted(block.key, str(data.get("type")), data)
+            if not abandoned:
+                self._hosted(block.key, start.data, joined)
         elif isinstance(start, wire.ToolUseBlock) and isinstance(slot, CallSlot):
             slot.cut = abandoned
             if start.input and not slot.text.strip():
@@ -165,6 +169,19 @@ class Decoder:
             signature = joined.get("signature") or start.signature or None
             kept = _present({**start.extra, "signature": signature})
             slot.replay = kept if kept or slot.text else None
+
+    def _hosted(self, key: int, start: JsonObject, joined: dict[str, str]) -> None:
+        """Keep the block as a plain reply would give it, unless its input broke off."""
+        written = joined.pop("partial_json", None)
+        if written is None:
+            self._keep(key, start | joined)
+        elif (arguments := parse_arguments(written)) is not None:
+            self._keep(key, start | joined | {"input": arguments})
+        else:
+            self._garbled = key, start | joined
+
+    def _keep(self, key: int, data: JsonObject) -> None:
+        self._out.hosted(key, str(data.get("type")), data)
 
     # The message as a whole
 
@@ -220,16 +237,6 @@ def _cut(blocks: list[_Block]) -> None:
     for block in blocks:
         if isinstance(block.slot, CallSlot):
             block.slot.cut = True
-
-
-def _hosted(start: JsonObject, joined: dict[str, str]) -> JsonObject | None:
-    """The block as a plain reply would give it; `None` if its input broke off."""
-    data = start | joined
-    if "partial_json" in joined:
-        data["input"] = parse_arguments(data.pop("partial_json"))
-        if data["input"] is None:
-            return None
-    return data
 
 
 def _present(data: JsonObject) -> JsonObject:

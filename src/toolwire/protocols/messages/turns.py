@@ -22,11 +22,11 @@ def adapt_turns(draft: Draft, model: Claude | None) -> str | None:
     """Leave in `draft` only what can be sent. Returns the container that the turn goes on in."""
     asks = bool(draft.messages) and draft.messages[-1].role == "user"
     adapt_history(draft, _CALL_ID)
-    _place_system_messages(draft, native=bool(model and model.takes_system_messages))
-    draft.system = _without_blanks(draft, draft.system)
+    native = model is not None and model.takes_system_messages
 
     # The model's turn goes on, across pauses and tool results, until the user speaks.
-    spoken = [index for index, message in enumerate(draft.messages) if message.role == "user"]
+    speakers = ("user",) if native else ("user", "system")
+    spoken = [index for index, message in enumerate(draft.messages) if message.role in speakers]
     ongoing = spoken[-1] + 1 if spoken else 0
     containers = [i for i in _hosted(draft.messages[ongoing:]) if i.kind == CONTAINER]
     abandoned = _unanswered(draft.messages[:ongoing], draft.messages)
@@ -37,14 +37,16 @@ def adapt_turns(draft: Draft, model: Claude | None) -> str | None:
     for message in reversed(draft.messages):
         parts = _without_blanks(draft, message.parts)
         if message.role == "assistant":
-            ended = bool(kept) and kept[-1].role == "user"
+            ended = bool(kept) and kept[-1].role != "assistant"
             parts = _said(draft, parts, abandoned, ended=ended)
         elif not parts:
             draft.warn("A message with nothing but blank text was left out.")
         if parts:
             kept.append(message if tuple(parts) == message.parts else Message(message.role, parts))
     draft.messages = kept[::-1]
-    if not kept or (asks and kept[0].role == "assistant"):
+    draft.system = _without_blanks(draft, draft.system)
+    _place_system_messages(draft, native=native)
+    if not draft.messages or (asks and draft.messages[-1].role == "assistant"):
         raise draft.cannot_take("a request in which the user says nothing")
     return str(containers[-1].replay.data.get("id")) if containers else None
 
