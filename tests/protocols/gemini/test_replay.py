@@ -111,3 +111,12 @@ async def test_a_paused_turn_goes_on_after_saving(client, model, read):
     assert response.paused
     body = next_body(client, model, response)
     assert (len(body["contents"]), body["continuationToken"]) == (1, "dA==")
+
+
+async def test_structured_output_and_a_forced_choice_span_the_pauses(client, server, model):
+    server.script(*hops('{"value": [1, ', "2]}"))
+    tool = Tool.from_schema("f", {"type": "object"}, description="Anything")
+    request = Request("Count", output=list[int], tools=[tool], tool_choice="required")
+    async with client.run(model, request) as run:
+        assert (await run.result()).output == [1, 2]
+    assert server.requests[1].json == {**server.requests[0].json, "continuationToken": "tok0"}

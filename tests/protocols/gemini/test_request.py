@@ -274,6 +274,7 @@ def test_strict_has_no_place_and_true_is_not_dropped_in_silence(strict):
         (Request("Hi", tools=[WEATHER], cache_tools=True), "cache hints"),
         (Request(Message.user(Text("Hi", cache=CacheHint()))), "cache hints"),
         (Request(Message.user(Image(b"\x89PNG", detail="high"))), "detail"),
+        (Request(Message.user(File(b"%PDF", cite=True))), "cite"),
         (Request("Hi", output=Output(SCHEMA, description="A city")), "description"),
         (Request("Hi", tools=[SEARCH], tool_choice="none"), "hosted"),
         (Request([Message.assistant(A), Message.tool(A, "Rain")]), "opens with a call"),

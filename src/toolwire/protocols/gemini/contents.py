@@ -7,6 +7,7 @@ from typing import Any
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
+    File,
     HostedItem,
     Image,
     Media,
@@ -90,6 +91,8 @@ def _part(draft: Draft, part: Part) -> wire.Part | None:
 def _media(draft: Draft, media: Media, signature: str | Unset = UNSET) -> wire.Part:
     if isinstance(media, Image) and media.detail not in (None, "auto"):
         draft.warn("An image's detail was left out: set media_resolution in Gemini's options.")
+    if isinstance(media, File) and media.cite:
+        draft.warn("cite=True was left out: Gemini does not cite a file that is sent to it.")
     if media.data is not None:
         blob = wire.Blob(mime_type=media.media_type, data=media.base64())
     elif inline := _DATA_URL.fullmatch(media.url or ""):
