@@ -104,7 +104,15 @@ def formatted(source: str) -> str:
         "--target-version=py311",
     ]
     first_party = "lint.isort.known-first-party=['toolwire']"
-    fix = ["check", "--fix-only", "--quiet", "--select=F401,I", "--config", first_party]
+    fix = [
+        "check",
+        "--fix-only",
+        "--quiet",
+        "--ignore-noqa",
+        "--select=F401,I",
+        "--config",
+        first_party,
+    ]
     fix += ["--config", "lint.isort.split-on-trailing-comma=false"]
     for command in (fix, ["format"]):
         done = subprocess.run(

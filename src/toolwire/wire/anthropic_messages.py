@@ -6,7 +6,6 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypeAlias
 
-
 from toolwire.runtime.model import UNSET, Unknown, Unset, WireModel, model
 
 

@@ -6,7 +6,6 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypeAlias
 
-
 from toolwire.runtime.model import UNSET, Unset, WireModel, model, wire
 
 
@@ -28,6 +27,11 @@ class Citation(WireModel):
 @model
 class CitationLocation(WireModel):
     web: WebLocation | Unset | None = UNSET
+
+
+@model
+class CitationsConfig(WireModel):
+    enabled: bool | Unset = UNSET
 
 
 @model
@@ -206,8 +210,9 @@ class JsonSchemaFormat(WireModel):
 
 @model
 class Media(WireModel):
-    """An image, a video, a sound or a document. Only a document has a name."""
+    """An image, a video, a sound or a document. Names and citations are a document's."""
 
+    citations: CitationsConfig | Unset = UNSET
     format: str | Unset | None = UNSET
     name: str | Unset | None = UNSET
     source: Source | Unset | None = UNSET
@@ -305,6 +310,7 @@ class ServiceTier(WireModel):
 
 @model
 class Source(WireModel):
+    text: str | Unset | None = UNSET
     bytes_: str | Unset | None = wire("bytes", default=UNSET)
     s3_location: S3Location | Unset | None = wire("s3Location", default=UNSET)
 
