@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal
 from urllib.parse import quote
@@ -28,7 +29,7 @@ from toolwire.protocols.draft import Draft, given
 from toolwire.protocols.history import arguments_object
 from toolwire.protocols.messages import Quirk
 from toolwire.protocols.messages.turns import adapt_turns, without_blanks
-from toolwire.runtime import UNSET, Unknown, Unset, structure, unstructure
+from toolwire.runtime import UNSET, Unknown, Unset, jsonio, structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict import check_tools
 from toolwire.wire import anthropic_messages as wire
@@ -137,10 +138,18 @@ def _tool(
 
 
 def _check_strict_budgets(draft: Draft) -> None:
-    if strict := [t for t in draft.tools if isinstance(t, ToolDefinition) and t.strict]:
-        for violation in check_tools(strict, "anthropic"):
-            if violation.tool is None:
-                draft.warn(f"The request has {violation.message}. {violation.remedy}.")
+    tools = [tool for tool in draft.tools if isinstance(tool, ToolDefinition) and tool.strict]
+    if tools:
+        for warning in _over_budget(jsonio.dumps({t.name: t.input_schema for t in tools})):
+            draft.warn(warning)
+
+
+@lru_cache(maxsize=16)
+def _over_budget(schemas: bytes) -> tuple[str, ...]:
+    """Keyed by JSON, since the check costs many times more than the rest of a request."""
+    tools = [ToolDefinition(name, None, s, True) for name, s in jsonio.loads(schemas).items()]
+    shared = [violation for violation in check_tools(tools, "anthropic") if violation.tool is None]
+    return tuple(f"The request has {found.message}. {found.remedy}." for found in shared)
 
 
 def _tool_choice(draft: Draft) -> wire.ToolChoice | Unset:
