@@ -85,9 +85,9 @@ def _add_tools(draft: Draft, body: wire.CreateCompletion) -> None:
     elif "tools" not in (request.extra_body or {}):
         if request.tool_choice == "required":
             raise draft.cannot_take('tool_choice="required" without tools')
-        for name in ("tool_choice", "parallel_tool_calls"):
+        for name in ("tool_choice", "parallel_tool_calls", "cache_tools"):
             if getattr(request, name) is not None:
-                draft.warn(f"{name} was left out: Chat Completions refuses it without tools.")
+                draft.warn(f"{name} was left out: the request has no tools.")
         return
     body.tool_choice = _tool_choice(draft)
     body.parallel_tool_calls = given(request.parallel_tool_calls)

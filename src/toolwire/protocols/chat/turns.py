@@ -36,6 +36,7 @@ _NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
 # These families hold call ids to their rules behind any host.
 _MISTRAL = re.compile(r"(mis|mix|code|dev|magis|minis|pix|vox)tral")
 _GPT_OR_CLAUDE = re.compile(r"gpt-\d|openai/o\d|claude")
+_TEXT_SUBTYPES = ("json", "xml", "yaml", "toml", "javascript")
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "vnd.wave": "wav"}
 
 
@@ -48,7 +49,8 @@ def turns(draft: Draft) -> list[wire.Message]:
     if Quirk.CACHE_CONTROL in quirks:
         place_cache_hints(draft, 4)
     else:
-        draft.leave_out("cache_tools")
+        if draft.tools:
+            draft.leave_out("cache_tools")
         draft.cache_tools = None
         place_cache_hints(draft, 4 if Quirk.CACHE_BREAKPOINTS in quirks else 0, automatic=False)
 
@@ -136,11 +138,15 @@ def _image(draft: Draft, image: Image) -> wire.Part:
 
 
 def _file(draft: Draft, file: File) -> wire.Part:
+    if file.cite:
+        draft.warn("cite was left out: Chat Completions has no such setting for a file.")
     media_type = file.media_type or guess_type((file.url or "").partition("?")[0])[0] or ""
-    kind, _, subtype = media_type.partition(";")[0].partition("/")
-    if file.data is not None and (kind == "text" or subtype in ("json", "xml")):
+    kind, _, subtype = media_type.partition(";")[0].strip().lower().partition("/")
+    if file.data is not None and (kind == "text" or subtype in _TEXT_SUBTYPES):
         with suppress(UnicodeDecodeError):  # The file part is for PDFs, and refuses text.
-            return wire.Part(type="text", text=f"File {file.name}:\n{file.data.decode()}")
+            return wire.Part(
+                type="text", text=f"File {file.name}:\n{file.data.decode('utf-8-sig')}"
+            )
     if file.data is not None and kind == "audio":
         audio = wire.Audio(data=file.base64(), format=_AUDIO_FORMATS.get(subtype, subtype))
         return wire.Part(type="input_audio", input_audio=audio)
@@ -148,7 +154,7 @@ def _file(draft: Draft, file: File) -> wire.Part:
         return wire.Part(type="video_url", video_url=wire.MediaUrl(url=file.url or file.data_url()))
     if file.file_id is None and kind == "image":
         return _image(draft, Image(file.data, file.media_type, url=file.url))
-    return _document(draft, file)
+    return _document(draft, evolve(file, media_type=media_type or None))
 
 
 def _document(draft: Draft, file: File) -> wire.Part:
@@ -161,7 +167,7 @@ def _document(draft: Draft, file: File) -> wire.Part:
         return wire.Part(type="document_url", document_url=file.url or file.data_url())
     if file.file_id is not None:
         return wire.Part(type="file", file=wire.File(file_id=file.file_id))
-    if file.url is not None and Quirk.FILE_URLS not in quirks:
+    if file.url and not file.url.startswith("data:") and Quirk.FILE_URLS not in quirks:
         raise draft.cannot_take("a file by URL; pass its bytes")
     inline = wire.File(filename=file.name, file_data=file.url or file.data_url())
     return wire.Part(type="file", file=inline)
