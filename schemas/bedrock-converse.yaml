@@ -309,17 +309,24 @@ components:
         ttl: {type: string, enum: [5m, 1h]}
 
     Media:
-      description: An image, a video, a sound or a document. Only a document has a name.
+      description: An image, a video, a sound or a document. Names and citations are a document's.
       type: object
       properties:
+        citations: {$ref: "#/components/schemas/CitationsConfig"}
         format: {type: [string, "null"]}
         name: {type: [string, "null"]}
         source:
           anyOf: [{$ref: "#/components/schemas/Source"}, {type: "null"}]
 
+    CitationsConfig:
+      type: object
+      properties:
+        enabled: {type: boolean}
+
     Source:
       type: object
       properties:
+        text: {type: [string, "null"]}
         bytes: {type: [string, "null"]}
         s3Location:
           anyOf: [{$ref: "#/components/schemas/S3Location"}, {type: "null"}]

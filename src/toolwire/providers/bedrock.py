@@ -1,5 +1,6 @@
 """Amazon Bedrock: its own Converse API, and Mantle, which speaks other vendors' protocols."""
 
+import asyncio
 import re
 from collections.abc import Mapping
 from typing import ClassVar
@@ -9,12 +10,13 @@ from toolwire.protocols import chat, converse, messages, responses
 from toolwire.protocols.claude import claude
 from toolwire.protocols.converse.families import quirks_for
 from toolwire.providers.base import Provider, Route, from_environment
+from toolwire.providers.openai import gpt_version
 from toolwire.runtime.auth import HttpRequest, Secret
 from toolwire.runtime.http import http_url
 from toolwire.runtime.sigv4 import AwsCredentials, Signer, profile_region
 
-_REGION = re.compile(r"[a-z]+(-[a-z]+)+-\d+")
-_REGION_IN_HOST = re.compile(rf"\.({_REGION.pattern})\.(vpce\.)?(amazonaws\.|api\.aws$)")
+_REGION = re.compile(r"[a-z0-9-]+")
+_REGION_IN_HOST = re.compile(r"\.([a-z]+(?:-[a-z]+)+-\d+)\.(vpce\.)?(amazonaws\.|api\.aws$)")
 _REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
 # Mantle serves these under /openai/v1, and gpt-oss and the rest under /v1.
 _UNDER_OPENAI = re.compile(r"gpt-\d|xai\.|gemma-[4-9]")
@@ -45,7 +47,7 @@ class _Aws(Provider):
             raise ConfigurationError("Pass only one of api_key=, profile= and credentials=.")
         if credentials and not hasattr(credentials, "get_frozen_credentials"):
             raise ConfigurationError("credentials= takes botocore's Credentials(key, secret).")
-        self._region = region
+        self._region = region and _checked(region)
         self._profile = profile
         self._must_sign = bool(profile or credentials)
         self._signer = Signer(self.service, profile, credentials)
@@ -74,7 +76,8 @@ class _Aws(Provider):
             raise ConfigurationError(f"{error}\nFor {type(self).__name__}, {advice}") from None
         if not keys:
             raise ConfigurationError(f"{type(self).__name__} has no credentials: {advice}")
-        return await self._signer.sign(request, keys, self._find_region())
+        region = self._region or await asyncio.to_thread(self._find_region)  # It may read a file.
+        return await self._signer.sign(request, keys, region)
 
     def _find_region(self) -> str:
         region = (
@@ -82,9 +85,7 @@ class _Aws(Provider):
         )
         if not region:
             raise self.missing("region", *_REGION_VARIABLES)
-        if not _REGION.fullmatch(region):  # It becomes part of the host that credentials go to.
-            raise ConfigurationError("The AWS region must be a name such as us-east-1.")
-        self._region = region
+        self._region = _checked(region)
         return region
 
 
@@ -113,9 +114,16 @@ class BedrockMantle(_Aws):
         anthropic = "/anthropic/v1"
         if self._own_url:
             openai = anthropic = ""
+        as_openai = (chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS)
         routes = (
             Route(responses.RESPONSES, prefix=openai),
-            Route(chat.CHAT, prefix=openai),
+            Route(chat.CHAT, as_openai if any(gpt_version(id)) else (), prefix=openai),
             Route(messages.MESSAGES, prefix=anthropic),
         )
         return routes[::-1] if claude(id) else routes  # Claude is served only over Messages.
+
+
+def _checked(region: str) -> str:
+    if not _REGION.fullmatch(region):  # It becomes part of the host that credentials go to.
+        raise ConfigurationError("The AWS region must be a name such as us-east-1.")
+    return region

@@ -25,6 +25,8 @@ class Quirk(Enum):
     """Refuses `temperature`, `top_p` and `top_k`."""
     NO_STOP_SEQUENCES = auto()
     """Refuses stop sequences."""
+    NO_CITATIONS = auto()
+    """Refuses to cite documents."""
 
     NO_CACHE_POINTS = auto()
     """Refuses all cache points."""

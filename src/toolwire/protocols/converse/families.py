@@ -15,12 +15,14 @@ _FIRST_GENERATION = (
 )
 _LATER_MAKERS = r"openai\.|xai\.|qwen\.|zai\.|google\.|nvidia\.|minimax\.|moonshot|deepseek\.v"
 _FRONTIER = r"openai\.gpt-\d|xai\."
+_MAKER = re.compile(r"(?:(?:[a-z]{2}|us-gov|apac|global)\.)?([a-z0-9]+)\.")
 
 # Searched in the id, which may have a region or an ARN before the maker's name.
 _MODELS = {
     Quirk.NO_STRICT: rf"{_FIRST_GENERATION}|amazon\.nova",
     Quirk.NO_SAMPLING: _FRONTIER,
     Quirk.NO_STOP_SEQUENCES: rf"{_LATER_MAKERS}|(dev|magi|mini|vox)s?tral|mistral-large-3",
+    Quirk.NO_CITATIONS: rf"{_FIRST_GENERATION}|{_LATER_MAKERS}|mistral\.|amazon\.nova",
     Quirk.NO_CACHE_POINTS: rf"{_FIRST_GENERATION}|{_LATER_MAKERS}|mistral\.",
     Quirk.NO_TOOL_CACHE_POINTS: r"amazon\.nova",
     Quirk.NO_CACHE_TTL: r"amazon\.nova",
@@ -45,6 +47,12 @@ def quirks_for(id: str) -> frozenset[Quirk]:
     known = frozenset(quirk for quirk, models in _MODELS.items() if re.search(models, id))
     # What is not known may be Claude, and these two lose nothing.
     return known or frozenset({Quirk.NO_STRICT_FALSE, Quirk.PLAIN_CALL_IDS})
+
+
+def maker(id: str) -> str | None:
+    """Who made the model, such as "anthropic", if its id or ARN says."""
+    match = _MAKER.match(id.rpartition("/")[2])
+    return match[1] if match else None
 
 
 def _claude_quirks(model: Claude) -> frozenset[Quirk]:

@@ -5,6 +5,7 @@ from collections import Counter
 from posixpath import basename, splitext
 
 from toolwire.core.parts import File, Image
+from toolwire.protocols.converse import Quirk
 from toolwire.protocols.draft import Draft
 from toolwire.wire import bedrock_converse as wire
 
@@ -55,6 +56,8 @@ class Attachments:
         media = wire.Media(format=format, source=source)
         if kind == "document":
             media.name = self._name(stem)
+        if isinstance(part, File) and part.cite:
+            self._cite(part, media)
         block = wire.ContentBlock()
         setattr(block, kind, media)
         return block
@@ -81,6 +84,17 @@ class Attachments:
         what = f"of type {media_type!r}" if media_type else "of unknown type; pass media_type="
         raise self._draft.cannot_take(f"an image or file {what}")
 
+    def _cite(self, part: File, media: wire.Media) -> None:
+        if Quirk.NO_CITATIONS in self._draft.target.quirks:
+            self._draft.warn(f"cite was left out: {self._draft.target.model} does not cite files.")
+        elif media.format == "pdf":
+            media.citations = wire.CitationsConfig(enabled=True)
+        elif media.format in ("txt", "md", "csv", "html") and (text := _utf8(part.data)):
+            media.citations = wire.CitationsConfig(enabled=True)
+            media.format, media.source = "txt", wire.Source(text=text)
+        else:
+            self._draft.warn("cite was left out: Converse cites only PDFs and text in UTF-8.")
+
     def _name(self, stem: str) -> str:
         name = first = _NOT_IN_A_NAME.sub(" ", stem)[:190].strip() or "document"
         while self._uses[name]:
@@ -88,3 +102,10 @@ class Attachments:
             name = f"{first} ({self._uses[first]})"
         self._uses[name] = 1
         return name
+
+
+def _utf8(data: bytes | None) -> str | None:
+    try:
+        return (data or b"").decode()
+    except UnicodeDecodeError:
+        return None

@@ -10,6 +10,7 @@ from toolwire.core.parts import Citation, Image
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
 from toolwire.protocols.assembler import Assembler, CallSlot, Slot
+from toolwire.protocols.converse.families import maker
 from toolwire.protocols.history import parse_arguments
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
 from toolwire.runtime.eventstream import exception
@@ -151,7 +152,7 @@ class Decoder:
         if (block := self._open.pop(index, None)) is None:
             return
         if block.reasoning:
-            _sign(block.reasoning, "".join(block.signature), _join_base64(block.pieces))
+            self._sign(block.reasoning, "".join(block.signature), _join_base64(block.pieces))
         elif held := block.held:
             if held.tool_use:
                 held.tool_use.input = parse_arguments("".join(block.pieces)) or {}
@@ -178,7 +179,7 @@ class Decoder:
             shown = reasoning.reasoning_text or wire.ReasoningText()
             slot = out.reasoning(key)
             slot.write(shown.text or "")
-            _sign(slot, shown.signature or "", reasoning.redacted_content or "")
+            self._sign(slot, shown.signature or "", reasoning.redacted_content or "")
         elif (use := content.tool_use) and not _is_hosted(use):
             call = out.call(key, use.tool_use_id or "", use.name or "")
             if use.input not in (UNSET, None):
@@ -190,19 +191,22 @@ class Decoder:
             if data:
                 out.hosted(key, next(iter(data)), data)
 
+    def _sign(self, slot: Slot, signature: str, redacted: str) -> None:
+        if signature or redacted:
+            # One provider serves many makers here, and each can check only its own.
+            made_by = maker(self._out.target.model)
+            data = {"signature": signature, "redactedContent": redacted, "maker": made_by}
+            slot.replay = {key: value for key, value in data.items() if value}
+        elif slot.text:
+            slot.replay = {}
+
     def _finish(self, reason: str | None) -> None:
         self._out.finish(_FINISH.get(reason or "", "other"), reason, paused=reason == "pause_turn")
 
 
 def _is_hosted(use: wire.ToolUse) -> bool:
-    """Only a plain call is the application's to run."""
-    return bool(use.type) and use.type != "tool_use"
-
-
-def _sign(slot: Slot, signature: str, redacted: str) -> None:
-    data = {"signature": signature, "redactedContent": redacted}
-    if signature or redacted or slot.text:
-        slot.replay = {key: value for key, value in data.items() if value}
+    """A plain call's type is "tool_use", or absent."""
+    return (use.type or "").endswith("_tool_use")
 
 
 def _join_base64(pieces: list[str]) -> str:

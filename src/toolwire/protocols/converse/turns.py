@@ -14,6 +14,7 @@ from toolwire.core.parts import (
     ToolResult,
 )
 from toolwire.protocols.converse import Quirk
+from toolwire.protocols.converse.families import maker
 from toolwire.protocols.converse.media import Attachments
 from toolwire.protocols.draft import Draft
 from toolwire.protocols.history import arguments_object, as_user_text
@@ -131,7 +132,7 @@ class _Writer:
             # A cache point is refused straight after a document that Bedrock turns into text.
             # The words between stay when an automatic hint moves on, or the prefix would change.
             hinted = part.cache or (self._draft.request.auto_cache and place == len(message.parts))
-            if hinted and block.document and block.document.format != "pdf":
+            if hinted and (file := block.document) and file.format != "pdf" and not file.citations:
                 self._add("user", wire.ContentBlock(text=_ATTACHED))
             self._hint(part.cache)
 
@@ -172,9 +173,9 @@ class _Writer:
             use = wire.ToolUse(tool_use_id=part.id, name=part.name, input=arguments_object(part))
             return wire.ContentBlock(tool_use=use)
         if isinstance(part, Reasoning):
-            if content := _reasoning(part):
+            if content := _reasoning(part, maker(self._draft.target.model)):
                 return wire.ContentBlock(reasoning_content=content)
-            self._draft.warn("Reasoning that has no signature was left out of the history.")
+            self._draft.warn("Reasoning that is unsigned, or another maker's, was left out.")
         elif isinstance(part, HostedItem) and part.kind != "image":
             return wire.ContentBlock(extra=part.replay.data)
         else:
@@ -202,6 +203,8 @@ class _Writer:
             self._draft.warn("A user turn was added, since Converse wants the user to speak first.")
             self._add("user", wire.ContentBlock(text=_GO_ON))
         if self._must_part_from_results(role, block):
+            model = self._draft.target.model
+            self._draft.warn(f"An assistant turn was added: {model} wants tool results kept apart.")
             self._add("assistant", wire.ContentBlock(text=_GO_ON))
         if not self.turns or self.turns[-1].role != role:
             self._blocks = []
@@ -220,8 +223,10 @@ class _Writer:
         return bool(beside) or Quirk.RESULTS_ALONE in self._quirks
 
 
-def _reasoning(part: Reasoning) -> wire.ReasoningContent | None:
+def _reasoning(part: Reasoning, reader: str | None) -> wire.ReasoningContent | None:
     data = part.replay.data if part.replay else {}
+    if reader and data.get("maker", reader) != reader:
+        return None
     if redacted := data.get("redactedContent"):
         return wire.ReasoningContent(redacted_content=redacted)
     if signature := data.get("signature"):
