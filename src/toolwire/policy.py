@@ -26,7 +26,7 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.errors import RequestError, SchemaError
-from toolwire.runtime import jsonio
+from toolwire.runtime import WireModel, jsonio, unstructure
 from toolwire.strict import Dialect, repair
 from toolwire.strict.measure import MEASURES, measure
 from toolwire.strict.rules import rules_of
@@ -102,7 +102,8 @@ def strip_item_ids(request: Request[T], model: Model) -> Request[T]:
 
 def _storage(request: Request[Any]) -> bool | None:
     """What the caller said about storage, in the place that wins on the wire."""
-    said = (request.extra_body or {}).get("store"), getattr(request.options, "store", None)
+    options = unstructure(request.options) if isinstance(request.options, WireModel) else {}
+    said = (request.extra_body or {}).get("store"), options.get("store")
     return next((value for value in said if isinstance(value, bool)), request.store)
 
 

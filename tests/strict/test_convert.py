@@ -218,6 +218,14 @@ def test_references_by_anchor_identifier_and_outside_defs():
     assert not accepts(value | {"c": {"e": "x"}})
 
 
+def test_properties_from_several_branches_of_any_of_can_be_given_together():
+    parts = [{"properties": {name: STRING}, "required": [name]} for name in "bcd"]
+    conversion = convert(obj(a=STRING) | any_of(*parts), "openai")
+    for value in ({"b": "1"}, {"a": "1", "b": "2", "d": "3"}):
+        assert is_valid(conversion.schema)(written := conversion.express(value))
+        assert conversion.restore(written) == value
+
+
 def test_nullable_is_honoured_beside_any_keyword():
     schema = obj(
         "a b",

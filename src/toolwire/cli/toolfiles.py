@@ -125,6 +125,9 @@ def _tools(value: Any, source: str, at: str) -> Iterator[Found]:
         yield _tool(value, key, source, at)
     elif "mcpServers" in value:
         raise DecodeError(f"{source} lists servers, not tools. Pass it with --mcp-config.")
+    elif value and all(map(_is_listing, value.values())):
+        for server, listing in value.items():
+            yield from _tools(listing, f"{source} ({server})", at)
     elif not _is_other_tool(value):
         raise DecodeError(f"{source}, {at}: this is not a tool. {_FORMS}")
 
@@ -132,6 +135,10 @@ def _tools(value: Any, source: str, at: str) -> Iterator[Found]:
 def _is_schema(value: dict[str, Any]) -> bool:
     kind = value.get("type")
     return isinstance(kind, list) or kind in _SCHEMA_TYPES or not _SCHEMA_WORDS.isdisjoint(value)
+
+
+def _is_listing(value: Any) -> bool:
+    return isinstance(value.get("tools") if isinstance(value, dict) else value, list)
 
 
 def _is_other_tool(value: dict[str, Any]) -> bool:

@@ -89,7 +89,8 @@ def _others(
 ) -> Shape | None:
     """The map of an object's undeclared properties, if it invites any."""
     additional, unevaluated = ([node[w] for node in nodes if w in node] for w in _OTHERS)
-    values = additional or unevaluated
+    # What an inner unevaluatedProperties admits counts as evaluated for an outer one.
+    values = additional or unevaluated[-1:]
     keys = [node["propertyNames"] for node in nodes if "propertyNames" in node]
     kinds: list[tuple[str | None, list[Any]]] = []
     for node in nodes:
@@ -149,8 +150,8 @@ def arrays(builder: Builder, nodes: Nodes, conditional: Nodes, pointer: str) -> 
     others = constraints(nodes, CONSTRAINTS["array"][2:])
     length = max((len(node.get("prefixItems", ())) for node in nodes), default=0)
     *positions, rest = [_schemas_at(index, nodes) for index in range(length + 1)]
-    if not rest and not any("contains" in node for node in nodes):
-        rest = [node["unevaluatedItems"] for node in nodes if "unevaluatedItems" in node]
+    if not rest and not conditional and not any("contains" in node for node in nodes):
+        rest = [node["unevaluatedItems"] for node in nodes if "unevaluatedItems" in node][-1:]
     sometimes = [
         schema
         for node in conditional + nodes

@@ -80,10 +80,6 @@ def convert(schema: Any, dialect: Dialect, *, defaults_apply: bool = False) -> C
         raise refusal("", f"a schema is a JSON object, not {type(schema).__name__}.")
     if not check(original, dialect):
         return Conversion(plain_copy(original), [], None, again)
-    if not rules.recursion:
-        for pointer, reference in cycles(original):
-            problem = f"{reference!r} is recursive, which {rules.title} refuses under strict."
-            raise refusal(pointer, f"{problem} Send the schema with strict=False.")
     try:
         document, root = _build(original, rules, defaults_apply)
         strict = _write(root, document, rules)
@@ -99,6 +95,9 @@ def _build(original: Any, rules: Rules, defaults_apply: bool) -> tuple[Document,
     # JSON in a string does not, but needs neither recursion nor levels of nesting.
     for as_text in (not rules.recursion, True):
         document = Document(plain_copy(original))
+        for pointer, reference in () if rules.recursion else cycles(document.root):
+            problem = f"{reference!r} is recursive, which {rules.title} refuses under strict."
+            raise refusal(pointer, f"{problem} Send the schema with strict=False.")
         root = Builder(document, rules, as_text=as_text, defaults_apply=defaults_apply).build()
         note_exclusive(root, document)
         separate(root, document)

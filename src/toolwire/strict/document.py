@@ -1,6 +1,7 @@
 """The schema being converted, with its references and compositions multiplied out."""
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import Any, TypeAlias
 
 from attrs import frozen
@@ -16,6 +17,7 @@ CONDITIONS = ("not", "if", "then", "else")
 
 # Compositions multiply, so a small schema can ask for any amount of work.
 _MAX_ALTERNATIVES = 2000
+_MAX_COMBINED = 4
 _MAX_WORK = 40_000
 
 
@@ -131,6 +133,8 @@ class Document:
         for keyword in UNIONS:
             if keyword in node and not self.is_condition(node, keyword):
                 branches = [way for branch in node[keyword] for way in self._expand(branch)]
+                if keyword == "anyOf":
+                    branches += self._combinations(node, pointer)
                 ways = self._product(ways, branches, pointer)
                 if keyword == "oneOf":
                     self.record(pointer, "rewrote oneOf as anyOf")
@@ -139,6 +143,15 @@ class Document:
         if "$ref" in node:
             self.record(pointer, f"resolved the reference {node['$ref']!r}")
         return ways
+
+    def _combinations(self, node: JsonObject, pointer: str) -> list[Nodes]:
+        """Where an `anyOf` adds properties to one object, a value may use several branches'."""
+        parts = [part for part in node["anyOf"] if isinstance(part, dict) and "properties" in part]
+        if "properties" not in node and any("type" in part for part in parts):
+            return []
+        sizes = range(2, len(parts) + 1) if len(parts) <= _MAX_COMBINED else [len(parts)]
+        groups = [group for size in sizes for group in combinations(parts, size)]
+        return [way for group in groups for way in self.alternatives(group, pointer)]
 
     def _product(self, left: list[Nodes], right: list[Nodes], pointer: str) -> list[Nodes]:
         if len(left) * len(right) > _MAX_ALTERNATIVES:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.syntax import (
@@ -11,6 +11,7 @@ from toolwire.strict.syntax import (
     TYPES,
     UNIONS,
     VALIDATING,
+    child,
     is_number,
     malformed,
     resolve,
@@ -49,7 +50,7 @@ def reachable(root: Any) -> list[tuple[str, JsonObject]]:
 
 def upgrade(root: Any) -> list[tuple[str, str]]:
     """Respell `root` in place, keeping its meaning. Gives the pointer and words of each change."""
-    changes = _rebase(root) + edit(root, _respell)
+    changes = edit(root, _respell)
     if isinstance(root, dict) and _OLD_DRAFT.search(root.get("$schema", "")):
         changes += edit(root, _ignore_siblings)
         if changes:
@@ -59,6 +60,7 @@ def upgrade(root: Any) -> list[tuple[str, str]]:
 
 def normalise(root: Any) -> list[tuple[str, str]]:
     """`upgrade`, and also spell out what OpenAPI's `nullable` means."""
+    _rebase(root)
     return upgrade(root) + edit(root, _admit_null)
 
 
@@ -88,19 +90,34 @@ def edit(root: Any, change: Callable[[JsonObject], Iterator[str]]) -> list[tuple
     return changes
 
 
-def _rebase(root: Any) -> list[tuple[str, str]]:
-    """Inside a subschema with an `$id`, `#` is that subschema. Make such references absolute."""
-    changes = []
-    for base, resource in reversed(list(walk(root))):
-        identifier = resource.get("$id")
-        if not base or not isinstance(identifier, str) or identifier.startswith("#"):
+def _rebase(root: Any) -> None:
+    """An `$id` sets the base of the references below it. Turn those into pointers from the root."""
+    resources = {"": ("", root)}
+    references = []
+    stack = [("", root, "")]
+    while stack:
+        pointer, node, base = stack.pop()
+        if not isinstance(node, dict):
             continue
-        for pointer, node in walk(resource, base):
-            local = isinstance(node.get("$ref"), str) and node["$ref"].startswith("#")
-            if local and (found := resolve(resource, node["$ref"])):
-                node["$ref"] = f"{identifier.rstrip('#')}{link(found[0])}"
-                changes.append((pointer, "made the reference absolute"))
-    return changes
+        if isinstance(node.get("$id"), str):
+            base = _join(base, node["$id"])
+            resources.setdefault(base, (pointer, node))
+        if isinstance(node.get("$ref"), str):
+            references.append((node, _join(base, node["$ref"])))
+        stack += [(child(pointer, *keys), item, base) for keys, item in subschemas(node)]
+    for node, address in references if len(resources) > 1 else ():
+        start, resource = resources.get(address, ("", None))
+        if found := resolve(resource, "#" + node["$ref"].partition("#")[2]):
+            node["$ref"] = link(start + found[0])
+
+
+def _join(base: str, reference: str) -> str:
+    """The document that a reference is to, without its fragment."""
+    address = reference.partition("#")[0]
+    try:
+        return urljoin(base, address) if address else base
+    except ValueError:
+        return address
 
 
 def _ignore_siblings(node: JsonObject) -> Iterator[str]:

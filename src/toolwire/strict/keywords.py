@@ -34,7 +34,7 @@ RELEVANT = {
 }
 RESTRICTING = frozenset({"type", "$ref", "allOf", *UNIONS, *CONDITIONS}).union(*RELEVANT.values())
 
-_KEPT = ("title", "default", "examples", "deprecated", "readOnly")
+_KEPT = ("title", "default", "examples", "example", "deprecated", "readOnly")
 _KNOWN = RESTRICTING | {"description", *_KEPT, *TABLES}
 
 

@@ -124,10 +124,15 @@ def _by_pointer(node: Any, pointer: str, fragment: str) -> tuple[str, Any] | Non
 
 
 def _by_name(root: Any, address: str, fragment: str) -> tuple[str, Any] | None:
+    embedded: tuple[str, ...] = ()
     for pointer, node in walk(root):
         identifier = node.get("$id", node.get("id"))
         if not address:
-            if node.get("$anchor") == fragment or identifier == f"#{fragment}":
+            # An anchor belongs to the nearest subschema that has an address.
+            if pointer and isinstance(identifier, str) and not identifier.startswith("#"):
+                embedded += (f"{pointer}/",)
+            named = node.get("$anchor") == fragment or identifier == f"#{fragment}"
+            if named and not f"{pointer}/".startswith(embedded):
                 return pointer, node
         elif identifier in (address, f"{address}#"):
             found = resolve(node, f"#{fragment}")
