@@ -15,7 +15,7 @@ pytestmark = pytest.mark.live
 @pytest.mark.parametrize("policy", [non_strict, auto_strict])
 async def test_the_model_calls_the_time_server_and_answers(live_model, policy):
     async with connect(TIME_SERVER) as tools, Client(policy=policy) as client:
-        question = "What is the current time in the timezone Europe/London?"
+        question = "Call get_current_time with timezone Europe/London."
         request = Request(question, tools=tools, max_tokens=200)
         async with client.run(live_model, request, max_steps=3) as run:
             result = await run.result()

@@ -105,6 +105,7 @@ async def test_results(serve):
     cases = [
         ({"content": [text("a"), image]}, [Text("a"), Image(PNG)]),
         ({"content": [image | {"data": "data:image/png;base64," + encoded(PNG)}]}, [Image(PNG)]),
+        ({"content": [image | {"mimeType": "image/jpeg"}]}, [Image(PNG, "image/png")]),
         ({"content": [], "structuredContent": {"n": 1}}, [Text('{"n":1}')]),
         ({"content": [text('{"n": 1}')], "structuredContent": {"n": 1}}, [Text('{"n": 1}')]),
         ({"content": [text("hi")], "structuredContent": {"result": "hi"}}, [Text("hi")]),

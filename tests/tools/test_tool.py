@@ -70,6 +70,7 @@ def test_the_schema_is_the_original_and_the_definition_is_strict():
     definition = weather.definition
     assert (definition.name, definition.description) == ("weather", "Forecast for a city.")
     assert strict.check(definition.input_schema, "openai") == []
+    assert definition.input_schema["properties"]["note"]["type"] == ["string", "null"]
     assert weather.offer("anthropic").definition.input_schema["required"] == ["city"]
     assert weather.offer(None).definition.input_schema is weather.schema
 

@@ -180,6 +180,8 @@ CASES = [
     (Annotated[Decimal, at.Gt(0)], "1.5", Decimal("1.5"), ["-1", 0]),
     (Annotated[int, {"minimum": 3}], 3, 3, [2]),
     (Annotated[str, pydantic.Field(min_length=2, pattern="^a")], "ab", "ab", ["a", "bb"]),
+    (Annotated[str, pydantic.StringConstraints(to_upper=True, max_length=2)], "a", "A", ["abc"]),
+    (Annotated[time, at.Timezone(...)], "09:00:00Z", time(9, tzinfo=UTC), ["09:00:00"]),
     (pydantic.PositiveInt, 1, 1, [0, "1"]),
     (pydantic.constr(max_length=2), "ab", "ab", ["abc"]),
     (Annotated[str, pydantic.AfterValidator(str.upper)], "a", "A", [1]),
@@ -289,6 +291,11 @@ class Holder:
     lock: complex
 
 
+@dataclasses.dataclass
+class Endless(Generic[T]):
+    inner: "Endless[list[T]] | None"
+
+
 @pytest.mark.parametrize(
     ("annotation", "mention"),
     [
@@ -297,6 +304,7 @@ class Holder:
         (typing.TextIO, "TextIO"),
         (type[int], "type"),
         (list[Holder], r"Holder\.lock"),
+        (Endless[int], "ever new"),
         (dict[float, int], "keys"),
         (set[Folder], "set"),
         (Literal[b"a"], "JSON"),

@@ -25,11 +25,15 @@ class Console:
         self._unread: list[str] = []
         if isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(errors="replace")
+        self._remember: Callable[[str], None] = lambda line: None
         if self.interactive:
             with suppress(ImportError):
-                import readline  # noqa: F401  Importing it gives `input` editing and history.
+                import readline  # Importing it gives `input` line editing.
 
-    def read(self, prompt: str) -> str:
+                readline.set_auto_history(False)
+                self._remember = readline.add_history
+
+    def read(self, prompt: str, *, remember: bool = True) -> str:
         """The next line; or `EOFError`, or `KeyboardInterrupt`.
 
         This blocks the event loop, because line editing and Ctrl-C need the main thread.
@@ -41,6 +45,8 @@ class Console:
         with _on_sigint(signal.default_int_handler):
             line = input(printable(prompt) if self.interactive else "")
         self._mid_line = False
+        if remember and line:
+            self._remember(line)
         return line.removeprefix("\ufeff")
 
     def choose(self, prompt: str, *choices: str) -> str | None:
@@ -54,7 +60,7 @@ class Console:
             # What was typed or pasted before the question is not an answer to it.
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
         try:
-            line = self.read(prompt)
+            line = self.read(prompt, remember=False)
         except EOFError:
             line = ""
         answer = line.strip().lower()

@@ -1,10 +1,11 @@
 """The result of an MCP call, as parts."""
 
 import base64
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from toolwire.core.parts import Content, File, Image, Text, ToolResult
-from toolwire.errors import DecodeError
+from toolwire.errors import DecodeError, RequestError
 from toolwire.runtime import jsonio
 
 if TYPE_CHECKING:
@@ -43,10 +44,12 @@ def _media(encoded: str, declared: str, source: str) -> Content:
         data = base64.b64decode("".join(encoded.rpartition(",")[2].split()) + "==", b"-_")
     except ValueError:
         data = b""
+    with suppress(RequestError):
+        # Providers refuse a type that disagrees with the bytes, so the bytes decide.
+        file = File(data, filename=source.rpartition("/")[2] or None)
+        return file if file.media_type == "application/pdf" else Image(data, file.media_type)
     if data and kind in _IMAGES:
         return Image(data, kind)
-    if data and kind == "application/pdf":
-        return File(data, kind, filename=source.rpartition("/")[2] or None)
     if data and (kind.startswith("text/") or kind.endswith(("json", "xml"))):
         return Text(f"[Resource {source}]\n{data.decode(errors='replace')}")
     what = f"{len(data)} bytes of {kind or 'an unknown type'}" if data else "empty or damaged data"

@@ -65,6 +65,13 @@ def is_pydantic_field(value: object) -> bool:
     return type(value).__name__ == "FieldInfo" and type(value).__module__.startswith("pydantic")
 
 
+def needs_pydantic(marker: object) -> bool:
+    """Whether the marker asks for something that only pydantic can do, such as a validator."""
+    if type(marker).__name__ == "_PydanticGeneralMetadata":
+        return any(name not in _RULES for name, value in vars(marker).items() if value is not None)
+    return hasattr(marker, "__get_pydantic_core_schema__")
+
+
 def annotate(shape: Shape, markers: Iterable[Any]) -> Shape:
     """The shape as the markers describe and constrain it. Those meant for others are ignored."""
     notes = []
@@ -76,6 +83,9 @@ def annotate(shape: Shape, markers: Iterable[Any]) -> Shape:
             shape = _checked(
                 shape, test, f"satisfy {getattr(marker.func, '__name__', 'its check')}"
             )
+        elif type(marker).__name__ == "Timezone":
+            shape, sentence = _zoned(shape, marker.tz)
+            notes.append(sentence)
         elif text := _description(marker):
             shape = shape.saying(description=text)
         for name in _RULES:
@@ -93,6 +103,15 @@ def annotate(shape: Shape, markers: Iterable[Any]) -> Shape:
 def _description(marker: object) -> str | None:
     texts = marker, getattr(marker, "description", None), getattr(marker, "documentation", None)
     return next((text for text in texts if isinstance(text, str)), None)
+
+
+def _zoned(shape: Shape, zone: object) -> tuple[Shape, str]:
+    if zone is not None and zone is not ...:
+        raise Unsupported("JSON has offsets but no time zones. Use Timezone(...) or Timezone(None)")
+    demand = f"have {'a' if zone else 'no'} UTC offset"
+    return _checked(
+        shape, lambda value: bool(value.tzinfo) == bool(zone), demand
+    ), f"Must {demand}."
 
 
 def _limited(shape: Shape, name: str, limit: Any) -> tuple[Shape, str | None]:

@@ -46,6 +46,7 @@ _ARRAYS: dict[Any, Callable[..., Any]] = {
 }
 _SETS = {set: set, abc.Set: set, abc.MutableSet: set, frozenset: frozenset}
 _MAPS = {dict: dict, abc.Mapping: dict, abc.MutableMapping: dict, OrderedDict: OrderedDict}
+_MAX_NESTING = 16
 _QUALIFIERS = (Required, NotRequired, ReadOnly, Final)
 
 
@@ -99,7 +100,7 @@ class Deriver:
             return scalars.ANYTHING
         if origin is Annotated:
             markers = list(constraints.flatten(arguments[1:]))
-            if any(hasattr(marker, "__get_pydantic_core_schema__") for marker in markers):
+            if any(map(constraints.needs_pydantic, markers)):
                 return self._pydantic(annotation)
             return constraints.annotate(self.shape(arguments[0]), markers)
         if origin in _QUALIFIERS and arguments:
@@ -174,6 +175,13 @@ class Deriver:
         for other, cell in self._open:
             if other == annotation:
                 return self._reference(annotation, cell)
+        origin = get_origin(annotation)
+        if (
+            origin
+            and sum(get_origin(other) is origin for other, done in self._open if not done)
+            > _MAX_NESTING
+        ):
+            raise Unsupported(f"{origin.__name__} holds ever new variants of itself")
         cell = []
         self._open.append((annotation, cell))
         cell.append(derive())

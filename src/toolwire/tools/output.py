@@ -128,10 +128,10 @@ def _derive(annotation: Any) -> _Format:
         raise RequestError(f"This type cannot be the output: {error}.") from None
     if "properties" in (schema := deriver.document(shape)):
         [name] = legal_names([getattr(annotation, "__name__", "output")])
-        return _Format(name, SchemaCache(schema), shape.load)
+        return _Format(name, SchemaCache(schema, typed=True), shape.load)
     # Providers take only an object with properties as the root.
     outer = composites.record([composites.Field(_WRAPPER, shape, required=True)])
-    cache = SchemaCache(deriver.document(outer))
+    cache = SchemaCache(deriver.document(outer), typed=True)
     return _Format("output", cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
 
 

@@ -13,10 +13,14 @@ if TYPE_CHECKING:
 
 
 class SchemaCache:
-    """A schema's validator and its conversions, each made at first use."""
+    """A schema's validator and its conversions, each made at first use.
 
-    def __init__(self, schema: JsonObject) -> None:
+    A `typed` schema's values go to Python code, which fills in defaults.
+    """
+
+    def __init__(self, schema: JsonObject, *, typed: bool = False) -> None:
         self.schema = schema
+        self._typed = typed
         self._conversions: dict[Dialect, Conversion | SchemaError] = {}
         self._validator: Callable[[Any], list[str]] | None = None
 
@@ -26,7 +30,7 @@ class SchemaCache:
             from toolwire.strict import convert
 
             try:
-                outcome = convert(self.schema, dialect)
+                outcome = convert(self.schema, dialect, defaults_apply=self._typed)
             except SchemaError as error:
                 outcome = error.with_traceback(None)
             self._conversions[dialect] = outcome

@@ -87,7 +87,8 @@ class Tool(Generic[P, R]):
         if not isinstance(self.schema, dict):
             raise self._refusal(f"schema must be a dict, not {type(self.schema).__name__}")
         if self._cache is None or self._cache.schema is not self.schema:
-            object.__setattr__(self, "_cache", SchemaCache(self.schema))
+            cache = SchemaCache(self.schema, typed=self._signature is not None)
+            object.__setattr__(self, "_cache", cache)
 
     def _refusal(self, reason: str) -> ToolDefinitionError:
         return ToolDefinitionError(f"Tool {self.name!r}: {reason}.")
