@@ -9,7 +9,6 @@ import pydantic
 import pytest
 
 from toolwire import strict
-from toolwire.client import Client
 from toolwire.core.definitions import Output
 from toolwire.core.events import PartialArguments, PartialOutput
 from toolwire.core.request import Request
@@ -19,7 +18,7 @@ from toolwire.errors import (
     OutputTruncatedError,
     RequestError,
 )
-from toolwire.testing import Call, Reply, ScriptedServer
+from toolwire.testing import Call, Reply
 from toolwire.tools import Tool
 from toolwire.tools.output import offer_output
 
@@ -50,18 +49,6 @@ class Chain(pydantic.BaseModel):
 
 
 RAW = {"type": "object", "properties": {"a": {"type": "integer"}}}
-
-
-@pytest.fixture
-async def server():
-    async with ScriptedServer() as server:
-        yield server
-
-
-@pytest.fixture
-async def client():
-    async with Client() as client:
-        yield client
 
 
 @pytest.mark.parametrize("flag", [True, None])
