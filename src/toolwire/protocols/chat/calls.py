@@ -25,6 +25,7 @@ class Calls:
         self._by_index: dict[int, CallSlot] = {}
         self._by_id: dict[str, CallSlot] = {}
         self._ends: dict[CallSlot, str] = {}
+        self._parsed: set[CallSlot] = set()
 
     def read(self, call: wire.ToolCall, *, streamed: bool) -> None:
         """Read a whole call, or a piece of one."""
@@ -76,5 +77,7 @@ class Calls:
         end = self._ends.get(slot, "")
         if name != slot.name:  # Before any arguments, it may be the rest of the name.
             return bool(end) or (index is None and not id)
-        restarts = text.startswith("{") and end.rstrip().endswith("}")
-        return restarts and parse_arguments(slot.text) is not None
+        if slot in self._parsed or not (text.startswith("{") and end.rstrip().endswith("}")):
+            return False
+        self._parsed.add(slot)  # The braces may be in a string. Looking once keeps time linear.
+        return parse_arguments(slot.text) is not None
