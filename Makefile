@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-live check format generate
+.PHONY: bench soak fuzz demo test test-live check format generate drift
 
 demo: $(VENV)/.core
 	$(BIN)/toolwire demo
@@ -27,6 +27,30 @@ format: $(VENV)/.dev
 
 generate: $(VENV)/.dev
 	$(BIN)/toolwire-codegen generate
+
+drift: $(VENV)/.dev
+	$(BIN)/toolwire-codegen drift "$${TOOLWIRE_REFERENCE:-../shared}/vendor-specs"
+
+# The peers are heavy and pin their own dependencies, so they get an environment of their own.
+bench: .venv-bench/.ready
+	.venv-bench/bin/python -m benchmarks.compare $(ARGS)
+	.venv-bench/bin/python -m benchmarks.scaling
+
+soak: $(VENV)/.core
+	$(BIN)/python -m benchmarks.soak
+
+FUZZ_SECONDS ?= 180
+FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
+	for target in $(FUZZ_TARGETS); do \
+		$(BIN)/python -m fuzz.decoders $$target -max_total_time=$(FUZZ_SECONDS) || exit 1; \
+	done
+
+.venv-bench/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet --editable '.[bench]'
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -4,7 +4,7 @@ import base64
 from mimetypes import guess_extension
 from typing import Any, TypeAlias
 
-from attrs import field, frozen
+from attrs import Factory, field, frozen
 
 from toolwire.errors import RequestError
 from toolwire.runtime import jsonio
@@ -130,6 +130,10 @@ class File(Media):
         return self.filename or f"file{guess_extension(self.media_type or '') or ''}"
 
 
+def _written(call: "ToolCall") -> str:
+    return jsonio.dumps(call.arguments or {}).decode()
+
+
 @frozen
 class ToolCall:
     """The model's request to run a tool.
@@ -145,14 +149,10 @@ class ToolCall:
     id: str
     name: str
     arguments: dict[str, Any] | None = field(hash=False)
-    raw_arguments: str = field()
+    raw_arguments: str = Factory(_written, takes_self=True)
     freeform: bool = field(default=False, kw_only=True)
     complete: bool = field(default=True, kw_only=True)
     replay: Replay | None = field(default=None, kw_only=True)
-
-    @raw_arguments.default
-    def _written(self) -> str:
-        return jsonio.dumps(self.arguments or {}).decode()
 
 
 Content: TypeAlias = Text | Image | File

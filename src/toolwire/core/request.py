@@ -107,8 +107,8 @@ class Request(Generic[OutputT]):
     prompt_cache_key: str | None = None
     store: bool | None = None
     previous_response_id: str | None = None
-    options: object | None = None
-    # These three are where callers put credentials, so they stay out of the repr.
+    # These four are where callers put credentials, so they stay out of the repr.
+    options: object | None = field(default=None, repr=False)
     extra_body: Mapping[str, Any] | None = field(default=None, repr=False)
     extra_headers: Mapping[str, str] | None = field(default=None, repr=False)
     extra_query: Mapping[str, str] | None = field(default=None, repr=False)

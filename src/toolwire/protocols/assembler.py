@@ -127,7 +127,7 @@ class Assembler:
         self.request_id: str | None = None
         self.usage = Usage()
         self.done = False
-        self._target = target
+        self.target = target
         self._restorers = restorers or {}
         self._max_depth = max_depth
         self._parts: dict[tuple[type[Part], Hashable], Any] = {}
@@ -168,7 +168,7 @@ class Assembler:
 
     def replay(self, data: JsonObject) -> Replay:
         """`data`, marked as this provider's own."""
-        return Replay(self._target.provider, self._target.protocol, data)
+        return Replay(self.target.provider, self.target.protocol, data)
 
     def sort(self, rank: Callable[[Any], int]) -> None:
         """Reorder the parts by the rank of their keys."""

@@ -54,10 +54,11 @@ class Reader:
         if not self._framed and self._held_as_body(chunk):
             return
         out = self.out
-        for name, data in self._framer.feed(chunk):
-            if out.done:
-                return
-            self.frame(name, data)
+        if not out.done:
+            for name, data in self._framer.feed(chunk):
+                self.frame(name, data)
+                if out.done:
+                    return
 
     def close(self) -> None:
         """The bytes have ended. Raises unless they made a whole reply."""

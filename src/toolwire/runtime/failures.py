@@ -30,7 +30,7 @@ _CODES: dict[type[errors.ProviderError], str] = {
 _PHRASES: dict[type[errors.ProviderError], str] = {
     errors.QuotaError: "credit balance is too low",
     errors.AuthenticationError: "api key not valid|incorrect api key",
-    errors.ContextOverflowError: "(prompt|input) is too long|input tokens? .{0,40}exceeds"
+    errors.ContextOverflowError: "(prompt|input|messages) is too long|input tokens? .{0,40}exceeds"
     "|maximum (context|prompt|input) length|context (window|size)|exceeds the limit of"
     "|reduce the length of the messages|too large for model|`max_new_tokens` must be <=",
     errors.SchemaRefusedError: r"invalid schema for|tools\.\d+\.(custom\.)?input_schema"

@@ -63,9 +63,13 @@ class Listener(web.Server):
     async def stop(self) -> None:
         """Stop listening and drop every connection, which cancels its handler."""
         self._socket.close()
+        self.disconnect()
+        await let_client_read()
+
+    def disconnect(self) -> None:
+        """Drop every connection."""
         for connection in list(self.open.values()):
             connection.transport.abort()
-        await let_client_read()
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)

@@ -112,6 +112,10 @@ class ScriptedServer:
         """Forget every earlier response, as a provider does in time."""
         self._store.clear()
 
+    def disconnect(self) -> None:
+        """Drop every open connection, as a restart does."""
+        self._listener.disconnect()
+
     async def idle(self, timeout: float = 5) -> None:
         """Wait until clients have closed every connection."""
         if not await self._wait(lambda: not self.open_connections, timeout):

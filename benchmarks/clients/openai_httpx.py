@@ -1,0 +1,17 @@
+from contextlib import asynccontextmanager
+
+import openai
+
+from benchmarks.clients import openai_arguments, openai_text
+
+
+@asynccontextmanager
+async def connect(url, protocol, turns, tools, http_client=None):
+    arguments = openai_arguments(protocol, turns, tools)
+
+    async def ask(model):
+        api = client.responses if protocol == "responses" else client.chat.completions
+        return await openai_text(protocol, await api.create(model=model, **arguments))
+
+    async with openai.AsyncOpenAI(api_key="dummy", base_url=url, http_client=http_client) as client:
+        yield ask

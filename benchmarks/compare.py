@@ -1,0 +1,73 @@
+"""Compares clients' CPU time and memory, on Linux: python -m benchmarks.compare"""
+
+import argparse
+import compileall
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from statistics import median
+
+from benchmarks.clients import NAMES
+from benchmarks.server import serving
+from benchmarks.worker import WORKLOADS
+
+# Row: its label, the scale of its unit, and how many times faster than any peer we mean to be.
+ROWS = {
+    "burst": ("10,000 deltas, µs each", 1e6, 4),
+    "paced": ("100 paced streams, µs a delta", 1e6, 2),
+    "request": ("200 messages, 50 tools, ms", 1e3, 6),
+    "start": ("Start to first answer, s", 1, 3.5),
+    "memory": ("Memory after it, MB", 1, None),
+}
+
+
+def work(client, workload, protocol, url):
+    environment = {**os.environ, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "NO_PROXY": "127.0.0.1"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    command = [sys.executable, "-m", "benchmarks.worker", client, workload, protocol, url]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
+    if done.returncode:
+        sys.exit(f"{client} failed on {workload}:\n{done.stderr}")
+    return [float(figure) for figure in done.stdout.splitlines()[-1].split()]
+
+
+def verdict(row, figures):
+    peers = [figure for name, figure in figures.items() if name not in ("floor", "toolwire")]
+    if row == "memory" and {"floor", "toolwire"} <= figures.keys():
+        return f"floor + {figures['toolwire'] - figures['floor']:.1f} (target 10)"
+    if row != "memory" and peers and "toolwire" in figures:
+        return f"{min(peers) / figures['toolwire']:.1f}x (target {ROWS[row][2]})"
+    return ""
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", nargs="+", default=NAMES, choices=NAMES)
+    parser.add_argument("--workloads", nargs="+", default=list(WORKLOADS), choices=WORKLOADS)
+    parser.add_argument("--protocols", nargs="+", default=["responses", "chat"])
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    compileall.compile_dir("src", quiet=1)
+    with serving() as url:
+        for protocol in args.protocols:
+            for client in args.clients:  # Leaves its bytecode compiled and its files cached.
+                work(client, "start", protocol, url)
+            seen = defaultdict(lambda: defaultdict(list))
+            # Clients take turns, so that a noisy minute falls on all of them.
+            for workload in args.workloads:
+                for client in args.clients * args.rounds:
+                    figures = work(client, workload, protocol, url)
+                    for row, figure in zip((workload, "memory"), figures, strict=False):
+                        seen[row][client].append(figure)
+            print(f"\n| {protocol} | {' | '.join(args.clients)} | against the fastest peer |")
+            print("|---" * (len(args.clients) + 2) + "|")
+            for row, by_client in seen.items():
+                label, scale, _ = ROWS[row]
+                figures = {name: median(values) * scale for name, values in by_client.items()}
+                cells = " | ".join(f"{figure:.3g}" for figure in figures.values())
+                print(f"| {label} | {cells} | {verdict(row, figures)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
