@@ -27,6 +27,7 @@ from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.errors import RequestError, SchemaError
 from toolwire.runtime import WireModel, jsonio, unstructure
+from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict import Dialect, repair
 from toolwire.strict.measure import MEASURES, measure
 from toolwire.strict.rules import rules_of
@@ -54,6 +55,9 @@ T = TypeVar("T")
 
 _CODEX_PROVIDERS = ("openai", "azure", "bedrock-mantle")
 _OPENAI_PROTOCOLS = ("responses", "chat")
+
+# Every protocol needs an object at the root, and without strict that is all this dialect asks.
+_OBJECT_ROOT: Dialect = "bedrock"
 
 # Policies run on every request. Their caches go by a schema's content, since a definition holds
 # the caller's own dict, and they keep no handler alive.
@@ -203,7 +207,7 @@ class _Allowance:
         """Take what `item` needs, or say why it cannot be strict."""
         if self._model.dialect is None:
             return f"{self._model.provider.name} takes no strict flag for {self._model.id}."
-        if isinstance(item, Tool) and item.schema.get("type", "object") != "object":
+        if isinstance(item, Tool) and not _takes_object(item.schema):
             return "The schema's root is not an object."
         try:
             cost = self._cost(item)
@@ -223,6 +227,12 @@ class _Allowance:
             schema = offer_output(item, self._model.dialect, always_strict=False).schema
         cost = {name: _sizes(jsonio.dumps(schema))[name] for name in self._budgets}
         return cost if isinstance(item, Tool) else cost | {"strict-tools": 0}
+
+
+def _takes_object(schema: JsonObject) -> bool:
+    return schema.get("type") == "object" or not isinstance(
+        _repaired(jsonio.dumps(schema), _OBJECT_ROOT), SchemaError
+    )
 
 
 @lru_cache(maxsize=_CACHED)
@@ -306,8 +316,7 @@ def _mend(tool: Tool | ToolDefinition, model: Model) -> AnyTool | SchemaError | 
     if isinstance(tool, Tool) and tool.strict and tool.convert and model.dialect:
         return None
     schema = tool.schema if isinstance(tool, Tool) else tool.input_schema
-    # A protocol with no dialect still needs an object at the root, which is all Bedrock asks.
-    outcome = _repaired(jsonio.dumps(schema), model.protocol.dialect or "bedrock")
+    outcome = _repaired(jsonio.dumps(schema), model.protocol.dialect or _OBJECT_ROOT)
     if not isinstance(outcome, SchemaCache):
         return outcome
     if isinstance(tool, Tool):

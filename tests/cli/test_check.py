@@ -56,6 +56,7 @@ FORMS = {
     "Bedrock": {"toolConfig": {"tools": [*BEDROCK, {"cachePoint": {"type": "default"}}]}},
     "by server": {"wiki": LISTING["tools"][:1], "files": {"tools": LISTING["tools"][1:]}},
     "JSON Lines": "\r\n\r\n".join(map(dumps, tools("input_schema"))),
+    "fenced": f"```json\n{dumps(LISTING)}\n```\n",
     "comments": f"// Tools\n{dumps(tools('parameters', description='a // b,]'))[:-1]}, /* end */ ]",
     **{
         encoding: dumps(LISTING, indent=2).encode(encoding)
@@ -93,6 +94,11 @@ def test_the_exit_status_follows_the_requirement_and_the_dialect(check):
     assert check(schema)[0] == 0
     assert check(schema, "--require", "valid")[0] == 1
     assert check(schema, "--require", "valid", "--dialect", "anthropic")[0] == 0
+
+
+def test_a_tools_root_must_be_an_object_however_it_is_spelled(check):
+    listed = [{"name": kind, "parameters": {"type": kind}} for kind in ("OBJECT", "string")]
+    assert statuses(check(listed, "--json")[1]) == {"OBJECT": "convertible", "string": "refused"}
 
 
 def test_tools_marked_strict_share_budgets(check):

@@ -57,6 +57,7 @@ def test_a_repair_admits_the_same_calls(schema, dialect):
 
 def test_slips_are_corrected():
     schema = obj(a={"type": "int", "required": True, "description": None}, b={"properties": []})
+    assert repair(obj(a={"minimum": "1"}), "openai") == obj(a={"minimum": 1})
     assert repair(schema, "anthropic") == obj("a", a=INTEGER, b={"properties": {}})
 
 

@@ -14,7 +14,16 @@ from toolwire.cli.terminal import printable, styled
 from toolwire.cli.toolfiles import Found, read_tools
 from toolwire.core.definitions import ToolDefinition
 from toolwire.errors import ConfigurationError, SchemaError, ToolDefinitionError
-from toolwire.strict import DIALECTS, Change, Dialect, Violation, check, check_tools, convert
+from toolwire.strict import (
+    DIALECTS,
+    Change,
+    Dialect,
+    Violation,
+    check,
+    check_tools,
+    convert,
+    repair,
+)
 from toolwire.tools import check_names
 
 Status: TypeAlias = Literal["valid", "convertible", "refused"]
@@ -120,12 +129,11 @@ def _judge(tool: Found, dialect: Dialect) -> _Verdict:
         return _Verdict(tool, "valid", [], [])
     try:
         changes = convert(schema, dialect).changes
+        if tool.name is not None:
+            # An output's root can be anything, but a tool's must be an object: Bedrock's one rule.
+            repair(schema, "bedrock")
     except SchemaError as error:
         return _Verdict(tool, "refused", violations, [], error)
-    kind = schema.get("type", "object") if isinstance(schema, dict) else None
-    if tool.name is not None and kind != "object":
-        reason = SchemaError("At the root: a tool's arguments must be an object.")
-        return _Verdict(tool, "refused", violations, [], reason)
     return _Verdict(tool, "convertible", violations, changes)
 
 

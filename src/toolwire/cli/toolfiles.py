@@ -75,6 +75,7 @@ def _text(data: bytes, source: str) -> str:
 def _values(text: str, source: str) -> Iterator[tuple[str, Any]]:
     """Each JSON value in the text, with where it starts. Comments and last commas may occur."""
     text = re.sub(r"\r\n?", "\n", text)
+    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)  # A fence, from a chat or a README.
     # A reply saved from streamable HTTP is a stream of events.
     if re.match(r"\s*(event|data|id):", text):
         text = re.sub(r"(?m)^(?:data:|(?:event|id|retry)?:.*)", "", text)

@@ -1,5 +1,6 @@
 """Older drafts and common slips, respelled as draft 2020-12."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -22,6 +23,7 @@ from toolwire.strict.syntax import (
 
 # Up to draft 7, a reference overrides the keywords beside it.
 _OLD_DRAFT = re.compile(r"draft-0[3-7]")
+_QUOTED = re.compile(r"true|false|-?(0|[1-9][0-9]{0,20})(\.[0-9]+)?")
 _TYPE_SLIPS = {
     "str": "string",
     "int": "integer",
@@ -181,6 +183,8 @@ def _slips(node: JsonObject) -> Iterator[str]:
         elif keyword == "type" and named and all(_type(name) in TYPES for name in names):
             names = list(dict.fromkeys(map(_type, names)))
             node[keyword] = names if isinstance(value, list) else names[0]
+        elif isinstance(value, str) and _QUOTED.fullmatch(value) and _takes(keyword, value):
+            node[keyword] = json.loads(value)
         elif keyword == "properties" and value in (None, []):  # PHP writes {} as [].
             node[keyword] = {}
         elif (
@@ -193,6 +197,10 @@ def _slips(node: JsonObject) -> Iterator[str]:
         else:
             continue
         yield f"corrected the malformed {keyword}"
+
+
+def _takes(keyword: str, text: str) -> bool:
+    return not malformed({keyword: json.loads(text)})
 
 
 def _type(name: str) -> str:
