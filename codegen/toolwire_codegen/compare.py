@@ -141,7 +141,8 @@ def _operation(
         yield "", Difference("operation-deprecated", "operation", False, "now deprecated")
     was, now = _address(old, before), _address(new, after)
     if was and now and was != now and before.path == after.path:
-        yield "", Difference("server-changed", "operation", False, f"server {was} is now {now}")
+        moved = _base_path(old, before) != _base_path(new, after)
+        yield "", Difference("server-changed", "operation", moved, f"server {was} is now {now}")
     yield from _security(_accepted(old, before), _accepted(new, after))
     yield from _parameters(before, after)
     if after.body and after.body_required and not (before.body and before.body_required):

@@ -170,6 +170,11 @@ def _variants(old: _Side, new: _Side, direction: Direction) -> Steps:
         yield "", Pair(Ref(model.name), (Ref(new.models[0].name),), direction, model.name)
         return
     key = tag_key(old.definitions, old.models) or tag_key(new.definitions, new.models)
+    if len(old.models) == 1 and key in old.models[0].fields and not old.tags(old.models[0], key):
+        # One model whose tag is any text stands for all the variants.
+        name, every = old.models[0].name, tuple(Ref(model.name) for model in new.models)
+        yield "", Pair(Ref(name), every, direction, name, key)
+        return
     matched: set[tuple[str, Value | None]] = set()
     for model in old.models:
         counterparts: dict[Shape, None] = {}

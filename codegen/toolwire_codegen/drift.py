@@ -1,10 +1,12 @@
 """Checking a document of your own against a vendor's, with the same walk as `diff`."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
 
+from toolwire.runtime.openapi import Server
 from toolwire_codegen import report
 from toolwire_codegen.compare import Change, compare
 from toolwire_codegen.config import Target, check_table, read_toml
@@ -12,7 +14,7 @@ from toolwire_codegen.load import load
 from toolwire_codegen.operations import read_api
 
 # Ours may be looser than the vendor's, and says nothing of where and how to connect.
-_NO_CONFLICT = {"type-specified", "values-limited", "security-changed"}
+_NO_CONFLICT = {"type-specified", "values-limited", "security-changed", "server-changed"}
 # Harmless between two revisions, but here they are what a misspelling of ours looks like.
 _ONLY_OURS = {"value-removed", "variant-removed"}
 
@@ -37,13 +39,17 @@ class Drift:
 
 def identity(change: Change) -> str:
     """How an exceptions file names a conflict."""
-    return f"{change.subject}: {change.kind} {change.detail}".strip()
+    return f"{change.direction} {change.subject}: {change.kind} {change.detail}".strip()
+
+
+def _covers(pattern: str, change: Change) -> bool:
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), identity(change)))
 
 
 def check_drift(target: Target, settings: Path, vendor_dir: Path) -> Drift:
     """Compare a target's document with the one that its `settings` file names."""
     table = read_toml(settings)
-    kinds = {"document": str, "overlays": list, "exception": list}
+    kinds = {"document": str, "base-path": str, "overlays": list, "exception": list}
     check_table(table, kinds, ["document"], str(settings))
     listed: list[str] = []
     for number, exception in enumerate(table.get("exception", ()), 1):
@@ -53,14 +59,16 @@ def check_drift(target: Target, settings: Path, vendor_dir: Path) -> Drift:
     vendor = vendor_dir / table["document"]
     overlays = [settings.parent / str(overlay) for overlay in table.get("overlays", ())]
     ours = read_api(load(target.spec, target.overlays, target.ref_root), target.operations)
+    if "base-path" in table:
+        ours = attrs.evolve(ours, server=Server(table["base-path"]))
     changes = compare(ours, read_api(load(vendor, overlays)))
     conflicts = [change for change in changes if _is_conflict(change)]
-    found = {identity(change) for change in conflicts}
+    unexplained = [c for c in conflicts if not any(_covers(pattern, c) for pattern in listed)]
     return Drift(
         vendor=vendor,
-        conflicts=[change for change in conflicts if identity(change) not in listed],
-        explained=len(found.intersection(listed)),
-        outdated=[name for name in listed if name not in found],
+        conflicts=unexplained,
+        explained=len(conflicts) - len(unexplained),
+        outdated=[pattern for pattern in listed if not any(_covers(pattern, c) for c in conflicts)],
         gaps=[c for c in changes if c.kind.endswith("-added") and not _is_conflict(c)],
     )
 
@@ -79,7 +87,7 @@ def as_lines(name: str, drift: Drift, settings: Path) -> Iterator[str]:
         yield f"{name}: conflicts. Fix the schema, or give each a reason in {settings}"
     for conflict in drift.conflicts:
         yield f'  "{identity(conflict)}"'
-        yield f"      in the vendor's {conflict.direction}: {conflict.message}"
+        yield f"      going from ours to the vendor's: {conflict.message}"
     if drift.outdated:
         yield f"{name}: no longer conflicts. Remove them from {settings}"
         yield from (f'  "{listed}"' for listed in drift.outdated)
