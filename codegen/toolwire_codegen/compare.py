@@ -14,7 +14,7 @@ from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire_codegen.api import Api, Content, Operation, Parameter
 from toolwire_codegen.compare_shapes import Comparer, Difference, Direction, Pair
 from toolwire_codegen.operations import check_known
-from toolwire_codegen.shapes import Shape
+from toolwire_codegen.shapes import Definitions, Shape
 
 _Step: TypeAlias = tuple[str, Difference | Pair]
 
@@ -144,7 +144,7 @@ def _operation(
         moved = _base_path(old, before) != _base_path(new, after)
         yield "", Difference("server-changed", "operation", moved, f"server {was} is now {now}")
     yield from _security(_accepted(old, before), _accepted(new, after))
-    yield from _parameters(before, after)
+    yield from _parameters(before, after, new.definitions)
     if after.body and after.body_required and not (before.body and before.body_required):
         yield "body", Difference("body-required", "request", True, "a body is now required")
     yield from _contents("body", before.body, after.body, "request")
@@ -179,7 +179,7 @@ def _keyed(operation: Operation) -> dict[tuple[str, str], Parameter]:
     }
 
 
-def _parameters(before: Operation, after: Operation) -> Iterator[_Step]:
+def _parameters(before: Operation, after: Operation, definitions: Definitions) -> Iterator[_Step]:
     old, new = _keyed(before), _keyed(after)
     for key in old | new:
         was, now = old.get(key), new.get(key)
@@ -193,7 +193,8 @@ def _parameters(before: Operation, after: Operation) -> Iterator[_Step]:
         if was.required != now.required:
             state = "required" if now.required else "optional"
             yield path, Difference(f"parameter-{state}", "request", now.required, f"now {state}")
-        if (was.style, was.explode) != (now.style, now.explode):
+        explodes = was.explode != now.explode and definitions.is_structured(now.shape)
+        if was.style != now.style or explodes:
             yield path, Difference("style-changed", "request", True, "now in another style")
         yield path, Pair(was.shape, (now.shape,), "request")
 

@@ -97,13 +97,9 @@ def _parameter(parameter: Parameter, api: Api) -> Parameter:
     return attrs.evolve(parameter, shape=as_text(parameter.shape), required=required)
 
 
-def _is_structured(shape: Shape, definitions: Definitions) -> bool:
-    return any(isinstance(member, Ref | Array | Map) for member in definitions.members(shape))
-
-
 def _as_json(content: Content, definitions: Definitions) -> Content:
     """Some tools write `*/*` for JSON."""
-    if essence(content.media_type) == "*/*" and _is_structured(content.shape, definitions):
+    if essence(content.media_type) == "*/*" and definitions.is_structured(content.shape):
         return attrs.evolve(content, media_type="application/json")
     return attrs.evolve(content, media_type=content.media_type.replace("/*+json", "/json"))
 
@@ -114,7 +110,7 @@ def _usable(contents: list[Content], definitions: Definitions, notes: list[Note]
     foreign = [
         content
         for content in contents
-        if content.kind in ("text", "binary") and _is_structured(content.shape, definitions)
+        if content.kind in ("text", "binary") and definitions.is_structured(content.shape)
     ]
     kept = [content for content in contents if content not in foreign]
     for content in foreign:

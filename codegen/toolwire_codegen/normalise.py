@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -28,8 +29,8 @@ from toolwire_codegen.shapes import (
 )
 from toolwire_codegen.tags import Discriminator, settle_tags
 
-MAX_DEFINITIONS = 50_000
-MAX_STEPS = 1_000_000
+MAX_COMBINATIONS = 256
+MAX_MERGES = 50_000
 
 
 class Normaliser:
@@ -47,7 +48,7 @@ class Normaliser:
         self._discriminators: list[Discriminator] = []
         # A queue rather than recursion: chains of references are as long as the document is.
         self._pending: deque[Callable[[], None]] = deque()
-        self._steps = 0
+        self._merges = 0
         self._children = schema.children(self._components)
         for key, node in sorted(
             self._components, key=lambda c: (names.class_name(c[0]) != c[0], c[0])
@@ -153,10 +154,6 @@ class Normaliser:
         if node.place in seen:
             return []
         seen.add(node.place)
-        self._steps += 1
-        if self._steps > MAX_STEPS or len(self.definitions) > MAX_DEFINITIONS:
-            limits = f"{MAX_DEFINITIONS:,} types or {MAX_STEPS:,} merges"
-            raise node.error(f"the schemas combine past the limit of {limits}.")
         parents = [self._site(node.target())] if node.text("$ref") else []
         parents += [site.child(member) for member in node["allOf"].elements()]
         return [*(part for parent in parents for part in self._flatten(parent, seen)), site]
@@ -166,12 +163,18 @@ class Normaliser:
     ) -> Shape:
         """The shape of a value that satisfies all `parts`, less the alternatives in `done`."""
         paths = {part.node.place for part in parts}
+        choices = []
         for part in parts:
-            listed = schema.branches(part.node)
+            listed = [] if part.node.place in done else schema.branches(part.node)
             # A parent may list its children, and this may be one of them.
             chosen = any(b.text("$ref") and b.target().place in paths for b in listed)
-            if listed and part.node.place not in done and (not chosen or part is site):
-                return self._one_of(part, parts, site, name, done | {part.node.place})
+            if listed and (not chosen or part is site):
+                choices.append((part, len(listed)))
+        if len(choices) > 1 and math.prod(count for _, count in choices) > MAX_COMBINATIONS:
+            site.node.note("typed as Any, in `extra`: its alternatives combine in too many ways")
+        elif choices:
+            owner = choices[0][0]
+            return self._one_of(owner, parts, site, name, done | {owner.node.place})
         nodes = [part.node for part in parts]
         stated = [own for node in nodes if (own := set(schema.types(node)) - {"null"})]
         kinds = [k for node in nodes for k in schema.types(node) if stated and k in stated[-1]]
@@ -198,6 +201,9 @@ class Normaliser:
             if self._needs_merging(child, owner, parts, shared):
                 known = {part.node.place for part in parts}
                 merged = [*parts, *self._flatten(child, known)]
+                self._merges += len(merged)
+                if self._merges > MAX_MERGES:
+                    raise branch.error(f"schemas combine past the limit of {MAX_MERGES:,} merges.")
                 members.append(self._all_of(merged, child, own_name, done))
             else:
                 members.append(self._shape(child, own_name))

@@ -40,6 +40,8 @@ def parse_file(path: Path, notes: list[Note]) -> Any:
     try:
         return _Builder(path, notes).build(yaml.parse(text, _LOADER))
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # The parser looks ahead, and has its own limit.
+            raise _too_deep(_place(path, error.problem_mark)) from None
         problem = f"{error.problem} {error.context or ''}".strip()
         place = _place(path, error.problem_mark)
         raise CodegenError(f"{place}: not valid YAML: {problem}.") from None

@@ -39,6 +39,8 @@ def widened(shape: Shape, definitions: Definitions) -> Shape:
             return type(shape)(widened(item, definitions))
         case Ref(name) if isinstance(model := definitions[name], Model) and model.nullable:
             return union([shape, NULL])
+        case Ref() if definitions.members(shape) == [NULL]:  # `None | None` is no type.
+            return NULL
         case Union(members):
             unknown = [UNKNOWN] if _may_grow(shape, definitions) else []
             return union([*(widened(member, definitions) for member in members), *unknown])

@@ -151,6 +151,10 @@ class Definitions(dict[str, Model | Alias]):
         named = (self[member.name] for member in self.members(shape) if isinstance(member, Ref))
         return [definition for definition in named if isinstance(definition, Model)]
 
+    def is_structured(self, shape: Shape) -> bool:
+        """Whether `shape` may be an object or an array."""
+        return any(isinstance(member, Ref | Array | Map) for member in self.members(shape))
+
     def enum_values(self, shape: Shape) -> tuple[Value, ...]:
         """The values of `shape` if it is nothing but an enum, with or without null."""
         members = [member for member in self.members(shape) if member != NULL]

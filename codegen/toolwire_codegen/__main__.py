@@ -1,0 +1,5 @@
+"""`python -m toolwire_codegen`."""
+
+from toolwire_codegen.cli import main
+
+raise SystemExit(main())
