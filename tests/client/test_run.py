@@ -7,6 +7,7 @@ import pytest
 from toolwire import (
     Client,
     FreeformTool,
+    HostedTool,
     IncompleteStreamError,
     Message,
     Request,
@@ -218,3 +219,10 @@ async def test_cancelling_cancels_running_tools_and_the_result_says_so(run):
     with pytest.raises(IncompleteStreamError) as caught:
         await running.result()
     assert [call.name for call in caught.value.run.pending] == ["hang"]
+
+
+async def test_a_provider_s_own_tool_that_the_application_runs_is_pending(client, server):
+    server.script(calling(("bash", {"command": "ls"})))
+    shell = HostedTool({"type": "bash_20250124", "name": "bash"})
+    result = await client.run(server.model("messages"), Request("Go", tools=[shell])).result()
+    assert [call.name for call in result.pending] == ["bash"]

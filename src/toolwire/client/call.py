@@ -90,7 +90,9 @@ class Call:
 
     def _new_reader(self) -> Reader:
         limits, model = self._transport.limits, self.plan.model
-        out = Assembler(model.target, self.plan.restorers, limits.max_depth)
+        out = Assembler(
+            model.target, self.plan.restorers, limits.max_depth, self.plan.draft.request.max_tokens
+        )
         return Reader(model.protocol, out, limits, raw=self._raw)
 
     def _ready(self) -> Iterable[list[Event]]:

@@ -43,6 +43,7 @@ async def resuming(
     transport: Transport, plan: Plan, reader: Reader, budget: Budget, request: HttpRequest
 ) -> Reads:
     """A background response's stream, taken up again from its last event whenever it drops."""
+    reader.resumable = True
     while True:
         before = reader.cursor
         try:

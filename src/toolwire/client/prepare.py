@@ -1,7 +1,7 @@
 """From a request to what goes on the wire, with no I/O: policy, then protocol, then extras."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlencode
 
 from attrs import evolve, field, frozen
@@ -37,8 +37,7 @@ class PreparedRequest:
     warnings: tuple[str, ...]
 
 
-@frozen
-class Plan:
+class Plan(NamedTuple):
     """A prepared request, with what is needed to send it and to read its reply."""
 
     model: Model
@@ -82,6 +81,7 @@ def plan(
     for tool in request.tools:
         _offer(tool, model, draft, restorers)
     _check_tools(draft, protocol.max_name_length)
+    _check_settings(draft, model)
     if request.output is not None:
         always = protocol.always_strict_output
         draft.output = offer_output(request.output, protocol.dialect, always_strict=always)
@@ -110,10 +110,15 @@ def extend_url(url: str, path: str, query: Mapping[str, str] | None = None) -> s
 
 
 def _offer(tool: AnyTool, model: Model, draft: Draft, restorers: dict[str, Restore]) -> None:
-    if isinstance(tool, HostedTool) and tool.protocol not in (None, model.protocol.name):
-        draft.warn(f"A hosted tool for {tool.protocol} was left out.")
+    if isinstance(tool, HostedTool):
+        if not isinstance(spec := unstructure(tool.spec), dict):
+            raise RequestError("A HostedTool takes a generated model, or the tool's JSON object.")
+        if tool.protocol in (None, model.protocol.name):
+            draft.tools.append(HostedTool(spec))
+        else:
+            draft.warn(f"A hosted tool for {tool.protocol} was left out.")
         return
-    if isinstance(tool, FreeformTool | HostedTool):
+    if isinstance(tool, FreeformTool):
         draft.tools.append(tool)
         return
     if isinstance(tool, Tool):
@@ -139,9 +144,21 @@ def _check_tools(draft: Draft, max_name_length: int) -> None:
     names = [tool.name for tool in draft.tools if not isinstance(tool, HostedTool)]
     check_names(names, max_name_length)
     if isinstance(choice := draft.request.tool_choice, ForcedTool) and choice.name not in names:
-        specs = [unstructure(tool.spec) for tool in draft.tools if isinstance(tool, HostedTool)]
+        specs = [tool.spec for tool in draft.tools if isinstance(tool, HostedTool)]
         if not any(choice.name in (spec.get("type"), spec.get("name")) for spec in specs):
             raise RequestError(f"tool_choice names {choice.name!r}, which is not among the tools.")
+    if choice == "required" and not draft.tools and "tools" not in (draft.request.extra_body or {}):
+        raise draft.cannot_take('tool_choice="required" without tools')
+
+
+def _check_settings(draft: Draft, model: Model) -> None:
+    request, name = draft.request, model.provider.name
+    if request.previous_response_id is not None and not model.protocol.stateful:
+        raise draft.cannot_take("previous_response_id; send the whole conversation")
+    if "tool_choice" in model.route.ignores and isinstance(request.tool_choice, ForcedTool):
+        draft.warn(f'{name} ignores a tool chosen by name. Offer only that one, with "required".')
+    if "output" in model.route.ignores and request.output is not None:
+        draft.warn(f"{name} ignores an output schema over {model.protocol.name}.")
 
 
 def _options(options: object, model: Model) -> JsonObject:

@@ -24,7 +24,7 @@ Approve: TypeAlias = Callable[[ToolCall], Awaitable[bool]]
 _DECLINED = (Text("The user declined this call, so it was not run."),)
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, eq=False, repr=False)
 class LoopSettings:
     """The arguments of `Client.run` that are about the loop."""
 
@@ -128,6 +128,9 @@ class Loop:
         # The tools as the policies left them: one that was not offered must not run.
         tools = self.call.plan.draft.request.tools
         manual = {t.name for t in tools if not isinstance(t, HostedTool) and not can_run(t)}
+        # Some of a provider's own tools, such as Claude's shell, are the application's to run.
+        hosted = (tool for tool in self.call.plan.draft.tools if isinstance(tool, HostedTool))
+        manual |= {tool.spec.get("name") for tool in hosted}
         room = asyncio.Semaphore(self._settings.max_concurrent_tools)
         asking = asyncio.Lock()
         finished: asyncio.Queue[asyncio.Task[int]] = asyncio.Queue()

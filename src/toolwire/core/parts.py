@@ -1,12 +1,13 @@
 """The pieces that a message is made of."""
 
 import base64
-from mimetypes import guess_extension
+import re
+from mimetypes import guess_extension, guess_type
 from typing import Any, TypeAlias
 
 from attrs import Factory, field, frozen
 
-from toolwire.errors import RequestError
+from toolwire.errors import DecodeError, RequestError
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 
@@ -62,6 +63,8 @@ class Refusal:
     replay: Replay | None = field(default=None, kw_only=True)
 
 
+_DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
+_TEXTUAL = re.compile(r"text/.*|application/(.*\+|x-)?(json|xml|yaml|toml|javascript)")
 _SIGNATURES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
@@ -72,7 +75,10 @@ _SIGNATURES = {
 
 @frozen
 class Media:
-    """What `Image` and `File` share: bytes, a URL, or the id of a file that the provider holds."""
+    """What `Image` and `File` share: bytes, a URL, or the id of a file that the provider holds.
+
+    A `data:` URL counts as its bytes.
+    """
 
     data: bytes | None = field(default=None, repr=lambda data: data and f"<{len(data)} bytes>")
     media_type: str | None = None
@@ -83,6 +89,10 @@ class Media:
 
     def __attrs_post_init__(self) -> None:
         kind = type(self).__name__
+        if self.data is None and (inline := _DATA_URL.match(self.url or "")):
+            object.__setattr__(self, "data", decode_base64(inline.string[inline.end() :]))
+            object.__setattr__(self, "media_type", self.media_type or inline[1] or None)
+            object.__setattr__(self, "url", None)
         if [self.data, self.url, self.file_id].count(None) != 2:
             raise RequestError(f"{kind} takes exactly one of data, url and file_id.")
         if self.data is None:
@@ -92,6 +102,24 @@ class Media:
         if self.media_type is None:
             object.__setattr__(self, "media_type", _sniff(self.data, kind))
 
+    @property
+    def bare_type(self) -> str:
+        """The media type without parameters, or else a guess from the address; it may be empty."""
+        name = re.split("[?#]", self.url or self.file_id or "")[0].rpartition("/")[2]
+        return (self.media_type or guess_type(name)[0] or "").partition(";")[0].strip().lower()
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its type is one that is written as text."""
+        return _TEXTUAL.fullmatch(self.bare_type) is not None
+
+    def as_text(self) -> str | None:
+        """The bytes as text, if there are some and they are UTF-8."""
+        try:
+            return None if self.data is None else self.data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            return None
+
     def base64(self) -> str:
         """The bytes in base 64."""
         return base64.b64encode(self.data or b"").decode()
@@ -99,6 +127,15 @@ class Media:
     def data_url(self) -> str:
         """The bytes as a `data:` URL."""
         return f"data:{self.media_type};base64,{self.base64()}"
+
+
+def decode_base64(text: str) -> bytes:
+    """Bytes in either alphabet of base 64, with or without padding and line breaks."""
+    text = "".join(text.split()).rstrip("=")
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        raise DecodeError("The data of an image, file or sound is not base 64.") from None
 
 
 def _sniff(data: bytes, kind: str) -> str:

@@ -120,6 +120,7 @@ class Assembler:
         target: Target,
         restorers: Mapping[str, Restore] | None = None,
         max_depth: int = MAX_DEPTH,
+        max_tokens: int | None = None,
     ) -> None:
         self.events: list[Event] = []
         self.id: str | None = None
@@ -128,6 +129,7 @@ class Assembler:
         self.usage = Usage()
         self.done = False
         self.target = target
+        self.max_tokens = max_tokens
         self._restorers = restorers or {}
         self._max_depth = max_depth
         self._parts: dict[tuple[type[Part], Hashable], Any] = {}

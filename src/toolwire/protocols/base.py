@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from attrs import field, frozen
 
@@ -20,8 +20,7 @@ from collections.abc import Callable, Mapping
 from toolwire.runtime.sse import SseFramer
 
 
-@frozen
-class Target:
+class Target(NamedTuple):
     """Whom a request is for, as far as a protocol needs to know."""
 
     provider: str
@@ -30,14 +29,13 @@ class Target:
     quirks: frozenset[Enum] = frozenset()
 
 
-@frozen
-class Lowered:
+class Lowered(NamedTuple):
     """A request in a protocol's own terms. `path` is percent-encoded."""
 
     path: str
     body: WireModel
-    headers: Mapping[str, str] = field(factory=dict)
-    query: Mapping[str, str] = field(factory=dict)
+    headers: Mapping[str, str] = {}
+    query: Mapping[str, str] = {}
 
 
 class Decoder(Protocol):
@@ -60,12 +58,14 @@ class WireProtocol:
     Attributes:
         dialect: Whose rules strict schemas follow; `None` if there is no `strict` flag.
         always_strict_output: An output schema is held to those rules whatever `strict` says.
+        stateful: The server can keep a conversation, for `previous_response_id` to continue.
     """
 
     name: str
     dialect: Dialect | None = field(repr=False)
     max_name_length: int = field(repr=False)
     always_strict_output: bool = field(default=False, repr=False)
+    stateful: bool = field(default=False, repr=False)
     framer: Callable[[int], Framer] = field(default=SseFramer, repr=False)
 
     @property

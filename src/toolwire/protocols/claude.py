@@ -119,11 +119,7 @@ def _adaptive(draft: Draft, model: Claude, asked: ReasoningEffort) -> Thinking:
         effort = "low"
     else:
         effort = "high" if asked == "xhigh" and model.version < (4, 7) else asked
-    if effort != asked:
-        draft.warn(
-            f"reasoning_effort {asked!r} went as {effort!r}, the nearest {draft.target.model} has."
-        )
-    return Thinking("adaptive", effort=effort)
+    return Thinking("adaptive", effort=draft.nearest_effort(effort))
 
 
 def _budgeted(draft: Draft, budget: int) -> Thinking:

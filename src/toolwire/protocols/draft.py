@@ -16,12 +16,13 @@ from toolwire.tools.output import OutputOffer
 T = TypeVar("T")
 
 
-@define
+@define(eq=False, repr=False)
 class Draft:
     """The request, with working copies of what is adapted before it is lowered.
 
     Attributes:
         tools: Function tools are in the target's dialect, with `strict` unset if it has none.
+            A hosted tool's `spec` is JSON.
     """
 
     request: Request[Any]
@@ -44,6 +45,13 @@ class Draft:
         for name in settings:
             if getattr(self.request, name) not in (None, ()):
                 self.warn(f"{name} was left out: {self._name} has no such setting.")
+
+    def nearest_effort(self, effort: T) -> T:
+        """`effort`, with a warning if it is not the one that was asked for."""
+        if effort != (asked := self.request.reasoning_effort):
+            model = self.target.model
+            self.warn(f"reasoning_effort {asked!r} went as {effort!r}, the nearest {model} has.")
+        return effort
 
     def cannot_take(self, what: str) -> RequestError:
         """The error for something that the answer would be wrong without."""

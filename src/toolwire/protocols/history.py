@@ -1,10 +1,11 @@
 """Makes any conversation acceptable to one target, whoever wrote it and wherever it broke off."""
 
 import re
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
-from attrs import define, evolve
+from attrs import evolve
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
@@ -16,10 +17,14 @@ _NO_RESULT = (Text("This call was interrupted, and has no result."),)
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
-@define
 class _Exchange:
-    call: ToolCall
+    """A call, its result, and the message that the result came in."""
+
     result: ToolResult | None = None
+    message: Message | None = None
+
+    def __init__(self, call: ToolCall) -> None:
+        self.call = call
 
 
 def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
@@ -49,18 +54,23 @@ def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
                 parts.append(part)
         waiting.update(opened)  # Some providers number calls from zero in every reply.
         if parts:
-            same = tuple(parts) == message.parts
-            turns.append((message if same else Message(message.role, parts), exchanges))
+            turns.append((holding(parts, message), exchanges))
 
     draft.messages = []
     for message, exchanges in turns:
         draft.messages.append(message)
         if exchanges:
-            draft.messages.append(Message("tool", [_result(draft, item) for item in exchanges]))
+            results = [_result(draft, exchange) for exchange in exchanges]
+            draft.messages.append(holding(results, exchanges[0].message or Message("tool", ())))
+
+
+def holding(parts: Sequence[Part], message: Message) -> Message:
+    """`message` with these parts. Most need no change, and a long history is sent many times."""
+    return message if tuple(parts) == message.parts else Message(message.role, parts)
 
 
 def _for_target(draft: Draft, part: Part) -> Part | None:
-    if isinstance(part, ToolResult):
+    if isinstance(part, ToolResult) or (type(part) is Text and part.replay is None):
         return part
     replay, target = part.replay, draft.target
     if replay and replay.provider == target.provider and replay.protocol == target.protocol:
@@ -93,7 +103,8 @@ def _answer(draft: Draft, message: Message, waiting: dict[str, list[_Exchange]])
     for result in message.parts:
         assert isinstance(result, ToolResult)
         if exchanges := waiting.get(result.call_id):
-            exchanges.pop(0).result = result
+            exchange = exchanges.pop(0)
+            exchange.result, exchange.message = result, message
         elif _continues_stored_history(draft):
             strays.append(Message("tool", result))
         else:
@@ -142,6 +153,19 @@ def arguments_json(call: ToolCall) -> str:
     if call.arguments is not None and not call.freeform:
         return call.raw_arguments
     return jsonio.dumps(arguments_object(call)).decode()
+
+
+def keep_system_first(draft: Draft) -> None:
+    """Opening system messages join the system text, and later ones become the user's."""
+    messages: list[Message] = []
+    for message in draft.messages:
+        if message.role != "system":
+            messages.append(message)
+        elif messages:
+            messages.append(as_user_text(message))
+        else:
+            draft.system += [part for part in message.parts if isinstance(part, Text)]
+    draft.messages = messages
 
 
 def as_user_text(message: Message) -> Message:

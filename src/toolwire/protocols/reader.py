@@ -17,13 +17,14 @@ class Reader:
     """Tells a stream from a single body by its first byte, since content types are often wrong.
 
     Attributes:
-        cursor: The sequence number of the last event read, where events have one.
+        resumable: Set it to have `cursor` kept, as the last sequence number read.
     """
 
     def __init__(
         self, protocol: WireProtocol, out: Assembler, limits: Limits, *, raw: bool = False
     ) -> None:
         self.out = out
+        self.resumable = False
         self.cursor = -1
         self._protocol = protocol
         self._decoder = protocol.decoder(out)
@@ -89,19 +90,24 @@ class Reader:
         if type(payload) is dict:
             if payload.get("error") or payload.get("type") == "error" or name == b"error":
                 raise provider_error(payload)
-            if type(number := payload.get("sequence_number")) is int:
-                if number <= self._read_up_to:
-                    return
-                if payload.get("type") != "keepalive":
-                    self.cursor = number
+            if self.resumable and self._repeats(payload):
+                return
         elif name == b"error":
             raise provider_error(payload)
         elif name in _KEEP_ALIVES:
             return
-        before = len(self.out.events)
-        model = self._decoder.event(name, payload)
         if self._raw:
-            self.out.events.insert(before, RawEvent(model))
+            before = len(self.out.events)
+            self.out.events.insert(before, RawEvent(self._decoder.event(name, payload)))
+        else:
+            self._decoder.event(name, payload)
+
+    def _repeats(self, payload: jsonio.JsonObject) -> bool:
+        number = payload.get("sequence_number")
+        if type(number) is not int or payload.get("type") == "keepalive":
+            return False
+        self.cursor = max(self.cursor, number)
+        return number <= self._read_up_to
 
     def _not_json(self, name: bytes, data: bytes, error: DecodeError) -> None:
         if name == b"error":

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from enum import Enum
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from attrs import field, frozen
 
@@ -27,12 +27,15 @@ class Route:
         quirks: Members of that protocol's `Quirk`.
         strict: False if tools cannot carry the `strict` key there.
         prefix: What comes between the base URL and the protocol's path.
+        ignores: What it accepts and does not hold the model to: an output schema, or a tool
+            chosen by name. These are sent, with a warning.
     """
 
     protocol: WireProtocol
     quirks: frozenset[Enum] = field(default=(), converter=_quirks)
     strict: bool = field(default=True, kw_only=True)
     prefix: str = field(default="", kw_only=True)
+    ignores: tuple[Literal["output", "tool_choice"], ...] = field(default=(), kw_only=True)
 
 
 @frozen

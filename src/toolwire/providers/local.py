@@ -1,8 +1,8 @@
 """Servers that you run yourself. They need no key unless you gave them one."""
 
-from toolwire.protocols import chat, messages
+from toolwire.protocols import chat, messages, responses
 from toolwire.providers.base import Provider, Route
-from toolwire.providers.openai import OPEN_MODELS, OPEN_RESPONSES
+from toolwire.providers.openai import LLAMA_RESPONSES, OPEN_MODELS, OPEN_RESPONSES
 
 _LOCAL = (*OPEN_MODELS, chat.Quirk.NO_CACHE_KEY, chat.Quirk.NO_DOCUMENTS, chat.Quirk.NO_STORE)
 _MESSAGES = Route(messages.MESSAGES, [messages.Quirk.UNSIGNED_THINKING])
@@ -39,9 +39,8 @@ class LlamaCpp(Provider):
     url_variable = "LLAMA_BASE_URL"
     key_variables = ("LLAMA_API_KEY",)
     key_required = False
-    _ignored = (messages.Quirk.IGNORES_FORCED_TOOL, messages.Quirk.IGNORES_OUTPUT_FORMAT)
     routes = (
-        Route(chat.CHAT, [*_LOCAL, chat.Quirk.IGNORES_FORCED_TOOL]),
-        OPEN_RESPONSES,
-        Route(messages.MESSAGES, [*_MESSAGES.quirks, *_ignored]),
+        Route(chat.CHAT, _LOCAL, ignores=("tool_choice",)),
+        Route(responses.RESPONSES, LLAMA_RESPONSES, ignores=("tool_choice", "output")),
+        Route(messages.MESSAGES, _MESSAGES.quirks, ignores=("tool_choice", "output")),
     )

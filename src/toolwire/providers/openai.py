@@ -11,6 +11,7 @@ from toolwire.runtime.http import http_url
 # What servers of open models have in common. Their chat templates parse a call's arguments.
 OPEN_MODELS = (chat.Quirk.MAX_TOKENS, chat.Quirk.TOP_K, chat.Quirk.ARGUMENTS_MUST_PARSE)
 OPEN_RESPONSES = Route(responses.RESPONSES, [responses.Quirk.ARGUMENTS_MUST_PARSE])
+LLAMA_RESPONSES = (*OPEN_RESPONSES.quirks, responses.Quirk.HIDES_TRUNCATION)
 
 
 class OpenAI(Provider):
@@ -32,7 +33,8 @@ class OpenAICompatible(Provider):
     """
 
     key_required = False
-    routes = (Route(chat.CHAT, OPEN_MODELS), OPEN_RESPONSES)
+    # It may well be llama.cpp, whose quirks are harmless elsewhere.
+    routes = (Route(chat.CHAT, OPEN_MODELS), Route(responses.RESPONSES, LLAMA_RESPONSES))
 
     def __init__(
         self,

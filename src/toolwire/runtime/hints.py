@@ -55,7 +55,7 @@ def _step(step: object) -> str:
     return f"[{step[:60] if isinstance(step, str) else step!a}]"
 
 
-@attrs.define(slots=False)
+@attrs.define(slots=False, eq=False, repr=False)
 class Field:
     """A field of a model. Its annotation is evaluated only when needed."""
 

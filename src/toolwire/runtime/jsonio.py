@@ -17,18 +17,21 @@ MAX_DEPTH = 200
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _LONG_NUMBER = b"0" * 19
 
+_SQUARED = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(range(256)).translate(None, b'{}[]"')
+
 
 def loads(data: bytes | str, max_depth: int = MAX_DEPTH) -> Any:
     """Parse JSON, keeping integers of any size and lone surrogates."""
     if isinstance(data, str):
         data = data.encode("utf-8", "surrogatepass")
     try:
-        exact = _LONG_NUMBER not in data.translate(_ZEROED)
+        exact = data.translate(_ZEROED).find(_LONG_NUMBER) < 0
         value = orjson.loads(data) if exact else _loads_exactly(data)
     except orjson.JSONDecodeError:
         value = _loads_exactly(data)
-    if len(data) > 2 * max_depth and data.count(b"{") + data.count(b"[") > max_depth:
-        _check_depth(value, max_depth)
+    if len(data) > 2 * max_depth and _deeper_than(max_depth, data):
+        raise LimitError(f"JSON is nested more than {max_depth} levels deep (Limits.max_depth).")
     return value
 
 
@@ -60,16 +63,17 @@ def _finite(text: str) -> float:
     return number
 
 
-def _check_depth(value: Any, max_depth: int) -> None:
-    level = [value]
-    for _ in range(max_depth):
-        level = [
-            child
-            for node in level
-            if isinstance(node, dict | list)
-            for child in (node.values() if isinstance(node, dict) else node)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return
-    raise LimitError(f"JSON is nested more than {max_depth} levels deep (Limits.max_depth).")
+def _deeper_than(limit: int, data: bytes) -> bool:
+    """Measured on valid JSON's bytes, which is many times faster than walking its values."""
+    marks = data.translate(_SQUARED, _NOT_STRUCTURE)
+    if marks.count(b"[") <= limit:
+        return False
+    if b"\\" in data:
+        unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+        marks = unescaped.translate(_SQUARED, _NOT_STRUCTURE)
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    for _ in range(limit):
+        brackets = brackets.replace(b"[]", b"")  # Takes off the innermost level.
+        if not brackets:
+            return False
+    return True

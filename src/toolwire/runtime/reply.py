@@ -3,7 +3,7 @@
 import asyncio
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from typing import Self
 
@@ -24,7 +24,8 @@ from toolwire.runtime.redaction import redact
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 
-_INFLATE_STEP = 64 * 1024
+_STEP = 64 * 1024
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _DRAIN_SECONDS = 0.1
 _ERROR_BODY_SECONDS = 5
 
@@ -34,6 +35,16 @@ def timed_out(idle: float | None, deadline: float) -> RequestTimeoutError:
     if idle is None or asyncio.get_running_loop().time() >= deadline - 0.001:
         return RequestTimeoutError("The call took longer than total_timeout.", phase="total")
     return RequestTimeoutError(f"Nothing arrived for {idle:g} s (idle_timeout).", phase="idle")
+
+
+def _read_in_small_steps(response: aiohttp.ClientResponse) -> None:
+    """asyncio allocates 256 KiB for each read, which glibc maps and unmaps every time.
+
+    For a token that costs more than all our decoding. Below 128 KiB it comes from the heap.
+    """
+    transport = response.connection and response.connection.transport
+    if type(transport).__module__ == "asyncio.selector_events":
+        vars(transport)["max_size"] = _STEP
 
 
 class HttpReply:
@@ -59,9 +70,11 @@ class HttpReply:
         self._deadline = deadline
         self._waiting_since: float | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._encoding = response.headers.get("content-encoding", "identity").strip().lower()
-        self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # 32: either gzip or zlib.
+        encoding = response.headers.get("content-encoding", "").strip().lower()
+        self._encoding = "" if encoding == "identity" else encoding
+        self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
         self._inflated = 0
+        _read_in_small_steps(response)
 
     async def __aenter__(self) -> Self:
         return self
@@ -79,11 +92,9 @@ class HttpReply:
             self._timer.cancel()
         self._response.close()
 
-    async def read(self) -> bytes:
+    def read(self) -> Awaitable[bytes]:
         """The next bytes of the body; empty at its end."""
-        if self._encoding not in ("identity", ""):
-            return await self._inflate()
-        return await self._receive()
+        return self._inflate() if self._encoding else self._receive()
 
     async def read_all(self) -> bytes:
         """The whole body."""
@@ -153,12 +164,12 @@ class HttpReply:
                 backlog = self._inflater.unused_data or await self._receive()
                 if not backlog:
                     return b""
-                self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+                self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
             if backlog:
                 await asyncio.sleep(0)
             compressed = backlog or await self._receive()
             try:
-                chunk = self._inflater.decompress(compressed, _INFLATE_STEP)
+                chunk = self._inflater.decompress(compressed, _STEP)
             except zlib.error as error:
                 raise DecodeError(f"The compressed reply is corrupt: {error}") from None
             self._inflated += len(chunk)

@@ -6,7 +6,17 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, Self, TypedDict, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NamedTuple,
+    Self,
+    TypedDict,
+    Unpack,
+    overload,
+)
 
 from attrs import evolve, field, frozen
 from typing_extensions import ParamSpec, TypeVar
@@ -29,8 +39,7 @@ T = TypeVar("T")
 S = TypeVar("S")
 
 
-@frozen
-class Offer:
+class Offer(NamedTuple):
     """A tool as one target is told of it, and the way back from the arguments written for that."""
 
     definition: ToolDefinition

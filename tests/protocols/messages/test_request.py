@@ -5,7 +5,7 @@ import json
 import pytest
 from attrs import fields
 
-from tests.protocols.messages.cases import CASES, PING, Answer, own, turn
+from tests.protocols.messages.cases import CASES, own, turn
 from tests.protocols.messages.vendor import violations
 from toolwire import (
     CacheHint,
@@ -120,16 +120,3 @@ def test_unsigned_thinking():
     thinking = {"type": "thinking", "thinking": "Hm", "signature": ""}
     assert prepared.body["messages"][1] == turn("assistant", thinking, "Yes")
     assert prepared.warnings == ()
-
-
-@pytest.mark.parametrize(
-    ("quirk", "request_", "key"),
-    [
-        (Quirk.IGNORES_OUTPUT_FORMAT, Request("Hi", output=Answer), "output_config"),
-        (Quirk.IGNORES_FORCED_TOOL, Request("Hi", tools=[PING], tool_choice="ping"), "tool_choice"),
-    ],
-)
-def test_what_a_server_ignores_is_sent_with_a_warning(quirk, request_, key):
-    prepared = prepare(request_, "qwen3", [quirk])
-    assert key in prepared.body
-    assert len(prepared.warnings) == 1

@@ -35,8 +35,6 @@ class Quirk(Enum):
 
     CHOICE_ANY = auto()
     """Calls the tool choice "required" "any"."""
-    IGNORES_FORCED_TOOL = auto()
-    """Accepts a tool choice by name, and does not hold the model to it."""
     NO_JSON_SCHEMA = auto()
     """Can be held to JSON, but not to a schema."""
 

@@ -6,7 +6,7 @@ from toolwire.protocols.base import Lowered
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.turns import cache_control, turns
 from toolwire.protocols.draft import Draft, given
-from toolwire.runtime import UNSET, Unset, jsonio, unstructure
+from toolwire.runtime import UNSET, Unset, jsonio
 from toolwire.wire import openai_chat as wire
 
 OPTIONS = wire.ChatOptions
@@ -15,8 +15,6 @@ OPTIONS = wire.ChatOptions
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /chat/completions`."""
     request = draft.request
-    if request.previous_response_id is not None:
-        raise draft.cannot_take("previous_response_id; send the whole conversation")
     response_format = _output_format(draft)  # It may add to the system text.
     body = wire.CreateCompletion(
         model=draft.target.model,
@@ -83,8 +81,6 @@ def _add_tools(draft: Draft, body: wire.CreateCompletion) -> None:
         body.tools = [_tool(draft, tool) for tool in draft.tools]
         body.tools[-1].cache_control = cache_control(draft.cache_tools)
     elif "tools" not in (request.extra_body or {}):
-        if request.tool_choice == "required":
-            raise draft.cannot_take('tool_choice="required" without tools')
         for name in ("tool_choice", "parallel_tool_calls", "cache_tools"):
             if getattr(request, name) is not None:
                 draft.warn(f"{name} was left out: the request has no tools.")
@@ -108,21 +104,15 @@ def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wir
             grammar = wire.Grammar(syntax=tool.syntax, definition=tool.grammar)
             custom.format = wire.GrammarFormat(grammar=grammar)
         return wire.Tool(type="custom", custom=custom)
-    spec = unstructure(tool.spec)
-    if not isinstance(spec, dict) or "type" not in spec:
+    if "type" not in tool.spec:
         raise draft.cannot_take("a hosted tool with no type; if it is another's, set protocol=")
-    return wire.Tool(type=spec["type"], extra=spec)
+    return wire.Tool(type=tool.spec["type"], extra=tool.spec)
 
 
 def _tool_choice(draft: Draft) -> str | wire.Tool | Unset:
     choice, quirks = draft.request.tool_choice, draft.target.quirks
     if not isinstance(choice, ForcedTool):
         return "any" if choice == "required" and Quirk.CHOICE_ANY in quirks else given(choice)
-    if Quirk.IGNORES_FORCED_TOOL in quirks:
-        draft.warn(
-            f"{draft.target.provider} ignores a tool_choice by name. "
-            'Offer only that tool, with tool_choice="required".'
-        )
     for tool in draft.tools:
         if isinstance(tool, ToolDefinition) and tool.name == choice.name:
             return wire.Tool(type="function", function=wire.FunctionTool(name=choice.name))

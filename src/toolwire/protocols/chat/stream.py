@@ -3,9 +3,8 @@
 import base64
 from typing import Any
 
-from toolwire.core.parts import Citation, Image
+from toolwire.core.parts import Citation, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
-from toolwire.errors import DecodeError
 from toolwire.protocols.assembler import Assembler
 from toolwire.protocols.chat.calls import Calls
 from toolwire.protocols.chat.reasoning import Thoughts
@@ -145,7 +144,7 @@ class Decoder:
             elif part.type == "text" or (not part.type and part.text):
                 self._out.text(_TEXT).write(part.text or "")
             elif url := _url(part):
-                self._out.add(self._next_key(), _image(url))
+                self._out.add(self._next_key(), Image(url=url))
             elif part.type:
                 self._out.hosted(self._next_key(), part.type, unstructure(part))
 
@@ -214,27 +213,13 @@ def _url(part: wire.Part) -> str:
     return (source.url if isinstance(source, wire.MediaUrl) else source) or ""
 
 
-def _image(url: str) -> Image:
-    head, encoded, data = url.partition(";base64,")
-    if not encoded or not head.startswith("data:"):
-        return Image(url=url)
-    return Image(_bytes(data), head.removeprefix("data:"))
-
-
 def _whole_audio(pieces: list[wire.Audio]) -> wire.Audio:
-    sound = b"".join([_bytes(piece.data or "") for piece in pieces])
+    sound = b"".join([decode_base64(piece.data or "") for piece in pieces])
     return wire.Audio(
         id=next((piece.id for piece in pieces if piece.id), None),
         data=base64.b64encode(sound).decode(),
         transcript="".join([piece.transcript or "" for piece in pieces]),
     )
-
-
-def _bytes(data: str) -> bytes:
-    try:
-        return base64.b64decode(data)
-    except ValueError as error:
-        raise DecodeError(f"Media in the reply is not base 64: {error}") from None
 
 
 def _usage(usage: wire.Usage) -> Usage:

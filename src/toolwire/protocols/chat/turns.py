@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from mimetypes import guess_type
 
 from attrs import evolve
 
@@ -26,7 +24,7 @@ from toolwire.protocols.caching import place_cache_hints
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.reasoning import echo
 from toolwire.protocols.draft import Draft, given
-from toolwire.protocols.history import adapt_history, arguments_json, as_user_text
+from toolwire.protocols.history import adapt_history, arguments_json, keep_system_first
 from toolwire.runtime import UNSET, Unset, structure
 from toolwire.wire import openai_chat as wire
 
@@ -36,7 +34,6 @@ _NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
 # These families hold call ids to their rules behind any host.
 _MISTRAL = re.compile(r"(mis|mix|code|dev|magis|minis|pix|vox)tral")
 _GPT_OR_CLAUDE = re.compile(r"gpt-\d|openai/o\d|claude")
-_TEXT_SUBTYPES = ("json", "xml", "yaml", "toml", "javascript")
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "vnd.wave": "wav"}
 
 
@@ -45,7 +42,7 @@ def turns(draft: Draft) -> list[wire.Message]:
     quirks = draft.target.quirks
     adapt_history(draft, _call_id(draft.target))
     if Quirk.LATER_SYSTEM not in quirks:
-        _keep_system_first(draft)
+        keep_system_first(draft)
     if Quirk.CACHE_CONTROL in quirks:
         place_cache_hints(draft, 4)
     else:
@@ -77,19 +74,6 @@ def _call_id(target: Target) -> re.Pattern[str]:
     if Quirk.SHORT_CALL_IDS in target.quirks or _GPT_OR_CLAUDE.search(model):
         return _SHORT_ID
     return _ANY_ID  # Kimi reads its own ids, and Gemini's signatures refer to theirs.
-
-
-def _keep_system_first(draft: Draft) -> None:
-    """Opening system messages join the system text, and later ones become the user's."""
-    messages: list[Message] = []
-    for message in draft.messages:
-        if message.role != "system":
-            messages.append(message)
-        elif messages:
-            messages.append(as_user_text(message))
-        else:
-            draft.system += [part for part in message.parts if isinstance(part, Text)]
-    draft.messages = messages
 
 
 def _turns(draft: Draft, message: Message) -> Iterator[wire.Message]:
@@ -140,13 +124,9 @@ def _image(draft: Draft, image: Image) -> wire.Part:
 def _file(draft: Draft, file: File) -> wire.Part:
     if file.cite:
         draft.warn("cite was left out: Chat Completions has no such setting for a file.")
-    media_type = file.media_type or guess_type((file.url or "").partition("?")[0])[0] or ""
-    kind, _, subtype = media_type.partition(";")[0].strip().lower().partition("/")
-    if file.data is not None and (kind == "text" or subtype in _TEXT_SUBTYPES):
-        with suppress(UnicodeDecodeError):  # The file part is for PDFs, and refuses text.
-            return wire.Part(
-                type="text", text=f"File {file.name}:\n{file.data.decode('utf-8-sig')}"
-            )
+    kind, _, subtype = file.bare_type.partition("/")
+    if file.is_text and (text := file.as_text()) is not None:  # The file part refuses text.
+        return wire.Part(type="text", text=f"File {file.name}:\n{text}")
     if file.data is not None and kind == "audio":
         audio = wire.Audio(data=file.base64(), format=_AUDIO_FORMATS.get(subtype, subtype))
         return wire.Part(type="input_audio", input_audio=audio)
@@ -154,7 +134,7 @@ def _file(draft: Draft, file: File) -> wire.Part:
         return wire.Part(type="video_url", video_url=wire.MediaUrl(url=file.url or file.data_url()))
     if file.file_id is None and kind == "image":
         return _image(draft, Image(file.data, file.media_type, url=file.url))
-    return _document(draft, evolve(file, media_type=media_type or None))
+    return _document(draft, evolve(file, media_type=file.bare_type or None))
 
 
 def _document(draft: Draft, file: File) -> wire.Part:
@@ -167,7 +147,7 @@ def _document(draft: Draft, file: File) -> wire.Part:
         return wire.Part(type="document_url", document_url=file.url or file.data_url())
     if file.file_id is not None:
         return wire.Part(type="file", file=wire.File(file_id=file.file_id))
-    if file.url and not file.url.startswith("data:") and Quirk.FILE_URLS not in quirks:
+    if file.url and Quirk.FILE_URLS not in quirks:
         raise draft.cannot_take("a file by URL; pass its bytes")
     inline = wire.File(filename=file.name, file_data=file.url or file.data_url())
     return wire.Part(type="file", file=inline)

@@ -34,7 +34,6 @@ _ALIASES = {
     "markdown": "md",
     "plain": "txt",
 }
-_TEXTUAL = re.compile(r"text/.*|application/(.*\+|x-)?(json|xml|yaml|toml)")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9()\[\]-]+")
 
 
@@ -71,7 +70,7 @@ class Attachments:
         raise self._draft.cannot_take(f"an image or file {what}")
 
     def _format(self, part: Image | File, extension: str) -> tuple[str, str]:
-        media_type = (part.media_type or "").partition(";")[0].strip().lower()
+        media_type = part.bare_type
         family, _, subtype = media_type.partition("/")
         kinds = ["image"] if isinstance(part, Image) else [family] if family in _FORMATS else []
         for spelling in (media_type, subtype.removeprefix("x-"), extension):
@@ -79,7 +78,7 @@ class Attachments:
             for kind in kinds or _FORMATS:
                 if format in _FORMATS[kind]:
                     return kind, format
-        if not kinds and _TEXTUAL.fullmatch(media_type):
+        if not kinds and part.is_text:
             return "document", "txt"
         what = f"of type {media_type!r}" if media_type else "of unknown type; pass media_type="
         raise self._draft.cannot_take(f"an image or file {what}")
@@ -89,7 +88,7 @@ class Attachments:
             self._draft.warn(f"cite was left out: {self._draft.target.model} does not cite files.")
         elif media.format == "pdf":
             media.citations = wire.CitationsConfig(enabled=True)
-        elif media.format in ("txt", "md", "csv", "html") and (text := _utf8(part.data)):
+        elif media.format in ("txt", "md", "csv", "html") and (text := part.as_text()):
             media.citations = wire.CitationsConfig(enabled=True)
             media.format, media.source = "txt", wire.Source(text=text)
         else:
@@ -102,10 +101,3 @@ class Attachments:
             name = f"{first} ({self._uses[first]})"
         self._uses[name] = 1
         return name
-
-
-def _utf8(data: bytes | None) -> str | None:
-    try:
-        return (data or b"").decode()
-    except UnicodeDecodeError:
-        return None

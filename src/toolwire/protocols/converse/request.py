@@ -29,8 +29,6 @@ _NEAREST_OF_THREE = {"minimal": "low", "xhigh": "high", "max": "high"}
 
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /model/{id}/converse` or `/converse-stream`."""
-    if draft.request.previous_response_id is not None:
-        raise draft.cannot_take("previous_response_id; send the whole conversation")
     quirks, model = draft.target.quirks, claude(draft.target.model)
     draft.leave_out("seed", "parallel_tool_calls", "prompt_cache_key", "store")
     adapt_history(draft, _call_id(draft))
@@ -69,8 +67,6 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
     if tools and choice != "none":
         body.tool_config = wire.ToolConfig(tools=tools, tool_choice=_tool_choice(draft))
         return
-    if choice == "required":
-        raise draft.cannot_take('tool_choice="required" without tools')
     blocks = (block for turn in body.messages or () for block in turn.content or ())
     if not any(block.tool_use or "toolUse" in block.extra for block in blocks):
         return
@@ -87,7 +83,7 @@ def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wir
     if isinstance(tool, FreeformTool):
         raise draft.cannot_take(f"the freeform tool {tool.name!r}")
     if isinstance(tool, HostedTool):
-        return wire.Tool(extra=unstructure(tool.spec))
+        return wire.Tool(extra=tool.spec)
     keyless = tool.strict is False and Quirk.NO_STRICT_FALSE in draft.target.quirks
     return wire.Tool(
         tool_spec=wire.ToolSpec(
@@ -174,9 +170,7 @@ def _other_fields(draft: Draft, body: wire.ConverseRequest) -> wire.NovaFields |
         return wire.EffortFields(reasoning=wire.ReasoningEffort(effort=effort))
     if Quirk.EFFORT_AS_CONFIG in quirks:
         return wire.EffortFields(reasoning_config=_nearest_of_three(draft, effort))
-    if effort in ("none", "minimal"):
-        draft.warn(f"reasoning_effort {effort!r} went as 'low', the least that Converse has.")
-        effort = "low"
+    effort = draft.nearest_effort("low" if effort in ("none", "minimal") else effort)
     body.output_config = wire.OutputConfig(effort=effort)
     return wire.EffortFields()
 
@@ -194,8 +188,4 @@ def _nova_fields(draft: Draft, effort: str | None) -> wire.NovaFields:
 
 
 def _nearest_of_three(draft: Draft, effort: str) -> str:
-    if (level := _NEAREST_OF_THREE.get(effort, effort)) != effort:
-        draft.warn(
-            f"reasoning_effort {effort!r} went as {level!r}, the nearest {draft.target.model} has."
-        )
-    return level
+    return draft.nearest_effort(_NEAREST_OF_THREE.get(effort, effort))

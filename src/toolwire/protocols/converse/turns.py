@@ -17,7 +17,7 @@ from toolwire.protocols.converse import Quirk
 from toolwire.protocols.converse.families import maker
 from toolwire.protocols.converse.media import Attachments
 from toolwire.protocols.draft import Draft
-from toolwire.protocols.history import arguments_object, as_user_text
+from toolwire.protocols.history import arguments_object, keep_system_first
 from toolwire.runtime import UNSET
 from toolwire.wire import bedrock_converse as wire
 
@@ -29,18 +29,14 @@ _GO_ON = "(continue)"
 
 def tidy(draft: Draft) -> None:
     """Take out system messages and blank text, before cache hints are placed on what is left."""
+    keep_system_first(draft)
     messages: list[Message] = []
     for message in draft.messages:
-        if message.role == "system" and not messages:
-            draft.system += [part for part in message.parts if isinstance(part, Text)]
-        elif message.role == "system":
-            messages.append(as_user_text(message))
-        else:
-            parts = _joined(message) if message.role == "assistant" else message.parts
-            if kept := [part for part in parts if not _blank(draft, part)]:
-                messages.append(Message(message.role, kept))
-            elif message.role == "user":  # Without it, the assistant's turn would be the last.
-                messages.append(Message.user(_EMPTY))
+        parts = _joined(message) if message.role == "assistant" else message.parts
+        if kept := [part for part in parts if not _blank(draft, part)]:
+            messages.append(Message(message.role, kept))
+        elif message.role == "user":  # Without it, the assistant's turn would be the last.
+            messages.append(Message.user(_EMPTY))
     draft.messages = messages
     draft.system = [text for text in draft.system if not _blank(draft, text)]
 

@@ -1,19 +1,17 @@
 """Lowers a request to Gemini."""
 
 import re
-from itertools import takewhile
 from typing import Literal
 from urllib.parse import quote
 
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
-from toolwire.core.parts import Text
 from toolwire.errors import ToolDefinitionError
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.caching import place_cache_hints
 from toolwire.protocols.draft import Draft, given
 from toolwire.protocols.gemini import Quirk
-from toolwire.protocols.gemini.contents import contents, take_continuation
-from toolwire.protocols.history import adapt_history
+from toolwire.protocols.gemini.turns import take_continuation, turns
+from toolwire.protocols.history import adapt_history, keep_system_first
 from toolwire.runtime import UNSET, Unset, unstructure
 from toolwire.wire import gemini as wire
 
@@ -38,17 +36,15 @@ _BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192, "high": 2457
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /models/{model}:streamGenerateContent`, or of `:generateContent`."""
     request = draft.request
-    if request.previous_response_id is not None:
-        raise draft.cannot_take("previous_response_id; send the whole conversation")
     storable = Quirk.NO_STORE not in draft.target.quirks
     draft.leave_out("parallel_tool_calls", "prompt_cache_key", *(() if storable else ["store"]))
     adapt_history(draft, _CALL_ID)
+    keep_system_first(draft)
     place_cache_hints(draft, 0, automatic=False)
     token = take_continuation(draft)
-    system = _system(draft)
     body = wire.GenerateContentRequest(
-        system_instruction=system,
-        contents=contents(draft),
+        system_instruction=_system(draft),
+        contents=turns(draft),
         tools=_tools(draft) or UNSET,
         tool_config=_tool_config(draft),
         generation_config=_generation_config(draft),
@@ -69,11 +65,7 @@ def _resource(draft: Draft) -> str:
 
 
 def _system(draft: Draft) -> wire.Content | Unset:
-    """Takes the system messages that open the conversation out of it."""
-    opening = list(takewhile(lambda message: message.role == "system", draft.messages))
-    del draft.messages[: len(opening)]
-    texts = [*draft.system, *(part for message in opening for part in message.parts)]
-    parts = [wire.Part(text=text.text) for text in texts if isinstance(text, Text) and text.text]
+    parts = [wire.Part(text=text.text) for text in draft.system if text.text]
     return wire.Content(parts=parts) if parts else UNSET
 
 
@@ -82,9 +74,7 @@ def _system(draft: Draft) -> wire.Content | Unset:
 
 def _tools(draft: Draft) -> list[wire.Tool]:
     functions = [_tool(draft, tool) for tool in draft.tools if not isinstance(tool, HostedTool)]
-    hosted = [
-        wire.Tool(extra=unstructure(t.spec)) for t in draft.tools if isinstance(t, HostedTool)
-    ]
+    hosted = [wire.Tool(extra=t.spec) for t in draft.tools if isinstance(t, HostedTool)]
     return [wire.Tool(function_declarations=functions), *hosted] if functions else hosted
 
 
@@ -158,8 +148,7 @@ def _thinking(draft: Draft) -> wire.ThinkingConfig | Unset:
     if effort not in (_BUDGETS if budgeted else _LEVELS):
         if effort not in ("none", "xhigh", "max"):
             raise draft.cannot_take(f"reasoning_effort={effort!r}")
-        effort = "minimal" if effort == "none" else "high"
-        draft.warn(f"reasoning_effort={asked!r} went as {effort!r}, the nearest that Gemini has.")
+        effort = draft.nearest_effort("minimal" if effort == "none" else "high")
     if budgeted:
         return wire.ThinkingConfig(thinking_budget=_BUDGETS[effort])
     return wire.ThinkingConfig(thinking_level=_LEVELS[effort])

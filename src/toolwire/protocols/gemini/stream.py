@@ -1,10 +1,9 @@
 """Decodes Gemini, streamed or whole."""
 
-import base64
 from itertools import count
 from typing import Any
 
-from toolwire.core.parts import File, HostedItem, Image
+from toolwire.core.parts import File, HostedItem, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError, IncompleteStreamError, ProviderError, ServerError
 from toolwire.protocols.assembler import Assembler, CallSlot, Slot
@@ -163,7 +162,9 @@ class Decoder:
             media_type = blob.mime_type or "application/octet-stream"
             media = Image if media_type.startswith("image/") else File
             replay = self._out.replay(_signature(part)) if part.thought_signature else None
-            self._out.add(next(self._keys), media(_bytes(blob), media_type, replay=replay))
+            self._out.add(
+                next(self._keys), media(decode_base64(blob.data or ""), media_type, replay=replay)
+            )
         else:
             self._out.hosted(next(self._keys), kinds[0], data)
 
@@ -228,12 +229,3 @@ def _stated(reason: object) -> str | None:
 
 def _signature(part: wire.Part) -> JsonObject:
     return {"thoughtSignature": part.thought_signature} if part.thought_signature else {}
-
-
-def _bytes(blob: wire.Blob) -> bytes:
-    """Either alphabet of base 64 is allowed, with or without padding."""
-    text = (blob.data or "").rstrip("=")
-    try:
-        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
-    except ValueError:
-        raise DecodeError("A part's inlineData is not base 64.") from None

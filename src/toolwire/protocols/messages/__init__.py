@@ -19,7 +19,3 @@ class Quirk(Enum):
     """Takes the model in the path, and the protocol's version in the body."""
     UNSIGNED_THINKING = auto()
     """Does not sign its thinking, and takes it back unsigned."""
-    IGNORES_OUTPUT_FORMAT = auto()
-    """Accepts a schema for the answer, and does not hold the model to it."""
-    IGNORES_FORCED_TOOL = auto()
-    """Accepts a tool choice by name, and does not hold the model to it."""

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from toolwire.protocols.base import WireProtocol
 
-RESPONSES = WireProtocol("responses", dialect="openai", max_name_length=128)
+RESPONSES = WireProtocol("responses", dialect="openai", max_name_length=128, stateful=True)
 
 
 class Quirk(Enum):
@@ -14,3 +14,5 @@ class Quirk(Enum):
     """Takes explicit cache hints."""
     ARGUMENTS_MUST_PARSE = auto()
     """Refuses a history in which a call's arguments are not JSON."""
+    HIDES_TRUNCATION = auto()
+    """Reports a reply that reached the token limit as completed."""

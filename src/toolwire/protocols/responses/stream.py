@@ -7,6 +7,7 @@ from attrs import define, field
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
 from toolwire.protocols.assembler import Assembler, CallSlot, Slot
+from toolwire.protocols.responses import Quirk
 from toolwire.runtime import Unknown, structure, structurer, unstructure
 from toolwire.runtime.failures import provider_error
 from toolwire.runtime.jsonio import JsonObject
@@ -31,7 +32,7 @@ _ITEM_TYPES = {
 _event = structurer(wire.StreamEvent)
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class _Item:
     """The identity of one output item. The assembler's keys are (item, content index)."""
 
@@ -216,9 +217,16 @@ class Decoder:
         if status == "incomplete":
             reason = (response.incomplete_details and response.incomplete_details.reason) or status
             self._out.finish(_INCOMPLETE.get(reason, "other"), reason)
+        elif status == "completed" and self._hit_the_limit():
+            self._out.finish("length", status)
         else:
             running = status in ("queued", "in_progress")
             self._out.finish("stop" if status == "completed" else "other", status, running=running)
+
+    def _hit_the_limit(self) -> bool:
+        out = self._out
+        hidden = Quirk.HIDES_TRUNCATION in out.target.quirks
+        return hidden and out.max_tokens is not None and out.usage.output_tokens >= out.max_tokens
 
 
 def _type(item: wire.OutputItem) -> str:

@@ -1,8 +1,6 @@
 """Lowers a conversation to Gemini's turns."""
 
-import re
 from collections.abc import Iterator
-from mimetypes import guess_type
 from typing import Any
 
 from toolwire.core.messages import Message
@@ -17,16 +15,15 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
-from toolwire.protocols.draft import Draft, given
+from toolwire.protocols.draft import Draft
 from toolwire.protocols.gemini import Quirk
 from toolwire.protocols.gemini.sources import REPORTS
-from toolwire.protocols.history import arguments_object, as_user_text
+from toolwire.protocols.history import arguments_object
 from toolwire.runtime import UNSET, Unset, structure
 from toolwire.wire import gemini as wire
 
 _UNSIGNED = "skip_thought_signature_validator"
 _TOKEN = "continuationToken"
-_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.DOTALL)
 _FITS_IN_A_RESULT = ("image/", "application/pdf", "text/plain")
 
 
@@ -44,30 +41,28 @@ def _token(message: Message) -> Any:
     return last.replay.data.get(_TOKEN) if isinstance(last, HostedItem) else None
 
 
-def contents(draft: Draft) -> list[wire.Content]:
+def turns(draft: Draft) -> list[wire.Content]:
     """The turns, for a history that `adapt_history` has been over."""
-    turns: list[wire.Content] = []
+    contents: list[wire.Content] = []
     calls: list[ToolCall] = []
     for message in draft.messages:
         if message.role == "tool":
-            turns += _results(draft, message, calls)
+            contents += _results(draft, message, calls)
         elif message.role == "assistant":
             calls, parts = message.tool_calls, _assistant(draft, message)
             # A call must follow a user's turn, so neighbouring replies go as one.
-            if turns and turns[-1].role == "model" and turns[-1].parts:
-                turns[-1].parts += parts
+            if contents and contents[-1].role == "model" and contents[-1].parts:
+                contents[-1].parts += parts
             elif parts:
-                turns.append(wire.Content(role="model", parts=parts))
-        else:
-            said = as_user_text(message) if message.role == "system" else message
-            if parts := [wired for part in said.parts if (wired := _part(draft, part))]:
-                turns.append(wire.Content(role="user", parts=parts))
-    if not turns:
+                contents.append(wire.Content(role="model", parts=parts))
+        elif parts := [wired for part in message.parts if (wired := _part(draft, part))]:
+            contents.append(wire.Content(role="user", parts=parts))
+    if not contents:
         raise draft.cannot_take("a conversation with nothing in it; add a user message")
-    if any(part.function_call for part in turns[0].parts or ()):
+    if any(part.function_call for part in contents[0].parts or ()):
         draft.warn("The history opens with a call, so a user turn was put before it.")
-        turns.insert(0, wire.Content(role="user", parts=[wire.Part(text="Begin.")]))
-    return turns
+        contents.insert(0, wire.Content(role="user", parts=[wire.Part(text="Begin.")]))
+    return contents
 
 
 def _part(draft: Draft, part: Part) -> wire.Part | None:
@@ -95,12 +90,9 @@ def _media(draft: Draft, media: Media, signature: str | Unset = UNSET) -> wire.P
         draft.warn("cite=True was left out: Gemini does not cite a file that is sent to it.")
     if media.data is not None:
         blob = wire.Blob(mime_type=media.media_type, data=media.base64())
-    elif inline := _DATA_URL.fullmatch(media.url or ""):
-        blob = wire.Blob(mime_type=inline[1], data=inline[2])
     else:
         uri = media.url or media.file_id or ""
-        media_type = media.media_type or guess_type(re.split("[?#]", uri)[0].rpartition("/")[2])[0]
-        file = wire.FileData(mime_type=given(media_type), file_uri=uri)
+        file = wire.FileData(mime_type=media.bare_type or UNSET, file_uri=uri)
         return wire.Part(file_data=file, thought_signature=signature)
     return wire.Part(inline_data=blob, thought_signature=signature)
 

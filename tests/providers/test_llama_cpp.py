@@ -1,0 +1,27 @@
+import pytest
+
+from toolwire import Client, Request, Tool, Usage
+from toolwire.providers import LlamaCpp, OpenAI
+from toolwire.testing import Call, Reply
+
+PING = Tool.from_schema("ping", {"type": "object", "properties": {}})
+
+
+@pytest.mark.parametrize("protocol", ["responses", "chat", "messages"])
+def test_what_it_ignores_is_sent_with_a_warning(protocol):
+    request = Request("Hi", tools=[PING], tool_choice="ping", output=list[int])
+    prepared = Client().prepare(LlamaCpp().model("m", protocol), request)
+    assert "ping" in str(prepared.body["tool_choice"])
+    assert "chosen by name" in prepared.warnings[0]
+    assert len(prepared.warnings) == (1 if protocol == "chat" else 2)
+
+
+@pytest.mark.parametrize(
+    ("provider", "max_tokens", "finish"),
+    [(LlamaCpp, 21, "length"), (LlamaCpp, 22, "tool_calls"), (OpenAI, 21, "tool_calls")],
+)
+async def test_truncation_that_it_calls_completed(client, server, provider, max_tokens, finish):
+    server.script(Reply(calls=[Call("ping", "")], usage=Usage(9, 21)))
+    model = provider(api_key="dummy", base_url=server.url).responses("m")
+    reply = await client.generate(model, Request("Hi", tools=[PING], max_tokens=max_tokens))
+    assert (reply.finish_reason, reply.tool_calls[0].complete) == (finish, finish != "length")
