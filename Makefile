@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench soak fuzz demo test test-live check format generate drift
+.PHONY: bench soak fuzz demo test test-live test-lowest test-install check format generate drift
 
 demo: $(VENV)/.core
 	$(BIN)/toolwire demo
@@ -14,10 +14,21 @@ test: $(VENV)/.dev
 test-live: $(VENV)/.dev
 	$(BIN)/python scripts/live.py $(ARGS)
 
+test-lowest: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev]'
+	.venv-lowest/bin/pytest -n auto
+
+test-install:
+	PYTHON=$(PYTHON) scripts/check_install.sh
+
 check: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples tests/typing/program.py
+	PYRIGHT_PYTHON_IGNORE_WARNINGS=1 $(BIN)/pyright --pythonpath $(BIN)/python examples tests/typing
 	$(BIN)/lint-imports
 	$(BIN)/toolwire-codegen generate --check
 
