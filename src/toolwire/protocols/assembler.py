@@ -1,6 +1,6 @@
 """Collects what a decoder reads into events and a response, alike for every protocol."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, TypeAlias
@@ -33,6 +33,11 @@ from toolwire.protocols.history import parse_arguments
 from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
 
 Restore: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+def join_deltas(pieces: Iterable[str]) -> str:
+    """The pieces as one text, with any surrogate pair that they split made whole."""
+    return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 class Slot:
@@ -88,8 +93,7 @@ class Slot:
     def _whole_characters(self, text: str) -> str:
         """Hold half a surrogate pair back until the next delta brings the other half."""
         if self._high_surrogate:
-            pair = (self._high_surrogate + text[:1]).encode("utf-16-le", "surrogatepass")
-            text, self._high_surrogate = pair.decode("utf-16-le", "surrogatepass") + text[1:], ""
+            text, self._high_surrogate = join_deltas((self._high_surrogate, text)), ""
         if "\ud800" <= text[-1] <= "\udbff":
             text, self._high_surrogate = text[:-1], text[-1]
         return text

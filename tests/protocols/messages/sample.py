@@ -10,7 +10,8 @@ def model_for(url):
 
 
 def frame(event):
-    return f"event: {event['type']}\ndata: {json.dumps(event, ensure_ascii=False)}\n\n".encode()
+    text = f"event: {event['type']}\ndata: {json.dumps(event, ensure_ascii=False)}\n\n"
+    return text.encode("utf-8", "backslashreplace")
 
 
 def begin(**message):

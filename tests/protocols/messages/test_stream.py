@@ -157,6 +157,12 @@ async def test_a_block_that_the_server_abandons_is_not_whole(read):
     assert (abandoned.complete, item.replay.data) == (False, fallback)
 
 
+async def test_a_surrogate_pair_split_inside_a_hosted_block_is_joined(read):
+    halves = [delta(0, "compaction", content=half) for half in ("a\ud83d", "\ude00")]
+    response = await read(begin(), start(0, "compaction"), *halves, stop(0), *end())
+    assert response.message.parts[0].replay.data["content"] == "a😀"
+
+
 async def test_failed_schema_enforcement_is_an_error_and_runs_nothing(server, client, model, ping):
     failed = end("schema_enforcement_failed")
     server.script(streamed(begin(), *call(0, "{}"), *call(1, "{}"), *failed))

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from attrs import evolve
 
 from toolwire.core.parts import Reasoning
-from toolwire.protocols.assembler import Assembler
+from toolwire.protocols.assembler import Assembler, join_deltas
 from toolwire.runtime import structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import openai_chat as wire
@@ -58,7 +58,7 @@ class Thoughts:
             return
         for block, pieces in self._blocks:
             if len(pieces) > 1:
-                setattr(block, _TEXT_IN[block.type or ""], _joined(pieces))
+                setattr(block, _TEXT_IN[block.type or ""], join_deltas(pieces))
         self.keep("reasoning_details", unstructure([block for block, _ in self._blocks]))
         if any(block.text or block.summary for block, _ in self._blocks):
             self._kept.pop("field", None)  # It would be the same text again.
@@ -75,11 +75,6 @@ def _continues(block: wire.ReasoningDetail, piece: wire.ReasoningDetail, text: s
     return (
         not block.signature or piece.signature == block.signature or not (text or piece.signature)
     )
-
-
-def _joined(pieces: list[str]) -> str:
-    """The pieces as one text, with any surrogate pair that they split made whole."""
-    return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 def echo(parts: Sequence[Reasoning], turn: wire.Message) -> None:

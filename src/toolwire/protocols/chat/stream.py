@@ -5,7 +5,7 @@ from typing import Any
 
 from toolwire.core.parts import Citation, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
-from toolwire.protocols.assembler import Assembler
+from toolwire.protocols.assembler import Assembler, join_deltas
 from toolwire.protocols.chat.calls import Calls
 from toolwire.protocols.chat.reasoning import Thoughts
 from toolwire.runtime import structure, structurer, unstructure
@@ -218,7 +218,7 @@ def _whole_audio(pieces: list[wire.Audio]) -> wire.Audio:
     return wire.Audio(
         id=next((piece.id for piece in pieces if piece.id), None),
         data=base64.b64encode(sound).decode(),
-        transcript="".join([piece.transcript or "" for piece in pieces]),
+        transcript=join_deltas([piece.transcript or "" for piece in pieces]),
     )
 
 

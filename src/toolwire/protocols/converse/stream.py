@@ -6,10 +6,10 @@ from typing import Any
 
 from attrs import define, field
 
-from toolwire.core.parts import Citation, Image
+from toolwire.core.parts import Citation, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
-from toolwire.protocols.assembler import Assembler, CallSlot, Slot
+from toolwire.protocols.assembler import Assembler, CallSlot, Slot, join_deltas
 from toolwire.protocols.converse.families import maker
 from toolwire.protocols.history import parse_arguments
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
@@ -155,7 +155,7 @@ class Decoder:
             self._sign(block.reasoning, "".join(block.signature), _join_base64(block.pieces))
         elif held := block.held:
             if held.tool_use:
-                held.tool_use.input = parse_arguments("".join(block.pieces)) or {}
+                held.tool_use.input = parse_arguments(join_deltas(block.pieces)) or {}
             elif held.tool_result:
                 held.tool_result.content = held.tool_result.content or []
             elif held.image and block.pieces:
@@ -213,20 +213,13 @@ def _join_base64(pieces: list[str]) -> str:
     """Each piece has its own padding, so they are joined as bytes."""
     if len(pieces) < 2:
         return "".join(pieces)
-    return base64.b64encode(b"".join(map(_bytes, pieces))).decode()
-
-
-def _bytes(text: str) -> bytes:
-    try:
-        return base64.b64decode(text, validate=True)
-    except ValueError:
-        raise DecodeError("The reply has bytes that are not in base 64.") from None
+    return base64.b64encode(b"".join(map(decode_base64, pieces))).decode()
 
 
 def _image(image: wire.Media) -> Image | None:
     source, media_type = image.source or wire.Source(), f"image/{image.format or 'png'}"
     if source.bytes_:
-        return Image(_bytes(source.bytes_), media_type)
+        return Image(decode_base64(source.bytes_), media_type)
     return Image(None, media_type, url=source.s3_location.uri) if source.s3_location else None
 
 

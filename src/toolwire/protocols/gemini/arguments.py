@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 from typing import Any, TypeAlias
 
 from toolwire.errors import DecodeError
-from toolwire.protocols.assembler import CallSlot
+from toolwire.protocols.assembler import CallSlot, join_deltas
 from toolwire.protocols.history import parse_arguments
 from toolwire.runtime import UNSET, jsonio
 from toolwire.wire import gemini as wire
@@ -57,7 +57,7 @@ class StreamedArguments:
         """The call is whole."""
         for parent, step in self._strings:
             if isinstance(parent[step], _Pieces):
-                parent[step] = "".join(parent[step])
+                parent[step] = join_deltas(parent[step])
         if self._path:
             self.slot.write(self._leave(self._path))
         if not self._path or parse_arguments(self.slot.text) != self._root:

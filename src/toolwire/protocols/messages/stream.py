@@ -8,7 +8,7 @@ from attrs import define, field
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError, ProviderError
-from toolwire.protocols.assembler import Assembler, CallSlot, Slot
+from toolwire.protocols.assembler import Assembler, CallSlot, Slot, join_deltas
 from toolwire.protocols.history import parse_arguments
 from toolwire.protocols.messages import CONTAINER
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
@@ -156,7 +156,7 @@ class Decoder:
         if (block := self._open.pop(index, None)) is None:
             return
         start, slot = block.start, block.slot
-        joined = {name: "".join(pieces) for name, pieces in block.pieces.items()}
+        joined = {name: join_deltas(pieces) for name, pieces in block.pieces.items()}
         if isinstance(start, Unknown):
             if not abandoned:
                 self._hosted(block.key, start.data, joined)
