@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import attrs
 
-from toolwire_codegen.errors import CodegenError, Note
+from toolwire_codegen.errors import CodegenError, Note, printable
 from toolwire_codegen.parse import MAX_BYTES, parse_file
 
 Place: TypeAlias = tuple[str, ...]
@@ -32,7 +32,7 @@ class Document:
     def file(self, name: str, referrer: Node) -> Node:
         """The top of the file that `referrer` calls `name`."""
         here = self.path.parent / (referrer.place[0] or self.path.name)
-        wanted = here.parent / name.replace("\\", "/").replace("\0", "")
+        wanted = here.parent / printable(name.replace("\\", "/"))
         real = Path(os.path.realpath(wanted))
         if real not in self._files:
             if not real.is_relative_to(os.path.realpath(self._ref_root)):

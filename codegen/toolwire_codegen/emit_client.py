@@ -1,5 +1,6 @@
 """Methods to the source of a `Client`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -154,9 +155,11 @@ class _Writer:
             (positional if parameter.location == "path" else named).append(declared)
         if self.method.takes:
             hint = self._hint(union(self._loose(content.shape) for content in self.method.takes))
-            optional = "" if hint == "Any" else " | Unset"
+            optional = (
+                hint if hint == "Any" else re.sub(r"( \| None)?$", r" | Unset\1", hint, count=1)
+            )
             required = self.method.operation.body_required
-            named.insert(0, f"body: {hint}" if required else f"body: {hint}{optional} = UNSET")
+            named.insert(0, f"body: {hint}" if required else f"body: {optional} = UNSET")
         named = ["*", *named] if named else []
         return ", ".join([*positional, *named, "**options: Unpack[CallOptions]"])
 

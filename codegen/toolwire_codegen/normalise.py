@@ -325,7 +325,8 @@ def _is_binary(node: Node) -> bool:
 
 
 def _implied_types(nodes: Sequence[Node]) -> list[str]:
-    if any(k in n for n in nodes for k in ("properties", "additionalProperties", "required")):
+    has_members = any("properties" in n or "additionalProperties" in n for n in nodes)
+    if has_members or schema.required(nodes):
         return ["object"]
     return ["array"] if any("items" in node or "prefixItems" in node for node in nodes) else []
 

@@ -211,7 +211,7 @@ class _Reader:
         parameters = {("path", name): Parameter("path", name, STRING, True) for name in in_path}
         for listed in found.parameters():
             node = listed.resolved()
-            location, name = node.text("in").lower(), node.text("name")
+            location, name = node.text("in").strip().lower(), node.text("name")
             # `{+name}` and `{name+}` stand for the rest of a path, slashes and all.
             if location == "path":
                 name = next((held for held in in_path if held.strip("+") == name.strip("+")), "")
@@ -235,7 +235,9 @@ class _Reader:
         return Parameter(
             location,
             name,
-            self.normaliser.shape(schema if schema.value is not None else node, *words),
+            self.normaliser.shape(
+                node if schema.value is None and "type" in node else schema, *words
+            ),
             required=location == "path" or node.flag("required"),
             description=node.text("description") or schema.text("description"),
             style=style or None,

@@ -30,7 +30,8 @@ _MERGE = "\0<<"
 def parse_file(path: Path, notes: list[Note]) -> Any:
     """The data in a file. Keys are always text, and nothing becomes a date or another object."""
     text = _read(path)
-    if text.lstrip().startswith(("{", "[")):
+    commented = path.suffix.lower() == ".json" and text.lstrip().startswith(("/", "`"))
+    if commented or text.lstrip().startswith(("{", "[")):
         try:
             return _parse_json(text, path, notes)
         except json.JSONDecodeError as error:
@@ -43,8 +44,8 @@ def parse_file(path: Path, notes: list[Note]) -> Any:
         if "nesting depth" in str(error.problem):  # The parser looks ahead, and has its own limit.
             raise _too_deep(_place(path, error.problem_mark)) from None
         problem = f"{error.problem} {error.context or ''}".strip()
-        place = _place(path, error.problem_mark)
-        raise CodegenError(f"{place}: not valid YAML: {problem}.") from None
+        place, cause = _place(path, error.problem_mark), _cause(text, error.problem_mark)
+        raise CodegenError(f"{place}: not valid YAML: {problem}.{cause}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
         problem = f"YAML does not allow the character U+{error.character:04X}"
@@ -73,6 +74,13 @@ def _too_deep(place: object) -> CodegenError:
 
 def _place(path: Path, mark: Any) -> str:
     return f"{path}:{mark.line + 1}:{mark.column + 1}"
+
+
+def _cause(text: str, mark: Any) -> str:
+    """What is hard to see on the line of an error or the one before, as after pasting."""
+    nearby = "".join(text.splitlines()[max(mark.line - 1, 0) : mark.line + 1])
+    suspects = {"\t": "a tab", "\xa0": "a no-break space", "```": "a Markdown fence"}
+    return next((f" There is {name} here." for k, name in suspects.items() if k in nearby), "")
 
 
 def _twice(place: object, key: str) -> Note:

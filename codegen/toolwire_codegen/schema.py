@@ -110,7 +110,7 @@ def types(node: Node) -> list[str]:
     """The types that a schema states."""
     stated = node.get("type")
     listed = stated if isinstance(stated, list) else [] if stated is None else [stated]
-    return ["null" if kind is None else str(kind) for kind in listed]
+    return ["null" if kind is None else str(kind).strip().lower() for kind in listed]
 
 
 def is_null(node: Node) -> bool:

@@ -113,6 +113,8 @@ async def test_a_reply_may_omit_required_fields_and_send_nulls(client, server):
     item = await client.get_item("1")
     assert (item.name, item.unit_price, item.extra) == (None, UNSET, {"new": [1]})
     assert unstructure(item) == sent
+    server.reply(None)
+    assert await client.get_item("1") is None
 
 
 @pytest.mark.parametrize(

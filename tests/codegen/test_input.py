@@ -115,7 +115,7 @@ REFUSED = {
     "empty": ("", "is empty"),
     "html": ("<html></html>", "holds no object"),
     "yaml": (HEAD + "paths:\n  /a: [\n", "spec.yaml:5:1: not valid YAML"),
-    "tab": (HEAD + "paths:\n\t/a: {}", "spec.yaml:4:1: not valid YAML"),
+    "tab": (HEAD + "paths:\n\t/a: {}", "There is a tab here."),
     "control": (HEAD + "a: \x01", "spec.yaml:3: YAML does not allow the character U+0001"),
     "latin-1": (HEAD.encode() + b"a: caf\xe9", "spec.yaml:3: not valid utf-8"),
     "two": (HEAD + "---\n" + HEAD, "holds 2 YAML documents"),

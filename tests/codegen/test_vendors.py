@@ -2,12 +2,12 @@
 
 import inspect
 import json
-import runpy
+import re
 import sys
 
 import pytest
 
-from tests.codegen.support import SPECS, check_with_ruff_and_mypy, parts, run, save
+from tests.codegen.support import SPECS, built, check_with_ruff_and_mypy, parts, run, save
 from tests.support.reference import REPO, json_lines, reference
 from toolwire.errors import IncompleteStreamError, ProviderError
 from toolwire.runtime import Unknown, unstructure
@@ -24,7 +24,11 @@ OPERATIONS = {
     "other/petstore.yaml": 19,
     "other/twilio-verify-v2.yaml": 57,
 }
-PROGRAM = SPECS / "program.py"
+
+
+def from_the_manual(language):
+    page = (REPO / "docs/regenerating.md").read_text(encoding="utf-8")
+    return re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1]
 
 
 def spec(name):
@@ -44,7 +48,7 @@ def test_all_output_passes_ruff_and_mypy_and_so_does_a_users_program(generated, 
     documents = [*map(spec, OPERATIONS), SPECS / "shop.yaml", SPECS / "awkward.yaml"]
     names = [generated(document).name for document in documents]
     for revision in names[:2]:
-        text = PROGRAM.read_text().replace("from vendor ", f"from {revision} ")
+        text = from_the_manual("py").replace("from openai_api ", f"from {revision} ")
         names.append(save(workshop / f"uses_{revision}.py", f"# ruff: noqa: I001\n{text}").name)
     check_with_ruff_and_mypy(workshop, *names)
 
@@ -87,14 +91,16 @@ async def test_a_stream_without_its_documented_end_is_an_error(package, server):
 
 @pytest.mark.parametrize("revision", [MAY, AUGUST])
 async def test_one_program_runs_on_two_revisions(package, server, monkeypatch, revision):
-    monkeypatch.setitem(sys.modules, "vendor", package(spec(revision)))
+    monkeypatch.setitem(sys.modules, "openai_api", package(spec(revision)))
     server.stream(
         'data: {"type": "response.output_text.delta", "delta": "Hi"}\n\n'
         'data: {"type": "response.completed", "response": {}}\n\n'
     )
     server.reply({"data": [{"embedding": [0.5, 1]}]})
     server.reply({"id": "file-1"})
-    assert await runpy.run_path(PROGRAM)["main"](server.url) == ("Hi", [0.5, 1], "file-1")
+    program = {}
+    exec(from_the_manual("py"), program)
+    assert await program["main"](server.url, "dummy") == ("Hi", [0.5, 1], "file-1")
     response, embedding, upload = server.requests
     tool = {
         "type": "function",
@@ -110,6 +116,14 @@ async def test_one_program_runs_on_two_revisions(package, server, monkeypatch, r
         ("purpose", None, None, b"batch"),
     ]
     assert upload.headers["authorization"] == "Bearer dummy"
+
+
+def test_the_overlay_in_the_manual_applies(tmp_path):
+    fixes = save(tmp_path / "fixes.yaml", from_the_manual("yaml"))
+    api = built(tmp_path, spec(AUGUST), "--overlay", fixes, "--operation", "createCompletion")
+    returns = api.Client.create_completion_stream.__annotations__["return"]
+    assert returns == "EventStream[models.CreateCompletionResponse]"
+    assert unstructure(api.models.CreateCompletionRequest(model="m")) == {"model": "m"}
 
 
 async def test_a_key_goes_where_the_documents_parameters_put_it(package, server):

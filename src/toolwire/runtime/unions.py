@@ -26,7 +26,8 @@ def union_hook(hints: tuple[Any, ...], hook_for: Callable[[Any], Hook]) -> Hook:
     """A hook for a value of any of `hints`, of which there may be just one."""
     plain = plain_kinds(hints)
     accepted = [kind for hint in hints for kind in kinds(hint)]
-    expected = " or ".join(dict.fromkeys(KIND_NAMES[k] for k in accepted if k in KIND_NAMES))
+    named = [k for k in accepted if k in KIND_NAMES and not (k is int and float in accepted)]
+    expected = " or ".join(dict.fromkeys(KIND_NAMES[kind] for kind in named))
     by_kind: dict[type, Hook] = {}
     if list in accepted and list not in plain:
         by_kind[list] = _first_that_fits([hook_for(h) for h in hints if list in kinds(h)])

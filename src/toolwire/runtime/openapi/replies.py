@@ -53,7 +53,7 @@ async def read(reply: HttpReply, returns: Returns) -> Any:
     except DecodeError as error:
         found = f"{len(content)} bytes of {essence(content_type)[:80]!r}"
         raise type(error)(f"The reply (HTTP {reply.status}) is {found}. {error}") from None
-    return structurer(hint, lenient=True)(data)
+    return None if data is None else structurer(hint, lenient=True)(data)
 
 
 def _closest(declared: Mapping[str, Any], content_type: str) -> str:
