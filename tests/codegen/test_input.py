@@ -142,7 +142,7 @@ def test_bad_input_gets_one_message_with_its_place(tmp_path, capsys, spec, messa
 
 
 def test_broken_json(tmp_path, capsys):
-    assert "spec.json:2:8: not valid JSON" in refusal(tmp_path, capsys, '{\n"a": 1,}', "spec.json")
+    assert "spec.json:2:8: not valid JSON" in refusal(tmp_path, capsys, '{\n"a": 1 2}', "spec.json")
 
 
 def test_a_file_that_is_too_large_or_absent(tmp_path, capsys):
