@@ -12,8 +12,7 @@ import pytest
 from tests.support.reference import REPO
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
-# Its code needs a generated package, so tests/codegen runs it.
-WITH_CODE = [p for p in PAGES if "```python" in p.read_text("utf-8") and p.stem != "regenerating"]
+WITH_CODE = [page for page in PAGES if "```python" in page.read_text("utf-8")]
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
