@@ -76,7 +76,11 @@ class Slot:
             self._high_surrogate = ""
             self.write(text[len(written) :])
         elif text:
-            self._pieces, self._high_surrogate = [text], ""
+            self.replace(text)
+
+    def replace(self, text: str) -> None:
+        """Change the whole text, with no event."""
+        self._pieces, self._high_surrogate = [text], ""
 
     def cite(self, citation: Citation) -> None:
         """Add a source."""

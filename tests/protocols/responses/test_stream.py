@@ -169,6 +169,64 @@ async def test_ids_that_change_and_content_indexes_that_stray_do_not_double_text
     assert reply.text == "Hi"
 
 
+def said(events):
+    return "".join(e.text for e in events if isinstance(e, TextDelta))
+
+
+@pytest.mark.parametrize("final", ["one two", "three"])
+async def test_a_content_index_that_rises_with_each_delta_does_not_double_text(read, final):
+    events, reply = await read(
+        event("output_text.delta", output_index=0, content_index=0, delta="one"),
+        event("output_text.delta", output_index=0, content_index=1, delta=" two"),
+        event("output_text.done", output_index=0, content_index=2, text="one two"),
+        event("output_item.done", output_index=0, item=message(final)),
+        completed(message(final)),
+    )
+    assert said(events) == "one two"
+    assert reply == (await read(completed(message(final))))[1]
+
+
+async def test_an_index_that_changes_within_an_item_does_not_double_it(read):
+    events, reply = await read(
+        event("output_text.delta", output_index=0, item_id="msg_1", delta="Hi"),
+        event("output_item.done", output_index=1, item=message("Hi")),
+        event("output_item.added", output_index=1, item=call("")),
+        event("output_item.done", output_index=2, item=call("{}")),
+        completed(message("Hi"), call("{}")),
+    )
+    assert (said(events), reply.text, len(reply.tool_calls)) == ("Hi", "Hi", 1)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3, 4, 5), (0, 3, 1, 4, 2, 5), (2, 5)])
+async def test_calls_that_share_an_index_stay_apart(read, order):
+    steps = [
+        step
+        for n in "12"
+        for step in (
+            event("output_item.added", output_index=0, item=call("", n)),
+            event("function_call_arguments.delta", output_index=0, item_id=f"fc_{n}", delta=n),
+            event("output_item.done", output_index=0, item=call(n, n)),
+        )
+    ]
+    events, reply = await read(*(steps[place] for place in order), completed())
+    expected = [("call_1", "1"), ("call_2", "2")]
+    assert [(c.id, c.raw_arguments) for c in reply.tool_calls] == expected
+    assert [(e.id, e.text) for e in events if isinstance(e, ToolCallDelta)] == expected
+
+
+@pytest.mark.parametrize("places", [((0, "a"), (0, "b")), ((0, "a"), (1, "a"))])
+async def test_messages_that_share_an_index_or_an_id_stay_apart(read, places):
+    chunks = []
+    for text, (index, id) in zip(("One.", "Two."), places, strict=True):
+        chunks += [
+            event("output_item.added", output_index=index, item=message("", id)),
+            event("output_text.delta", output_index=index, item_id=id, delta=text),
+            event("output_item.done", output_index=index, item=message(text, id)),
+        ]
+    events, reply = await read(*chunks, completed())
+    assert said(events) == reply.text == "One.Two."
+
+
 async def test_an_item_that_only_the_last_event_has_takes_its_place(read):
     delta = event("output_text.delta", output_index=1, delta="Hi")
     _, reply = await read(delta, completed(sample.REASONING, message("Hi")))

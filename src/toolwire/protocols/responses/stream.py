@@ -1,6 +1,6 @@
 """Decodes Responses, streamed or whole."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from attrs import define, field
 
@@ -29,6 +29,8 @@ _ITEM_TYPES = {
     "response.custom_tool_call_input": "custom_tool_call",
 }
 
+_Call: TypeAlias = wire.FunctionCall | wire.CustomToolCall
+
 _event = structurer(wire.StreamEvent)
 
 
@@ -37,20 +39,25 @@ class _Item:
     """The identity of one output item. The assembler's keys are (item, content index)."""
 
     type: str
+    index: object = None
     done: bool = False
+    call_id: str = ""
     said: dict[tuple[bool, object], Slot] = field(factory=dict)
 
 
 class Decoder:
     """An item is told by its index, else its id, else as the latest of its type.
 
-    Copilot changes ids from event to event, and llama.cpp sends no indexes.
+    Copilot changes ids from event to event, and llama.cpp sends no indexes. Servers that
+    translate from another protocol reuse an index, or change it within an item.
     """
 
     def __init__(self, out: Assembler) -> None:
         self._out = out
         self._items: list[_Item] = []
+        self._open: dict[str, list[_Item]] = {}
         self._known: dict[tuple[str, object], _Item] = {}
+        self._calls: dict[str, _Item] = {}
         self._slots: dict[object, Slot] = {}
 
     def event(self, name: bytes, data: Any) -> object:
@@ -63,8 +70,7 @@ class Decoder:
         elif isinstance(event, wire.DoneEvent):
             # One reasoning item has many summaries; it is settled when the item is done.
             if "reasoning" not in event.type:
-                text = event.text or event.refusal or event.arguments or event.input
-                self._slot(event).settle(text or "")
+                self._settle(event)
         elif isinstance(event, wire.AnnotationEvent) and event.annotation:
             item = self._find("message", event.output_index, event.item_id)
             self._said(item, event.content_index or 0).cite(_citation(event.annotation))
@@ -91,27 +97,54 @@ class Decoder:
     # Telling items apart
 
     def _find(self, kind: str, index: object, *ids: object, new: bool = False) -> _Item:
-        names = [
-            (kind, name) for name in (index, *ids) if isinstance(name, int | str) and name != ""
-        ]
-        # With an index, ids are not trusted: some servers give several items the same one.
-        wanted = names[:1] if isinstance(index, int) else names
-        item = next((self._known[name] for name in wanted if name in self._known), None)
-        if item is None and not new and not isinstance(index, int):
-            item = next((i for i in reversed(self._items) if i.type == kind and not i.done), None)
-        if item is None:
-            self._items.append(item := _Item(kind))
-        self._known.update(dict.fromkeys(names, item))
+        """`new` is for an item's first event."""
+        named = [(kind, name) for name in ids if name and isinstance(name, str)]
+        by_id = next((self._known[name] for name in named if name in self._known), None)
+        if not isinstance(index, int):
+            item = by_id or (None if new else self._latest(kind))
+        elif (item := self._known.get((kind, index))) is None:
+            # Ids are trusted least: some servers give several items the same one.
+            item = by_id if by_id and not by_id.done and not new else None
+        elif by_id and by_id.index == index:
+            item = by_id
+        elif new and item.done and named and not by_id:
+            item = None
+        return self._name(item or self._begin(kind, index), index, *ids)
+
+    def _begin(self, kind: str, index: object) -> _Item:
+        self._items.append(item := _Item(kind, index))
+        self._open.setdefault(kind, []).append(item)
         return item
+
+    def _name(self, item: _Item, *names: object) -> _Item:
+        for name in names:
+            if isinstance(name, int | str) and name != "":
+                self._known[item.type, name] = item
+        return item
+
+    def _latest(self, kind: str) -> _Item | None:
+        items = self._open.get(kind, [])
+        while items and items[-1].done:
+            items.pop()
+        return items[-1] if items else None
 
     def _slot(self, event: wire.DeltaEvent | wire.DoneEvent) -> Slot:
         family = event.type.rpartition(".")[0]
-        item = self._find(_ITEM_TYPES[family], event.output_index, event.item_id)
-        if item.type == "reasoning":
+        kind = _ITEM_TYPES[family]
+        item = self._find(kind, event.output_index, event.item_id)
+        if kind == "reasoning":
             return self._out.reasoning((item, 0))
-        if item.type != "message":
-            return self._out.call((item, 0), freeform=item.type == "custom_tool_call")
+        if kind != "message":
+            return self._out.call((item, 0), freeform=kind == "custom_tool_call")
         return self._said(item, event.content_index or 0, refusal=family == "response.refusal")
+
+    def _settle(self, event: wire.DoneEvent) -> None:
+        said = event.text or event.refusal
+        if said:  # vLLM has raised `content_index` with every delta of one part.
+            item = self._find("message", event.output_index, event.item_id)
+            if said == "".join(slot.text for slot in item.said.values()):
+                return
+        self._slot(event).settle(said or event.arguments or event.input or "")
 
     def _said(self, item: _Item, index: object, *, refusal: bool = False) -> Slot:
         slot = (self._out.refusal if refusal else self._out.text)((item, index))
@@ -122,10 +155,23 @@ class Decoder:
         self._slots.clear()
         added = event.type == "response.output_item.added"
         item = self._find(_type(event.item), event.output_index, *_ids(event.item), new=added)
+        if isinstance(event.item, _Call):
+            item = self._same_call(item, event.item, event.output_index, added)
         if not added:
             self._read(item, event.item)
-        elif isinstance(call := event.item, wire.FunctionCall | wire.CustomToolCall):
+        elif isinstance(call := event.item, _Call):
             self._call(item, call)
+
+    def _same_call(self, item: _Item, call: _Call, index: object, added: bool) -> _Item:
+        """Two calls at one index are still two: only `call_id` shows it."""
+        if call.call_id and item.call_id not in ("", call.call_id):
+            if earlier := self._calls.get(call.call_id):
+                item = self._name(earlier, *_ids(call))
+            elif added or item.done:
+                item = self._name(self._begin(item.type, index), index, *_ids(call))
+        if call.call_id:
+            item.call_id, self._calls[call.call_id] = call.call_id, item
+        return item
 
     def _match(self, output: list[wire.OutputItem]) -> list[_Item]:
         """The streamed item for each final one: by id, else the next of its type, else new."""
@@ -157,7 +203,7 @@ class Decoder:
                 slot.settle("".join(part.text or "" for part in texts))
             _keep(slot, unstructure(final))
             _keep(slot, {"summary": []})
-        elif isinstance(final, wire.FunctionCall | wire.CustomToolCall):
+        elif isinstance(final, _Call):
             call = self._call(item, final)
             text = final.arguments if isinstance(final, wire.FunctionCall) else final.input
             call.settle(text or "")
@@ -167,7 +213,7 @@ class Decoder:
             self._out.hosted((item, 0), item.type, final.data)
         item.done = True
 
-    def _call(self, item: _Item, call: wire.FunctionCall | wire.CustomToolCall) -> CallSlot:
+    def _call(self, item: _Item, call: _Call) -> CallSlot:
         freeform = isinstance(call, wire.CustomToolCall)
         return self._out.call((item, 0), call.call_id or "", call.name or "", freeform=freeform)
 
@@ -176,6 +222,13 @@ class Decoder:
         streamed = [slot for slot in item.said.values() if slot.text]
         parts = [part for part in message.content or () if _text(part)]
         agreed = "".join(slot.text for slot in streamed) == "".join(map(_text, parts))
+        if parts and len(streamed) > len(parts):  # One part came under several indexes.
+            last, *rest = streamed[len(parts) - 1 :]
+            last.replace("".join(slot.text for slot in (last, *rest)))
+            for slot in rest:
+                last.citations += slot.citations
+                slot.citations, slot.replay = [], None
+                slot.replace("")
         for index, part in enumerate(parts[: len(streamed)] if agreed else parts):
             refusal = isinstance(part, wire.OutputRefusal)
             unseen = index >= len(streamed)
@@ -241,7 +294,7 @@ def _text(part: wire.OutputPart) -> str:
 
 def _ids(item: wire.OutputItem) -> list[str]:
     ids = [item.data.get("id")] if isinstance(item, Unknown) else [item.id]
-    if isinstance(item, wire.FunctionCall | wire.CustomToolCall):
+    if isinstance(item, _Call):
         ids.insert(0, item.call_id)
     return [name for name in ids if name and isinstance(name, str)]
 
