@@ -11,6 +11,7 @@ from toolwire import (
     IncompleteStreamError,
     Message,
     Request,
+    RequestError,
     ServerError,
     TextDelta,
     Tool,
@@ -219,6 +220,56 @@ async def test_cancelling_cancels_running_tools_and_the_result_says_so(run):
     with pytest.raises(IncompleteStreamError) as caught:
         await running.result()
     assert [call.name for call in caught.value.run.pending] == ["hang"]
+
+
+@pytest.mark.parametrize("being_read", [False, True])
+@pytest.mark.parametrize("closer", ["others", "tool"])
+async def test_any_task_can_close_a_run_and_so_cancel_its_tools(run, closer, being_read):
+    started, cancelled, go = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    @Tool.make
+    async def hang() -> None:
+        started.set()
+        try:
+            await asyncio.sleep(60)
+        finally:
+            await asyncio.sleep(0)
+            cancelled.set()
+
+    @Tool.make
+    async def stop() -> None:
+        await go.wait()
+        await running.aclose()
+
+    running = run([add, hang, stop], calling(("add", {"a": 1, "b": 1}), ("hang", {}), ("stop", {})))
+    while not isinstance(await anext(running), ToolResultReady):
+        pass
+    await started.wait()
+    result = asyncio.create_task(running.result()) if being_read else running.result()
+    await asyncio.sleep(0)
+    if closer == "tool":
+        go.set()
+        await asyncio.wait_for(cancelled.wait(), 30)
+    else:
+        await asyncio.gather(running.aclose(), running.aclose())
+        assert cancelled.is_set()
+    with pytest.raises(IncompleteStreamError):
+        await result
+
+
+async def test_a_tool_s_stray_cancellation_does_not_pass_for_the_caller_s(run):
+    @Tool.make
+    async def stray() -> None:
+        raise asyncio.CancelledError
+
+    with pytest.raises(RuntimeError, match="was cancelled"):
+        await run([stray], calling(("stray", {}))).result()
+
+
+@pytest.mark.parametrize("settings", [{"messages": None}, {"messages": "Go", "tools": add}])
+def test_what_is_no_sequence_is_refused_by_name(settings):
+    with pytest.raises(RequestError, match=list(settings)[-1]):
+        Request(**settings)
 
 
 async def test_a_provider_s_own_tool_that_the_application_runs_is_pending(client, server):

@@ -88,6 +88,11 @@ async def test_an_error_has_the_provider_s_details(fail):
     assert (raised.param, raised.retry_after) == ("model", 1.5)
 
 
+async def test_an_error_flag_does_not_hide_the_message(fail):
+    raised = await fail(RawReply('{"error": true, "message": "No such model."}', 400))
+    assert raised.message == "No such model."
+
+
 async def test_amazon_s_error_type_is_its_code(fail):
     headers = {"x-amzn-errortype": "ServiceQuotaExceededException:urn"}
     raised = await fail(RawReply('{"message": "No."}', 400, headers))

@@ -7,7 +7,17 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from tests.protocols.responses import sample
-from toolwire import Backoff, Client, IncompleteStreamError, Request, TextDelta, Tool
+from toolwire import (
+    Backoff,
+    Client,
+    IncompleteStreamError,
+    Request,
+    RequestTimeoutError,
+    TextDelta,
+    Tool,
+    TransportError,
+)
+from toolwire.providers import OpenAI
 from toolwire.testing import Call, EarlyEnd, ErrorReply, RawReply, Reply, Reset, Stall
 
 STALLING = Reply("one two", fault=Stall(after_events=-1))
@@ -40,6 +50,63 @@ async def test_an_interrupted_stream_never_passes_for_a_whole_one(client, server
         with pytest.raises(IncompleteStreamError) as caught:
             await stream.response()
         assert caught.value.partial.text.startswith("one")
+
+
+async def reading(server, events):
+    """A task that is waiting for the rest of a reply."""
+    task = asyncio.create_task(events.response())
+    while not server.requests:  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+    return task
+
+
+@pytest.mark.parametrize("websocket", [False, True])
+@pytest.mark.parametrize("closed", ["stream", "client"])
+@pytest.mark.parametrize("reply", [STALLING, Reply(fault=Stall(before_headers=True))])
+async def test_closing_wakes_the_task_that_is_reading(client, server, reply, closed, websocket):
+    server.script(reply)
+    stream = client.stream(server.model(), "Hi", websocket=websocket)
+    async with asyncio.timeout(30):
+        task = await reading(server, stream)
+        await (stream if closed == "stream" else client).aclose()
+        with pytest.raises(TransportError):
+            await task
+        await server.idle()
+    assert (task.cancelling(), len(server.requests)) == (0, 1)
+
+
+async def test_closing_does_not_swallow_the_reader_s_own_cancellation(client, server):
+    server.script(STALLING)
+    task = await reading(server, stream := client.stream(server.model(), "Hi"))
+    task.cancel()
+    await stream.aclose()
+    assert task.cancelled()
+
+
+async def test_a_read_after_the_client_has_closed_raises_our_error(client, server):
+    server.script(STALLING)
+    await anext(stream := client.stream(server.model(), "Hi"))
+    await client.aclose()
+    with pytest.raises(IncompleteStreamError) as caught:
+        await stream.response()
+    assert caught.value.partial.text.startswith("one")
+
+
+async def test_one_client_serves_one_event_loop_after_another(server):
+    server.default, client = "Hello", Client()
+    for _ in range(2):
+        reply = await asyncio.to_thread(asyncio.run, client.generate(server.model(), "Hi"))
+        assert reply.text == "Hello"
+    async with asyncio.timeout(30):
+        while server.open_connections:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+async def test_the_total_timeout_covers_a_token_callback(server):
+    model = OpenAI(api_key=asyncio.Event().wait, base_url=server.url).responses("m")
+    async with Client(total_timeout=0.01) as client:
+        with pytest.raises(RequestTimeoutError, match="total_timeout"):
+            await client.generate(model, "Hi")
 
 
 async def test_a_failed_stream_goes_on_raising(client, server):

@@ -75,7 +75,11 @@ class Call:
                     for events in self._ready():
                         delivered = True
                         yield events
-                    if delivered or not await budget.retry(error):
+                    if (
+                        delivered
+                        or self._transport.connections.closed
+                        or not await budget.retry(error)
+                    ):
                         self._explain(error)
                         raise
                 self._reader = self._new_reader()

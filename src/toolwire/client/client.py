@@ -77,7 +77,7 @@ class Client:
         await self.aclose()
 
     async def aclose(self) -> None:
-        """Close the connections."""
+        """Close the connections. Calls that are still reading from them raise."""
         await self._transport.close()
 
     def prepare(

@@ -151,14 +151,16 @@ class Loop:
             for task in tasks:
                 task.add_done_callback(finished.put_nowait)
             for _ in tasks:
-                index = (await finished.get()).result()
+                index = _outcome(await finished.get())
                 result = slots[index]
                 assert result is not None
                 yield [ToolResultReady(calls[index], result)]
         finally:
-            for task in tasks:
+            # A tool that closes its own run cannot wait for itself.
+            others = [task for task in tasks if task is not asyncio.current_task()]
+            for task in others:
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await asyncio.gather(*others, return_exceptions=True)
 
     async def _declined(self, tools: Sequence[AnyTool], call: ToolCall) -> ToolResult | None:
         approve = self._settings.approve
@@ -175,6 +177,14 @@ class Loop:
             span.record(result := await dispatch(tools, call, context=context, timeout=timeout))
         log.debug("Tool %r %s", call.name, "failed" if result.is_error else "finished")
         return result
+
+
+def _outcome(task: asyncio.Task[int]) -> int:
+    try:
+        return task.result()
+    except asyncio.CancelledError as error:
+        # Passed on as it is, this would end the caller's task in silence.
+        raise RuntimeError("A tool or `approve` was cancelled, but the run was not.") from error
 
 
 class Run(Events, Generic[OutputT]):

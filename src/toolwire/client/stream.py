@@ -1,8 +1,9 @@
 """The events of one model call, as an async iterator and context manager."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections import deque
-from typing import Generic, Self
+from typing import Any, Generic, Self
 
 from toolwire.client.call import Batches, Call
 from toolwire.core.definitions import OutputT
@@ -22,7 +23,9 @@ class Events(ABC):
         self._batches = batches
         self._queue: deque[Event] = deque()
         self._error: Exception | None = None
-        self._reading = False
+        self._event_loop: asyncio.AbstractEventLoop | None = None
+        self._reader: asyncio.Task[Any] | None = None
+        self._reader_left: asyncio.Event | None = None
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -41,32 +44,45 @@ class Events(ABC):
 
     async def aclose(self) -> None:
         """Stop early: close the connection, and cancel any tools that are running."""
+        if self._closed:
+            return
         self._closed = True
-        if not self._reading:  # Otherwise the task that is reading does it, when it wakes.
-            await self._batches.aclose()
+        if self._reader is not None:  # Wake it, as `asyncio.timeout` would.
+            if self._reader_left is None:
+                self._reader_left = asyncio.Event()
+                self._reader.cancel()
+            await self._reader_left.wait()
+        await self._batches.aclose()
 
     async def _drain(self) -> None:
         while await self._fill():
             self._queue.clear()
 
     async def _fill(self) -> bool:
-        if self._reading:
+        if self._reader is not None:
             raise RuntimeError("Another task is reading these events already.")
         if self._error is not None:
             raise self._error
-        self._reading = True
-        try:
-            batch = await anext(self._batches, None)
-        except Exception as error:
-            self._error = error
-            raise
-        finally:
-            self._reading = False
-        if self._closed:
-            await self._batches.aclose()
-        elif batch is not None:
-            self._queue.extend(batch)
-            return True
+        if not self._closed:
+            self._event_loop = self._event_loop or asyncio.get_running_loop()
+            self._reader = reader = asyncio.current_task(self._event_loop)
+            try:
+                batch = await anext(self._batches, None)
+            except asyncio.CancelledError:
+                if self._reader_left is None or reader is None or reader.cancelling() > 1:
+                    raise  # Not, or not only, by `aclose`.
+                batch = None
+            except Exception as error:
+                self._error = error
+                raise
+            finally:
+                self._reader = None
+                if self._reader_left is not None and reader is not None:
+                    reader.uncancel()
+                    self._reader_left.set()
+            if batch is not None:
+                self._queue.extend(batch)
+                return True
         if not self._finished():
             self._error = interrupted = IncompleteStreamError("Closed or cancelled before its end.")
             self._describe(interrupted)

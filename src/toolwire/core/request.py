@@ -25,7 +25,7 @@ ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high",
 
 
 def _messages(value: str | Message | Iterable[str | Message]) -> tuple[Message, ...]:
-    items = [value] if isinstance(value, str | Message) else list(value)
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     for item in items:
         if not isinstance(item, str | Message):
             raise RequestError(f"messages takes strings and Messages, not {type(item).__name__}.")
@@ -38,6 +38,8 @@ def _system(value: str | Text | Iterable[str | Text] | None) -> tuple[Text, ...]
 
 
 def _tools(value: Iterable[AnyTool] | None) -> tuple[AnyTool, ...]:
+    if not isinstance(value or (), Iterable):
+        raise RequestError("tools takes a sequence: write tools=[tool].")
     tools = tuple(value or ())
     for tool in tools:
         plain = isinstance(tool, ToolDefinition | FreeformTool | HostedTool)

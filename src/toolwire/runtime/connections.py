@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+from collections.abc import AsyncGenerator
 from functools import cache
 from ssl import SSLContext, create_default_context
 from types import SimpleNamespace
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+from weakref import WeakSet
 
 import aiohttp
 from yarl import URL
@@ -14,31 +16,47 @@ from yarl import URL
 from toolwire.errors import ConfigurationError
 
 
+class Pool:
+    """A session, and the responses that are being read from it, on one event loop."""
+
+    def __init__(self, borrowed: aiohttp.ClientSession | None) -> None:
+        self.session = borrowed or _new_session()
+        self.responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
+        self.life = self._live(owned=borrowed is None)
+
+    async def _live(self, *, owned: bool) -> AsyncGenerator[None, None]:
+        """A generator, because `asyncio.run` closes those while its loop can still do so."""
+        try:
+            yield
+        finally:
+            # Closing the session alone would leave their readers waiting.
+            for response in list(self.responses):
+                response.close()
+            if owned:
+                await self.session.close()
+
+
 class Connections:
     """Opens a session at first use, or borrows one, which keeps its own proxy and TLS settings."""
 
     def __init__(self, session: aiohttp.ClientSession | None, ssl: SSLContext | None) -> None:
-        self._session = session
-        self._borrowed = session is not None
+        self._borrowed = session
         self._ssl = ssl
+        self._pools: dict[asyncio.AbstractEventLoop, Pool] = {}
         self._settings: dict[tuple[str, str | None, int | None], dict[str, Any]] = {}
         self.closed = False
 
-    @property
-    def session(self) -> aiohttp.ClientSession:
-        """The session to send with."""
-        if self.closed or (self._session is not None and self._session.closed):
+    async def pool(self) -> Pool:
+        """What to send with on the running loop."""
+        loop = asyncio.get_running_loop()
+        if (pool := self._pools.get(loop)) is None and not self.closed:
+            for ended in [other for other in list(self._pools) if other.is_closed()]:
+                self._pools.pop(ended, None)
+            pool = self._pools[loop] = Pool(self._borrowed)
+            await anext(pool.life)
+        if pool is None or self.closed or pool.session.closed:
             raise ConfigurationError("The client, or the session that it was given, is closed.")
-        if self._session is None:
-            tracing = aiohttp.TraceConfig()
-            tracing.on_connection_reuseconn.append(_note_reuse)
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(),
-                trace_configs=[tracing],
-            )
-        return self._session
+        return pool
 
     async def settings(self, url: URL) -> dict[str, Any]:
         """aiohttp's `proxy` and `ssl` arguments for `url`.
@@ -59,11 +77,21 @@ class Connections:
         return settings
 
     async def close(self) -> None:
-        """Close the session, unless it is borrowed."""
+        """Close the open responses, and the session unless it is borrowed."""
         self.closed = True
-        if self._session is not None and not self._borrowed:
-            session, self._session = self._session, None
-            await session.close()
+        if pool := self._pools.pop(asyncio.get_running_loop(), None):
+            await pool.life.aclose()
+
+
+def _new_session() -> aiohttp.ClientSession:
+    tracing = aiohttp.TraceConfig()
+    tracing.on_connection_reuseconn.append(_note_reuse)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+        trace_configs=[tracing],
+    )
 
 
 async def _note_reuse(_: object, trace: SimpleNamespace, __: object) -> None:

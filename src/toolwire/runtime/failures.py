@@ -70,6 +70,7 @@ def provider_error(
     outer = outer if isinstance(outer, dict) else {}
     inner = outer.get("error") or outer.get("errors") or outer
     inner = inner[0] if isinstance(inner, list) else inner
+    inner = outer if inner is True else inner  # Only a flag, beside the message.
     inner = inner if isinstance(inner, dict) else {**outer, "message": inner}
 
     found = (inner.get(key) for key in ("message", "Message", "detail", "error_description"))

@@ -5,7 +5,7 @@ import io
 import logging
 import math
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from ssl import SSLContext
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ from toolwire.errors import (
     TransportError,
 )
 from toolwire.runtime.auth import HttpRequest, public_url
-from toolwire.runtime.connections import Connections
+from toolwire.runtime.connections import Connections, Pool
 from toolwire.runtime.failures import provider_error
 from toolwire.runtime.limits import MIB, Limits, Timeouts
 from toolwire.runtime.redaction import redact, secrets_in
@@ -92,8 +92,9 @@ class Transport:
         self, request: HttpRequest, deadline: float
     ) -> tuple[aiohttp.ClientWebSocketResponse, list[str]]:
         """Upgrade `request` to a WebSocket, in one try. Also gives the secrets that were sent."""
-        url, headers, secrets = await _authorise(request)
+        url, headers, secrets = await _authorise(request, deadline)
         settings = await self.connections.settings(url)
+        pool = await self.connections.pool()
 
         async def same_place(
             sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -102,13 +103,13 @@ class Transport:
             if response.status == 101:
                 return response
             # Raising here keeps the error's body, and stops aiohttp from following a redirect.
-            async with self._reply(response, deadline, secrets) as reply:
+            async with self._reply(response, pool, deadline, secrets) as reply:
                 raise await reply.error()
 
         async def connect(_: dict[str, bool]) -> aiohttp.ClientWebSocketResponse:
             # `ws_connect` takes no middleware, so it gets a session of its own on our connector.
             async with aiohttp.ClientSession(
-                connector=self.connections.session.connector,
+                connector=pool.session.connector,
                 connector_owner=False,
                 timeout=aiohttp.ClientTimeout(connect=self.timeouts.connect),
                 auto_decompress=False,
@@ -119,15 +120,16 @@ class Transport:
                 )
                 return socket
 
-        return await self._guarded(connect, request, deadline, secrets), secrets
+        return await self._guarded(connect, pool, request, deadline, secrets), secrets
 
     async def _exchange(self, request: HttpRequest, deadline: float) -> HttpReply:
-        url, headers, secrets = await _authorise(request)
+        url, headers, secrets = await _authorise(request, deadline)
         settings = await self.connections.settings(url)
+        pool = await self.connections.pool()
         body = request.body
 
         def send(trace: dict[str, bool]) -> Awaitable[aiohttp.ClientResponse]:
-            return self.connections.session.request(
+            return pool.session.request(
                 request.method,
                 url,
                 headers=headers,
@@ -141,14 +143,15 @@ class Transport:
                 **settings,
             )
 
-        response = await self._guarded(send, request, deadline, secrets)
-        return self._reply(response, deadline, secrets)
+        response = await self._guarded(send, pool, request, deadline, secrets)
+        return self._reply(response, pool, deadline, secrets)
 
     def _reply(
-        self, response: aiohttp.ClientResponse, deadline: float, secrets: list[str]
+        self, response: aiohttp.ClientResponse, pool: Pool, deadline: float, secrets: list[str]
     ) -> HttpReply:
         return HttpReply(
             response,
+            pool,
             limits=self.limits,
             idle=self.timeouts.idle,
             deadline=deadline,
@@ -164,6 +167,7 @@ class Transport:
     async def _guarded(
         self,
         send: Callable[[dict[str, bool]], Awaitable[T]],
+        pool: Pool,
         request: HttpRequest,
         deadline: float,
         secrets: list[str],
@@ -176,7 +180,7 @@ class Transport:
             except ToolwireError:
                 raise
             except (*NETWORK_ERRORS, ValueError) as error:
-                if trace["reused"] and isinstance(error, _DISCONNECTS):
+                if trace["reused"] and isinstance(error, _DISCONNECTS) and not pool.session.closed:
                     continue  # The server had closed a pooled connection. That costs no retry.
                 failure = self._translate(error, public_url(request.url), deadline)
             # Raised out here so as not to chain aiohttp's error, whose repr shows the headers.
@@ -214,10 +218,15 @@ def http_url(text: str) -> URL:
     return url
 
 
-async def _authorise(request: HttpRequest) -> tuple[URL, dict[str, str], list[str]]:
+async def _authorise(
+    request: HttpRequest, deadline: float
+) -> tuple[URL, dict[str, str], list[str]]:
     """The URL and headers to send, and the secrets among them."""
     url = http_url(request.url)
-    credentials = await request.auth(request) if request.auth else {}
+    credentials: Mapping[str, str] = {}
+    if request.auth:
+        asked = request.auth(request)
+        credentials = await (asked if deadline == math.inf else _before(deadline, asked))
     headers: dict[str, Any] = dict(_DEFAULT_HEADERS)
     for source in (credentials, request.headers):
         headers.update({name.lower(): value for name, value in source.items()})
@@ -228,6 +237,16 @@ async def _authorise(request: HttpRequest) -> tuple[URL, dict[str, str], list[st
             raise RequestError(f"The header {name!r} must be a string with no control characters.")
     named = secrets_in([*headers.items(), *url.query.items()])
     return url, headers, [*credentials.values(), *named, url.password or ""]
+
+
+async def _before(deadline: float, work: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout_at(deadline) as limit:
+            return await work
+    except TimeoutError:
+        if not limit.expired():
+            raise  # A token callback's own.
+        raise timed_out(None, deadline) from None
 
 
 def _redirected(request: HttpRequest, reply: HttpReply) -> HttpRequest:

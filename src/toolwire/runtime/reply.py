@@ -18,6 +18,7 @@ from toolwire.errors import (
     RequestTimeoutError,
     ToolwireError,
 )
+from toolwire.runtime.connections import Pool
 from toolwire.runtime.failures import parse_error_body, provider_error, request_id
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.redaction import redact
@@ -53,6 +54,7 @@ class HttpReply:
     def __init__(
         self,
         response: aiohttp.ClientResponse,
+        pool: Pool,
         *,
         limits: Limits,
         idle: float | None,
@@ -64,6 +66,8 @@ class HttpReply:
         self.request_id = request_id(response.headers)
         self.limits = limits
         self._response = response
+        self._pool = pool  # It closes when dropped, and a reply may outlive its client.
+        pool.responses.add(response)
         self._secrets = secrets
         self._loop = asyncio.get_running_loop()
         self._idle = idle
@@ -131,7 +135,7 @@ class HttpReply:
         content = self._response.content
         try:
             return await content.readany()
-        except NETWORK_ERRORS as error:
+        except (*NETWORK_ERRORS, RuntimeError) as error:  # The last, if the session was closed.
             failure = error
         finally:
             self._waiting_since = None
