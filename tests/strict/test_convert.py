@@ -394,3 +394,29 @@ def test_a_conversion_pickles_and_shares_nothing_with_its_input():
     loaded = pickle.loads(pickle.dumps(conversion))
     assert loaded == conversion
     assert loaded.restore({"name": "a", "children": None}) == {"name": "a"}
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("keys", [{"enum": ["a", "b"]}, ref("keys")], ids=["inline", "referred"])
+def test_a_map_offers_no_second_place_for_its_required_keys(dialect, keys):
+    def record(*required):
+        scores = map_of(NUMBER) | {"propertyNames": keys, "required": list(required)}
+        return obj("v", v=scores) | {"$defs": {"keys": {"enum": ["a", "b"]}}}
+
+    whole = convert(record("a", "b"), dialect)
+    assert list(whole.schema["properties"]["v"]["properties"]) == ["a", "b"]
+    for schema in (record("a", "b"), record("a")):
+        assert restore_all(schema, convert(schema, dialect))
+    partial, value = convert(record("a"), dialect), {"v": {"a": 1, "b": 2}}
+    assert partial.restore(partial.express(value)) == value
+
+
+def test_a_default_is_a_keyword_only_where_it_fits():
+    either = any_of(STRING, INTEGER) | {"default": 1}
+    schema = obj(
+        "a", a=any_of(either, NULL), b=INTEGER | {"default": "5"}, c={"enum": ["x"], "default": ""}
+    )
+    a, b, c = convert(schema, "openai").schema["properties"].values()
+    assert [branch.get("default") for branch in a["anyOf"]] == [None, 1, None]
+    assert b == {"type": ["integer", "null"], "description": 'default: "5"'}
+    assert c["description"] == 'default: ""' and "default" not in c

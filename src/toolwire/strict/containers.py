@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.codecs import REST_KEY, Entries, JsonText, Members, Positions, position
 from toolwire.strict.document import Nodes, is_never
-from toolwire.strict.keywords import CONSTRAINTS, RESTRICTING, constrain, constraints
+from toolwire.strict.keywords import CONSTRAINTS, RESTRICTING, constrain, constraints, literals
 from toolwire.strict.patterns import compiled
 from toolwire.strict.shapes import Notes, Shape, Slot, unused
 from toolwire.strict.syntax import child, refusal, same
@@ -27,7 +27,7 @@ def record(
     names = _names(nodes + conditional)
     required = {name for node in nodes for name in node.get("required", ())}
     limits = constraints(nodes, CONSTRAINTS["object"])
-    others = _others(builder, nodes, conditional, pointer, bare_root)
+    others = _others(builder, nodes, conditional, pointer, names, bare_root)
     if others and not names and not bare_root:
         others.notes.constraints += limits
         return others
@@ -85,13 +85,23 @@ def _schemas_of(name: str, nodes: Nodes, pointer: str) -> list[Any]:
 
 
 def _others(
-    builder: Builder, nodes: Nodes, conditional: Nodes, pointer: str, bare_root: bool
+    builder: Builder,
+    nodes: Nodes,
+    conditional: Nodes,
+    pointer: str,
+    names: list[str],
+    bare_root: bool,
 ) -> Shape | None:
     """The map of an object's undeclared properties, if it invites any."""
     additional, unevaluated = ([node[w] for node in nodes if w in node] for w in _OTHERS)
     # What an inner unevaluatedProperties admits counts as evaluated for an outer one.
     values = additional or unevaluated[-1:]
     keys = [node["propertyNames"] for node in nodes if "propertyNames" in node]
+    if names and (listed := _listed_keys(builder, keys, pointer)) is not None:
+        # A key that has a property of its own must not be on offer twice.
+        if not (left := [key for key in listed if key not in names]):
+            return None
+        keys.append(builder.document.adopt({"enum": left}, pointer))
     kinds: list[tuple[str | None, list[Any]]] = []
     for node in nodes:
         elsewhere = [
@@ -123,6 +133,16 @@ def _others(
     if len(kinds) > 1:
         notes.constraints += constraints(nodes, ["patternProperties"])
     return Shape("array", pointer, items=entries, codec=Entries(), notes=notes)
+
+
+def _listed_keys(builder: Builder, keys: list[Any], pointer: str) -> list[str] | None:
+    """The only keys that `propertyNames` allows, if it lists them."""
+    found: list[str] = []
+    for way in builder.document.alternatives(keys, pointer):
+        if (values := literals(way, ["string"])) is None:
+            return None
+        found += values.get("string", ())
+    return found
 
 
 def _invites_others(nodes: Nodes, conditional: Nodes, bare_root: bool) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.rules import Rules
 from toolwire.strict.shapes import Notes, Shape, Slot, unused
+from toolwire.strict.syntax import is_of_type
 
 _Choice: TypeAlias = tuple[Shape, ...]
 
@@ -17,7 +18,7 @@ _SHORT_ENUM = 8
 def emit(root: Slot, rules: Rules) -> JsonObject:
     """The strict schema of a graph whose root has one option."""
     writer = _Writer(_choice(root), rules)
-    schema = _annotated(writer.inline(_choice(root)), root.notes, literal=False)
+    schema = _annotated(writer.inline(_choice(root)), root.notes, ())
     for choice, name in writer.pending:
         schema.setdefault("$defs", {})[name] = writer.inline(choice)
     return schema
@@ -78,7 +79,7 @@ class _Writer:
             schema["properties"] = {key: self._slot(slot) for key, slot in shape.fields.items()}
             schema["required"] = [key for key, slot in shape.fields.items() if not slot.optional]
             schema["additionalProperties"] = False
-        return _annotated(schema | shape.keywords, shape.notes, literal=_is_literal(shape))
+        return _annotated(schema | shape.keywords, shape.notes, (shape,))
 
     def _slot(self, slot: Slot) -> JsonObject:
         nulls = [self._shape(shape) for shape in slot.options if shape.type == "null"]
@@ -86,7 +87,7 @@ class _Writer:
         schema = self._use(choice) if (choice := _choice(slot)) else null
         if choice and slot.takes_null:
             schema = self._or_null(schema, null)
-        annotated = _annotated(schema, slot.notes, literal=all(map(_is_literal, choice)))
+        annotated = _annotated(schema, slot.notes, choice)
         if "$ref" in annotated and len(annotated) > 1 and self._rules.plain_references:
             annotated["anyOf"] = [{"$ref": annotated.pop("$ref")}]
         return annotated
@@ -113,16 +114,18 @@ def _name(choice: _Choice) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "_", name)[:64] or "root"
 
 
-def _is_literal(shape: Shape) -> bool:
-    """Whether the original's values, such as its default, are also the wire's."""
-    return not shape.codec and not shape.slots
+def _can_default(choice: _Choice, value: Any) -> bool:
+    """Whether a default of the original's is also a value on the wire."""
+    literal = not any(shape.codec or shape.slots for shape in choice)
+    fits = any(is_of_type(value, shape.type) and shape.lists(value) for shape in choice)
+    return value is None or (literal and fits)
 
 
-def _annotated(schema: JsonObject, notes: Notes, *, literal: bool) -> JsonObject:
+def _annotated(schema: JsonObject, notes: Notes, choice: _Choice) -> JsonObject:
     schema = dict(schema)
     lines = [*notes.text, schema.get("description", "")]
     for keyword, value in notes.annotations.items():
-        if keyword == "title" or (keyword == "default" and (literal or value is None)):
+        if keyword == "title" or (keyword == "default" and _can_default(choice, value)):
             schema[keyword] = value
         elif value is not False or keyword == "default":
             lines.append(f"{keyword}: {jsonio.dumps(value).decode()}")

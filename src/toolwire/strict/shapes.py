@@ -12,6 +12,7 @@ from attrs import Factory, define
 
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.codecs import Codec, Wrapped
+from toolwire.strict.syntax import same
 
 
 @define
@@ -50,6 +51,10 @@ class Shape:
     def slots(self) -> list[Slot]:
         """The slots directly inside."""
         return [self.items] if self.items else list(self.fields.values())
+
+    def lists(self, value: Any) -> bool:
+        """Whether the enum, if there is one, has `value`."""
+        return self.enum is None or any(same(value, allowed) for allowed in self.enum)
 
 
 @define(eq=False)

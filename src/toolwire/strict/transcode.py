@@ -4,7 +4,7 @@ from typing import Any
 
 from toolwire.errors import DecodeError
 from toolwire.strict.shapes import Shape, Slot
-from toolwire.strict.syntax import child, is_of_type, place, same
+from toolwire.strict.syntax import child, is_of_type, place
 from toolwire.strict.validate import validator
 
 
@@ -58,7 +58,7 @@ class Restorer:
         if not is_of_type(value, shape.type):
             return False
         if not isinstance(value, dict | list):
-            return _is_listed(shape, value)
+            return shape.lists(value)
         if (key := (shape, id(value))) not in self._fitting:
             self._fitting[key] = self._contents_fit(shape, value)
         return self._fitting[key]
@@ -118,7 +118,7 @@ class Expresser:
             raise _Misfit(path, str(error)) from None
         if not is_of_type(value, shape.type):
             raise _Misfit(path, f"expected the type {shape.type}")
-        if not _is_listed(shape, value):
+        if not shape.lists(value):
             raise _Misfit(path, "it is not one of the allowed values")
         if shape.keywords and (problems := validator(shape.keywords)(value)):
             raise _Misfit(path, problems[0])
@@ -138,7 +138,3 @@ class Expresser:
             elif slot.required:
                 raise _Misfit(path, f"{key!r} is missing")
         return members
-
-
-def _is_listed(shape: Shape, value: Any) -> bool:
-    return shape.enum is None or any(same(value, allowed) for allowed in shape.enum)
