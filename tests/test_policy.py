@@ -3,6 +3,7 @@ import gc
 import json
 import weakref
 from itertools import groupby
+from typing import Annotated, Any
 
 import pytest
 from attrs import evolve, frozen
@@ -420,3 +421,10 @@ async def test_every_real_servers_tool_set_is_accepted(policy, protocol):
             ]
             await client.generate(server.model(protocol), Request("Hi", tools=tools))
     assert sum(len(request.json["tools"]) for request in server.requests) == len(corpus)
+
+
+def test_a_repaired_typed_tool_still_takes_null_for_its_default():
+    def plot(points: Annotated[Any, {"type": "array"}], label: str | None = None): ...
+
+    [sent] = prepare([repair_schemas, auto_strict], [Tool.make(plot)]).body["tools"]
+    assert sent["parameters"]["properties"]["label"]["type"] == ["string", "null"]

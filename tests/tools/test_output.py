@@ -145,3 +145,15 @@ async def test_a_run_streams_partial_values_and_ends_with_the_object(server, cli
         [{"name": "Ada"}],
         [{"name": "Ada", "age": 36}],
     ]
+
+
+def test_a_raw_schema_is_converted_once_for_as_long_as_it_is_unchanged():
+    schema = {"type": "object", "properties": {"a": {"type": "string"}}}
+
+    def sent():
+        output = Output(schema, strict=True, convert=True)
+        return offer_output(output, "openai", always_strict=False).schema
+
+    assert sent() is sent()
+    schema["properties"]["b"] = {"type": "integer"}
+    assert sent()["required"] == ["a", "b"]

@@ -19,7 +19,7 @@ from toolwire.errors import (
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.names import legal_names
-from toolwire.tools.schemas import SchemaCache, snapshot
+from toolwire.tools.schemas import SchemaCache
 from toolwire.tools.shape import Mismatch
 
 if TYPE_CHECKING:
@@ -86,10 +86,10 @@ def offer_output(
     if not isinstance(asked.strict, bool | None):
         raise RequestError(f"Output's strict must be True, False or None, not {asked.strict!r}.")
     raw = isinstance(asked.shape, Mapping)
-    form = _raw(asked.shape) if isinstance(asked.shape, Mapping) else _typed(asked.shape)
+    form = _format(asked.shape)
     name, schema, restore = asked.name or form.name, form.cache.schema, None
     if dialect and (asked.strict or always_strict) and (asked.convert or not raw):
-        conversion = form.cache.conversion(dialect, f"Output {name!r}")
+        conversion = form.cache.conversion(dialect, f"Output {name!r}", typed=not raw)
         schema, restore = conversion.schema, conversion.restore
     return OutputOffer(
         name=name,
@@ -102,17 +102,20 @@ def offer_output(
     )
 
 
-def _raw(schema: Mapping[str, Any]) -> _Format:
-    cache = SchemaCache(snapshot(schema))
-    return _Format("output", cache, cache.validate)
-
-
-def _typed(annotation: Any) -> _Format:
+def _format(shape: Any) -> _Format:
+    if isinstance(shape, Mapping):  # Cached by content, since the caller may change their dict.
+        return _raw(jsonio.dumps(dict(shape)))
     try:
-        hash(annotation)
+        hash(shape)
     except TypeError:
-        return _derive.__wrapped__(annotation)
-    return _derive(annotation)
+        return _derive.__wrapped__(shape)
+    return _derive(shape)
+
+
+@lru_cache(maxsize=256)
+def _raw(schema: bytes) -> _Format:
+    cache = SchemaCache(jsonio.loads(schema))
+    return _Format("output", cache, cache.validate)
 
 
 @lru_cache(maxsize=256)
@@ -128,10 +131,10 @@ def _derive(annotation: Any) -> _Format:
         raise RequestError(f"This type cannot be the output: {error}.") from None
     if "properties" in (schema := deriver.document(shape)):
         [name] = legal_names([getattr(annotation, "__name__", "output")])
-        return _Format(name, SchemaCache(schema, typed=True), shape.load)
+        return _Format(name, SchemaCache(schema), shape.load)
     # Providers take only an object with properties as the root.
     outer = composites.record([composites.Field(_WRAPPER, shape, required=True)])
-    cache = SchemaCache(deriver.document(outer), typed=True)
+    cache = SchemaCache(deriver.document(outer))
     return _Format("output", cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
 
 

@@ -13,27 +13,26 @@ if TYPE_CHECKING:
 
 
 class SchemaCache:
-    """A schema's validator and its conversions, each made at first use.
+    """A schema's validator and its conversions, each made at first use."""
 
-    A `typed` schema's values go to Python code, which fills in defaults.
-    """
-
-    def __init__(self, schema: JsonObject, *, typed: bool = False) -> None:
+    def __init__(self, schema: JsonObject) -> None:
         self.schema = schema
-        self._typed = typed
-        self._conversions: dict[Dialect, Conversion | SchemaError] = {}
+        self._conversions: dict[tuple[Dialect, bool], Conversion | SchemaError] = {}
         self._validator: Callable[[Any], list[str]] | None = None
 
-    def conversion(self, dialect: "Dialect", subject: str) -> "Conversion":
-        """The schema in a strict dialect, or a `SchemaError` that names `subject`."""
-        if (outcome := self._conversions.get(dialect)) is None:
+    def conversion(self, dialect: "Dialect", subject: str, *, typed: bool) -> "Conversion":
+        """The schema in a strict dialect, or a `SchemaError` that names `subject`.
+
+        A `typed` schema's values go to Python code, which fills in defaults.
+        """
+        if (outcome := self._conversions.get((dialect, typed))) is None:
             from toolwire.strict import convert
 
             try:
-                outcome = convert(self.schema, dialect, defaults_apply=self._typed)
+                outcome = convert(self.schema, dialect, defaults_apply=typed)
             except SchemaError as error:
                 outcome = error.with_traceback(None)
-            self._conversions[dialect] = outcome
+            self._conversions[dialect, typed] = outcome
         if isinstance(outcome, SchemaError):
             message = f"{subject} cannot be strict for {dialect}: {outcome}"
             raise SchemaError(message, pointer=outcome.pointer)

@@ -96,8 +96,7 @@ class Tool(Generic[P, R]):
         if not isinstance(self.schema, dict):
             raise self._refusal(f"schema must be a dict, not {type(self.schema).__name__}")
         if self._cache is None or self._cache.schema is not self.schema:
-            cache = SchemaCache(self.schema, typed=self._signature is not None)
-            object.__setattr__(self, "_cache", cache)
+            object.__setattr__(self, "_cache", SchemaCache(self.schema))
 
     def _refusal(self, reason: str) -> ToolDefinitionError:
         return ToolDefinitionError(f"Tool {self.name!r}: {reason}.")
@@ -201,7 +200,8 @@ class Tool(Generic[P, R]):
         """
         schema, restore = self.schema, None
         if self.strict and self.convert and dialect:
-            conversion = self._cache.conversion(dialect, f"Tool {self.name!r}")
+            typed = self._signature is not None
+            conversion = self._cache.conversion(dialect, f"Tool {self.name!r}", typed=typed)
             schema, restore = conversion.schema, conversion.restore
         return Offer(ToolDefinition(self.name, self.description, schema, self.strict), restore)
 
