@@ -274,3 +274,21 @@ asyncio.run(dispatch([f], ToolCall("1", "f", {"a": 1})))
 print({"jsonschema", "docstring_parser", "pydantic", "mcp"} & set(sys.modules))
 '''
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "Keyword Args:\n    limit: At most.",
+        "Keyword Arguments:\n    limit (int): At most.",
+        "Other Parameters:\n    limit: At most.",
+        "Other Parameters\n----------------\nlimit : int\n    At most.",
+    ],
+)
+def test_further_parameter_sections_are_read(section):
+    def find(*, limit: int = 1): ...
+
+    find.__doc__ = f"Find.\n\n{section}"
+    tool = Tool.make(find)
+    assert tool.description == "Find."
+    assert tool.schema["properties"]["limit"]["description"] == "At most."

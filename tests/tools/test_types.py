@@ -316,3 +316,50 @@ class Endless(Generic[T]):
 def test_an_unsupported_type_fails_when_made_and_names_the_parameter(annotation, mention):
     with pytest.raises(ToolDefinitionError, match=f"'take', parameter 'x'.*{mention}"):
         taking(annotation)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "good", "bad"),
+    [
+        (Annotated[Path, at.MinLen(3)], "a/b", "a"),
+        (Annotated[date, re.compile("^2030")], "2030-01-31", "2029-01-31"),
+        (Annotated[UUID | None, re.compile("^1")], ID, ID[::-1].replace("-", "")),
+        (Annotated[Size, pydantic.Field(pattern="s")], "s", "l"),
+    ],
+)
+async def test_a_rule_for_text_applies_to_what_the_model_wrote(annotation, good, bad):
+    tool, _ = taking(annotation)
+    assert not (await call(tool, {"x": good})).is_error
+    assert (await call(tool, {"x": bad})).is_error
+
+
+def test_the_tighter_of_two_bounds_is_the_one_in_the_schema():
+    tool, _ = taking(Annotated[int, at.Ge(5), at.Le(9), at.Ge(1), at.Le(7), at.Le(7)])
+    assert tool.schema["properties"]["x"] == {"type": "integer", "minimum": 5, "maximum": 7}
+
+
+def test_inherited_fields_keep_their_descriptions():
+    @dataclasses.dataclass
+    class Base:
+        """Any shape.
+
+        Attributes:
+            x: From the left.
+            y: From the top.
+        """
+
+        x: int
+        y: int
+
+    @dataclasses.dataclass
+    class Circle(Base):
+        """A circle.
+
+        Attributes:
+            y: Of its centre.
+        """
+
+    schema = taking(Circle)[0].schema["properties"]["x"]
+    assert schema["description"] == "A circle."
+    described = [each.get("description") for each in schema["properties"].values()]
+    assert described == ["From the left.", "Of its centre."]

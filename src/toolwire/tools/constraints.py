@@ -119,31 +119,39 @@ def _limited(shape: Shape, name: str, limit: Any) -> tuple[Shape, str | None]:
     test, wording, keywords = _RULES[name]
     written = limit.pattern if isinstance(limit, re.Pattern) else to_plain(limit)
     demand = f"{wording} {written}"
-    shape = _checked(shape, lambda value: test(value, limit), demand)
+    shape = _checked(shape, lambda value: test(value, limit), demand, on_text="string" in keywords)
     flagged = isinstance(limit, re.Pattern) and limit.flags != re.UNICODE
     if flagged or (isinstance(written, str) and name != "pattern"):  # Such as a bound on a date.
         return shape, f"Must {demand}."
-    if (schema := _with_keyword(shape.schema, keywords, written)) == shape.schema:
-        if "$ref" in schema or not schema.keys() & {"type", "anyOf"} or written in schema.values():
+    if (schema := _with_keyword(shape.schema, keywords, written)) is shape.schema:
+        if "$ref" in schema or not schema.keys() & {"type", "anyOf"}:
             return shape, f"Must {demand}."
         raise Unsupported(f"the constraint {name}={written!r} does not apply to {shape.expected}")
     return evolve(shape, schema=schema), None
 
 
 def _with_keyword(schema: JsonObject, keywords: dict[str, str], limit: Any) -> JsonObject:
+    """The schema with the limit; or the same object, if it has no place for one."""
     if "anyOf" in schema:
-        return schema | {
-            "anyOf": [_with_keyword(each, keywords, limit) for each in schema["anyOf"]]
-        }
-    keyword = keywords.get(str(schema.get("type")))
-    return schema | {keyword: limit} if keyword else schema
+        members = [_with_keyword(each, keywords, limit) for each in schema["anyOf"]]
+        untouched = all(map(operator.is_, members, schema["anyOf"]))
+        return schema if untouched else schema | {"anyOf": members}
+    if not (keyword := keywords.get(str(schema.get("type")))):
+        return schema
+    if keyword in schema and (side := re.search("min|max", keyword.lower())):
+        limit = (max if side[0] == "min" else min)(limit, schema[keyword])
+    return schema | {keyword: limit}
 
 
-def _checked(shape: Shape, test: Callable[[Any], object], demand: str) -> Shape:
+def _checked(
+    shape: Shape, test: Callable[[Any], object], demand: str, *, on_text: bool = False
+) -> Shape:
+    """The shape under a test; `on_text` gives that a path or a date as the model wrote it."""
+
     def build(value: Any) -> Any:
         loaded = shape.build(value)
         try:
-            passed = loaded is None or test(loaded)
+            passed = loaded is None or test(value if on_text and isinstance(value, str) else loaded)
         except TypeError:
             # A rule binds only the members of a union that it can; but a naive time is a failure.
             passed = "anyOf" in shape.schema and not hasattr(loaded, "tzinfo")

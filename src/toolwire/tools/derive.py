@@ -33,7 +33,7 @@ from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.plain import to_plain
 from toolwire.tools import composites, constraints, hints, scalars
 from toolwire.tools.composites import Field
-from toolwire.tools.docstrings import read_docs
+from toolwire.tools.docstrings import Docs, read_docs
 from toolwire.tools.hints import Unsupported
 from toolwire.tools.shape import Shape
 
@@ -157,9 +157,7 @@ class Deriver:
         return pydantic_shape(annotation, self._definitions)
 
     def _record(self, annotation: Any, cls: type) -> Shape:
-        docstring = cls.__doc__ or ""
-        generated = docstring.startswith(f"{cls.__name__}(")  # By dataclass or NamedTuple.
-        docs, bound = read_docs(None if generated else docstring), hints.bindings(annotation)
+        docs, bound = _class_docs(cls), hints.bindings(annotation)
         fields = []
         for member in _members(cls):
             member = member._replace(annotation=hints.substitute(member.annotation, bound))
@@ -212,6 +210,17 @@ class Deriver:
 
 def _is_annotated(annotation: Any) -> bool:
     return get_origin(annotation) is Annotated
+
+
+def _class_docs(cls: type) -> Docs:
+    """The class's own description, with what it and its bases say of their fields."""
+    fields: dict[str, str] = {}
+    for base in reversed(cls.__mro__):
+        docstring = base.__doc__ or ""
+        generated = docstring.startswith(f"{base.__name__}(")  # By dataclass or NamedTuple.
+        docs = read_docs(None if generated else docstring)
+        fields |= docs.fields
+    return Docs(docs.description, fields)
 
 
 def _members(cls: Any) -> Iterator[Member]:

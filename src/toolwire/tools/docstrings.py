@@ -4,7 +4,8 @@ import inspect
 import re
 from typing import NamedTuple
 
-_INPUTS = "Args|Arguments|Parameters|Params|Attributes"
+_FURTHER = "Keyword Args|Keyword Arguments|Other Parameters"
+_INPUTS = f"Args|Arguments|Parameters|Params|Attributes|{_FURTHER}"
 _HEADINGS = f"(?:{_INPUTS}|Returns?|Yields|Raises)"
 _INDENTED = r"(?:\n+[ \t]+.*)"
 _FIELD = r"[:@](?:param|parameter|arg|key|keyword|ivar|var|type|returns?|rtype|raises?)\b"
@@ -45,6 +46,7 @@ def read_docs(docstring: str | None) -> Docs:
 def _fields(section: str) -> dict[str, str]:
     import docstring_parser
 
+    section = re.sub(f"^(?:{_FURTHER}):", "Args:", section)  # The parser lacks these headings.
     try:
         # The parser dedents all but the first line, so that one is left empty.
         parsed = docstring_parser.parse(f"\n{section}")
