@@ -128,6 +128,8 @@ def test_names_cannot_drive_the_terminal_or_forge_a_line(check):
         ([{"name": "a"}, 5], "item 2: this is not a tool"),
         ([{"inputSchema": OBJECT}], "has no name"),
         ([{"name": "a", "args": OBJECT}], "has a schema under 'args'"),
+        ([{"name": "a", "args": {"q": STRING}}], "has a schema under 'args'"),
+        ([{"name": "a", "arguments": [{"name": "q"}]}], "has a schema under 'arguments'"),
         ({"mcpServers": {}}, "--mcp-config"),
         ({"jsonrpc": "2.0", "error": {"message": "No"}}, "an error reply"),
     ],

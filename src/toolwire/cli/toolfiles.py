@@ -11,6 +11,7 @@ from typing import Any
 from attrs import frozen
 
 from toolwire.errors import DecodeError
+from toolwire.runtime import jsonc
 
 # UTF-32's marks come first, since one of them begins with one of UTF-16's.
 _MARKS = [
@@ -20,6 +21,7 @@ _MARKS = [
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parametersJsonSchema", "parameters")
+_STRAY_KEYS = ("arguments", "args", "params", "inputs")
 _LISTS = ("tools", "functions", "functionDeclarations", "function_declarations")
 _ENVELOPES = ("result", "toolConfig", "function", "toolSpec", "body")
 _SCHEMA_WORDS = frozenset({"$schema", "$ref", "properties", "anyOf", "oneOf", "allOf"})
@@ -28,12 +30,6 @@ _FORMS = (
     "Expected an MCP tools/list result, a request body, an array of tools, "
     "JSON Lines of tools, or one JSON Schema."
 )
-
-# A string is matched only so that nothing inside one is taken for a comment or a last comma.
-_COMMENT = r"//[^\n\r]*|/\*.*?\*/"
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_COMMENTS = re.compile(rf"({_STRING})|{_COMMENT}", re.DOTALL)
-_LAST_COMMAS = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 _GAP = re.compile(r"[\s\ufeff]*")
 
 
@@ -79,8 +75,7 @@ def _values(text: str, source: str) -> Iterator[tuple[str, Any]]:
     # A reply saved from streamable HTTP is a stream of events.
     if re.match(r"\s*(event|data|id):", text):
         text = re.sub(r"(?m)^(?:data:|(?:event|id|retry)?:.*)", "", text)
-    for slack in (_COMMENTS, _LAST_COMMAS):
-        text = slack.sub(lambda match: match[1] or re.sub(r".", " ", match[0]), text)
+    text = jsonc.to_json(text)
     decoder = json.JSONDecoder()
     end, line = 0, 1
     while (start := _skip(text, end)) < len(text):
@@ -169,4 +164,6 @@ def _tool(value: dict[str, Any], key: str | None, source: str, at: str) -> Found
 
 
 def _looks_like_schema(key: str, value: Any) -> bool:
+    if key in _STRAY_KEYS:  # Passing over them would report on a tool without arguments.
+        return bool(value)
     return isinstance(value, dict) and _is_schema(value) and "output" not in key.lower()

@@ -12,13 +12,11 @@ from urllib.parse import urlsplit
 from attrs import field, frozen
 
 from toolwire.errors import ConfigurationError
+from toolwire.runtime import jsonc
 
 _TABLES = ("mcpServers", "servers")
 _ADDRESSES = ("url", "serverUrl", "httpUrl")
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w:-]*?)(?::-([^}]*))?\}")
-# Editors allow comments and trailing commas. Strings are matched too, to pass over them.
-_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
-_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[\]}])')
 
 
 @frozen
@@ -113,10 +111,7 @@ def read_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> list[Serv
 def _parse(path: Path) -> Any:
     try:
         data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
-        for pattern in (_COMMENT, _TRAILING_COMMA):
-            # Blanks keep the lines and columns of later errors right.
-            text = pattern.sub(lambda match: match[1] or re.sub(r"\S", " ", match[0]), text)
+        text = jsonc.to_json(data.decode(json.detect_encoding(data)))
         return json.loads(text, object_pairs_hook=_without_repeats)
     except OSError as error:
         raise ConfigurationError(f"cannot be read: {error.strerror}.") from None
