@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 from collections import defaultdict
-from statistics import median
 
 from benchmarks.clients import NAMES
 from benchmarks.server import serving
@@ -46,25 +45,27 @@ def main():
     parser.add_argument("--clients", nargs="+", default=NAMES, choices=NAMES)
     parser.add_argument("--workloads", nargs="+", default=list(WORKLOADS), choices=WORKLOADS)
     parser.add_argument("--protocols", nargs="+", default=["responses", "chat"])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     compileall.compile_dir("src", quiet=1)
-    with serving() as url:
+    with serving(recorded=True) as url, serving() as live_url:
         for protocol in args.protocols:
             for client in args.clients:  # Leaves its bytecode compiled and its files cached.
                 work(client, "start", protocol, url)
             seen = defaultdict(lambda: defaultdict(list))
-            # Clients take turns, so that a noisy minute falls on all of them.
+            # Clients take turns, and noise only ever adds, so each one's best round counts.
             for workload in args.workloads:
                 for client in args.clients * args.rounds:
-                    figures = work(client, workload, protocol, url)
+                    figures = work(
+                        client, workload, protocol, live_url if workload == "paced" else url
+                    )
                     for row, figure in zip((workload, "memory"), figures, strict=False):
                         seen[row][client].append(figure)
             print(f"\n| {protocol} | {' | '.join(args.clients)} | against the fastest peer |")
             print("|---" * (len(args.clients) + 2) + "|")
             for row, by_client in seen.items():
                 label, scale, _ = ROWS[row]
-                figures = {name: median(values) * scale for name, values in by_client.items()}
+                figures = {name: min(values) * scale for name, values in by_client.items()}
                 cells = " | ".join(f"{figure:.3g}" for figure in figures.values())
                 print(f"| {label} | {cells} | {verdict(row, figures)} |", flush=True)
 

@@ -60,5 +60,5 @@ async def main(url):
 
 
 if __name__ == "__main__":
-    with serving() as url:
+    with serving(recorded=True) as url:
         sys.exit(asyncio.run(main(url)))

@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+import re
 import resource
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+
+from yarl import URL
 
 from benchmarks.workloads import words
 from toolwire import testing
@@ -21,13 +24,38 @@ FAULTS = {
 
 
 @contextmanager
-def serving():
-    """Start the server, and give its URL. It stops when its standard input closes."""
+def serving(*, recorded=False):
+    """Start the server, and give its URL. It stops when its standard input closes.
+
+    A `recorded` one writes each reply once, and after that sends its bytes all at once. Otherwise
+    the server is slower than some clients, which then pay for waking up where slower ones do not.
+    """
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(8192, hard) if hard > 0 else 8192, hard))
-    command = [sys.executable, "-m", "benchmarks.server"]
+    command = [sys.executable, "-m", "benchmarks.server", *["recorded"] * recorded]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield process.stdout.readline().decode().strip()
+
+
+async def record(url):
+    """Listen in front of `url`, and answer a request seen before with the same bytes."""
+    replies = {}
+
+    async def serve(reader, writer):
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                body = await reader.readexactly(int(re.search(rb"(?i)length: (\d+)", head)[1]))
+                if (key := (head.split()[1], body)) not in replies:
+                    far, near = await asyncio.open_connection(
+                        "127.0.0.1", URL(url).port, limit=2**30
+                    )
+                    with closing(near):
+                        near.write(head + body)
+                        replies[key] = await far.readuntil(b"\r\n0\r\n\r\n")
+                writer.write(replies[key])
+
+    front = await asyncio.start_server(serve, "127.0.0.1", 0, backlog=4096)
+    return URL(url).with_port(front.sockets[0].getsockname()[1])
 
 
 async def main():
@@ -42,7 +70,7 @@ async def main():
         return testing.Reply(text, fault=FAULTS.get(kind, drip))
 
     async with testing.ScriptedServer(default=answer, validate=False) as server:
-        print(server.url, flush=True)
+        print(await record(server.url) if "recorded" in sys.argv else server.url, flush=True)
         await asyncio.to_thread(sys.stdin.read)
 
 

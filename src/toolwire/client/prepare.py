@@ -1,6 +1,7 @@
 """From a request to what goes on the wire, with no I/O: policy, then protocol, then extras."""
 
 from collections.abc import Callable, Mapping, Sequence
+from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlencode
 
@@ -128,7 +129,7 @@ def _offer(tool: AnyTool, model: Model, draft: Draft, restorers: dict[str, Resto
             restorers[tool.name] = offer.restore
     else:
         definition = tool if isinstance(tool, ToolDefinition) else tool.definition
-    if not isinstance(definition.strict, bool | None):
+    if not isinstance(definition.strict, (bool, NoneType)):
         raise RequestError(f"Tool {tool.name!r}: strict must be True, False or None.")
     if model.dialect is None and definition.strict is not None:
         if definition.strict:  # False is what such a target does anyway.

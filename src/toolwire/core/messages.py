@@ -18,7 +18,9 @@ _ALLOWED: dict[str, Any] = {"system": Text, "user": Content, "assistant": Part, 
 
 def to_parts(content: str | Part | Iterable[str | Part]) -> tuple[Part, ...]:
     """Strings and parts, alone or in a sequence, as a tuple of parts."""
-    items = content if isinstance(content, Iterable) and not isinstance(content, str) else [content]
+    if isinstance(content, str):
+        return (Text(content),)
+    items: Any = content if hasattr(content, "__iter__") else (content,)
     return tuple([Text(item) if isinstance(item, str) else item for item in items])
 
 

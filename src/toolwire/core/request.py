@@ -17,24 +17,29 @@ from toolwire.core.definitions import (
     ToolChoice,
     ToolDefinition,
 )
-from toolwire.core.messages import Message, to_parts
+from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text
 from toolwire.errors import RequestError
 
 ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
+_PLAIN_TOOLS = (ToolDefinition, FreeformTool, HostedTool)
+
 
 def _messages(value: str | Message | Iterable[str | Message]) -> tuple[Message, ...]:
     items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    for item in items:
-        if not isinstance(item, str | Message):
-            raise RequestError(f"messages takes strings and Messages, not {type(item).__name__}.")
-    return tuple([Message.user(item) if isinstance(item, str) else item for item in items])
+    return tuple([item if isinstance(item, Message) else _said(item) for item in items])
+
+
+def _said(text: object) -> Message:
+    if not isinstance(text, str):
+        raise RequestError(f"messages takes strings and Messages, not {type(text).__name__}.")
+    return Message("user", text)
 
 
 def _system(value: str | Text | Iterable[str | Text] | None) -> tuple[Text, ...]:
-    parts = Message("system", to_parts(value or ())).parts
-    return tuple(part for part in parts if isinstance(part, Text))
+    parts = Message("system", value).parts if value else ()
+    return tuple([part for part in parts if isinstance(part, Text)])
 
 
 def _tools(value: Iterable[AnyTool] | None) -> tuple[AnyTool, ...]:
@@ -42,8 +47,7 @@ def _tools(value: Iterable[AnyTool] | None) -> tuple[AnyTool, ...]:
         raise RequestError("tools takes a sequence: write tools=[tool].")
     tools = tuple(value or ())
     for tool in tools:
-        plain = isinstance(tool, ToolDefinition | FreeformTool | HostedTool)
-        if not plain and not hasattr(type(tool), "definition"):
+        if not hasattr(type(tool), "definition") and not isinstance(tool, _PLAIN_TOOLS):
             raise RequestError(
                 f"tools cannot hold a {type(tool).__name__}. Wrap a function with Tool.make, "
                 "a JSON Schema with Tool.from_schema, or a provider's own tool with HostedTool."

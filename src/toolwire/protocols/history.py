@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeAlias
 
 from attrs import evolve
 
@@ -17,14 +17,19 @@ _NO_RESULT = (Text("This call was interrupted, and has no result."),)
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
-class _Exchange:
-    """A call, its result, and the message that the result came in."""
+class _Turn:
+    """A message with calls, and their results as they are found."""
 
-    result: ToolResult | None = None
-    message: Message | None = None
+    __slots__ = ("answers", "calls", "results")
 
-    def __init__(self, call: ToolCall) -> None:
-        self.call = call
+    def __init__(self) -> None:
+        self.calls: list[ToolCall] = []
+        self.results: dict[int, ToolResult] = {}
+        self.answers: Message | None = None
+
+
+_Waiting: TypeAlias = dict[str, list[tuple[_Turn, int]]]
+"""The calls with no result yet, by their original ids."""
 
 
 def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
@@ -34,34 +39,33 @@ def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
     is empty; call ids match `legal_id`; and a message with calls is followed at once by one tool
     message that answers each, in order. Nine letters and digits must be a legal id.
     """
-    turns: list[tuple[Message, list[_Exchange]]] = []
-    waiting: dict[str, list[_Exchange]] = {}
+    adapted: list[Message | _Turn] = []
+    waiting: _Waiting = {}
     taken: set[str] = set()
     for message in draft.messages:
+        parts = message.parts
         if message.role == "tool":
-            turns += [(stray, []) for stray in _answer(draft, message, waiting)]
-            continue
-        parts: list[Part] = []
-        exchanges: list[_Exchange] = []
-        opened: dict[str, list[_Exchange]] = {}
-        for original in message.parts:
-            part = _for_target(draft, original)
-            if isinstance(part, ToolCall):
-                exchanges.append(exchange := _Exchange(_legal(part, legal_id, taken)))
-                opened.setdefault(part.id, []).append(exchange)
-                part = exchange.call
-            if part is not None:
-                parts.append(part)
-        waiting.update(opened)  # Some providers number calls from zero in every reply.
-        if parts:
-            turns.append((holding(parts, message), exchanges))
-
-    draft.messages = []
-    for message, exchanges in turns:
-        draft.messages.append(message)
-        if exchanges:
-            results = [_result(draft, exchange) for exchange in exchanges]
-            draft.messages.append(holding(results, exchanges[0].message or Message("tool", ())))
+            _answer(draft, message, waiting, adapted)
+        elif len(parts) == 1 and type(parts[0]) is Text and parts[0].replay is None:
+            adapted.append(message)  # Most messages, and any target takes them.
+        else:
+            turn, kept = _Turn(), []
+            for original in parts:
+                part = _for_target(draft, original)
+                if isinstance(part, ToolCall):
+                    places = waiting.get(part.id)
+                    # Some providers number calls from zero in every reply.
+                    if not places or places[0][0] is not turn:
+                        places = waiting[part.id] = []
+                    places.append((turn, len(turn.calls)))
+                    turn.calls.append(part := _legal(part, legal_id, taken))
+                if part is not None:
+                    kept.append(part)
+            if kept:
+                adapted.append(holding(kept, message))
+            if turn.calls:
+                adapted.append(turn)
+    draft.messages = [_results(draft, m) if isinstance(m, _Turn) else m for m in adapted]
 
 
 def holding(parts: Sequence[Part], message: Message) -> Message:
@@ -70,12 +74,11 @@ def holding(parts: Sequence[Part], message: Message) -> Message:
 
 
 def _for_target(draft: Draft, part: Part) -> Part | None:
-    if isinstance(part, ToolResult) or (type(part) is Text and part.replay is None):
-        return part
+    assert not isinstance(part, ToolResult)
     replay, target = part.replay, draft.target
     if replay and replay.provider == target.provider and replay.protocol == target.protocol:
         return part
-    if isinstance(part, Reasoning | HostedItem):
+    if isinstance(part, (Reasoning, HostedItem)):
         source = f"{replay.provider}/{replay.protocol}" if replay else "elsewhere"
         draft.warn(f"Reasoning and hosted-tool items from {source} were left out of the history.")
         return None
@@ -97,20 +100,20 @@ def _legal(call: ToolCall, legal_id: re.Pattern[str], taken: set[str]) -> ToolCa
     return call
 
 
-def _answer(draft: Draft, message: Message, waiting: dict[str, list[_Exchange]]) -> list[Message]:
-    """Give each result to its call, and return those with no call as messages of their own."""
-    strays: list[Message] = []
+def _answer(
+    draft: Draft, message: Message, waiting: _Waiting, strays: list[Message | _Turn]
+) -> None:
+    """Give each result to its call. One with no call becomes a message of its own."""
     for result in message.parts:
         assert isinstance(result, ToolResult)
-        if exchanges := waiting.get(result.call_id):
-            exchange = exchanges.pop(0)
-            exchange.result, exchange.message = result, message
+        if places := waiting.get(result.call_id):
+            turn, index = places.pop(0)
+            turn.results[index], turn.answers = result, message
         elif _continues_stored_history(draft):
             strays.append(Message("tool", result))
         else:
             draft.warn(f"The result for {result.call_id!r} has no call, and went as user text.")
             strays.append(Message.user(f"Result of the tool {result.name}:", result.content))
-    return strays
 
 
 def _continues_stored_history(draft: Draft) -> bool:
@@ -122,14 +125,16 @@ def _continues_stored_history(draft: Draft) -> bool:
     )
 
 
-def _result(draft: Draft, exchange: _Exchange) -> ToolResult:
-    call, result = exchange.call, exchange.result
-    if result is None:
-        draft.warn(f"The call to {call.name!r} has no result; the model was told so.")
-        return ToolResult(call.id, call.name, _NO_RESULT, is_error=True)
-    if result.call_id != call.id or result.name != call.name:
-        return evolve(result, call_id=call.id, name=call.name)
-    return result
+def _results(draft: Draft, turn: _Turn) -> Message:
+    results = []
+    for index, call in enumerate(turn.calls):
+        if (result := turn.results.get(index)) is None:
+            draft.warn(f"The call to {call.name!r} has no result; the model was told so.")
+            result = ToolResult(call.id, call.name, _NO_RESULT, is_error=True)
+        elif result.call_id != call.id or result.name != call.name:
+            result = evolve(result, call_id=call.id, name=call.name)
+        results.append(result)
+    return holding(results, turn.answers or Message("tool", ()))
 
 
 def parse_arguments(raw: str, max_depth: int = jsonio.MAX_DEPTH) -> dict[str, Any] | None:

@@ -73,7 +73,7 @@ class Field:
     @cached_property
     def members(self) -> tuple[Any, ...]:
         """The types that it may hold."""
-        return members(_evaluate(self.annotation, self.module))
+        return _members_of(self.annotation, self.module)
 
     @cached_property
     def tags(self) -> frozenset[Any]:
@@ -96,6 +96,12 @@ def fields(cls: Any) -> tuple[Field, ...]:
 
 def _owner(cls: type, name: str) -> str:
     return next(base for base in cls.__mro__ if name in vars(base)).__module__
+
+
+@cache
+def _members_of(annotation: Any, module: str) -> tuple[Any, ...]:
+    """Cached, since most fields share a few annotations and each costs a compilation."""
+    return members(_evaluate(annotation, module))
 
 
 def _evaluate(annotation: Any, module: str) -> Any:
@@ -146,6 +152,7 @@ def kinds(hint: Any) -> tuple[type, ...]:
     raise TypeError(f"{hint!r} is not a generated model or a JSON type.")
 
 
+@cache
 def plain_kinds(hints: tuple[Any, ...]) -> tuple[type, ...]:
     """The classes of parsed JSON that need no work to become one of `hints`."""
     worked = {

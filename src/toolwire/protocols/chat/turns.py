@@ -91,9 +91,11 @@ def _turns(draft: Draft, message: Message) -> Iterator[wire.Message]:
 
 def _content(draft: Draft, parts: Sequence[Part], joint: str | None) -> str | list[wire.Part]:
     """A string where one will do, since every server takes that. `joint` joins several texts."""
+    if len(parts) == 1 and isinstance(only := parts[0], Text) and not only.cache:
+        return only.text
     plain = [part.text for part in parts if isinstance(part, Text) and not part.cache]
-    if len(plain) == len(parts) and (joint is not None or len(plain) == 1):
-        return (joint or "").join(plain)
+    if len(plain) == len(parts) and joint is not None:
+        return joint.join(plain)
     return [_part(draft, part) for part in parts]
 
 
@@ -182,7 +184,7 @@ def _assistant(draft: Draft, message: Message) -> Iterator[wire.Message]:
     turn = wire.Message(role="assistant")
     said: list[Part] = []
     for part in message.parts:
-        if isinstance(part, Text | Refusal):
+        if isinstance(part, (Text, Refusal)):
             said += [part if isinstance(part, Text) else Text(part.text)] if part.text else []
         elif isinstance(part, HostedItem) and part.kind == "audio":
             turn.audio = wire.Audio(id=part.replay.data.get("id"))

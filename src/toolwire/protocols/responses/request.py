@@ -33,7 +33,7 @@ def lower(draft: Draft) -> Lowered:
     body = wire.CreateResponse(
         model=draft.target.model,
         instructions="\n\n".join(text.text for text in draft.system) or UNSET,
-        input=list(turns(draft)),
+        input=turns(draft),
         tools=[_tool(tool) for tool in draft.tools] or UNSET,
         tool_choice=_tool_choice(draft),
         parallel_tool_calls=given(request.parallel_tool_calls),

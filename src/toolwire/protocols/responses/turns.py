@@ -1,7 +1,5 @@
 """Lowers a conversation to the items of Responses."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 from attrs import evolve
@@ -26,26 +24,26 @@ from toolwire.runtime import UNSET, Unknown, structure
 from toolwire.wire import openai_responses as wire
 
 
-def turns(draft: Draft) -> Iterator[wire.InputItem]:
+def turns(draft: Draft) -> list[wire.InputItem]:
     """The conversation. An assistant's message becomes the items that it was read from."""
+    items: list[wire.InputItem] = []
     freeform: set[str] = set()
     for message in draft.messages:
         if message.role == "assistant":
-            freeform = {call.id for call in message.tool_calls if call.freeform}
-            yield from _assistant(draft, message)
+            _assistant(draft, message, items, freeform)
         elif message.role == "tool":
             for result in message.parts:
                 assert isinstance(result, ToolResult)
-                yield _result(draft, result, freeform)
+                items.append(_result(draft, result, freeform))
         else:
             role = "user" if message.role == "user" else "developer"
-            yield wire.InputMessage(
-                role=role, content=[_part(draft, part) for part in message.parts]
-            )
+            content = [_part(draft, part) for part in message.parts]
+            items.append(wire.InputMessage(role=role, content=content))
+    return items
 
 
 def _part(draft: Draft, part: Part) -> wire.InputPart:
-    assert isinstance(part, Text | Image | File)
+    assert isinstance(part, (Text, Image, File))
     hint = wire.CacheBreakpoint() if part.cache else UNSET
     if part.cache and part.cache.ttl:
         draft.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
@@ -92,57 +90,63 @@ def _result(draft: Draft, result: ToolResult, freeform: set[str]) -> wire.CallOu
     )
 
 
-def _assistant(draft: Draft, message: Message) -> Iterator[wire.InputItem]:
-    # An item's id is refused without the reasoning item that came before it.
-    ids = True
-    for said, parts in groupby(message.parts, _message_item):
-        if said is not None:
-            yield from _said(draft, list(parts), said, ids)
-            continue
-        for part in parts:
-            if isinstance(part, ToolCall):
-                yield _call(draft, part, ids)
-            elif isinstance(part, Reasoning) and part.replay:
-                item = structure(part.replay.data, wire.ReasoningItem)
-                stored = item.id and draft.request.store is not False
-                if item.encrypted_content or item.content or stored:
-                    yield item
-                else:
-                    ids = False
-                    draft.warn("Reasoning that is neither stored nor encrypted was left out.")
-            elif isinstance(part, HostedItem):
-                yield Unknown(part.replay.data)
+def _assistant(
+    draft: Draft, message: Message, items: list[wire.InputItem], freeform: set[str]
+) -> None:
+    """Add the message's items, and leave in `freeform` the ids of its freeform calls."""
+    freeform.clear()
+    ids = True  # An item's id is refused without the reasoning item that came before it.
+    said: list[Text | Refusal] = []
+    for part in message.parts:
+        if said and not (
+            isinstance(part, (Text, Refusal)) and _identity(part) == _identity(said[0])
+        ):
+            _said(draft, said, items, ids)
+            said = []
+        if isinstance(part, (Text, Refusal)):
+            said.append(part)
+        elif isinstance(part, ToolCall):
+            items.append(_call(draft, part, ids))
+            if part.freeform:
+                freeform.add(part.id)
+        elif isinstance(part, Reasoning) and part.replay:
+            item = structure(part.replay.data, wire.ReasoningItem)
+            stored = item.id and draft.request.store is not False
+            if item.encrypted_content or item.content or stored:
+                items.append(item)
             else:
-                draft.warn("An assistant's images and files were left out of the history.")
+                ids = False
+                draft.warn("Reasoning that is neither stored nor encrypted was left out.")
+        elif isinstance(part, HostedItem):
+            items.append(Unknown(part.replay.data))
+        else:
+            draft.warn("An assistant's images and files were left out of the history.")
+    if said:
+        _said(draft, said, items, ids)
 
 
-def _message_item(part: Part) -> dict[str, Any] | None:
-    """Neighbouring parts with the same id and phase were one item."""
-    if not isinstance(part, Text | Refusal):
-        return None
-    data = part.replay.data if part.replay else {}
-    return {key: data[key] for key in ("id", "phase") if key in data}
+def _identity(part: Part) -> tuple[Any, Any]:
+    """An item's id and phase. Neighbouring parts that share them were one item."""
+    replay = getattr(part, "replay", None)
+    return (replay.data.get("id"), replay.data.get("phase")) if replay else (None, None)
 
 
-def _said(
-    draft: Draft, parts: Sequence[Part], item: dict[str, Any], ids: bool
-) -> Iterator[wire.InputItem]:
-    said = [part for part in parts if isinstance(part, Text | Refusal)]
-    phase = item.get("phase", UNSET)
-    if Quirk.CACHE_BREAKPOINTS in draft.target.quirks and any(
-        isinstance(part, Text) and part.cache for part in said
-    ):
-        draft.warn("A cache hint on an assistant's text was left out: Responses takes none there.")
-    if ids and "id" in item:
-        yield wire.OutputMessage(
-            id=item["id"],
-            role="assistant",
-            status="completed",
-            phase=phase,
-            content=[_output_part(part) for part in said],
+def _said(draft: Draft, said: list[Text | Refusal], items: list[wire.InputItem], ids: bool) -> None:
+    id, phase = _identity(said[0])
+    text = ""
+    for part in said:
+        text += part.text
+        if isinstance(part, Text) and part.cache:
+            draft.warn("A cache hint on an assistant's text was left out: Responses takes none.")
+    if ids and id:
+        content = [_output_part(part) for part in said]
+        items.append(
+            wire.OutputMessage(
+                id=id, role="assistant", status="completed", phase=phase or UNSET, content=content
+            )
         )
-    elif text := "".join([part.text for part in said]):
-        yield wire.InputMessage(role="assistant", content=text, phase=phase)
+    elif text:
+        items.append(wire.InputMessage(role="assistant", content=text, phase=phase or UNSET))
 
 
 def _output_part(part: Text | Refusal) -> wire.OutputPart:
