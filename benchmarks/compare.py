@@ -25,7 +25,7 @@ def work(client, workload, protocol, url):
     environment = {**os.environ, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "NO_PROXY": "127.0.0.1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     command = [sys.executable, "-m", "benchmarks.worker", client, workload, protocol, url]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     if done.returncode:
         sys.exit(f"{client} failed on {workload}:\n{done.stderr}")
     return [float(figure) for figure in done.stdout.splitlines()[-1].split()]

@@ -62,6 +62,7 @@ async def main():
     def answer(request):
         server.requests.clear()
         server.forget()
+        assert request.json["stream"]
         kind, deltas, gap_ms = request.json["model"].split("-")
         text = words(int(deltas))
         if kind == "call":

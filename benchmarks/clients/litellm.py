@@ -10,7 +10,17 @@ async def connect(url, protocol, turns, tools):
     arguments = {"api_base": url, "api_key": "dummy", **openai_arguments(protocol, turns, tools)}
     create = litellm.aresponses if protocol == "responses" else litellm.acompletion
 
+    known = set()
+
     async def ask(model):
+        if model not in known:  # For a model that it does not know, it only pretends to stream.
+            facts = {
+                "litellm_provider": "openai",
+                "mode": "chat",
+                "supports_native_streaming": True,
+            }
+            litellm.register_model({f"openai/{model}": facts, model: facts})
+            known.add(model)
         return await openai_text(protocol, await create(model=f"openai/{model}", **arguments))
 
     yield ask
