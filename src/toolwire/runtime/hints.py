@@ -152,7 +152,6 @@ def kinds(hint: Any) -> tuple[type, ...]:
     raise TypeError(f"{hint!r} is not a generated model or a JSON type.")
 
 
-@cache
 def plain_kinds(hints: tuple[Any, ...]) -> tuple[type, ...]:
     """The classes of parsed JSON that need no work to become one of `hints`."""
     worked = {
