@@ -8,10 +8,10 @@ cd "$work"
 
 "${PYTHON:-python3}" -m venv wheel
 "${PYTHON:-python3}" -m venv git
-wheel/bin/pip wheel --quiet --no-deps --wheel-dir dist "git+file://$repo"
+wheel/bin/pip wheel --quiet --no-deps --wheel-dir dist "git+file://localhost$repo"
 
 for how in wheel git; do
-    source="git+file://$repo"
+    source="git+file://localhost$repo"
     [ "$how" = git ] || source="file://$(echo "$work"/dist/toolwire-*.whl)"
 
     "$how/bin/pip" install --quiet "toolwire @ $source"
