@@ -109,10 +109,10 @@ class Call:
         calling = response.finish_reason == "tool_calls" and response.tool_calls
         if self.plan.draft.output is None or calling or response.paused or response.running:
             return response
-        whole = evolve(response, message=Message.assistant(begun, response.message.parts))
-        return evolve(
-            response, outputs=(self.plan.draft.output.parse(whole if begun else response),)
-        )
+        whole = response
+        if begun:
+            whole = evolve(response, message=Message.assistant(begun, response.message.parts))
+        return evolve(response, outputs=(self.plan.draft.output.parse(whole),))
 
     def _explain(self, error: ToolwireError) -> None:
         error.partial = self.so_far()

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from enum import Enum
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from attrs import field, frozen
 
+from toolwire.runtime.sse import Framer, SseFramer
+
 if TYPE_CHECKING:
     from toolwire.protocols.assembler import Assembler
     from toolwire.protocols.draft import Draft
     from toolwire.runtime import WireModel
-    from toolwire.runtime.sse import Framer
     from toolwire.strict import Dialect
-
-from collections.abc import Callable, Mapping
-
-from toolwire.runtime.sse import SseFramer
 
 
 class Target(NamedTuple):
