@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
-
 from toolwire.errors import DecodeError
 from toolwire.runtime import jsonc
+from toolwire.runtime.classes import frozen
 
 # UTF-32's marks come first, since one of them begins with one of UTF-16's.
 _MARKS = [

@@ -5,7 +5,7 @@ from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlencode
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 
 from toolwire.core.definitions import AnyTool, ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.request import Request
@@ -15,6 +15,7 @@ from toolwire.protocols.draft import Draft
 from toolwire.providers.base import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
 from toolwire.runtime.auth import HttpRequest, public_url
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool, check_names
 from toolwire.tools.output import offer_output

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import Any, Generic, TypeAlias
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from toolwire.client.call import Batches, Call, log
 from toolwire.client.stream import Events
@@ -17,6 +17,7 @@ from toolwire.core.parts import Text, ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Step, StopReason
 from toolwire.errors import RequestError, ToolwireError
+from toolwire.runtime.classes import frozen
 from toolwire.tools import can_run, dispatch
 
 Approve: TypeAlias = Callable[[ToolCall], Awaitable[bool]]

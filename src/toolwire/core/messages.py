@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Any, Literal, Self, TypeAlias
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 
 from toolwire.core.parts import Content, HostedItem, Part, Text, ToolCall, ToolResult
 from toolwire.errors import RequestError
 from toolwire.runtime import jsonio
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.plain import to_plain
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Generic, Literal, TypeAlias
 
-from attrs import field, frozen
+from attrs import field
 
 from toolwire.core.definitions import (
     AnyTool,
@@ -20,6 +20,7 @@ from toolwire.core.definitions import (
 from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text
 from toolwire.errors import RequestError
+from toolwire.runtime.classes import frozen
 
 ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
-from attrs import field, frozen
+from attrs import field
 
 from toolwire.errors import ConfigurationError
 from toolwire.runtime import jsonc
+from toolwire.runtime.classes import frozen
 
 _TABLES = ("mcpServers", "servers")
 _ADDRESSES = ("url", "serverUrl", "httpUrl")

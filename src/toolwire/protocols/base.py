@@ -7,8 +7,9 @@ from enum import Enum
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from attrs import field, frozen
+from attrs import field
 
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.sse import Framer, SseFramer
 
 if TYPE_CHECKING:

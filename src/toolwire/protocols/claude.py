@@ -4,10 +4,9 @@ import re
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from attrs import frozen
-
 from toolwire.core.request import ReasoningEffort
 from toolwire.protocols.draft import Draft
+from toolwire.runtime.classes import frozen
 
 Effort: TypeAlias = Literal["low", "medium", "high", "xhigh", "max"]
 

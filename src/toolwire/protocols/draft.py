@@ -2,8 +2,6 @@
 
 from typing import Any, TypeVar
 
-from attrs import define
-
 from toolwire.core.definitions import FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text
@@ -11,6 +9,7 @@ from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.protocols.base import Target
 from toolwire.runtime import UNSET, Unset
+from toolwire.runtime.classes import define
 from toolwire.tools.output import OutputOffer
 
 T = TypeVar("T")

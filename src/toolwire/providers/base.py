@@ -3,16 +3,19 @@
 import os
 from collections.abc import Iterable, Mapping
 from enum import Enum
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from attrs import field, frozen
+from attrs import field
 
 from toolwire.core.request import Request
 from toolwire.errors import ConfigurationError
 from toolwire.protocols.base import Target, WireProtocol
 from toolwire.runtime.auth import HeaderAuth, HttpRequest, Secret, public_url
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.http import http_url
-from toolwire.strict import Dialect
+
+if TYPE_CHECKING:
+    from toolwire.strict import Dialect
 
 
 def _quirks(quirks: Iterable[Enum]) -> frozenset[Enum]:
@@ -52,7 +55,7 @@ class Model:
         return self.route.protocol
 
     @property
-    def dialect(self) -> Dialect | None:
+    def dialect(self) -> "Dialect | None":
         """Whose rules strict tools follow; `None` if a tool cannot be marked strict."""
         return self.protocol.dialect if self.route.strict else None
 

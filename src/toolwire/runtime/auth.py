@@ -6,10 +6,11 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeAlias
 
-from attrs import field, frozen
+from attrs import field
 from yarl import URL
 
 from toolwire.errors import ConfigurationError
+from toolwire.runtime.classes import frozen
 
 Secret: TypeAlias = str | Callable[[], str | Awaitable[str]]
 """A key, or a function that gives a fresh token before each try."""

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from attrs import field, frozen
+from attrs import field
+
+from toolwire.runtime.classes import frozen
 
 
 @frozen

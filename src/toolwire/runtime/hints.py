@@ -12,7 +12,7 @@ from typing_extensions import TypeAliasType
 
 from toolwire.errors import DecodeError
 from toolwire.runtime.files import FileInput
-from toolwire.runtime.model import WIRE_NAME, Unknown, Unset, WireModel
+from toolwire.runtime.model import Unknown, Unset, WireModel
 
 Hook: TypeAlias = Callable[[Any], Any]
 
@@ -55,15 +55,15 @@ def _step(step: object) -> str:
     return f"[{step[:60] if isinstance(step, str) else step!a}]"
 
 
-@attrs.define(slots=False, eq=False, repr=False)
 class Field:
     """A field of a model. Its annotation is evaluated only when needed."""
 
-    name: str
-    key: str
-    default: Any
-    annotation: Any
-    module: str
+    def __init__(self, name: str, key: str, default: Any, annotation: Any, module: str) -> None:
+        self.name = name
+        self.key = key
+        self.default = default
+        self.annotation = annotation
+        self.module = module
 
     @property
     def required(self) -> bool:
@@ -87,15 +87,11 @@ class Field:
 @cache
 def fields(cls: Any) -> tuple[Field, ...]:
     """The declared fields of a model."""
-    return tuple(
-        Field(a.name, a.metadata.get(WIRE_NAME, a.name), a.default, a.type, _owner(cls, a.name))
-        for a in attrs.fields(cls)
-        if a.name != "extra"
-    )
-
-
-def _owner(cls: type, name: str) -> str:
-    return next(base for base in cls.__mro__ if name in vars(base)).__module__
+    declared = dict(cls.__declared__)
+    if "__declared__" not in vars(cls):  # A subclass that was not made by `model`.
+        for a in attrs.fields(cls):
+            declared.setdefault(a.name, (a.name, a.default, a.type, cls.__module__))
+    return tuple([Field(name, *rest) for name, rest in declared.items() if name != "extra"])
 
 
 @cache

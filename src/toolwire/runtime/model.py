@@ -2,14 +2,23 @@
 
 import enum
 import reprlib
-from collections.abc import Callable
-from typing import Any, ClassVar, Final, Literal, TypeVar, dataclass_transform
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Final,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    cast,
+    dataclass_transform,
+)
 
 import attrs
 
-T = TypeVar("T")
+from toolwire.runtime.classes import annotated_fields, define
 
-WIRE_NAME = "toolwire.wire_name"
+T = TypeVar("T")
 
 
 class Unset(enum.Enum):
@@ -34,34 +43,39 @@ UNSET: Final = Unset.UNSET
 """The value of a field that is absent, which is not the same as null."""
 
 
+class _Renamed(NamedTuple):
+    key: str
+    default: Any
+
+
 def wire(name: str, *, default: Any = attrs.NOTHING) -> Any:
     """Declare a field whose JSON key is not its Python name."""
-    return attrs.field(default=default, metadata={WIRE_NAME: name})
-
-
-# Each method that attrs writes is compiled at import, so all but __init__ are inherited.
-_define: Callable[[Any], Any] = attrs.define(
-    auto_attribs=True,
-    kw_only=True,
-    eq=False,
-    repr=False,
-    match_args=False,
-    weakref_slot=False,
-    getstate_setstate=False,
-    on_setattr=attrs.setters.NO_OP,
-)
+    return _Renamed(name, default)
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(wire, attrs.field))
 def model(cls: type[T]) -> type[T]:
     """Make a subclass of `WireModel` a slotted, keyword-only attrs class."""
-    defined: type[T] = _define(cls)
-    return defined
+    declared = {}
+    for name, annotation in annotated_fields(cls).items():
+        key, default = name, vars(cls).get(name, attrs.NOTHING)
+        if isinstance(default, _Renamed):
+            key, default = default
+            setattr(cls, name, attrs.field(default=default))
+        declared[name] = (key, default, annotation, cls.__module__)
+    made: Any = define(kw_only=True, repr=False)(cls)
+    made.__declared__ = getattr(cls, "__declared__", {}) | declared
+    return cast("type[T]", made)
 
 
-@attrs.define(eq=False, repr=False, weakref_slot=False, getstate_setstate=False)
-class _Attrs:
-    """Tells mypy that models are attrs classes, so that it checks calls of `attrs.evolve`."""
+if TYPE_CHECKING:
+
+    @define(eq=False)
+    class _Attrs:
+        """Tells mypy that models are attrs classes, so that it checks calls of `attrs.evolve`."""
+
+else:
+    _Attrs = object
 
 
 @model
@@ -71,14 +85,11 @@ class WireModel(_Attrs):
     __lenient__: ClassVar[bool] = False
     """Whether decoding lets a required field be absent, and any field be null."""
 
+    __declared__: ClassVar[dict[str, tuple[str, Any, Any, str]]]
+    """Each field's JSON key, default, annotation and module. Reading these compiles nothing."""
+
     extra: dict[str, Any] = attrs.field(factory=dict)
     """Fields that the schema does not declare. They are kept when read, and written back."""
-
-    def __eq__(self, other: object) -> bool:
-        if type(other) is not type(self):
-            return NotImplemented
-        names = [field.name for field in attrs.fields(type(self))]
-        return [getattr(self, name) for name in names] == [getattr(other, name) for name in names]
 
     @reprlib.recursive_repr()
     def __repr__(self) -> str:
@@ -99,7 +110,7 @@ class LenientModel(WireModel):
     __lenient__: ClassVar[bool] = True
 
 
-@attrs.define
+@define
 class Unknown:
     """An object that fits no variant of its union. It is written back as it came."""
 

@@ -8,8 +8,6 @@ import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 
-from attrs import frozen
-
 from toolwire.errors import (
     ProviderError,
     QuotaError,
@@ -19,6 +17,7 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
+from toolwire.runtime.classes import frozen
 
 log = logging.getLogger("toolwire")
 

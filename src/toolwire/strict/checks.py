@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from toolwire.core.definitions import ToolDefinition
 from toolwire.errors import SchemaError
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.measure import MEASURES, cycles, measure
 from toolwire.strict.patterns import features

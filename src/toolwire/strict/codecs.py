@@ -7,9 +7,8 @@ value that the encoding is not for.
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from attrs import frozen
-
 from toolwire.runtime import jsonio
+from toolwire.runtime.classes import frozen
 from toolwire.strict.syntax import is_of_type, same
 
 NULL_KEY = "explicit_null"

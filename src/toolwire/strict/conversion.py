@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from attrs import field, frozen
+from attrs import field
 
 from toolwire.errors import LimitError
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.build import Builder
 from toolwire.strict.checks import check

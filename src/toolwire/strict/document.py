@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any, TypeAlias
 
-from attrs import frozen
-
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.drafts import normalise, reachable
 from toolwire.strict.syntax import ANNOTATIONS, UNIONS, malformed, place, refusal, resolve

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, get_args
 
-from attrs import field, frozen
+from attrs import field
 
 from toolwire.errors import RequestError
+from toolwire.runtime.classes import frozen
 from toolwire.strict.patterns import Feature, features
 
 Dialect: TypeAlias = Literal["openai", "anthropic", "bedrock"]

@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from typing import Any
 
-from attrs import Factory, define
+from attrs import Factory
 
+from toolwire.runtime.classes import define
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.codecs import Codec, Wrapped
 from toolwire.strict.syntax import same

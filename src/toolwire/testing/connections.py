@@ -9,7 +9,8 @@ from collections.abc import Awaitable, Callable
 from ssl import SSLContext
 
 from aiohttp import web
-from attrs import define
+
+from toolwire.runtime.classes import define
 
 # How long a client gets to read what came before a reset, which would otherwise overtake it.
 _READING_TIME = 0.02

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from attrs import field, frozen, validators
+from attrs import field, validators
+
+from toolwire.runtime.classes import frozen
 
 
 @frozen(kw_only=True)

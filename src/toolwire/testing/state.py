@@ -2,8 +2,9 @@
 
 from collections import deque
 
-from attrs import define, evolve
+from attrs import evolve
 
+from toolwire.runtime.classes import define
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.testing.apis import responses
 from toolwire.testing.faults import Fault

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from toolwire.errors import DecodeError, ToolError
 from toolwire.runtime import jsonio
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.hints import Unsupported
 from toolwire.tools.shape import Mismatch, Shape, load_all, show

@@ -2,10 +2,11 @@
 
 from typing import Any, Generic
 
-from attrs import field, frozen
+from attrs import field
 from typing_extensions import TypeVar
 
 from toolwire.core.parts import ToolCall
+from toolwire.runtime.classes import frozen
 
 ValueT = TypeVar("ValueT", default=Any, covariant=True)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from attrs import field, frozen
+from attrs import field
 
 from toolwire.core.definitions import Output
 from toolwire.core.parts import Text
@@ -17,6 +17,7 @@ from toolwire.errors import (
     RequestError,
 )
 from toolwire.runtime import jsonio
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.names import legal_names
 from toolwire.tools.schemas import SchemaCache

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from toolwire.runtime import jsonio
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 
 _MAX_PROBLEMS = 10

@@ -6,9 +6,8 @@ from functools import partial
 from inspect import Parameter
 from typing import Annotated, Any, get_args, get_origin
 
-from attrs import frozen
-
 from toolwire.errors import ToolDefinitionError
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import composites
 from toolwire.tools.constraints import is_pydantic_field

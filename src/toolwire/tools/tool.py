@@ -18,11 +18,12 @@ from typing import (
     overload,
 )
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 from typing_extensions import ParamSpec, TypeVar
 
 from toolwire.core.definitions import HasDefinition, ToolDefinition
 from toolwire.errors import SchemaError, ToolDefinitionError
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.context import ToolContext
 from toolwire.tools.names import check_names

@@ -3,7 +3,7 @@
 from itertools import count
 from typing import Any
 
-from attrs import define, field
+from attrs import field
 
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
@@ -12,6 +12,7 @@ from toolwire.protocols.assembler import Assembler, CallSlot, Slot, join_deltas
 from toolwire.protocols.history import parse_arguments
 from toolwire.protocols.messages import CONTAINER
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
+from toolwire.runtime.classes import define
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import anthropic_messages as wire
 

@@ -2,13 +2,14 @@
 
 from typing import Any, TypeAlias
 
-from attrs import define, field
+from attrs import field
 
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
 from toolwire.protocols.assembler import Assembler, CallSlot, Slot
 from toolwire.protocols.responses import Quirk
 from toolwire.runtime import Unknown, structure, structurer, unstructure
+from toolwire.runtime.classes import define
 from toolwire.runtime.failures import provider_error
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import openai_responses as wire

@@ -6,7 +6,7 @@ from ssl import SSLContext
 from typing import Any, ClassVar, Self, TypedDict
 
 import aiohttp
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 
 from toolwire.errors import (
     ConfigurationError,
@@ -16,6 +16,7 @@ from toolwire.errors import (
     ToolwireError,
 )
 from toolwire.runtime.auth import HttpRequest, Secret
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.codec import structurer, unstructure
 from toolwire.runtime.http import Transport, http_url
 from toolwire.runtime.limits import Limits, Timeouts

@@ -3,10 +3,11 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from typing import Any, Generic, Self, TypeVar
 
-from attrs import field, frozen
+from attrs import field
 
 from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, RequestError
 from toolwire.runtime import jsonio
+from toolwire.runtime.classes import frozen
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.failures import provider_error
 from toolwire.runtime.openapi.media import essence, kind_of
