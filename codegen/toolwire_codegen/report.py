@@ -18,7 +18,7 @@ def as_json(changes: list[Change]) -> str:
 
 
 def as_lines(changes: list[Change]) -> Iterator[str]:
-    """Breaking changes and then the others, each under the first operation that it reaches."""
+    """Each change under the first operation that it reaches. Breaking ones come last, in view."""
     breaking = [change for change in changes if change.breaking]
     compatible = [change for change in changes if not change.breaking]
     for title, group in (("Compatible", compatible), ("Breaking", breaking)):

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 from attrs import evolve
 
 from toolwire.client.channels import Channel
-from toolwire.client.partials import Partials
 from toolwire.client.prepare import Plan
 from toolwire.client.tracing import Span
 from toolwire.core.definitions import ToolDefinition
@@ -43,7 +42,11 @@ class Call:
         self._transport = transport
         self._channel = channel
         self._raw = raw
-        self._partials = Partials(plan.draft.output) if partial else None
+        self._partials = None
+        if partial:
+            from toolwire.client.partials import Partials
+
+            self._partials = Partials(plan.draft.output)
         self._reader = self._new_reader()
 
     def so_far(self) -> Response[Any]:

@@ -1,8 +1,7 @@
 """The one object that applications hold."""
 
 import asyncio
-from collections.abc import Iterable
-from contextlib import aclosing
+from collections.abc import Iterable, Sequence
 from ssl import SSLContext
 from typing import Any, Self
 
@@ -15,7 +14,6 @@ from toolwire.client.prepare import Plan, Policy, PreparedRequest, extend_url, p
 from toolwire.client.run import Approve, Loop, LoopSettings, Run
 from toolwire.client.stream import Stream
 from toolwire.client.tracing import Span
-from toolwire.client.websocket import WebSocketChannel
 from toolwire.core.definitions import OutputT
 from toolwire.core.request import Request
 from toolwire.core.response import Response
@@ -104,10 +102,9 @@ class Client:
             partial: Also yield `PartialOutput` and `PartialArguments`.
             websocket: Use the WebSocket transport of Responses.
         """
-        socket = WebSocketChannel() if websocket else None
-        planned = plan(model, request, self._policies, stream=True)
-        call = Call(self._transport, planned, socket or over_http, raw=raw, partial=partial)
-        return Stream(call, _closing(socket, call.batches(self._tracer)))
+        calls = _Calls(self._transport, self._policies, model, raw, partial, websocket)
+        call = calls.begin(request)
+        return Stream(call, calls.closing(call.batches(self._tracer)))
 
     async def generate(
         self, model: Model, request: Request[OutputT] | str, *, stream: bool = True
@@ -139,12 +136,7 @@ class Client:
             approve: Asked about each call, one at a time. The model is told of a refusal.
             raw: As for `stream`, and so are `partial` and `websocket`.
         """
-        socket = WebSocketChannel() if websocket else None
-
-        def begin(step: Request[Any]) -> Call:
-            planned = plan(model, step, self._policies, stream=True)
-            return Call(self._transport, planned, socket or over_http, raw=raw, partial=partial)
-
+        calls = _Calls(self._transport, self._policies, model, raw, partial, websocket)
         settings = LoopSettings(
             max_steps=max_steps,
             max_concurrent_tools=max_concurrent_tools,
@@ -152,8 +144,8 @@ class Client:
             context=context,
             approve=approve,
         )
-        loop = Loop(to_request(request), begin, settings)
-        return Run(loop, _closing(socket, loop.batches(self._tracer)))
+        loop = Loop(to_request(request), calls.begin, settings)
+        return Run(loop, calls.closing(loop.batches(self._tracer)))
 
     # Background responses
 
@@ -211,13 +203,31 @@ def _need_responses(model: Model) -> None:
         raise RequestError(f"Background responses need Responses, not {model.protocol.name}.")
 
 
-def _closing(socket: WebSocketChannel | None, batches: Batches) -> Batches:
-    async def then_close(socket: WebSocketChannel) -> Batches:
-        try:
-            async with aclosing(batches):
-                async for events in batches:
-                    yield events
-        finally:
-            await socket.close()
+class _Calls:
+    """Begins the streamed calls of one `stream` or `run`, which share a WebSocket if any."""
 
-    return then_close(socket) if socket else batches
+    def __init__(
+        self,
+        transport: Transport,
+        policies: Sequence[Policy],
+        model: Model,
+        raw: bool,
+        partial: bool,
+        websocket: bool,
+    ) -> None:
+        self._transport = transport
+        self._policies = policies
+        self._model = model
+        self._extras = {"raw": raw, "partial": partial}
+        self._socket = None
+        if websocket:
+            from toolwire.client.websocket import WebSocketChannel
+
+            self._socket = WebSocketChannel()
+
+    def begin(self, request: Request[Any] | str) -> Call:
+        planned = plan(self._model, request, self._policies, stream=True)
+        return Call(self._transport, planned, self._socket or over_http, **self._extras)
+
+    def closing(self, batches: Batches) -> Batches:
+        return self._socket.closed_after(batches) if self._socket else batches

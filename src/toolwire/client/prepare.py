@@ -1,13 +1,12 @@
 """From a request to what goes on the wire, with no I/O: policy, then protocol, then extras."""
 
 from collections.abc import Callable, Mapping, Sequence
-from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlencode
 
 from attrs import evolve, field
 
-from toolwire.core.definitions import AnyTool, ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.protocols.assembler import Restore
@@ -18,7 +17,6 @@ from toolwire.runtime.auth import HttpRequest, public_url
 from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool, check_names
-from toolwire.tools.output import offer_output
 
 Policy: TypeAlias = Callable[[Request[Any], Model], Request[Any]]
 """A rewrite of each request before it is lowered. It never mutates its input."""
@@ -79,12 +77,12 @@ def plan(
         output=None,
         warnings=list(dict.fromkeys(request.warnings)),
     )
-    restorers: dict[str, Restore] = {}
-    for tool in request.tools:
-        _offer(tool, model, draft, restorers)
+    restorers = _offer_tools(draft, model)
     _check_tools(draft, protocol.max_name_length)
     _check_settings(draft, model)
     if request.output is not None:
+        from toolwire.tools.output import offer_output
+
         always = protocol.always_strict_output
         draft.output = offer_output(request.output, protocol.dialect, always_strict=always)
 
@@ -111,35 +109,44 @@ def extend_url(url: str, path: str, query: Mapping[str, str] | None = None) -> s
     return base.rstrip("/") + path + (f"?{joined}" if joined else "")
 
 
-def _offer(tool: AnyTool, model: Model, draft: Draft, restorers: dict[str, Restore]) -> None:
-    if isinstance(tool, HostedTool):
-        if not isinstance(spec := unstructure(tool.spec), dict):
-            raise RequestError("A HostedTool takes a generated model, or the tool's JSON object.")
-        if tool.protocol in (None, model.protocol.name):
-            draft.tools.append(HostedTool(spec))
+def _offer_tools(draft: Draft, model: Model) -> dict[str, Restore]:
+    """Fill `draft.tools`, and give the way back for each tool whose schema was converted."""
+    dialect, restorers = model.dialect, {}
+    for tool in draft.request.tools:
+        if isinstance(tool, Tool):
+            definition, restore = tool.offer(dialect)
+            if restore:
+                restorers[tool.name] = restore
+        elif isinstance(tool, HostedTool):
+            _offer_hosted(draft, tool)
+            continue
+        elif isinstance(tool, FreeformTool):
+            draft.tools.append(tool)
+            continue
         else:
-            draft.warn(f"A hosted tool for {tool.protocol} was left out.")
-        return
-    if isinstance(tool, FreeformTool):
-        draft.tools.append(tool)
-        return
-    if isinstance(tool, Tool):
-        offer = tool.offer(model.dialect)
-        definition = offer.definition
-        if offer.restore:
-            restorers[tool.name] = offer.restore
+            definition = tool if isinstance(tool, ToolDefinition) else tool.definition
+            if not isinstance(definition.strict, bool | None):
+                raise RequestError(f"Tool {tool.name!r}: strict must be True, False or None.")
+        draft.tools.append(definition if dialect else _without_strict(draft, definition))
+    return restorers
+
+
+def _offer_hosted(draft: Draft, tool: HostedTool) -> None:
+    if not isinstance(spec := unstructure(tool.spec), dict):
+        raise RequestError("A HostedTool takes a generated model, or the tool's JSON object.")
+    if tool.protocol in (None, draft.target.protocol):
+        draft.tools.append(HostedTool(spec))
     else:
-        definition = tool if isinstance(tool, ToolDefinition) else tool.definition
-    if not isinstance(definition.strict, (bool, NoneType)):
-        raise RequestError(f"Tool {tool.name!r}: strict must be True, False or None.")
-    if model.dialect is None and definition.strict is not None:
-        if definition.strict:  # False is what such a target does anyway.
-            draft.warn(
-                f"strict=True on tool {tool.name!r} was left out: "
-                f"{model.provider.name} has no per-tool strict flag for this model."
-            )
-        definition = evolve(definition, strict=None)
-    draft.tools.append(definition)
+        draft.warn(f"A hosted tool for {tool.protocol} was left out.")
+
+
+def _without_strict(draft: Draft, definition: ToolDefinition) -> ToolDefinition:
+    if definition.strict:  # False is what such a target does anyway.
+        draft.warn(
+            f"strict=True on tool {definition.name!r} was left out: "
+            f"{draft.target.provider} has no per-tool strict flag for this model."
+        )
+    return definition if definition.strict is None else evolve(definition, strict=None)
 
 
 def _check_tools(draft: Draft, max_name_length: int) -> None:

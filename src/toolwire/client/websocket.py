@@ -5,11 +5,11 @@ from contextlib import aclosing, suppress
 
 from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType
 
+from toolwire.client.call import Batches
 from toolwire.client.channels import Reads
 from toolwire.client.prepare import Plan
 from toolwire.errors import (
     IncompleteStreamError,
-    LimitError,
     ProviderError,
     RequestError,
     ToolwireError,
@@ -19,6 +19,7 @@ from toolwire.protocols.reader import Reader
 from toolwire.protocols.responses.continuation import Continuation
 from toolwire.runtime import jsonio
 from toolwire.runtime.http import Transport
+from toolwire.runtime.limits import too_large
 from toolwire.runtime.redaction import redact
 from toolwire.runtime.reply import NETWORK_ERRORS, timed_out
 from toolwire.runtime.retry import Budget
@@ -69,6 +70,15 @@ class WebSocketChannel:
         self._continuation.remember(plan.prepared.body, reader.out.id)
         # While tools run, someone has to answer pings and notice if the server hangs up.
         self._listener = asyncio.create_task(socket.receive())
+
+    async def closed_after(self, batches: Batches) -> Batches:
+        """`batches`, and however they end, `close`."""
+        try:
+            async with aclosing(batches):
+                async for events in batches:
+                    yield events
+        finally:
+            await self.close()
 
     async def close(self) -> None:
         """Close the connection, and with it all that the server remembers of it."""
@@ -124,8 +134,7 @@ class WebSocketChannel:
             elif message.type is WSMsgType.BINARY:
                 reader.frame(b"", message.data)
             elif getattr(message.data, "code", None) == WSCloseCode.MESSAGE_TOO_BIG:
-                limit = transport.limits.max_event_bytes
-                raise LimitError(f"An event is over {limit} bytes (Limits.max_event_bytes).")
+                raise too_large("An event", transport.limits.max_event_bytes)
             else:
                 raise IncompleteStreamError("The WebSocket closed before the final event.")
             yield

@@ -1,6 +1,6 @@
 """A request on its way to one target: what every `lower` starts from."""
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolwire.core.definitions import FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.messages import Message
@@ -10,7 +10,9 @@ from toolwire.errors import RequestError
 from toolwire.protocols.base import Target
 from toolwire.runtime import UNSET, Unset
 from toolwire.runtime.classes import define
-from toolwire.tools.output import OutputOffer
+
+if TYPE_CHECKING:
+    from toolwire.tools.output import OutputOffer
 
 T = TypeVar("T")
 
@@ -31,7 +33,7 @@ class Draft:
     messages: list[Message]
     tools: list[ToolDefinition | FreeformTool | HostedTool]
     cache_tools: CacheHint | None
-    output: OutputOffer | None
+    output: "OutputOffer | None"
     warnings: list[str]
 
     def warn(self, message: str) -> None:

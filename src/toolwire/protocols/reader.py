@@ -1,12 +1,12 @@
 """Turns the bytes of one reply into events: the whole answer, or an error."""
 
 from toolwire.core.events import Event, RawEvent
-from toolwire.errors import DecodeError, IncompleteStreamError, LimitError
+from toolwire.errors import DecodeError, IncompleteStreamError
 from toolwire.protocols.assembler import Assembler
 from toolwire.protocols.base import WireProtocol
 from toolwire.runtime import jsonio
 from toolwire.runtime.failures import parse_error_body, provider_error
-from toolwire.runtime.limits import Limits
+from toolwire.runtime.limits import Limits, too_large
 
 _PADDING = b"\xef\xbb\xbf \t\r\n"
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
@@ -129,7 +129,7 @@ class Reader:
         if self._opening.startswith(b"<") and len(self._body) > self._limits.max_error_bytes:
             self._whole(bytes(self._body))
         if len(self._body) > (limit := self._limits.max_event_bytes):
-            raise LimitError(f"The body is over {limit} bytes (Limits.max_event_bytes).")
+            raise too_large("The body", limit)
         return True
 
     def _whole(self, body: bytes) -> None:

@@ -141,52 +141,55 @@ def _dict_reader(hints: tuple[Any, ...], lenient: bool) -> Hook:
     return read_dict
 
 
+# A field's lines are compiled for every model in use, so their length counts at start-up.
 _READ_MODEL = """\
 def read(data, _=None):
     if type(data) is not dict and not isinstance(data, dict):
-        raise named(mismatch("an object", data))
+        raise located(mismatch("an object", data))
     self = new(cls)
     extra = data.copy()
     try:
 {fields}
     except Mismatch as error:
-        error.steps.append(key)
-        raise named(error)
+        raise located(error, key)
     self.extra = extra or {{}}
     return self
 """
 _READ_FIELD = """\
-        value = extra.pop({key!r}, {default})
-        if {needs_work}:
-            key = {key!r}
-            value = hook_{index}(value)
-        self.{name} = value
+        self.{name} = value = extra.pop({key!r}, {default})
+        if {needs_work}: self.{name} = hooks[key := {key!r}](value)
 """
+
+
+class _FieldHooks(dict[str, Hook]):
+    """A model's hooks by JSON key, each built when a value first needs it."""
+
+    def __init__(self, cls: Any) -> None:
+        self._cls = cls
+
+    def __missing__(self, key: str) -> Hook:
+        field = next(field for field in fields(self._cls) if field.key == key)
+        hook = self[key] = _part(field.members, self._cls.__lenient__)
+        return hook
 
 
 @cache
 def _model_reader(cls: Any) -> Hook:
-    """Compile a function with a few lines for each field, and no call for a plain value."""
+    """Compile a function with two lines for each field, and no call for a plain value."""
 
-    def named(error: Mismatch) -> Mismatch:
+    def located(error: Mismatch, *key: str) -> Mismatch:
+        error.steps += key
         error.root = cls.__name__
         return error
 
-    scope: dict[str, Any] = {"cls": cls, "new": object.__new__, "UNSET": UNSET, "named": named}
-    scope |= {"Mismatch": Mismatch, "mismatch": mismatch}
-    lines = [_field_source(cls, field, index, scope) for index, field in enumerate(fields(cls))]
+    scope: dict[str, Any] = {"cls": cls, "new": object.__new__, "hooks": _FieldHooks(cls)}
+    scope |= {"UNSET": UNSET, "Mismatch": Mismatch, "mismatch": mismatch, "located": located}
+    scope["defaults"] = {field.key: field.default for field in fields(cls)}
+    lines = [_field_source(field, cls.__lenient__) for field in fields(cls)]
     return _compile(_READ_MODEL.format(fields="".join(lines) or "        pass"), scope, "read")
 
 
-def _field_source(cls: type[WireModel], field: Field, index: int, scope: dict[str, Any]) -> str:
-    lenient = cls.__lenient__
-
-    def first_call(value: Any) -> Any:
-        hook = scope[f"hook_{index}"] = _part(field.members, lenient)
-        return hook(value)
-
-    scope[f"hook_{index}"] = first_call
-    scope[f"default_{index}"] = field.default
+def _field_source(field: Field, lenient: bool) -> str:
     plain = plain_kinds((*field.members, NoneType, Unset) if lenient else field.members)
     tests = [f"type(value) is not {k.__name__}" for k in plain if k not in (NoneType, Unset)]
     if NoneType in plain:
@@ -197,8 +200,7 @@ def _field_source(cls: type[WireModel], field: Field, index: int, scope: dict[st
     return _READ_FIELD.format(
         key=field.key,
         name=field.name,
-        index=index,
-        default=f"default_{index}" if has_default else "UNSET",
+        default=f"defaults[{field.key!r}]" if has_default else "UNSET",
         needs_work=" and ".join(tests) or "True",
     )
 
@@ -260,21 +262,27 @@ def write(self):
     return data
 """
 _WRITE_FIELD = """\
-    value = self.{name}
-    if value is not UNSET:
-        data[{key!r}] = value if type(value) in {plain} else writers[type(value)](value)
+    if (value := self.{name}) is not UNSET:
+        data[{key!r}] = value if type(value) is str else writers_{index}[type(value)](value)
 """
 
 
+class _FieldWriters(dict[type, Hook]):
+    """`_writers` for one field. A free-form dict is JSON already, and is not walked."""
+
+    def __init__(self, field: Field) -> None:
+        self._field = field
+
+    def __missing__(self, cls: type) -> Hook:
+        free_form = cls is dict and dict in plain_kinds(self._field.members)
+        hook = self[cls] = _write_as_it_is if free_form else _writers[cls]
+        return hook
+
+
 def _model_writer(cls: Any) -> Hook:
-    scope = {"cls": cls, "UNSET": UNSET, "writers": _writers, "write_dict": _write_dict}
-    scope |= {"scalars": _SCALARS, "free_form": _SCALARS | {dict}}
-    lines = [
-        _WRITE_FIELD.format(
-            name=field.name,
-            key=field.key,
-            plain="free_form" if dict in plain_kinds(field.members) else "scalars",
-        )
-        for field in fields(cls)
-    ]
+    scope: dict[str, Any] = {"cls": cls, "UNSET": UNSET, "write_dict": _write_dict}
+    lines = []
+    for index, field in enumerate(fields(cls)):
+        scope[f"writers_{index}"] = _FieldWriters(field)
+        lines.append(_WRITE_FIELD.format(name=field.name, key=field.key, index=index))
     return _compile(_WRITE_MODEL.format(fields="".join(lines)), scope, "write")

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from struct import Struct
 from zlib import crc32
 
-from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, ProviderError
+from toolwire.errors import DecodeError, IncompleteStreamError, ProviderError
 from toolwire.runtime.failures import parse_error_body, provider_error
+from toolwire.runtime.limits import too_large
 from toolwire.runtime.sse import Frame
 
 _PRELUDE = Struct(">III")
@@ -63,7 +64,7 @@ class EventStreamFramer:
         if payload_bytes < 0 or header_bytes > _MAX_HEADER_BYTES:
             raise _corrupt("its lengths are impossible")
         if payload_bytes > self._limit:
-            raise LimitError(f"An event is over {self._limit} bytes (Limits.max_event_bytes).")
+            raise too_large("An event", self._limit)
         return total, header_bytes
 
     def _message(self, message: bytes, header_bytes: int) -> Frame:

@@ -1,5 +1,6 @@
 """JSON to and from bytes: orjson where it is exact, the standard library where it is not."""
 
+import gc
 import json
 import math
 from typing import Any, TypeAlias
@@ -17,20 +18,17 @@ MAX_DEPTH = 200
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _LONG_NUMBER = b"0" * 19
 
-_SQUARED = bytes.maketrans(b"{}", b"[]")
-_NOT_STRUCTURE = bytes(range(256)).translate(None, b'{}[]"')
-
 
 def loads(data: bytes | str, max_depth: int = MAX_DEPTH) -> Any:
     """Parse JSON, keeping integers of any size and lone surrogates."""
     if isinstance(data, str):
         data = data.encode("utf-8", "surrogatepass")
     try:
-        exact = data.translate(_ZEROED).find(_LONG_NUMBER) < 0
-        value = orjson.loads(data) if exact else _loads_exactly(data)
+        long_number = data.translate(_ZEROED).partition(_LONG_NUMBER)[1]
+        value = _loads_exactly(data) if long_number else orjson.loads(data)
     except orjson.JSONDecodeError:
         value = _loads_exactly(data)
-    if len(data) > 2 * max_depth and _deeper_than(max_depth, data):
+    if len(data) > 2 * max_depth and _deeper_than(max_depth, value):
         raise LimitError(f"JSON is nested more than {max_depth} levels deep (Limits.max_depth).")
     return value
 
@@ -63,17 +61,10 @@ def _finite(text: str) -> float:
     return number
 
 
-def _deeper_than(limit: int, data: bytes) -> bool:
-    """Measured on valid JSON's bytes, which is many times faster than walking its values."""
-    marks = data.translate(_SQUARED, _NOT_STRUCTURE)
-    if marks.count(b"[") <= limit:
-        return False
-    if b"\\" in data:
-        unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-        marks = unescaped.translate(_SQUARED, _NOT_STRUCTURE)
-    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+def _deeper_than(limit: int, value: Any) -> bool:
+    """The collector lists what each level holds, many times faster than a walk in Python."""
+    level = [value]
     for _ in range(limit):
-        brackets = brackets.replace(b"[]", b"")  # Takes off the innermost level.
-        if not brackets:
+        if not (level := gc.get_referents(*level)):
             return False
-    return True
+    return any(isinstance(item, dict | list) for item in level)

@@ -1,9 +1,15 @@
 """How long a call may take, and how much it may hold."""
 
+from toolwire.errors import LimitError
 from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import MAX_DEPTH
 
 MIB = 1024 * 1024
+
+
+def too_large(what: str, limit: int) -> LimitError:
+    """The error for an event, a line or a body that is past `Limits.max_event_bytes`."""
+    return LimitError(f"{what} is over {limit} bytes (Limits.max_event_bytes).")
 
 
 @frozen(kw_only=True)

@@ -27,8 +27,12 @@ class Unset(enum.Enum):
     # An enum, so that type checkers narrow on it; its value is one that no JSON writer accepts.
     UNSET = object()
 
-    def __bool__(self) -> Literal[False]:
-        return False
+    if TYPE_CHECKING:
+
+        def __bool__(self) -> Literal[False]: ...
+
+    else:
+        __bool__ = staticmethod(bool)  # False with no Python call, for each field of each token.
 
     def __repr__(self) -> str:
         return "UNSET"

@@ -20,7 +20,7 @@ from toolwire.errors import (
 )
 from toolwire.runtime.connections import Pool
 from toolwire.runtime.failures import parse_error_body, provider_error, request_id
-from toolwire.runtime.limits import Limits
+from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.redaction import redact
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
@@ -106,7 +106,7 @@ class HttpReply:
         while chunk := await self.read():
             body += chunk
             if len(body) > (limit := self.limits.max_event_bytes):
-                raise LimitError(f"The body is over {limit} bytes (Limits.max_event_bytes).")
+                raise too_large("The body", limit)
         return bytes(body)
 
     async def error(self) -> ProviderError:

@@ -4,7 +4,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import Protocol, TypeAlias
 
-from toolwire.errors import LimitError
+from toolwire.runtime.limits import too_large
 
 Frame: TypeAlias = tuple[bytes, bytes]
 """An event's name, which may be empty, and its data."""
@@ -26,29 +26,35 @@ class SseFramer:
     def __init__(self, max_event_bytes: int) -> None:
         self._limit = max_event_bytes
         self._line = bytearray()
-        self._name = b""
-        self._data: bytes | bytearray | None = None
+        self._event: tuple[bytes, bytes | bytearray | None] = (b"", None)
+        self._naming = (b"event:", b"")  # The latest such line, and its value: most repeat it.
         self._after_cr = False
         self._first_line = True
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         """The events that `chunk` completes."""
+        (name, data), self._event = self._event, (b"", None)
+        naming, named = self._naming
         for line in self._lines(chunk):
             if not line:
-                name, data, self._name, self._data = self._name, self._data, b"", None
                 if data is not None:
                     yield name, data if type(data) is bytes else bytes(data)
-                continue
-            key, _, value = line.partition(b":")
-            if key == b"data":
-                data = value.removeprefix(b" ")
-                self._data = data = data if self._data is None else self._join(self._data, data)
-                if len(data) > self._limit:
-                    raise self._too_large()
-            elif key == b"event":
-                self._name = value.removeprefix(b" ")
-        if self._line and len(self._line) + len(self._data or b"") > self._limit + len(b"data: "):
-            raise self._too_large()
+                name, data = b"", None
+            elif line == naming:
+                name = named
+            else:
+                key, _, value = line.partition(b":")
+                value = value.removeprefix(b" ")
+                if key == b"data":
+                    data = value if data is None else self._join(data, value)
+                    if len(data) > self._limit:
+                        raise too_large("An event", self._limit)
+                elif key == b"event":
+                    name = value
+                    self._naming = naming, named = line, value
+        self._event = name, data
+        if self._line and len(self._line) + len(data or b"") > self._limit + len(b"data: "):
+            raise too_large("An event", self._limit)
 
     def close(self) -> Iterator[Frame]:
         """The last event, if no blank line ended it. It may be cut short: check its data."""
@@ -75,6 +81,3 @@ class SseFramer:
         joined = data if isinstance(data, bytearray) else bytearray(data)
         joined += b"\n" + line
         return joined
-
-    def _too_large(self) -> LimitError:
-        return LimitError(f"An event is over {self._limit} bytes (Limits.max_event_bytes).")

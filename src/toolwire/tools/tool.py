@@ -81,6 +81,7 @@ class Tool(Generic[P, R]):
     _signature: Signature | None = field(default=None, kw_only=True, repr=False, eq=False)
     # An init field, so that `evolve` hands it on.
     _cache: SchemaCache = field(default=None, kw_only=True, repr=False, eq=False)
+    _offers: dict[Dialect | None, Offer] = field(factory=dict, init=False, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         check_names([self.name])
@@ -199,6 +200,11 @@ class Tool(Generic[P, R]):
         Raises:
             SchemaError: The schema is to be converted, and would lose meaning.
         """
+        if (offer := self._offers.get(dialect)) is None:
+            offer = self._offers[dialect] = self._new_offer(dialect)
+        return offer
+
+    def _new_offer(self, dialect: Dialect | None) -> Offer:
         schema, restore = self.schema, None
         if self.strict and self.convert and dialect:
             typed = self._signature is not None

@@ -1,7 +1,7 @@
 """Lowers a conversation to Chat Completions' messages."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from attrs import evolve
 
@@ -11,7 +11,6 @@ from toolwire.core.parts import (
     File,
     HostedItem,
     Image,
-    Media,
     Part,
     Reasoning,
     Refusal,
@@ -53,10 +52,10 @@ def turns(draft: Draft) -> list[wire.Message]:
 
     system = [Message.system(draft.system)] if draft.system else []
     lowered: list[wire.Message] = []
+    needs_filler = Quirk.NO_USER_AFTER_TOOL in quirks
     for message in (*system, *draft.messages):
         for turn in _turns(draft, message):
-            after_tool = turn.role == "user" and lowered and lowered[-1].role == "tool"
-            if after_tool and Quirk.NO_USER_AFTER_TOOL in quirks:
+            if needs_filler and turn.role == "user" and lowered and lowered[-1].role == "tool":
                 lowered.append(wire.Message(role="assistant", content="OK"))
             lowered.append(turn)
     return lowered
@@ -76,14 +75,13 @@ def _call_id(target: Target) -> re.Pattern[str]:
     return _ANY_ID  # Kimi reads its own ids, and Gemini's signatures refer to theirs.
 
 
-def _turns(draft: Draft, message: Message) -> Iterator[wire.Message]:
+def _turns(draft: Draft, message: Message) -> list[wire.Message]:
     if message.role == "assistant":
-        yield from _assistant(draft, message)
-    elif message.role == "tool":
-        yield from _results(draft, message)
-    else:
-        joint = "\n\n" if message.role == "system" else None
-        yield wire.Message(role=message.role, content=_content(draft, message.parts, joint))
+        return _assistant(draft, message)
+    if message.role == "tool":
+        return _results(draft, message)
+    joint = "\n\n" if message.role == "system" else None
+    return [wire.Message(role=message.role, content=_content(draft, message.parts, joint))]
 
 
 # Content
@@ -158,52 +156,62 @@ def _document(draft: Draft, file: File) -> wire.Part:
 # Tool results
 
 
-def _results(draft: Draft, message: Message) -> Iterator[wire.Message]:
+def _results(draft: Draft, message: Message) -> list[wire.Message]:
     """A tool message holds only text, so media follow all the results, in a user's turn."""
+    lowered: list[wire.Message] = []
     moved: list[Part] = []
     for result in message.parts:
         assert isinstance(result, ToolResult)
-        content = result.flagged_content()
-        lines = [part.text for part in content if isinstance(part, Text)]
-        if media := [evolve(part, cache=None) for part in content if isinstance(part, Media)]:
+        lines, media = [], []
+        for part in result.flagged_content():
+            if isinstance(part, Text):
+                lines.append(part.text)
+            else:
+                media.append(evolve(part, cache=None))
+        if media:
             lines.append("(Attachments follow in the next user message.)")
             moved += [Text(f"Attachments from {result.name}, call {result.call_id}:"), *media]
-        text = Text("\n".join(lines), cache=result.cache)
-        yield wire.Message(
-            role="tool", tool_call_id=result.call_id, content=_content(draft, [text], None)
-        )
+        text = "\n".join(lines)
+        content = [_part(draft, Text(text, cache=result.cache))] if result.cache else text
+        lowered.append(wire.Message(role="tool", tool_call_id=result.call_id, content=content))
     if moved:
-        yield wire.Message(role="user", content=_content(draft, moved, None))
+        lowered.append(wire.Message(role="user", content=_content(draft, moved, None)))
+    return lowered
 
 
 # The assistant's turns
 
 
-def _assistant(draft: Draft, message: Message) -> Iterator[wire.Message]:
+def _assistant(draft: Draft, message: Message) -> list[wire.Message]:
     quirks = draft.target.quirks
     turn = wire.Message(role="assistant")
     said: list[Part] = []
+    calls: list[wire.ToolCall] = []
+    reasoning: list[Reasoning] = []
     for part in message.parts:
         if isinstance(part, (Text, Refusal)):
             said += [part if isinstance(part, Text) else Text(part.text)] if part.text else []
-        elif isinstance(part, HostedItem) and part.kind == "audio":
-            turn.audio = wire.Audio(id=part.replay.data.get("id"))
-        elif isinstance(part, HostedItem) and part.kind == "executed_tool":
-            draft.warn("Tools that the provider ran were left out of the history: it takes none.")
-        elif isinstance(part, HostedItem):
-            said.append(part)
-        elif isinstance(part, Media):
+        elif isinstance(part, ToolCall):
+            calls.append(_call(draft, part))
+        elif isinstance(part, Reasoning):
+            reasoning.append(part)
+        elif not isinstance(part, HostedItem):
             draft.warn("An assistant's images and files were left out of the history.")
-    turn.content = _content(draft, said, "")
-    turn.tool_calls = [_call(draft, call) for call in message.tool_calls] or UNSET
-    reasoning = [part for part in message.parts if isinstance(part, Reasoning)]
-    echo(reasoning, turn)
-    if turn.tool_calls and Quirk.REASONING_REQUIRED in quirks:
+        elif part.kind == "audio":
+            turn.audio = wire.Audio(id=part.replay.data.get("id"))
+        elif part.kind == "executed_tool":
+            draft.warn("Tools that the provider ran were left out of the history: it takes none.")
+        else:
+            said.append(part)
+    turn.content = _content(draft, said, "") if said else ""
+    turn.tool_calls = calls or UNSET
+    if reasoning:
+        echo(reasoning, turn)
+    if calls and Quirk.REASONING_REQUIRED in quirks:
         turn.reasoning_content = turn.reasoning_content or ""
-    if not turn.content and (turn.tool_calls or turn.audio):
+    if not turn.content and (calls or turn.audio):
         turn.content = "" if Quirk.CONTENT_REQUIRED in quirks else None
-    if turn.content or turn.tool_calls or turn.audio or reasoning:
-        yield turn
+    return [turn] if turn.content or calls or turn.audio or reasoning else []
 
 
 def _call(draft: Draft, call: ToolCall) -> wire.ToolCall:

@@ -44,18 +44,19 @@ def turns(draft: Draft) -> list[wire.InputItem]:
 
 def _part(draft: Draft, part: Part) -> wire.InputPart:
     assert isinstance(part, (Text, Image, File))
-    hint = wire.CacheBreakpoint() if part.cache else UNSET
-    if part.cache and part.cache.ttl:
-        draft.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
-    if isinstance(part, Text):
-        return wire.InputText(text=part.text, prompt_cache_breakpoint=hint)
+    lowered = wire.InputText(text=part.text) if isinstance(part, Text) else _media(draft, part)
+    if part.cache:
+        lowered.prompt_cache_breakpoint = wire.CacheBreakpoint()
+        if part.cache.ttl:
+            draft.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
+    return lowered
+
+
+def _media(draft: Draft, part: Image | File) -> wire.InputImage | wire.InputFile:
     inline = UNSET if part.data is None else part.data_url()
     if isinstance(part, Image):
         return wire.InputImage(
-            image_url=part.url or inline,
-            file_id=given(part.file_id),
-            detail=part.detail or "auto",
-            prompt_cache_breakpoint=hint,
+            image_url=part.url or inline, file_id=given(part.file_id), detail=part.detail or "auto"
         )
     if part.cite:
         draft.warn("cite was left out: Responses has no such setting for a file.")
@@ -64,7 +65,6 @@ def _part(draft: Draft, part: Part) -> wire.InputPart:
         file_data=inline,
         file_url=given(part.url),
         file_id=given(part.file_id),
-        prompt_cache_breakpoint=hint,
     )
 
 
@@ -157,11 +157,15 @@ def _output_part(part: Text | Refusal) -> wire.OutputPart:
 
 
 def _call(draft: Draft, call: ToolCall, ids: bool) -> wire.InputItem:
-    extra = dict(call.replay.data) if call.replay else {}
-    kept_id = extra.pop("id", UNSET)
-    id, raw = kept_id if ids else UNSET, call.raw_arguments
+    item: wire.CustomToolCall | wire.FunctionCall
     if call.freeform:
-        return wire.CustomToolCall(id=id, call_id=call.id, name=call.name, input=raw, extra=extra)
-    if Quirk.ARGUMENTS_MUST_PARSE in draft.target.quirks:
-        raw = arguments_json(call)
-    return wire.FunctionCall(id=id, call_id=call.id, name=call.name, arguments=raw, extra=extra)
+        item = wire.CustomToolCall(call_id=call.id, name=call.name, input=call.raw_arguments)
+    else:
+        repair = call.arguments is None and Quirk.ARGUMENTS_MUST_PARSE in draft.target.quirks
+        raw = arguments_json(call) if repair else call.raw_arguments
+        item = wire.FunctionCall(call_id=call.id, name=call.name, arguments=raw)
+    if call.replay:
+        item.extra = dict(call.replay.data)
+        kept_id = item.extra.pop("id", UNSET)
+        item.id = kept_id if ids else UNSET
+    return item

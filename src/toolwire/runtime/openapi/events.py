@@ -10,6 +10,7 @@ from toolwire.runtime import jsonio
 from toolwire.runtime.classes import frozen
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.failures import provider_error
+from toolwire.runtime.limits import too_large
 from toolwire.runtime.openapi.media import essence, kind_of
 from toolwire.runtime.reply import HttpReply
 from toolwire.runtime.sse import Frame, Framer, SseFramer
@@ -184,7 +185,7 @@ class _LineFramer:
                 yield from self.close()
             self._line += piece
             if len(self._line) > self._limit:
-                raise LimitError(f"A line is over {self._limit} bytes (Limits.max_event_bytes).")
+                raise too_large("A line", self._limit)
 
     def close(self) -> Iterator[Frame]:
         line, self._line = bytes(self._line).strip(b"\x1e\r \t"), bytearray()
