@@ -1,6 +1,5 @@
 """Tool definitions from files, in the forms that people have them."""
 
-import codecs
 import json
 import re
 import sys
@@ -12,13 +11,6 @@ from toolwire.errors import DecodeError
 from toolwire.runtime import jsonc
 from toolwire.runtime.classes import frozen
 
-# UTF-32's marks come first, since one of them begins with one of UTF-16's.
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parametersJsonSchema", "parameters")
 _STRAY_KEYS = ("arguments", "args", "params", "inputs")
 _LISTS = ("tools", "functions", "functionDeclarations", "function_declarations")
@@ -57,9 +49,8 @@ def read_tools(path: str) -> list[Found]:
 
 
 def _text(data: bytes, source: str) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
     try:
-        return data.decode(encoding or json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise DecodeError(

@@ -20,7 +20,7 @@ from toolwire.protocols.reader import Reader
 from toolwire.runtime.http import Transport
 
 Batches: TypeAlias = AsyncGenerator[list[Event], None]
-"""Events travel in lists, so that a generator is resumed once a read, not once a token."""
+"""Events travel in lists, never empty, so that a generator resumes once a read, not a token."""
 
 log = logging.getLogger("toolwire")
 

@@ -38,9 +38,35 @@ class Events(ABC):
         return self
 
     async def __anext__(self) -> Event:
-        if not self._queue and not await self._fill():
-            raise StopAsyncIteration
-        return self._queue.popleft()
+        queue = self._queue
+        if queue:
+            return queue.popleft()
+        if self._reader is not None:
+            raise RuntimeError("Another task is reading these events already.")
+        if self._error is not None:
+            raise self._error
+        if self._closed:
+            raise self._ending()
+        self._event_loop = self._event_loop or asyncio.get_running_loop()
+        self._reader = reader = asyncio.current_task(self._event_loop)
+        try:
+            queue += await anext(self._batches)
+        except StopAsyncIteration:
+            pass
+        except asyncio.CancelledError:
+            if self._reader_left is None or reader is None or reader.cancelling() > 1:
+                raise  # Not, or not only, by `aclose`.
+        except Exception as error:
+            self._error = error
+            raise
+        finally:
+            self._reader = None
+            if self._reader_left is not None and reader is not None:
+                reader.uncancel()
+                self._reader_left.set()
+        if not queue:
+            raise self._ending()
+        return queue.popleft()
 
     async def aclose(self) -> None:
         """Stop early: close the connection, and cancel any tools that are running."""
@@ -55,39 +81,15 @@ class Events(ABC):
         await self._batches.aclose()
 
     async def _drain(self) -> None:
-        while await self._fill():
+        async for _ in self:
             self._queue.clear()
 
-    async def _fill(self) -> bool:
-        if self._reader is not None:
-            raise RuntimeError("Another task is reading these events already.")
-        if self._error is not None:
-            raise self._error
-        if not self._closed:
-            self._event_loop = self._event_loop or asyncio.get_running_loop()
-            self._reader = reader = asyncio.current_task(self._event_loop)
-            try:
-                batch = await anext(self._batches, None)
-            except asyncio.CancelledError:
-                if self._reader_left is None or reader is None or reader.cancelling() > 1:
-                    raise  # Not, or not only, by `aclose`.
-                batch = None
-            except Exception as error:
-                self._error = error
-                raise
-            finally:
-                self._reader = None
-                if self._reader_left is not None and reader is not None:
-                    reader.uncancel()
-                    self._reader_left.set()
-            if batch is not None:
-                self._queue.extend(batch)
-                return True
-        if not self._finished():
-            self._error = interrupted = IncompleteStreamError("Closed or cancelled before its end.")
-            self._describe(interrupted)
-            raise interrupted
-        return False
+    def _ending(self) -> Exception:
+        if self._finished():
+            return StopAsyncIteration()
+        self._error = interrupted = IncompleteStreamError("Closed or cancelled before its end.")
+        self._describe(interrupted)
+        return interrupted
 
     @abstractmethod
     def _finished(self) -> bool: ...

@@ -9,6 +9,8 @@ from toolwire.runtime.limits import too_large
 Frame: TypeAlias = tuple[bytes, bytes]
 """An event's name, which may be empty, and its data."""
 
+_CR = ord("\r")  # Looking for bytes in bytes raises and drops a TypeError first.
+
 
 class Framer(Protocol):
     """Cuts a byte stream into frames."""
@@ -63,7 +65,7 @@ class SseFramer:
     def _lines(self, chunk: bytes) -> list[bytes]:
         if self._after_cr and chunk:
             chunk, self._after_cr = chunk.removeprefix(b"\n"), False
-        if b"\r" in chunk:
+        if _CR in chunk:
             self._after_cr = chunk.endswith(b"\r")
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         lines = chunk.split(b"\n")
@@ -73,7 +75,8 @@ class SseFramer:
             self._line.clear()
         if lines and self._first_line:
             lines[0], self._first_line = lines[0].removeprefix(BOM_UTF8), False
-        self._line += unfinished
+        if unfinished:
+            self._line += unfinished
         return lines
 
     @staticmethod

@@ -5,7 +5,8 @@ The graph has cycles where the schema is recursive, so its nodes compare by iden
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
+from itertools import chain, count
 from typing import Any
 
 from attrs import Factory
@@ -110,11 +111,5 @@ def wrapper(key: str, slot: Slot) -> Shape:
 
 def unused(name: str, taken: Container[str]) -> str:
     """`name`, numbered if it is taken."""
-    return next(candidate for candidate in _numbered(name) if candidate not in taken)
-
-
-def _numbered(name: str) -> Iterator[str]:
-    yield name
-    number = 1
-    while number := number + 1:
-        yield f"{name}_{number}"
+    candidates = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)
