@@ -88,6 +88,21 @@ async def test_an_error_has_the_provider_s_details(fail):
     assert (raised.param, raised.retry_after) == ("model", 1.5)
 
 
+@pytest.mark.parametrize(
+    ("delay", "headers", "expected"),
+    [
+        ("48s", {}, 48),
+        ("0.25s", {}, 0.25),
+        ("48s", {"retry-after": "0"}, 0),
+        *[(junk, {}, None) for junk in ("-1s", "nans", "48", None, {"seconds": 1})],
+    ],
+)
+async def test_google_gives_its_wait_in_the_body(fail, delay, headers, expected):
+    details = [{"reason": "BUSY"}, {"retryDelay": delay}]
+    body = json.dumps({"error": {"code": 429, "message": "Wait.", "details": details}})
+    assert (await fail(RawReply(body, 429, headers=headers))).retry_after == expected
+
+
 async def test_an_error_flag_does_not_hide_the_message(fail):
     raised = await fail(RawReply('{"error": true, "message": "No such model."}', 400))
     assert raised.message == "No such model."

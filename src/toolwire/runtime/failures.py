@@ -83,13 +83,14 @@ def provider_error(
     numbers = [n for n in (*named, outer.get("status")) if type(n) is int and 400 <= n < 600]
     meant = numbers[0] if status < 300 and numbers else status
 
+    wait = retry_after(headers)
     error = _classify(meant, [*codes, *_detail_codes(inner)], message)(
         message,
         status=status,
         code=codes[0] if codes else _text(inner.get("code")),
         param=_text(inner.get("param")),
         request_id=request_id(headers) or _text(outer.get("request_id")),
-        retry_after=retry_after(headers),
+        retry_after=_retry_delay(inner) if wait is None else wait,
         body=body,
     )
     error.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
@@ -118,6 +119,14 @@ def _detail_codes(error: dict[str, Any]) -> Iterable[str]:
     for detail in _objects(error.get("details")):
         yield str(detail.get("reason", ""))
         yield from (str(item.get("quotaId", "")) for item in _objects(detail.get("violations")))
+
+
+def _retry_delay(error: dict[str, Any]) -> float | None:
+    """Google sends no `retry-after`, and puts a duration such as "48s" in `details`."""
+    for detail in _objects(error.get("details")):
+        if seconds := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)s", str(detail.get("retryDelay"))):
+            return float(seconds[1])
+    return None
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
