@@ -47,6 +47,10 @@ class Text:
     cache: CacheHint | None = field(default=None, kw_only=True)
     replay: Replay | None = field(default=None, kw_only=True)
 
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise RequestError(f"Text takes a string, not {type(self.text).__name__}.")
+
 
 @frozen
 class Reasoning:

@@ -3,6 +3,7 @@
 import gc
 import json
 import math
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import orjson
@@ -17,6 +18,8 @@ MAX_DEPTH = 200
 # is a zero, is several times faster than a regular expression.
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _LONG_NUMBER = b"0" * 19
+
+_PLAIN = frozenset({dict, list, tuple, str, int, bool, type(None)})
 
 
 def loads(data: bytes | str, max_depth: int = MAX_DEPTH) -> Any:
@@ -36,9 +39,16 @@ def loads(data: bytes | str, max_depth: int = MAX_DEPTH) -> Any:
 def dumps(value: Any) -> bytes:
     """Write compact JSON as UTF-8."""
     try:
-        return orjson.dumps(value)
+        data = orjson.dumps(value)
     except orjson.JSONEncodeError:
-        pass  # A large integer, a lone surrogate or deep nesting; or else not JSON at all.
+        # A large integer, a lone surrogate or deep nesting; or else not JSON at all.
+        return _dumps_exactly(value)
+    if b"null" in data and _holds_non_finite(value):  # orjson writes those as null.
+        raise RequestError(f"Cannot be written as JSON: {next(_non_finite(value, '$'))}.")
+    return data
+
+
+def _dumps_exactly(value: Any) -> bytes:
     try:
         return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
     except (TypeError, ValueError, RecursionError) as error:
@@ -68,3 +78,30 @@ def _deeper_than(limit: int, value: Any) -> bool:
         if not (level := gc.get_referents(*level)):
             return False
     return any(isinstance(item, dict | list) for item in level)
+
+
+def _holds_non_finite(value: Any) -> bool:
+    level = [value]
+    while level:
+        if not _PLAIN.issuperset(map(type, level)):
+            if any(type(item) is float and not math.isfinite(item) for item in level):
+                return True
+            # Any other object's referents include its class, and from there everything.
+            level = [*map(_bare, level)]
+        level = gc.get_referents(*level)
+    return False
+
+
+def _bare(value: Any) -> Any:
+    if isinstance(value, dict):
+        return dict(value)
+    return list(value) if isinstance(value, list | tuple) else None
+
+
+def _non_finite(value: Any, path: str) -> Iterator[str]:
+    """Where each NaN or infinity is, in words."""
+    if isinstance(value, float) and not math.isfinite(value):
+        yield f"{path} is {value}"
+    elif isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _non_finite(item, f"{path}[{key!r}]")
