@@ -157,7 +157,7 @@ def read(data, _=None):
 """
 _READ_FIELD = """\
         self.{name} = value = extra.pop({key!r}, {default})
-        if {needs_work}: self.{name} = hooks[key := {key!r}](value)
+        if {needs_work}: self.{name} = {empty_list}hooks[key := {key!r}](value)
 """
 
 
@@ -201,6 +201,7 @@ def _field_source(field: Field, lenient: bool) -> str:
         key=field.key,
         name=field.name,
         default=f"defaults[{field.key!r}]" if has_default else "UNSET",
+        empty_list="[] if value == [] else " if list in map(get_origin, field.members) else "",
         needs_work=" and ".join(tests) or "True",
     )
 
