@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from enum import Enum
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from toolwire.protocols.draft import Draft
     from toolwire.runtime import WireModel
     from toolwire.strict import Dialect
+
+_load = cache(import_module)
 
 
 class Target(NamedTuple):
@@ -84,4 +87,4 @@ class WireProtocol:
         return decoder
 
     def _module(self, name: str) -> Any:
-        return import_module(f"{__package__}.{self.name}.{name}")
+        return _load(f"{__package__}.{self.name}.{name}")

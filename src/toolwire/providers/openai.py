@@ -13,6 +13,13 @@ OPEN_MODELS = (chat.Quirk.MAX_TOKENS, chat.Quirk.TOP_K, chat.Quirk.ARGUMENTS_MUS
 OPEN_RESPONSES = Route(responses.RESPONSES, [responses.Quirk.ARGUMENTS_MUST_PARSE])
 LLAMA_RESPONSES = (*OPEN_RESPONSES.quirks, responses.Quirk.HIDES_TRUNCATION)
 
+_CHAT = (chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS)
+_EARLIER = (Route(responses.RESPONSES), Route(chat.CHAT, _CHAT))
+_WITH_BREAKPOINTS = (
+    Route(responses.RESPONSES, [responses.Quirk.CACHE_BREAKPOINTS]),
+    Route(chat.CHAT, [*_CHAT, chat.Quirk.CACHE_BREAKPOINTS]),
+)
+
 
 class OpenAI(Provider):
     """OpenAI's own API."""
@@ -50,13 +57,7 @@ class OpenAICompatible(Provider):
 
 def openai_routes(id: str) -> tuple[Route, Route]:
     """Responses and Chat, as OpenAI's own servers speak them."""
-    quirks = [chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS]
-    if gpt_version(id) < (5, 6):
-        return Route(responses.RESPONSES), Route(chat.CHAT, quirks)
-    return (
-        Route(responses.RESPONSES, [responses.Quirk.CACHE_BREAKPOINTS]),
-        Route(chat.CHAT, [*quirks, chat.Quirk.CACHE_BREAKPOINTS]),
-    )
+    return _EARLIER if gpt_version(id) < (5, 6) else _WITH_BREAKPOINTS
 
 
 def gpt_version(id: str) -> tuple[int, int]:
