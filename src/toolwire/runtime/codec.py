@@ -196,12 +196,13 @@ def _field_source(field: Field, lenient: bool) -> str:
         tests.insert(1, "value is not None")
     if Unset in plain:
         tests.insert(0, "value is not UNSET")
+    holds_list = any(get_origin(member) is list for member in field.members)
     has_default = field.required and field.default is not attrs.NOTHING and not lenient
     return _READ_FIELD.format(
         key=field.key,
         name=field.name,
         default=f"defaults[{field.key!r}]" if has_default else "UNSET",
-        empty_list="[] if value == [] else " if list in map(get_origin, field.members) else "",
+        empty_list="[] if value == [] else " if holds_list else "",
         needs_work=" and ".join(tests) or "True",
     )
 

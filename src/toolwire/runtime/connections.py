@@ -91,8 +91,6 @@ def _new_session() -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),
         trace_configs=[tracing],
-        # Below this much unread, aiohttp wakes its parser for every HTTP chunk that it hands out.
-        read_bufsize=16 * 1024,
     )
 
 

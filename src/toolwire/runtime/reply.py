@@ -20,12 +20,12 @@ from toolwire.errors import (
 )
 from toolwire.runtime.connections import Pool
 from toolwire.runtime.failures import parse_error_body, provider_error, request_id
+from toolwire.runtime.internals import READ_SIZE, Leftovers, tune
 from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.redaction import redact
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 
-_STEP = 64 * 1024
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _DRAIN_SECONDS = 0.1
 _ERROR_BODY_SECONDS = 5
@@ -36,16 +36,6 @@ def timed_out(idle: float | None, deadline: float) -> RequestTimeoutError:
     if idle is None or asyncio.get_running_loop().time() >= deadline - 0.001:
         return RequestTimeoutError("The call took longer than total_timeout.", phase="total")
     return RequestTimeoutError(f"Nothing arrived for {idle:g} s (idle_timeout).", phase="idle")
-
-
-def _read_in_small_steps(response: aiohttp.ClientResponse) -> None:
-    """asyncio allocates 256 KiB for each read, which glibc maps and unmaps every time.
-
-    For a token that costs more than all our decoding. Below 128 KiB it comes from the heap.
-    """
-    transport = response.connection and response.connection.transport
-    if type(transport).__module__ == "asyncio.selector_events":
-        vars(transport)["max_size"] = _STEP
 
 
 class HttpReply:
@@ -78,7 +68,8 @@ class HttpReply:
         self._encoding = "" if encoding == "identity" else encoding
         self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
         self._inflated = 0
-        _read_in_small_steps(response)
+        self._leftovers = Leftovers(response)
+        tune(response)
 
     async def __aenter__(self) -> Self:
         return self
@@ -132,16 +123,13 @@ class HttpReply:
             raise timed_out(self._idle, self._deadline)
         if self._timer is None:
             self._watch()
-        content = self._response.content
         try:
-            return await content.readany()
+            return await self._response.content.readany()
         except (*NETWORK_ERRORS, RuntimeError) as error:  # The last, if the session was closed.
             failure = error
         finally:
             self._waiting_since = None
-        # aiohttp reports a failure ahead of the bytes that came before it, and has no public
-        # way to get at them.
-        if unread := content._read_nowait(-1):
+        if unread := self._leftovers.take():
             return unread
         if isinstance(failure, RequestTimeoutError):
             raise failure
@@ -173,7 +161,7 @@ class HttpReply:
                 await asyncio.sleep(0)
             compressed = backlog or await self._receive()
             try:
-                chunk = self._inflater.decompress(compressed, _STEP)
+                chunk = self._inflater.decompress(compressed, READ_SIZE)
             except zlib.error as error:
                 raise DecodeError(f"The compressed reply is corrupt: {error}") from None
             self._inflated += len(chunk)
