@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +16,8 @@ from toolwire.tools import Tool, legal_names
 
 if TYPE_CHECKING:
     from mcp import Client, ClientSession, types
+
+log = logging.getLogger("toolwire")
 
 _MAX_PAGES = 10_000
 _PUBLISHED = "x-toolwire-published"
@@ -69,13 +73,29 @@ def to_tools(listed: Sequence[Listed], strict: bool | None) -> list[Tool]:
     return [
         Tool.from_schema(
             name,
-            entry.tool.input_schema.get(_PUBLISHED, entry.tool.input_schema),
+            _as_json(entry.tool.input_schema.get(_PUBLISHED, entry.tool.input_schema), name),
             description=entry.tool.description or entry.tool.title,
             execute=partial(_call, entry),
             strict=strict,
         )
         for name, entry in zip(legal_names(entry.name for entry in listed), listed, strict=True)
     ]
+
+
+def _as_json(value: Any, tool: str) -> Any:
+    """Python servers write `Infinity` and `NaN`, which would stop every request with the tool."""
+
+    def is_json(item: object) -> bool:
+        if isinstance(item, float) and not math.isfinite(item):
+            log.warning("%s was left out of the schema of tool %r: JSON lacks it.", item, tool)
+            return False
+        return True
+
+    if isinstance(value, dict):
+        return {key: _as_json(item, tool) for key, item in value.items() if is_json(item)}
+    if isinstance(value, list):
+        return [_as_json(item, tool) for item in value if is_json(item)]
+    return value
 
 
 async def _call(entry: Listed, arguments: JsonObject) -> ToolResult:

@@ -1,7 +1,7 @@
 """attrs' `define` and `frozen`, with the methods written when they are first used.
 
 attrs compiles source for every class, at half a millisecond each. A program uses few of the
-classes that it imports, and compares or prints fewer, so that was most of our start-up.
+classes that it imports, and compares or prints fewer, so most of that work is never needed.
 """
 
 from collections.abc import Callable
