@@ -7,10 +7,9 @@ from attrs import evolve, field
 
 from toolwire.core.parts import Content, HostedItem, Part, Text, ToolCall, ToolResult
 from toolwire.errors import RequestError
-from toolwire.runtime import jsonio
 from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.runtime.plain import to_plain
+from toolwire.runtime.plain import to_json
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 
@@ -87,4 +86,4 @@ def to_content(result: object) -> tuple[Content, ...]:
         return (result,)
     if isinstance(result, list | tuple) and any(isinstance(item, Content) for item in result):
         return tuple(part for item in result for part in to_content(item))
-    return (Text(jsonio.dumps(to_plain(result)).decode()),)
+    return (Text(to_json(result)),)

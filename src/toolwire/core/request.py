@@ -1,6 +1,5 @@
 """What to ask, in terms that no provider owns."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Generic, Literal, TypeAlias
 
@@ -21,6 +20,7 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text
 from toolwire.errors import RequestError
 from toolwire.runtime.classes import frozen
+from toolwire.runtime.jsonio import is_non_finite
 
 ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -123,6 +123,5 @@ class Request(Generic[OutputT]):
 
     def __attrs_post_init__(self) -> None:
         for name in ("temperature", "top_p"):
-            value = getattr(self, name)
-            if isinstance(value, float) and not math.isfinite(value):
+            if is_non_finite(value := getattr(self, name)):
                 raise RequestError(f"{name} must be a finite number, not {value}.")

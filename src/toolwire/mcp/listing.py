@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from toolwire.core.parts import ToolResult
 from toolwire.errors import DecodeError, ToolError, TransportError
 from toolwire.mcp.results import to_result
-from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.jsonio import JsonObject, is_non_finite
 from toolwire.tools import Tool, legal_names
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ def _as_json(value: Any, tool: str) -> Any:
     """Python servers write `Infinity` and `NaN`, which would stop every request with the tool."""
 
     def is_json(item: object) -> bool:
-        if isinstance(item, float) and not math.isfinite(item):
+        if is_non_finite(item):
             log.warning("%s was left out of the schema of tool %r: JSON lacks it.", item, tool)
             return False
         return True

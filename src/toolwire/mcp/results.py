@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from toolwire.core.parts import Content, File, Image, Text, ToolResult
 from toolwire.errors import DecodeError, RequestError
 from toolwire.runtime import jsonio
-from toolwire.runtime.plain import to_plain
+from toolwire.runtime.plain import to_json
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, ContentBlock
@@ -20,7 +20,7 @@ def to_result(result: "CallToolResult") -> ToolResult:
     """The result, for `dispatch` to address to its call."""
     parts = [_part(block) for block in result.content]
     if result.structured_content is not None and not _repeats(result.structured_content, parts):
-        parts.append(Text(jsonio.dumps(to_plain(result.structured_content)).decode()))
+        parts.append(Text(to_json(result.structured_content)))
     empty = Text("The tool failed." if result.is_error else "The tool returned nothing.")
     return ToolResult("", "", (*parts,) or (empty,), is_error=bool(result.is_error))
 

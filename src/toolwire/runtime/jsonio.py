@@ -48,6 +48,11 @@ def dumps(value: Any) -> bytes:
     return data
 
 
+def is_non_finite(value: object) -> bool:
+    """Whether `value` is NaN or an infinity, which JSON lacks."""
+    return isinstance(value, float) and not math.isfinite(value)
+
+
 def _dumps_exactly(value: Any) -> bytes:
     try:
         return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
@@ -84,7 +89,7 @@ def _holds_non_finite(value: Any) -> bool:
     level = [value]
     while level:
         if not _PLAIN.issuperset(map(type, level)):
-            if any(type(item) is float and not math.isfinite(item) for item in level):
+            if any(map(is_non_finite, level)):
                 return True
             # Any other object's referents include its class, and from there everything.
             level = [*map(_bare, level)]
@@ -100,7 +105,7 @@ def _bare(value: Any) -> Any:
 
 def _non_finite(value: Any, path: str) -> Iterator[str]:
     """Where each NaN or infinity is, in words."""
-    if isinstance(value, float) and not math.isfinite(value):
+    if is_non_finite(value):
         yield f"{path} is {value}"
     elif isinstance(value, dict | list | tuple):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):

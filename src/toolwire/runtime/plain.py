@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from toolwire.errors import RequestError
+from toolwire.runtime import jsonio
 
 
 def to_plain(value: object) -> Any:
@@ -19,6 +20,11 @@ def to_plain(value: object) -> Any:
         return _plain(value)
     except RecursionError:
         raise RequestError("Cannot be written as JSON: the value contains itself.") from None
+
+
+def to_json(value: object) -> str:
+    """`to_plain(value)` as JSON text."""
+    return jsonio.dumps(to_plain(value)).decode()
 
 
 def _plain(value: Any) -> Any:

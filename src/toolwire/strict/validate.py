@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -10,6 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from toolwire.errors import SchemaError
+from toolwire.runtime.jsonio import is_non_finite
 from toolwire.strict.salvage import salvage
 from toolwire.strict.syntax import child, is_number, is_schema, plain_copy
 
@@ -60,7 +60,7 @@ def _validator_class() -> Any:
 
     def multiple_of(_: Any, step: float, value: Any, __: Any) -> Iterator[ValidationError]:
         # In binary floating point, 0.3 is no multiple of 0.1.
-        infinite = isinstance(value, float) and not math.isfinite(value)
+        infinite = is_non_finite(value)
         if is_number(value) and (infinite or Fraction(str(value)) % Fraction(str(step))):
             yield jsonschema.ValidationError(f"{value!r} is not a multiple of {step!r}")
 

@@ -161,8 +161,8 @@ def _call(draft: Draft, call: ToolCall, ids: bool) -> wire.InputItem:
     if call.freeform:
         item = wire.CustomToolCall(call_id=call.id, name=call.name, input=call.raw_arguments)
     else:
-        repair = call.arguments is None and Quirk.ARGUMENTS_MUST_PARSE in draft.target.quirks
-        raw = arguments_json(call) if repair else call.raw_arguments
+        must_parse = Quirk.ARGUMENTS_MUST_PARSE in draft.target.quirks
+        raw = arguments_json(call) if must_parse else call.raw_arguments
         item = wire.FunctionCall(call_id=call.id, name=call.name, arguments=raw)
     if call.replay:
         item.extra = dict(call.replay.data)
