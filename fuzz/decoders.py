@@ -16,8 +16,8 @@ import atheris
 with atheris.instrument_imports(include=["toolwire"], enable_loader_override=False):
     from tests.support.samples import SAMPLES, reader_for
     from toolwire import Client, Request, ToolwireError, dumps, loads
-    from toolwire.runtime.eventstream import EventStreamFramer
-    from toolwire.runtime.sse import SseFramer
+    from toolwire.protocols.converse.eventstream import EventStreamFramer
+    from toolwire.runtime.framing import SseFramer
 
     MODELS = {name: sample.model_for("http://localhost/v1") for name, sample in SAMPLES.items()}
     for _name, _model in MODELS.items():  # Protocols are imported at first use.

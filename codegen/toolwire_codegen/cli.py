@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from toolwire.errors import ConfigurationError
-from toolwire.runtime.extras import needs_extra
-from toolwire_codegen import output
-from toolwire_codegen.config import Target, read_targets
+from toolwire.extras import needs_extra
+from toolwire_codegen.config import BuildTarget, read_targets
+from toolwire_codegen.emitting import output
 from toolwire_codegen.errors import CodegenError, printable
 
 _PYPROJECT = Path("pyproject.toml")
@@ -91,14 +91,14 @@ def _show(lines: Iterable[str]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _targets(args: argparse.Namespace) -> list[Target]:
+def _targets(args: argparse.Namespace) -> list[BuildTarget]:
     if args.spec is None:
         if args.out or args.overlay or args.operation or args.ref_root or args.no_client:
             raise CodegenError("Name a document too: toolwire-codegen generate SPEC --out DIR.")
         return read_targets(_PYPROJECT, args.target)
     if args.out is None or args.target:
         raise CodegenError("With a document, pass --out DIR and no --target.")
-    target = Target(
+    target = BuildTarget(
         name=str(args.out),
         spec=args.spec,
         out=args.out,
@@ -131,10 +131,10 @@ def _generate(args: argparse.Namespace) -> int:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    from toolwire_codegen import report
-    from toolwire_codegen.compare import compare, narrowed
-    from toolwire_codegen.load import load
-    from toolwire_codegen.operations import read_api
+    from toolwire_codegen.comparing import report
+    from toolwire_codegen.comparing.apis import compare, narrowed
+    from toolwire_codegen.modelling.operations import read_api
+    from toolwire_codegen.reading.load import load
 
     old, new = (read_api(load(p, args.overlay, args.ref_root)) for p in (args.old, args.new))
     changes = compare(*narrowed(old, new, args.operation))
@@ -143,7 +143,7 @@ def _diff(args: argparse.Namespace) -> int:
 
 
 def _drift(args: argparse.Namespace) -> int:
-    from toolwire_codegen import drift
+    from toolwire_codegen.comparing import drift
 
     targets = read_targets(_PYPROJECT, args.target)
     checked = [(target, target.drift) for target in targets if target.drift]

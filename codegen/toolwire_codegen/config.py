@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from toolwire.userfiles import decode_text
 from toolwire_codegen.errors import CodegenError
 
 _TABLE = "tool.toolwire-codegen.targets"
@@ -15,7 +16,7 @@ _SETTINGS |= {"ref-root": str, "drift": str}
 
 
 @attrs.frozen(kw_only=True)
-class Target:
+class BuildTarget:
     """One document and its output: a package, or one module of models if `out` ends in `.py`."""
 
     name: str
@@ -31,7 +32,7 @@ class Target:
 def read_toml(path: Path) -> dict[str, Any]:
     """The tables of a TOML file."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(decode_text(path.read_bytes()))
     except OSError as error:
         raise CodegenError(f"{path}: cannot be read: {error.strerror}.") from None
     except ValueError as error:
@@ -50,7 +51,7 @@ def check_table(table: Any, kinds: Mapping[str, type], needed: Sequence[str], pl
             raise CodegenError(f"{place}: `{key}` must be a {kinds[key].__name__}.")
 
 
-def read_targets(pyproject: Path, wanted: Sequence[str] = ()) -> list[Target]:
+def read_targets(pyproject: Path, wanted: Sequence[str] = ()) -> list[BuildTarget]:
     """The `wanted` targets of a project, or all of them."""
     tables: Any = read_toml(pyproject) if pyproject.exists() else {}
     for key in _TABLE.split("."):
@@ -65,10 +66,10 @@ def read_targets(pyproject: Path, wanted: Sequence[str] = ()) -> list[Target]:
     return [target for target in targets if not wanted or target.name in wanted]
 
 
-def _target(name: str, table: Any, pyproject: Path) -> Target:
+def _target(name: str, table: Any, pyproject: Path) -> BuildTarget:
     check_table(table, _SETTINGS, ("spec", "out"), f"{pyproject} [{_TABLE}.{name}]")
     base = pyproject.parent
-    return Target(
+    return BuildTarget(
         name=name,
         spec=base / table["spec"],
         out=base / table["out"],

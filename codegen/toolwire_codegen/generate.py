@@ -6,16 +6,16 @@ from pathlib import Path
 
 import attrs
 
-from toolwire_codegen.api import Api
-from toolwire_codegen.config import Target
-from toolwire_codegen.emit_client import emit_client
-from toolwire_codegen.emit_models import emit_models
+from toolwire_codegen.config import BuildTarget
+from toolwire_codegen.emitting.client import emit_client
+from toolwire_codegen.emitting.models import emit_models
+from toolwire_codegen.emitting.output import MARK, generated_text
+from toolwire_codegen.emitting.python import docstring
 from toolwire_codegen.errors import CodegenError, Note
-from toolwire_codegen.load import load
-from toolwire_codegen.methods import plan_methods, settle_files
-from toolwire_codegen.operations import read_api
-from toolwire_codegen.output import MARK, generated_text
-from toolwire_codegen.python import docstring
+from toolwire_codegen.modelling.api import Api
+from toolwire_codegen.modelling.methods import plan_methods, settle_files
+from toolwire_codegen.modelling.operations import read_api
+from toolwire_codegen.reading.load import load
 
 MANIFEST = "toolwire-codegen.json"
 
@@ -32,7 +32,7 @@ class Generated:
     notes: list[Note]
 
 
-def generate(target: Target) -> Generated:
+def generate(target: BuildTarget) -> Generated:
     """Make a target's files in memory."""
     out, is_module = target.out, target.out.suffix == ".py"
     if is_module and target.client:

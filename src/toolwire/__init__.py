@@ -66,7 +66,7 @@ from toolwire.errors import (
 )
 from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
-from toolwire.runtime.retry import Backoff
+from toolwire.runtime.transport.retry import Backoff
 from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
 
 __all__ = [

@@ -10,10 +10,10 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import Media, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
+from toolwire.extras import needs_extra
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
-from toolwire.runtime.extras import needs_extra
-from toolwire.runtime.http import http_url
+from toolwire.runtime.transport.http import http_url
 
 with needs_extra("otel"):
     from opentelemetry import trace

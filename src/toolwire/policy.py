@@ -29,8 +29,8 @@ from toolwire.errors import RequestError, SchemaError
 from toolwire.runtime import WireModel, jsonio, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict import Dialect, repair
-from toolwire.strict.measure import MEASURES, measure
 from toolwire.strict.rules import rules_of
+from toolwire.strict.schema.measure import MEASURES, measure
 from toolwire.tools import Tool
 from toolwire.tools.output import offer_output
 from toolwire.tools.schemas import SchemaCache

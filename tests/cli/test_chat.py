@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from tests.tools import mcp_server
+from tests.mcp import server as mcp_server
 from toolwire.cli import chat
 from toolwire.errors import ProviderError
 from toolwire.testing import Call, ErrorReply, Reply, ScriptedServer, Stall

@@ -9,7 +9,7 @@ import pytest
 from tests.codegen.support import parts
 from toolwire import errors
 from toolwire.runtime import UNSET, File, unstructure
-from toolwire.runtime.retry import Backoff
+from toolwire.runtime.transport.retry import Backoff
 
 ITEM = {"id": "1", "name": "Lamp", "unitPrice": 9.5}
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.codegen.support import SPECS, built, run, save
 from toolwire.runtime import unstructure
-from toolwire_codegen.load import load
+from toolwire_codegen.reading.load import load
 
 SPEC = """
 openapi: 3.1.0

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.tools.test_mcp_time_server import TIME_SERVER
+from tests.mcp.test_time_server import TIME_SERVER
 from toolwire import Client, Request
 from toolwire.mcp import connect
 from toolwire.policy import auto_strict, non_strict

@@ -3,8 +3,8 @@
 from importlib import import_module
 
 from toolwire import Limits
-from toolwire.protocols.assembler import Assembler
-from toolwire.protocols.reader import Reader
+from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.protocols.decoding.reader import Reader
 
 SAMPLES = {
     name: import_module(f"tests.protocols.{name}.sample")

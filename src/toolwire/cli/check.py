@@ -7,14 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias, get_args
 
-from attrs import asdict, evolve
+from attrs import asdict, evolve, frozen
 
 from toolwire.cli.servers import add_server_arguments, open_servers
 from toolwire.cli.terminal import printable, styled
 from toolwire.cli.toolfiles import Found, read_tools
 from toolwire.core.definitions import ToolDefinition
 from toolwire.errors import ConfigurationError, SchemaError, ToolDefinitionError
-from toolwire.runtime.classes import frozen
 from toolwire.strict import (
     DIALECTS,
     Change,

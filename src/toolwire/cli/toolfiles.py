@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from attrs import frozen
+
 from toolwire.errors import DecodeError
-from toolwire.runtime import jsonc
-from toolwire.runtime.classes import frozen
+from toolwire.userfiles import decode_text, strip_comments
 
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parametersJsonSchema", "parameters")
 _STRAY_KEYS = ("arguments", "args", "params", "inputs")
@@ -50,7 +51,7 @@ def read_tools(path: str) -> list[Found]:
 
 def _text(data: bytes, source: str) -> str:
     try:
-        return data.decode(json.detect_encoding(data))
+        return decode_text(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise DecodeError(
@@ -65,7 +66,7 @@ def _values(text: str, source: str) -> Iterator[tuple[str, Any]]:
     # A reply saved from streamable HTTP is a stream of events.
     if re.match(r"\s*(event|data|id):", text):
         text = re.sub(r"(?m)^(?:data:|(?:event|id|retry)?:.*)", "", text)
-    text = jsonc.to_json(text)
+    text = strip_comments(text)
     decoder = json.JSONDecoder()
     end, line = 0, 1
     while (start := _skip(text, end)) < len(text):

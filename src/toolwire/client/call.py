@@ -15,9 +15,9 @@ from toolwire.core.events import Event, ResponseDone, ToolCallDone
 from toolwire.core.messages import Message
 from toolwire.core.response import Response
 from toolwire.errors import SchemaRefusedError, ToolwireError
-from toolwire.protocols.assembler import Assembler
-from toolwire.protocols.reader import Reader
-from toolwire.runtime.http import Transport
+from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.protocols.decoding.reader import Reader
+from toolwire.runtime.transport.http import Transport
 
 Batches: TypeAlias = AsyncGenerator[list[Event], None]
 """Events travel in lists, never empty, so that a generator resumes once a read, not a token."""
@@ -25,7 +25,7 @@ Batches: TypeAlias = AsyncGenerator[list[Event], None]
 log = logging.getLogger("toolwire")
 
 
-class Call:
+class ModelCall:
     """Tries again only while no event has been handed out."""
 
     def __init__(

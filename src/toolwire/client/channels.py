@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 from toolwire.client.prepare import Plan, extend_url
 from toolwire.errors import RequestError, ToolwireError, TransportError
-from toolwire.protocols.reader import Reader
-from toolwire.runtime.auth import HttpRequest
-from toolwire.runtime.http import Transport
-from toolwire.runtime.retry import Budget, is_transient, log
+from toolwire.protocols.decoding.reader import Reader
+from toolwire.runtime.transport.auth import HttpRequest
+from toolwire.runtime.transport.http import Transport
+from toolwire.runtime.transport.retry import Budget, is_transient, log
 
 Reads: TypeAlias = AsyncGenerator[None, None]
 Channel: TypeAlias = Callable[[Transport, Plan, Reader, Budget], Reads]

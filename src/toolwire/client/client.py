@@ -8,7 +8,7 @@ from typing import Any, Self
 import aiohttp
 from attrs import evolve
 
-from toolwire.client.call import Batches, Call
+from toolwire.client.call import Batches, ModelCall
 from toolwire.client.channels import Reads, exchange, over_http, stored_url
 from toolwire.client.prepare import Plan, Policy, PreparedRequest, extend_url, plan, to_request
 from toolwire.client.run import Approve, Loop, LoopSettings, Run
@@ -18,12 +18,12 @@ from toolwire.core.definitions import OutputT
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import RequestError
-from toolwire.protocols.reader import Reader
+from toolwire.protocols.decoding.reader import Reader
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
-from toolwire.runtime.http import Transport
 from toolwire.runtime.limits import Limits, Timeouts
-from toolwire.runtime.retry import Backoff, Budget
+from toolwire.runtime.transport.http import Transport
+from toolwire.runtime.transport.retry import Backoff, Budget
 
 _TIMEOUTS = Timeouts()
 
@@ -111,7 +111,7 @@ class Client:
     ) -> Response[OutputT]:
         """One model call, collected. `stream=False` asks the provider for one JSON body."""
         planned = plan(model, request, self._policies, stream=stream)
-        return await self._collect(Call(self._transport, planned, over_http))
+        return await self._collect(ModelCall(self._transport, planned, over_http))
 
     def run(
         self,
@@ -191,9 +191,9 @@ class Client:
             return exchange(transport, plan.http(method, url), reader, budget)
 
         planned = plan(model, request, self._policies, stream=False)
-        return await self._collect(Call(self._transport, planned, channel))
+        return await self._collect(ModelCall(self._transport, planned, channel))
 
-    async def _collect(self, call: Call) -> Response[Any]:
+    async def _collect(self, call: ModelCall) -> Response[Any]:
         async with Stream(call, call.batches(self._tracer)) as stream:
             return await stream.response()
 
@@ -225,9 +225,9 @@ class _Calls:
 
             self._socket = WebSocketChannel()
 
-    def begin(self, request: Request[Any] | str) -> Call:
+    def begin(self, request: Request[Any] | str) -> ModelCall:
         planned = plan(self._model, request, self._policies, stream=True)
-        return Call(self._transport, planned, self._socket or over_http, **self._extras)
+        return ModelCall(self._transport, planned, self._socket or over_http, **self._extras)
 
     def closing(self, batches: Batches) -> Batches:
         return self._socket.closed_after(batches) if self._socket else batches

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from toolwire.client.partial_json import PartialJson
 from toolwire.core.events import (
     Event,
     PartialArguments,
@@ -10,7 +11,6 @@ from toolwire.core.events import (
     ToolCallDelta,
     ToolCallStarted,
 )
-from toolwire.runtime.partial import PartialJson
 from toolwire.tools.output import OutputOffer
 
 

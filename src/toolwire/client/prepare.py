@@ -4,18 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlencode
 
-from attrs import evolve, field
+from attrs import evolve, field, frozen
 
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
-from toolwire.protocols.assembler import Restore
-from toolwire.protocols.draft import Draft
+from toolwire.protocols.decoding.assembler import Restore
+from toolwire.protocols.encoding.draft import Draft
 from toolwire.providers.base import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
-from toolwire.runtime.auth import HttpRequest, public_url
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.transport.auth import HttpRequest, public_url
 from toolwire.tools import Tool, check_names
 
 Policy: TypeAlias = Callable[[Request[Any], Model], Request[Any]]

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import Any, Generic, TypeAlias
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from toolwire.client.call import Batches, Call, log
+from toolwire.client.call import Batches, ModelCall, log
 from toolwire.client.stream import Events
 from toolwire.client.tracing import Span
 from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, OutputT
@@ -17,7 +17,6 @@ from toolwire.core.parts import Text, ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Step, StopReason
 from toolwire.errors import RequestError, ToolwireError
-from toolwire.runtime.classes import frozen
 from toolwire.tools import can_run, dispatch
 
 Approve: TypeAlias = Callable[[ToolCall], Awaitable[bool]]
@@ -44,7 +43,10 @@ class Loop:
     """Calls the model and runs its tools in turn, and knows at any moment what is finished."""
 
     def __init__(
-        self, request: Request[Any], begin: Callable[[Request[Any]], Call], settings: LoopSettings
+        self,
+        request: Request[Any],
+        begin: Callable[[Request[Any]], ModelCall],
+        settings: LoopSettings,
     ) -> None:
         self.stop_reason: StopReason = "unfinished"
         self._request = request

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import Any, Generic, Self
 
-from toolwire.client.call import Batches, Call
+from toolwire.client.call import Batches, ModelCall
 from toolwire.core.definitions import OutputT
 from toolwire.core.events import Event
 from toolwire.core.response import Response
@@ -101,7 +101,7 @@ class Events(ABC):
 class Stream(Events, Generic[OutputT]):
     """One model call. Use it in `async with`, iterate over it, and ask for its `response`."""
 
-    def __init__(self, call: Call, batches: Batches) -> None:
+    def __init__(self, call: ModelCall, batches: Batches) -> None:
         super().__init__(batches)
         self._call = call
 

@@ -15,14 +15,14 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
-from toolwire.protocols.reader import Reader
+from toolwire.protocols.decoding.reader import Reader
 from toolwire.protocols.responses.continuation import Continuation
 from toolwire.runtime import jsonio
-from toolwire.runtime.http import Transport
 from toolwire.runtime.limits import too_large
-from toolwire.runtime.redaction import redact
-from toolwire.runtime.reply import NETWORK_ERRORS, timed_out
-from toolwire.runtime.retry import Budget
+from toolwire.runtime.transport.http import Transport
+from toolwire.runtime.transport.redaction import redact
+from toolwire.runtime.transport.reply import NETWORK_ERRORS, timed_out
+from toolwire.runtime.transport.retry import Budget
 
 _CLOSE_SECONDS = 0.2
 

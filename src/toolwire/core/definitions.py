@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Literal, Protocol, TypeAlias
 
-from attrs import field
+from attrs import field, frozen
 from typing_extensions import TypeVar
 
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 
 OutputT = TypeVar("OutputT", default=Any, covariant=True)

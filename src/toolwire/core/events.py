@@ -2,9 +2,10 @@
 
 from typing import Any, TypeAlias
 
+from attrs import define
+
 from toolwire.core.parts import Citation, HostedItem, ToolCall, ToolResult
 from toolwire.core.response import Response
-from toolwire.runtime.classes import define
 
 
 @define

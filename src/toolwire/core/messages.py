@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from typing import Any, Literal, Self, TypeAlias
 
-from attrs import evolve, field
+from attrs import evolve, field, frozen
 
 from toolwire.core.parts import Content, HostedItem, Part, Text, ToolCall, ToolResult
+from toolwire.core.plain import to_json
 from toolwire.errors import RequestError
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.runtime.plain import to_json
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 

@@ -5,11 +5,10 @@ import re
 from mimetypes import guess_extension, guess_type
 from typing import Any, TypeAlias
 
-from attrs import Factory, field
+from attrs import Factory, field, frozen
 
 from toolwire.errors import DecodeError, RequestError
 from toolwire.runtime import jsonio
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Generic, Literal, TypeAlias
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.core.definitions import (
     AnyTool,
@@ -19,7 +19,6 @@ from toolwire.core.definitions import (
 from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text
 from toolwire.errors import RequestError
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import is_non_finite
 
 ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]

@@ -2,13 +2,12 @@
 
 from typing import Any, Generic, Literal, TypeAlias
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.core.definitions import OutputT
 from toolwire.core.messages import Message
 from toolwire.core.parts import Citation, Reasoning, Refusal, Text, ToolCall, ToolResult
 from toolwire.errors import OutputError
-from toolwire.runtime.classes import frozen
 
 FinishReason: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter", "other"]
 StopReason: TypeAlias = Literal["done", "pending", "cut_off", "max_steps", "unfinished"]

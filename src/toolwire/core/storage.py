@@ -5,7 +5,6 @@ migration from the old.
 """
 
 import base64
-import json
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
@@ -18,6 +17,7 @@ from toolwire.core import parts
 from toolwire.core.messages import Message
 from toolwire.errors import DecodeError, HistoryError, RequestError
 from toolwire.runtime import jsonio
+from toolwire.userfiles import decode_text
 
 FORMAT = "toolwire.messages"
 VERSION = 1
@@ -67,7 +67,7 @@ def loads(text: str | bytes) -> list[Message]:
 def _parse(text: str | bytes) -> Any:
     try:
         if isinstance(text, bytes):
-            text = text.decode(json.detect_encoding(text), "surrogatepass")
+            text = decode_text(text, "surrogatepass")
         return jsonio.loads(text, _MAX_DEPTH)
     except (DecodeError, UnicodeDecodeError) as error:
         raise HistoryError(f"The conversation is damaged. {error}") from None

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.errors import ConfigurationError
-from toolwire.runtime import jsonc
-from toolwire.runtime.classes import frozen
+from toolwire.userfiles import decode_text, strip_comments
 
 _TABLES = ("mcpServers", "servers")
 _ADDRESSES = ("url", "serverUrl", "httpUrl")
@@ -112,7 +111,7 @@ def read_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> list[Serv
 def _parse(path: Path) -> Any:
     try:
         data = path.read_bytes()
-        text = jsonc.to_json(data.decode(json.detect_encoding(data)))
+        text = strip_comments(decode_text(data))
         return json.loads(text, object_pairs_hook=_without_repeats)
     except OSError as error:
         raise ConfigurationError(f"cannot be read: {error.strerror}.") from None

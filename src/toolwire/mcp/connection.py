@@ -9,16 +9,16 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from toolwire.errors import ConfigurationError
+from toolwire.extras import needs_extra
 from toolwire.mcp.config import HttpServer, Server, StdioServer, parse_server, read_config
 from toolwire.mcp.diagnostics import Diagnostics
 from toolwire.mcp.listing import Listed, admit_any_schema, fetch, to_tools
-from toolwire.runtime.extras import needs_extra
 from toolwire.tools import Tool
 
 if TYPE_CHECKING:
     from mcp import Client
 
-Target: TypeAlias = (
+ServerSpec: TypeAlias = (
     str | Server | os.PathLike[str] | Mapping[str, Any] | Iterable[str] | Iterable[Server]
 )
 
@@ -27,7 +27,7 @@ _CLOSING_SECONDS = 5
 
 @asynccontextmanager
 async def connect(
-    *targets: Target, prefix: str = "", strict: bool | None = None, timeout: float | None = 60
+    *targets: ServerSpec, prefix: str = "", strict: bool | None = None, timeout: float | None = 60
 ) -> AsyncIterator[list[Tool]]:
     """Connect to MCP servers, all at once, and give their tools. Leaving the block stops them.
 
@@ -55,7 +55,7 @@ async def connect(
             await asyncio.wait([connection.close() for connection in connections])
 
 
-def _servers(target: Target) -> list[Server]:
+def _servers(target: ServerSpec) -> list[Server]:
     if isinstance(target, str):
         is_file = target.endswith((".json", ".jsonc")) and os.path.isfile(target)
         return read_config(target) if is_file else [parse_server(target)]

@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from toolwire.core.parts import Content, File, Image, Text, ToolResult
+from toolwire.core.plain import to_json
 from toolwire.errors import DecodeError, RequestError
 from toolwire.runtime import jsonio
-from toolwire.runtime.plain import to_json
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, ContentBlock

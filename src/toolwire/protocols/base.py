@@ -8,14 +8,13 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from attrs import field
+from attrs import field, frozen
 
-from toolwire.runtime.classes import frozen
-from toolwire.runtime.sse import Framer, SseFramer
+from toolwire.runtime.framing import Framer, SseFramer
 
 if TYPE_CHECKING:
-    from toolwire.protocols.assembler import Assembler
-    from toolwire.protocols.draft import Draft
+    from toolwire.protocols.decoding.assembler import Assembler
+    from toolwire.protocols.encoding.draft import Draft
     from toolwire.runtime import WireModel
     from toolwire.strict import Dialect
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from toolwire.errors import ConfigurationError
 from toolwire.protocols.messages import MESSAGES
 from toolwire.providers.base import Provider, Route, from_environment
-from toolwire.runtime.auth import HeaderAuth, HttpRequest, Secret
-from toolwire.runtime.http import http_url
+from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret
+from toolwire.runtime.transport.http import http_url
 
 _TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
 

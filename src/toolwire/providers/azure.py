@@ -9,8 +9,8 @@ from attrs import evolve
 from toolwire.errors import ConfigurationError
 from toolwire.providers.base import Provider, Route, from_environment
 from toolwire.providers.openai import openai_routes
-from toolwire.runtime.auth import HeaderAuth, HttpRequest, Secret
-from toolwire.runtime.http import http_url
+from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret
+from toolwire.runtime.transport.http import http_url
 
 _ENDPOINT_VARIABLE = "AZURE_OPENAI_ENDPOINT"
 

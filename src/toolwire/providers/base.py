@@ -5,14 +5,13 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.core.request import Request
 from toolwire.errors import ConfigurationError
 from toolwire.protocols.base import Target, WireProtocol
-from toolwire.runtime.auth import HeaderAuth, HttpRequest, Secret, public_url
-from toolwire.runtime.classes import frozen
-from toolwire.runtime.http import http_url
+from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret, public_url
+from toolwire.runtime.transport.http import http_url
 
 if TYPE_CHECKING:
     from toolwire.strict import Dialect

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 from toolwire.errors import ConfigurationError
 from toolwire.protocols import chat, converse, messages, responses
-from toolwire.protocols.claude import claude
 from toolwire.protocols.converse.families import quirks_for
+from toolwire.protocols.encoding.claude import claude
 from toolwire.providers.base import Provider, Route, from_environment
 from toolwire.providers.openai import gpt_version
-from toolwire.runtime.auth import HttpRequest, Secret
-from toolwire.runtime.http import http_url
-from toolwire.runtime.sigv4 import AwsCredentials, Signer, profile_region
+from toolwire.providers.sigv4 import AwsCredentials, Signer, profile_region
+from toolwire.runtime.transport.auth import HttpRequest, Secret
+from toolwire.runtime.transport.http import http_url
 
 _REGION = re.compile(r"[a-z0-9-]+")
 _REGION_IN_HOST = re.compile(r"\.([a-z]+(?:-[a-z]+)+-\d+)\.(vpce\.)?(amazonaws\.|api\.aws$)")

@@ -9,7 +9,7 @@ from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.protocols.messages import MESSAGES
 from toolwire.providers.base import Model, Provider, Route, from_environment
 from toolwire.providers.openai import OPEN_MODELS, openai_routes
-from toolwire.runtime.auth import Secret
+from toolwire.runtime.transport.auth import Secret
 
 _ACCOUNT_VARIABLE = "CLOUDFLARE_ACCOUNT_ID"
 _CHAT = Route(CHAT, [*OPEN_MODELS, Quirk.CONTENT_REQUIRED, Quirk.NO_CACHE_KEY, Quirk.NO_STORE])

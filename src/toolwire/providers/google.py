@@ -7,7 +7,7 @@ from urllib.parse import quote
 from toolwire.errors import ConfigurationError
 from toolwire.protocols import gemini, messages
 from toolwire.providers.base import Provider, Route, from_environment
-from toolwire.runtime.auth import Secret
+from toolwire.runtime.transport.auth import Secret
 
 _BEFORE_GEMINI_3 = (
     gemini.Quirk.NO_CALL_IDS,

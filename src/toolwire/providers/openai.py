@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from toolwire.protocols import chat, responses
 from toolwire.providers.base import Provider, Route
-from toolwire.runtime.auth import Secret
-from toolwire.runtime.http import http_url
+from toolwire.runtime.transport.auth import Secret
+from toolwire.runtime.transport.http import http_url
 
 # What servers of open models have in common. Their chat templates parse a call's arguments.
 OPEN_MODELS = (chat.Quirk.MAX_TOKENS, chat.Quirk.TOP_K, chat.Quirk.ARGUMENTS_MUST_PARSE)

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from attrs import field
-
-from toolwire.runtime.classes import frozen
+from attrs import field, frozen
 
 
 @frozen

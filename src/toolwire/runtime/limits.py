@@ -1,7 +1,8 @@
 """How long a call may take, and how much it may hold."""
 
+from attrs import frozen
+
 from toolwire.errors import LimitError
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import MAX_DEPTH
 
 MIB = 1024 * 1024

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from toolwire.strict.checks import Violation, check, check_tools
     from toolwire.strict.conversion import Conversion, convert
-    from toolwire.strict.document import Change
+    from toolwire.strict.conversion.source import Change
     from toolwire.strict.refusals import explain_refusal
     from toolwire.strict.repairs import repair
     from toolwire.strict.rules import DIALECTS, Dialect
@@ -32,7 +32,7 @@ __all__ = [
 _MODULES = {
     "checks": ("Violation", "check", "check_tools"),
     "conversion": ("Conversion", "convert"),
-    "document": ("Change",),
+    "conversion.source": ("Change",),
     "refusals": ("explain_refusal",),
     "repairs": ("repair",),
     "rules": ("DIALECTS", "Dialect"),

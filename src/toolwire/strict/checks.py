@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from toolwire.core.definitions import ToolDefinition
 from toolwire.errors import SchemaError
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.strict.measure import MEASURES, cycles, measure
-from toolwire.strict.patterns import features
 from toolwire.strict.rules import Dialect, Rules, rules_of
-from toolwire.strict.syntax import (
+from toolwire.strict.schema.measure import MEASURES, cycles, measure
+from toolwire.strict.schema.patterns import features
+from toolwire.strict.schema.syntax import (
     TABLES,
     child,
     malformed,

@@ -5,9 +5,9 @@ from typing import Any
 
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.checks import check
-from toolwire.strict.drafts import edit, upgrade
 from toolwire.strict.rules import Dialect, rules_of
-from toolwire.strict.syntax import (
+from toolwire.strict.schema.drafts import edit, upgrade
+from toolwire.strict.schema.syntax import (
     ANNOTATIONS,
     TABLES,
     UNIONS,

@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, get_args
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.errors import RequestError
-from toolwire.runtime.classes import frozen
-from toolwire.strict.patterns import Feature, features
+from toolwire.strict.schema.patterns import Feature, features
 
 Dialect: TypeAlias = Literal["openai", "anthropic", "bedrock"]
 DIALECTS: tuple[Dialect, ...] = get_args(Dialect)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.strict.drafts import normalise, reachable
-from toolwire.strict.patterns import compiled
-from toolwire.strict.syntax import (
+from toolwire.strict.schema.drafts import normalise, reachable
+from toolwire.strict.schema.patterns import compiled
+from toolwire.strict.schema.syntax import (
     HOLD_MAPS,
     TABLES,
     UNIONS,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from toolwire.errors import SchemaError
 from toolwire.runtime.jsonio import is_non_finite
 from toolwire.strict.salvage import salvage
-from toolwire.strict.syntax import child, is_number, is_schema, plain_copy
+from toolwire.strict.schema.syntax import child, is_number, is_schema, plain_copy
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

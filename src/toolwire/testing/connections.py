@@ -9,8 +9,7 @@ from collections.abc import Awaitable, Callable
 from ssl import SSLContext
 
 from aiohttp import web
-
-from toolwire.runtime.classes import define
+from attrs import define
 
 # How long a client gets to read what came before a reset, which would otherwise overtake it.
 _READING_TIME = 0.02

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from attrs import field, validators
-
-from toolwire.runtime.classes import frozen
+from attrs import field, frozen, validators
 
 
 @frozen(kw_only=True)

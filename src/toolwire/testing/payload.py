@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from attrs import evolve, field
+from attrs import evolve, field, frozen
 
 from toolwire.runtime import jsonio
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.testing.apis import framing
 from toolwire.testing.apis.framing import Api

@@ -5,12 +5,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from attrs import field, validators
+from attrs import field, frozen, validators
 
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
 from toolwire.runtime import jsonio
-from toolwire.runtime.classes import frozen
 from toolwire.testing.faults import Fault
 
 

@@ -2,9 +2,8 @@
 
 from collections import deque
 
-from attrs import evolve
+from attrs import define, evolve
 
-from toolwire.runtime.classes import define
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.testing.apis import responses
 from toolwire.testing.faults import Fault

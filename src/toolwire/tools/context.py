@@ -2,11 +2,10 @@
 
 from typing import Any, Generic
 
-from attrs import field
+from attrs import field, frozen
 from typing_extensions import TypeVar
 
 from toolwire.core.parts import ToolCall
-from toolwire.runtime.classes import frozen
 
 ValueT = TypeVar("ValueT", default=Any, covariant=True)
 

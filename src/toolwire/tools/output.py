@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.core.definitions import Output
 from toolwire.core.parts import Text
@@ -17,11 +17,10 @@ from toolwire.errors import (
     RequestError,
 )
 from toolwire.runtime import jsonio
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.derive.typed_schema import Mismatch
 from toolwire.tools.names import legal_names
 from toolwire.tools.schemas import SchemaCache
-from toolwire.tools.shape import Mismatch
 
 if TYPE_CHECKING:
     from toolwire.strict import Dialect
@@ -121,9 +120,9 @@ def _raw(schema: bytes) -> _Format:
 
 @lru_cache(maxsize=256)
 def _derive(annotation: Any) -> _Format:
-    from toolwire.tools import composites
-    from toolwire.tools.derive import Deriver
-    from toolwire.tools.hints import Unsupported
+    from toolwire.tools.derive import composites
+    from toolwire.tools.derive.annotations import Unsupported
+    from toolwire.tools.derive.deriver import Deriver
 
     deriver = Deriver()
     try:
@@ -134,7 +133,7 @@ def _derive(annotation: Any) -> _Format:
         [name] = legal_names([getattr(annotation, "__name__", "output")])
         return _Format(name, SchemaCache(schema), shape.load)
     # Providers take only an object with properties as the root.
-    outer = composites.record([composites.Field(_WRAPPER, shape, required=True)])
+    outer = composites.record([composites.Property(_WRAPPER, shape, required=True)])
     cache = SchemaCache(deriver.document(outer))
     return _Format("output", cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
 

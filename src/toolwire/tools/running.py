@@ -16,7 +16,7 @@ from toolwire.core.parts import Text, ToolCall, ToolResult
 from toolwire.errors import DecodeError, RequestError, ToolDefinitionError, ToolError
 from toolwire.runtime import jsonio
 from toolwire.tools.context import ToolContext
-from toolwire.tools.shape import Mismatch, show
+from toolwire.tools.derive.typed_schema import Mismatch, show
 from toolwire.tools.tool import Tool
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolwire.errors import SchemaError
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.tools.shape import Mismatch
+from toolwire.tools.derive.typed_schema import Mismatch
 
 if TYPE_CHECKING:
     from toolwire.strict import Conversion, Dialect

@@ -18,12 +18,11 @@ from typing import (
     overload,
 )
 
-from attrs import evolve, field
+from attrs import evolve, field, frozen
 from typing_extensions import ParamSpec, TypeVar
 
 from toolwire.core.definitions import HasDefinition, ToolDefinition
 from toolwire.errors import SchemaError, ToolDefinitionError
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.context import ToolContext
 from toolwire.tools.names import check_names
@@ -31,7 +30,7 @@ from toolwire.tools.schemas import SchemaCache, snapshot
 
 if TYPE_CHECKING:
     from toolwire.strict import Dialect
-    from toolwire.tools.signature import Signature
+    from toolwire.tools.derive.signature import Signature
 
 P = ParamSpec("P", default=...)
 R = TypeVar("R", default=Any, covariant=True)
@@ -126,7 +125,7 @@ class Tool(Generic[P, R]):
         Raises:
             ToolDefinitionError: The name is illegal, or a parameter's type is not supported.
         """
-        from toolwire.tools.signature import read_signature, source_of
+        from toolwire.tools.derive.signature import read_signature, source_of
 
         def decorate(function: Callable[..., Any]) -> Tool:
             if isinstance(function, Tool) and function.function:
@@ -284,7 +283,7 @@ def _picklable(function: Any) -> Any:
 def _unpickle(function: Any, typed: bool, settings: dict[str, Any]) -> Tool:
     from pkgutil import resolve_name
 
-    from toolwire.tools.signature import read_signature
+    from toolwire.tools.derive.signature import read_signature
 
     found = resolve_name(function) if isinstance(function, str) else function
     function = found.function if isinstance(found, Tool) else found

@@ -19,8 +19,8 @@ from toolwire import (
     ToolwireError,
     Usage,
 )
-from toolwire.protocols.assembler import Assembler
-from toolwire.protocols.reader import Reader
+from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.protocols.decoding.reader import Reader
 from toolwire.testing import RawReply
 from toolwire.wire import openai_chat as wire
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.protocols.converse.sample import EVENTS, frame, header, prelude
 from toolwire import DecodeError, IncompleteStreamError, LimitError
-from toolwire.runtime.eventstream import EventStreamFramer
+from toolwire.protocols.converse.eventstream import EventStreamFramer
 
 STREAM = b"".join(EVENTS)
 NAMED = header(":event-type", "named")

@@ -12,7 +12,7 @@ from botocore.credentials import Credentials
 from tests.protocols.converse.sample import CLAUDE, EVENTS
 from toolwire import ConfigurationError, ProviderError, Request, providers
 from toolwire.providers import Bedrock, BedrockMantle
-from toolwire.runtime.auth import HttpRequest
+from toolwire.runtime.transport.auth import HttpRequest
 from toolwire.testing import ErrorReply, RawReply
 
 ARN = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc123"

@@ -22,8 +22,8 @@ from tests.protocols.converse.sample import (
 )
 from tests.support.bedrock import violations
 from toolwire import Image, Limits, Message, RawEvent, Request, TextDelta, Tool, Usage
-from toolwire.protocols.assembler import Assembler
-from toolwire.protocols.reader import Reader
+from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.protocols.decoding.reader import Reader
 from toolwire.testing import RawReply
 from toolwire.wire import bedrock_converse as wire
 

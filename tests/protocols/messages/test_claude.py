@@ -3,7 +3,7 @@
 import pytest
 
 from toolwire import Client, Request
-from toolwire.protocols.claude import Claude, claude
+from toolwire.protocols.encoding.claude import Claude, claude
 from toolwire.providers import Anthropic
 
 

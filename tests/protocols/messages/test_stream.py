@@ -28,8 +28,8 @@ from toolwire import (
     ToolwireError,
     Usage,
 )
-from toolwire.protocols.assembler import Assembler
-from toolwire.protocols.reader import Reader
+from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.protocols.decoding.reader import Reader
 from toolwire.runtime.limits import Limits
 from toolwire.testing import Call, RawReply, Reply
 

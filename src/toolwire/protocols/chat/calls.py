@@ -1,7 +1,7 @@
 """Tells which call a streamed piece belongs to."""
 
-from toolwire.protocols.assembler import Assembler, CallSlot
-from toolwire.protocols.history import parse_arguments
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot
+from toolwire.protocols.encoding.history import parse_arguments
 from toolwire.runtime import jsonio
 from toolwire.wire import openai_chat as wire
 

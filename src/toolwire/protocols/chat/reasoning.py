@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from attrs import evolve
 
 from toolwire.core.parts import Reasoning
-from toolwire.protocols.assembler import Assembler, join_deltas
+from toolwire.protocols.decoding.assembler import Assembler, join_deltas
 from toolwire.runtime import structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import openai_chat as wire

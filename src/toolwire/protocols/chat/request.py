@@ -5,7 +5,7 @@ from toolwire.core.parts import Text
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.turns import cache_control, turns
-from toolwire.protocols.draft import Draft, given
+from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.runtime import UNSET, Unset, jsonio
 from toolwire.wire import openai_chat as wire
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from toolwire.core.parts import Citation, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
-from toolwire.protocols.assembler import Assembler, join_deltas
 from toolwire.protocols.chat.calls import Calls
 from toolwire.protocols.chat.reasoning import Thoughts
+from toolwire.protocols.decoding.assembler import Assembler, join_deltas
 from toolwire.runtime import structure, structurer, unstructure
-from toolwire.runtime.failures import provider_error
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.transport.failures import provider_error
 from toolwire.wire import openai_chat as wire
 
 _STOPS = ("stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos")

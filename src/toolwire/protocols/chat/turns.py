@@ -19,11 +19,11 @@ from toolwire.core.parts import (
     ToolResult,
 )
 from toolwire.protocols.base import Target
-from toolwire.protocols.caching import place_cache_hints
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.reasoning import echo
-from toolwire.protocols.draft import Draft, given
-from toolwire.protocols.history import adapt_history, arguments_json, keep_system_first
+from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.history import adapt_history, arguments_json, keep_system_first
 from toolwire.runtime import UNSET, Unset, structure
 from toolwire.wire import openai_chat as wire
 

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from toolwire.protocols.base import WireProtocol
-from toolwire.runtime.eventstream import EventStreamFramer
+from toolwire.protocols.converse.eventstream import EventStreamFramer
 
 CONVERSE = WireProtocol(
     "converse",

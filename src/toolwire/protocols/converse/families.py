@@ -7,8 +7,8 @@ asked for, and Bedrock says what it cannot take.
 import re
 from functools import lru_cache
 
-from toolwire.protocols.claude import Claude, claude
 from toolwire.protocols.converse import Quirk
+from toolwire.protocols.encoding.claude import Claude, claude
 
 _FIRST_GENERATION = (
     r"meta\.|cohere\.|ai21\.|writer\.|amazon\.titan|deepseek\.r1|mistral\.\S+-(2\d{3}-v|v0)"

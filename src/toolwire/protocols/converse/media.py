@@ -6,7 +6,7 @@ from posixpath import basename, splitext
 
 from toolwire.core.parts import File, Image
 from toolwire.protocols.converse import Quirk
-from toolwire.protocols.draft import Draft
+from toolwire.protocols.encoding.draft import Draft
 from toolwire.wire import bedrock_converse as wire
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"

@@ -5,12 +5,12 @@ from urllib.parse import quote
 
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.caching import place_cache_hints
-from toolwire.protocols.claude import Claude, claude, max_tokens, plan_thinking
 from toolwire.protocols.converse import Quirk
 from toolwire.protocols.converse.turns import cache_point, system_blocks, tidy, turns
-from toolwire.protocols.draft import Draft, given
-from toolwire.protocols.history import adapt_history
+from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.claude import Claude, claude, max_tokens, plan_thinking
+from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.history import adapt_history
 from toolwire.runtime import UNSET, Unset, jsonio, unstructure
 from toolwire.wire import bedrock_converse as wire
 

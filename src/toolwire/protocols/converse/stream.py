@@ -4,17 +4,16 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from attrs import field
+from attrs import define, field
 
 from toolwire.core.parts import Citation, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
-from toolwire.protocols.assembler import Assembler, CallSlot, Slot, join_deltas
+from toolwire.protocols.converse.eventstream import exception
 from toolwire.protocols.converse.families import maker
-from toolwire.protocols.history import parse_arguments
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
+from toolwire.protocols.encoding.history import parse_arguments
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
-from toolwire.runtime.classes import define
-from toolwire.runtime.eventstream import exception
 from toolwire.wire import bedrock_converse as wire
 
 _FINISH: dict[str, FinishReason] = {

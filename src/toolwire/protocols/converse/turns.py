@@ -16,8 +16,8 @@ from toolwire.core.parts import (
 from toolwire.protocols.converse import Quirk
 from toolwire.protocols.converse.families import maker
 from toolwire.protocols.converse.media import Attachments
-from toolwire.protocols.draft import Draft
-from toolwire.protocols.history import arguments_object, keep_system_first
+from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.encoding.history import arguments_object, keep_system_first
 from toolwire.runtime import UNSET
 from toolwire.wire import bedrock_converse as wire
 

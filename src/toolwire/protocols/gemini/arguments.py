@@ -5,8 +5,8 @@ from itertools import pairwise, takewhile
 from typing import Any, TypeAlias
 
 from toolwire.errors import DecodeError
-from toolwire.protocols.assembler import CallSlot, join_deltas
-from toolwire.protocols.history import parse_arguments
+from toolwire.protocols.decoding.assembler import CallSlot, join_deltas
+from toolwire.protocols.encoding.history import parse_arguments
 from toolwire.runtime import UNSET, jsonio
 from toolwire.wire import gemini as wire
 

@@ -7,11 +7,11 @@ from urllib.parse import quote
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.errors import ToolDefinitionError
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.caching import place_cache_hints
-from toolwire.protocols.draft import Draft, given
+from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.history import adapt_history, keep_system_first
 from toolwire.protocols.gemini import Quirk
 from toolwire.protocols.gemini.turns import take_continuation, turns
-from toolwire.protocols.history import adapt_history, keep_system_first
 from toolwire.runtime import UNSET, Unset, unstructure
 from toolwire.wire import gemini as wire
 

@@ -6,12 +6,12 @@ from typing import Any
 from toolwire.core.parts import File, HostedItem, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError, IncompleteStreamError, ProviderError, ServerError
-from toolwire.protocols.assembler import Assembler, CallSlot, Slot
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot
 from toolwire.protocols.gemini.arguments import StreamedArguments
 from toolwire.protocols.gemini.sources import Sources
 from toolwire.runtime import structurer, unstructure
-from toolwire.runtime.failures import provider_error
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.transport.failures import provider_error
 from toolwire.wire import gemini as wire
 
 _FILTERS = (

@@ -15,10 +15,10 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
-from toolwire.protocols.draft import Draft
+from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.encoding.history import arguments_object
 from toolwire.protocols.gemini import Quirk
 from toolwire.protocols.gemini.sources import REPORTS
-from toolwire.protocols.history import arguments_object
 from toolwire.runtime import UNSET, Unset, structure
 from toolwire.wire import gemini as wire
 

@@ -8,9 +8,9 @@ from toolwire.core.parts import (
     CacheHint,
 )
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.caching import place_cache_hints
-from toolwire.protocols.claude import Claude, Thinking, claude, max_tokens, plan_thinking
-from toolwire.protocols.draft import Draft, given
+from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.claude import Claude, Thinking, claude, max_tokens, plan_thinking
+from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.protocols.messages import Quirk
 from toolwire.protocols.messages.rules import adapt_turns
 from toolwire.protocols.messages.turns import cache_control, text_block, turns

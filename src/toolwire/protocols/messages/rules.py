@@ -8,9 +8,9 @@ from attrs import evolve
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part, Reasoning, Text, ToolCall
-from toolwire.protocols.claude import Claude
-from toolwire.protocols.draft import Draft
-from toolwire.protocols.history import adapt_history, as_user_text, holding
+from toolwire.protocols.encoding.claude import Claude
+from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.encoding.history import adapt_history, as_user_text, holding
 from toolwire.protocols.messages import CONTAINER, Quirk
 
 PartT = TypeVar("PartT", bound=Part)

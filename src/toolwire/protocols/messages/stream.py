@@ -3,16 +3,15 @@
 from itertools import count
 from typing import Any
 
-from attrs import field
+from attrs import define, field
 
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError, ProviderError
-from toolwire.protocols.assembler import Assembler, CallSlot, Slot, join_deltas
-from toolwire.protocols.history import parse_arguments
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
+from toolwire.protocols.encoding.history import parse_arguments
 from toolwire.protocols.messages import CONTAINER
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
-from toolwire.runtime.classes import define
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import anthropic_messages as wire
 

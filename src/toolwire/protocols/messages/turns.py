@@ -18,8 +18,8 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
-from toolwire.protocols.draft import Draft, given
-from toolwire.protocols.history import arguments_object
+from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.history import arguments_object
 from toolwire.protocols.messages.rules import without_blanks
 from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import anthropic_messages as wire

@@ -5,9 +5,9 @@ import re
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.messages import Message
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.caching import place_cache_hints
-from toolwire.protocols.draft import Draft, given
-from toolwire.protocols.history import adapt_history
+from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.history import adapt_history
 from toolwire.protocols.responses import Quirk
 from toolwire.protocols.responses.turns import turns
 from toolwire.runtime import UNSET, Unknown, Unset

@@ -2,16 +2,15 @@
 
 from typing import Any, TypeAlias
 
-from attrs import field
+from attrs import define, field
 
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
-from toolwire.protocols.assembler import Assembler, CallSlot, Slot
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot
 from toolwire.protocols.responses import Quirk
 from toolwire.runtime import Unknown, structure, structurer, unstructure
-from toolwire.runtime.classes import define
-from toolwire.runtime.failures import provider_error
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.transport.failures import provider_error
 from toolwire.wire import openai_responses as wire
 
 _INCOMPLETE: dict[str, FinishReason] = {

@@ -17,8 +17,8 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
-from toolwire.protocols.draft import Draft, given
-from toolwire.protocols.history import arguments_json
+from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.history import arguments_json
 from toolwire.protocols.responses import Quirk
 from toolwire.runtime import UNSET, Unknown, structure
 from toolwire.wire import openai_responses as wire

@@ -8,13 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.errors import RequestError
 from toolwire.runtime import jsonio
-from toolwire.runtime.classes import frozen
+from toolwire.runtime.codec.fields import members
 from toolwire.runtime.files import File
-from toolwire.runtime.hints import members
 from toolwire.runtime.model import WireModel
 from toolwire.runtime.openapi.media import essence, kind_of
 from toolwire.runtime.openapi.parameters import Parameter, pairs, text, utf8

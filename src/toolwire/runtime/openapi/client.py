@@ -6,7 +6,7 @@ from ssl import SSLContext
 from typing import Any, ClassVar, Self, TypedDict
 
 import aiohttp
-from attrs import evolve, field
+from attrs import evolve, field, frozen
 
 from toolwire.errors import (
     ConfigurationError,
@@ -15,19 +15,18 @@ from toolwire.errors import (
     RequestError,
     ToolwireError,
 )
-from toolwire.runtime.auth import HttpRequest, Secret
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.codec import structurer, unstructure
-from toolwire.runtime.http import Transport, http_url
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.model import UNSET
 from toolwire.runtime.openapi import bodies, replies
 from toolwire.runtime.openapi.events import Events, EventStream
 from toolwire.runtime.openapi.parameters import PLACEHOLDER, Parameter, pairs, simple, target
 from toolwire.runtime.openapi.security import Credentials, Scheme
-from toolwire.runtime.redaction import redact
-from toolwire.runtime.reply import HttpReply
-from toolwire.runtime.retry import Backoff
+from toolwire.runtime.transport.auth import HttpRequest, Secret
+from toolwire.runtime.transport.http import Transport, http_url
+from toolwire.runtime.transport.redaction import redact
+from toolwire.runtime.transport.reply import HttpReply
+from toolwire.runtime.transport.retry import Backoff
 
 
 class CallOptions(TypedDict, total=False):

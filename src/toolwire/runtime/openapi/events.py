@@ -3,17 +3,16 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from typing import Any, Generic, Self, TypeVar
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, RequestError
 from toolwire.runtime import jsonio
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.codec import structurer
-from toolwire.runtime.failures import provider_error
+from toolwire.runtime.framing import Frame, Framer, SseFramer
 from toolwire.runtime.limits import too_large
 from toolwire.runtime.openapi.media import essence, kind_of
-from toolwire.runtime.reply import HttpReply
-from toolwire.runtime.sse import Frame, Framer, SseFramer
+from toolwire.runtime.transport.failures import provider_error
+from toolwire.runtime.transport.reply import HttpReply
 
 T = TypeVar("T")
 

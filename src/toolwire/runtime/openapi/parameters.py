@@ -9,11 +9,10 @@ from typing import Any, Literal
 from urllib.parse import quote
 from uuid import UUID
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.errors import RequestError
 from toolwire.runtime import jsonio
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.codec import unstructure
 from toolwire.runtime.model import UNSET
 

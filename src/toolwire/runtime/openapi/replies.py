@@ -9,7 +9,7 @@ from toolwire.errors import DecodeError
 from toolwire.runtime import jsonio
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.openapi.media import essence, kind_of
-from toolwire.runtime.reply import HttpReply
+from toolwire.runtime.transport.reply import HttpReply
 
 T = TypeVar("T")
 

@@ -3,12 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from attrs import field
+from attrs import field, frozen
 
 from toolwire.errors import ConfigurationError
-from toolwire.runtime.auth import Auth, HeaderAuth, HttpRequest, Secret, basic_auth, reveal
-from toolwire.runtime.classes import frozen
 from toolwire.runtime.openapi.parameters import Parameter
+from toolwire.runtime.transport.auth import (
+    Auth,
+    HeaderAuth,
+    HttpRequest,
+    Secret,
+    basic_auth,
+    reveal,
+)
 
 
 @frozen

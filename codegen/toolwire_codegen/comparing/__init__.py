@@ -1,0 +1,1 @@
+"""Compare two documents, for `diff` and `drift`."""

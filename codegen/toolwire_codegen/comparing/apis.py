@@ -1,0 +1,231 @@
+"""Comparing two APIs by what is on the wire, walking from their operations."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Literal, TypeAlias
+from urllib.parse import urlsplit
+
+import attrs
+
+from toolwire.runtime.openapi.media import essence
+from toolwire.runtime.openapi.parameters import PLACEHOLDER
+from toolwire_codegen.comparing.differences import Comparer, Difference, Direction, Pair
+from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
+from toolwire_codegen.modelling.operations import check_known
+from toolwire_codegen.modelling.shapes import Definitions, Shape
+
+_Step: TypeAlias = tuple[str, Difference | Pair]
+
+
+@attrs.frozen
+class Use:
+    """Where a change shows: an operation, and the way from it to the value."""
+
+    operation: str
+    path: str
+
+
+@attrs.frozen
+class Change:
+    """One difference, however many operations it reaches.
+
+    `subject` is a field of a model by its old name, or else a place in an operation.
+    """
+
+    kind: str
+    breaking: bool
+    direction: Direction | Literal["operation"]
+    subject: str
+    detail: str
+    message: str
+    uses: list[Use]
+
+
+def compare(old: Api, new: Api) -> list[Change]:
+    """What a client written for `old` meets in `new`, breaking changes first."""
+    comparer = Comparer(old.definitions, new.definitions)
+    changes: dict[tuple[str, ...], Change] = {}
+
+    def record(found: Difference, subject: str, use: Use) -> None:
+        key = (found.kind, found.direction, subject, found.detail)
+        change = Change(found.kind, found.breaking, found.direction, *key[2:], found.message, [])
+        uses = changes.setdefault(key, change).uses
+        if not uses or uses[-1].operation != use.operation:
+            uses.append(use)
+
+    for before, after in _paired(old, new):
+        operation = before or after
+        assert operation is not None
+        # Breadth first, so that each change is shown by the shortest way to it.
+        steps: deque[tuple[str, Difference | Pair, str | None]] = deque(
+            (path, found, None) for path, found in _operation(old, before, new, after)
+        )
+        seen: set[Pair] = set()
+        while steps:
+            path, found, subject = steps.popleft()
+            if isinstance(found, Difference):
+                subject = subject or f"{operation.route} {path}".strip()
+                record(found, subject, Use(operation.route, path))
+            elif found not in seen:
+                if found.owner or comparer.may_recur(found):
+                    seen.add(found)
+                for step, inner in comparer.compare(found):
+                    base = found.owner or subject
+                    steps.append((path + step, inner, base and base + step))
+    return sorted(changes.values(), key=lambda change: not change.breaking)
+
+
+def narrowed(old: Api, new: Api, selected: Sequence[str]) -> tuple[Api, Api]:
+    """Both APIs with only the operations that either calls by one of the `selected` names."""
+
+    def spellings(*operations: Operation | None) -> set[str]:
+        return {name for o in operations if o for name in (o.operation_id, o.name, o.route)}
+
+    check_known(selected, spellings(*old.operations, *new.operations))
+    kept = [p for p in _paired(old, new) if not selected or spellings(*p).intersection(selected)]
+    return (
+        attrs.evolve(old, operations=[before for before, _ in kept if before]),
+        attrs.evolve(new, operations=[after for _, after in kept if after]),
+    )
+
+
+def _paired(old: Api, new: Api) -> Iterator[tuple[Operation | None, Operation | None]]:
+    """Operations by route, whatever their placeholders are called and wherever `/v1` stands."""
+
+    def bare(_: Api, operation: Operation) -> str:
+        return f"{operation.method} {PLACEHOLDER.sub('{}', operation.path)}"
+
+    def whole(api: Api, operation: Operation) -> str:
+        return bare(api, operation).replace(" ", f" {_base_path(api, operation)}", 1)
+
+    left, right = list(old.operations), list(new.operations)
+    for key in (lambda _, operation: operation.route, bare, whole):
+        unmatched = {key(new, operation): operation for operation in right}
+        for before in list(left):
+            if after := unmatched.pop(key(old, before), None):
+                left.remove(before)
+                right.remove(after)
+                yield before, after
+    yield from ((before, None) for before in left)
+    yield from ((None, after) for after in right)
+
+
+def _address(api: Api, operation: Operation) -> str:
+    server = operation.server or api.server
+    if server is None:
+        return ""
+    return PLACEHOLDER.sub(lambda m: server.variables.get(m[1], ""), server.url).rstrip("/")
+
+
+def _base_path(api: Api, operation: Operation) -> str:
+    try:
+        return urlsplit(_address(api, operation)).path
+    except ValueError:
+        return ""
+
+
+def _operation(
+    old: Api, before: Operation | None, new: Api, after: Operation | None
+) -> Iterator[_Step]:
+    if before is None or after is None:
+        kind = "operation-removed" if before else "operation-added"
+        yield "", Difference(kind, "operation", bool(before), kind.replace("-", " "))
+        return
+    if before.operation_id != after.operation_id:
+        message = f"the method {before.name} becomes {after.name}; the wire is the same"
+        if before.name != after.name:
+            yield "", Difference("operation-renamed", "operation", False, message)
+    if after.deprecated and not before.deprecated:
+        yield "", Difference("operation-deprecated", "operation", False, "now deprecated")
+    was, now = _address(old, before), _address(new, after)
+    if was and now and was != now and before.path == after.path:
+        moved = _base_path(old, before) != _base_path(new, after)
+        yield "", Difference("server-changed", "operation", moved, f"server {was} is now {now}")
+    yield from _security(_accepted(old, before), _accepted(new, after))
+    yield from _parameters(before, after, new.definitions)
+    if after.body and after.body_required and not (before.body and before.body_required):
+        yield "body", Difference("body-required", "request", True, "a body is now required")
+    yield from _contents("body", before.body, after.body, "request")
+    yield from _responses(before, after)
+
+
+def _accepted(api: Api, operation: Operation) -> set[frozenset[str]]:
+    def spelled(name: str) -> str:
+        return f"{api.schemes[name].kind} {api.schemes[name].name.lower()}".strip()
+
+    if not api.states_security:
+        return {frozenset()}
+    return {frozenset(map(spelled, names)) for names in operation.security} or {frozenset()}
+
+
+def _security(before: set[frozenset[str]], after: set[frozenset[str]]) -> Iterator[_Step]:
+    def spelled(alternatives: set[frozenset[str]]) -> str:
+        return " or ".join(sorted(" and ".join(sorted(a)) or "none" for a in alternatives))
+
+    if before != after:
+        breaking = not all(any(needed <= had for needed in after) for had in before)
+        message = f"security was {spelled(before)}, and is now {spelled(after)}"
+        yield "", Difference("security-changed", "request", breaking, message)
+
+
+def _keyed(operation: Operation) -> dict[tuple[str, str], Parameter]:
+    in_path = [p for p in operation.parameters if p.location == "path"]
+    return {("path", str(index)): parameter for index, parameter in enumerate(in_path)} | {
+        (p.location, p.name.lower() if p.location == "header" else p.name): p
+        for p in operation.parameters
+        if p.location != "path"
+    }
+
+
+def _parameters(before: Operation, after: Operation, definitions: Definitions) -> Iterator[_Step]:
+    old, new = _keyed(before), _keyed(after)
+    for key in old | new:
+        was, now = old.get(key), new.get(key)
+        path = f"{key[0]} {(old.get(key) or new[key]).name}"
+        if was is None or now is None:
+            kind = "parameter-removed" if was else "parameter-added"
+            needed = bool(now and now.required)
+            message = "required " * needed + kind.replace("-", " ")
+            yield path, Difference(kind, "request", needed or not now, message)
+            continue
+        if was.required != now.required:
+            state = "required" if now.required else "optional"
+            yield path, Difference(f"parameter-{state}", "request", now.required, f"now {state}")
+        explodes = was.explode != now.explode and definitions.is_structured(now.shape)
+        if was.style != now.style or explodes:
+            yield path, Difference("style-changed", "request", True, "now in another style")
+        yield path, Pair(was.shape, (now.shape,), "request")
+
+
+def _responses(before: Operation, after: Operation) -> Iterator[_Step]:
+    for status in before.responses | after.responses:
+        path, is_success = f"response {status}", status.startswith("2")
+        covers = (status, f"{status[0]}XX")
+        was = next((before.responses[s] for s in covers if s in before.responses), None)
+        now = next((after.responses[s] for s in covers if s in after.responses), None)
+        if was is None or now is None:
+            kind = "response-added" if was is None else "response-removed"
+            breaking = is_success and now is None
+            yield path, Difference(kind, "response", breaking, kind.replace("-", " "))
+        else:
+            yield from _contents(path, was, now, "response")
+
+
+def _contents(
+    place: str, before: list[Content], after: list[Content], direction: Direction
+) -> Iterator[_Step]:
+    def by_type(contents: list[Content]) -> dict[str, Shape]:
+        return {essence(content.media_type): content.shape for content in contents}
+
+    old, new = by_type(before), by_type(after)
+    for media_type in old | new:
+        path = place if media_type == "application/json" else f"{place} ({media_type})"
+        if media_type in old and media_type in new:
+            yield f"{path} $", Pair(old[media_type], (new[media_type],), direction)
+        else:
+            gone = media_type in old
+            kind = "content-removed" if gone else "content-added"
+            message = f"{media_type} {'removed' if gone else 'added'}"
+            yield place, Difference(kind, direction, gone, message, media_type)

@@ -1,0 +1,98 @@
+"""Checking a document of your own against a vendor's, with the same walk as `diff`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+
+from toolwire.runtime.openapi import Server
+from toolwire_codegen.comparing import report
+from toolwire_codegen.comparing.apis import Change, compare
+from toolwire_codegen.config import BuildTarget, check_table, read_toml
+from toolwire_codegen.modelling.operations import read_api
+from toolwire_codegen.reading.load import load
+
+# Ours may be looser than the vendor's, and says nothing of where and how to connect.
+_NO_CONFLICT = {"type-specified", "values-limited", "security-changed", "server-changed"}
+# Harmless between two revisions, but here they are what a misspelling of ours looks like.
+_ONLY_OURS = {"value-removed", "variant-removed"}
+
+
+@attrs.frozen
+class Drift:
+    """How a target stands against its vendor's document."""
+
+    vendor: Path
+    conflicts: list[Change]
+    explained: int
+    outdated: list[str]
+    """Listed exceptions that are no longer conflicts."""
+    gaps: list[Change]
+    """What the vendor has and we lack."""
+
+    @property
+    def clean(self) -> bool:
+        """Whether every conflict has a reason, and every reason a conflict."""
+        return not self.conflicts and not self.outdated
+
+
+def identity(change: Change) -> str:
+    """How an exceptions file names a conflict."""
+    return f"{change.direction} {change.subject}: {change.kind} {change.detail}".strip()
+
+
+def _covers(pattern: str, change: Change) -> bool:
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), identity(change)))
+
+
+def check_drift(target: BuildTarget, settings: Path, vendor_dir: Path) -> Drift:
+    """Compare a target's document with the one that its `settings` file names."""
+    table = read_toml(settings)
+    kinds = {"document": str, "base-path": str, "overlays": list, "exception": list}
+    check_table(table, kinds, ["document"], str(settings))
+    listed: list[str] = []
+    for number, exception in enumerate(table.get("exception", ()), 1):
+        kinds = {"reason": str, "conflicts": list}
+        check_table(exception, kinds, list(kinds), f"{settings}, exception {number}")
+        listed += map(str, exception["conflicts"] if exception["reason"].strip() else ())
+    vendor = vendor_dir / table["document"]
+    overlays = [settings.parent / str(overlay) for overlay in table.get("overlays", ())]
+    ours = read_api(load(target.spec, target.overlays, target.ref_root), target.operations)
+    if "base-path" in table:
+        ours = attrs.evolve(ours, server=Server(table["base-path"]))
+    changes = compare(ours, read_api(load(vendor, overlays)))
+    conflicts = [change for change in changes if _is_conflict(change)]
+    unexplained = [c for c in conflicts if not any(_covers(pattern, c) for pattern in listed)]
+    return Drift(
+        vendor=vendor,
+        conflicts=unexplained,
+        explained=len(conflicts) - len(unexplained),
+        outdated=[pattern for pattern in listed if not any(_covers(pattern, c) for c in conflicts)],
+        gaps=[c for c in changes if c.kind.endswith("-added") and not _is_conflict(c)],
+    )
+
+
+def _is_conflict(change: Change) -> bool:
+    return change.kind in _ONLY_OURS or (change.breaking and change.kind not in _NO_CONFLICT)
+
+
+def as_lines(name: str, drift: Drift, settings: Path) -> Iterator[str]:
+    """The gaps, then what has to be settled, then the counts."""
+    inside = [gap for gap in drift.gaps if gap.kind != "operation-added"]
+    if inside:
+        yield f"{name}: what {drift.vendor.name} adds to the operations that we use"
+        yield from report.listing(inside)
+    if drift.conflicts:
+        yield f"{name}: conflicts. Fix the schema, or give each a reason in {settings}"
+    for conflict in drift.conflicts:
+        yield f'  "{identity(conflict)}"'
+        yield f"      going from ours to the vendor's: {conflict.message}"
+    if drift.outdated:
+        yield f"{name}: no longer conflicts. Remove them from {settings}"
+        yield from (f'  "{listed}"' for listed in drift.outdated)
+    yield (
+        f"{name}: {len(drift.conflicts)} unexplained conflicts, {drift.explained} explained; "
+        f"the vendor has {len(inside)} more fields, values and variants, "
+        f"and {len(drift.gaps) - len(inside)} more operations."
+    )

@@ -1,0 +1,129 @@
+"""Shapes and text as Python spells them."""
+
+import re
+import subprocess
+import sys
+import textwrap
+
+from toolwire_codegen.errors import CodegenError
+from toolwire_codegen.modelling.shapes import (
+    ANY,
+    NULL,
+    UNKNOWN,
+    Array,
+    Definitions,
+    Enum,
+    Map,
+    Model,
+    Ref,
+    Scalar,
+    Shape,
+    Union,
+    kind_of,
+    union,
+)
+
+LINE_LENGTH = 100
+
+_SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
+_SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "FileInput"}
+_SCALARS |= {"bytes": "bytes"}
+
+
+def widened(shape: Shape, definitions: Definitions) -> Shape:
+    """`shape` with room for what a server may add: other enum values and other variants."""
+    match shape:
+        case Enum(values, closed=False):
+            return union([shape, *map(kind_of, values)])
+        case Array(item) | Map(item):
+            return type(shape)(widened(item, definitions))
+        case Ref(name) if isinstance(model := definitions[name], Model) and model.nullable:
+            return union([shape, NULL])
+        case Ref() if definitions.members(shape) == [NULL]:  # `None | None` is no type.
+            return NULL
+        case Union(members):
+            unknown = [UNKNOWN] if _may_grow(shape, definitions) else []
+            return union([*(widened(member, definitions) for member in members), *unknown])
+    return shape
+
+
+def _may_grow(shape: Union, definitions: Definitions) -> bool:
+    members = definitions.members(shape)
+    if ANY in members or any(isinstance(member, Map) for member in members):
+        return False
+    if len([member for member in shape.members if member != NULL]) == 1 and not shape.extensible:
+        return False
+    models = definitions.models(shape)
+    if len(models) != 1:
+        return bool(models)
+    tags = (definitions.members(field.shape)[0] for field in models[0].fields.values())
+    return any(isinstance(tag, Enum) and tag.closed for tag in tags)
+
+
+def annotation(shape: Shape, prefix: str = "") -> str:
+    """The annotation for a widened shape, with `prefix` before each definition's name."""
+    match shape:
+        case Scalar(kind):
+            return _SCALARS[kind]
+        case Enum(values):
+            return f"Literal[{', '.join(map(repr, values))}]"
+        case Array(item):
+            return f"list[{annotation(item, prefix)}]"
+        case Map(item):
+            return f"dict[str, {annotation(item, prefix)}]"
+        case Ref(name):
+            return prefix + name
+        case Union(members):
+            return " | ".join(annotation(member, prefix) for member in members)
+
+
+def docstring(text: str, indent: int = 0) -> str:
+    """`text` as a docstring whose first line is not indented, or nothing if it is blank."""
+    shown = "".join(c if c.isprintable() or c == "\n" else " " for c in text.replace("\r", ""))
+    lines: list[str] = []
+    for line in shown.strip().split("\n"):
+        margin = re.match(r" *(?:[-*] )?", line)
+        hang = " " * min(len(margin[0]) if margin else 0, 16)
+        lines += textwrap.wrap(
+            line,
+            LINE_LENGTH - indent - 6,
+            subsequent_indent=hang,
+            break_long_words=False,
+            break_on_hyphens=False,
+        ) or [""]
+    body = re.sub(r"\n{3,}", "\n\n", "\n".join(lines))
+    body = re.sub(r'"(?=""|\Z)', r'\\"', body.replace("\\", "\\\\"))
+    quoted = f'"""{body}\n"""' if "\n" in body else f'"""{body}"""'
+    return textwrap.indent(quoted, " " * indent).lstrip() if body else ""
+
+
+def formatted(source: str) -> str:
+    """`source` without unused imports and laid out by ruff, whatever the project's settings."""
+    settings = [
+        "--isolated",
+        "--no-cache",
+        f"--line-length={LINE_LENGTH}",
+        "--target-version=py311",
+    ]
+    first_party = "lint.isort.known-first-party=['toolwire']"
+    fix = [
+        "check",
+        "--fix-only",
+        "--quiet",
+        "--ignore-noqa",
+        "--select=F401,I",
+        "--config",
+        first_party,
+    ]
+    fix += ["--config", "lint.isort.split-on-trailing-comma=false"]
+    for command in (fix, ["format"]):
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "ruff", *command, *settings, "-"],
+            input=source.encode(),
+            capture_output=True,
+            check=False,
+        )
+        if done.returncode:
+            raise CodegenError(f"ruff could not format the output: {done.stderr.decode()}")
+        source = done.stdout.decode()
+    return source

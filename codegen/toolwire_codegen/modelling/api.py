@@ -1,0 +1,100 @@
+"""A document's operations, with everything that they carry reduced to shapes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import attrs
+
+from toolwire.runtime.openapi import Part, Scheme, Server
+from toolwire.runtime.openapi.media import Kind, kind_of
+from toolwire_codegen.modelling.shapes import Definitions, Shape
+
+
+@attrs.frozen
+class Parameter:
+    """A path, query, header or cookie parameter. `style` is `None` where it is the default."""
+
+    location: str
+    name: str
+    shape: Shape
+    required: bool
+    description: str = ""
+    style: str | None = None
+    explode: bool | None = None
+    reserved: bool = False
+
+
+@attrs.frozen
+class Content:
+    """A body in one media type."""
+
+    media_type: str
+    shape: Shape
+    pointer: str
+    parts: dict[str, Part] = attrs.Factory(dict)
+
+    @property
+    def kind(self) -> Kind:
+        """How it is encoded."""
+        return kind_of(self.media_type)
+
+
+@attrs.frozen(kw_only=True)
+class Operation:
+    """One method on one path. `responses` is keyed by `200`, `4XX` or `default`."""
+
+    name: str
+    operation_id: str
+    method: str
+    path: str
+    pointer: str
+    description: str
+    deprecated: bool
+    parameters: list[Parameter]
+    body: list[Content]
+    body_required: bool
+    responses: dict[str, list[Content]]
+    security: list[list[str]]
+    server: Server | None
+    stream_ends: tuple[str, ...] | None
+
+    @property
+    def route(self) -> str:
+        """The operation as people name it: `POST /responses`."""
+        return f"{self.method} {self.path}"
+
+    @property
+    def successes(self) -> dict[str, list[Content]]:
+        """The responses that a method returns. `default` is one only if there is no other."""
+        found = {s: c for s, c in self.responses.items() if re.fullmatch("2..|304", s)}
+        if any(status != "304" for status in found):
+            return found
+        return {"default": self.responses.get("default", [])} | found
+
+    @property
+    def failures(self) -> dict[str, list[Content]]:
+        """The responses that a method raises."""
+        return {s: c for s, c in self.responses.items() if re.fullmatch("[45]..|default", s)}
+
+    def shapes(self) -> Iterator[Shape]:
+        """The shapes of its parameters and bodies."""
+        yield from (parameter.shape for parameter in self.parameters)
+        for contents in (self.body, *self.responses.values()):
+            yield from (content.shape for content in contents)
+
+
+@attrs.frozen(kw_only=True)
+class Api:
+    """What a document says, ready to be written as Python or compared with another."""
+
+    title: str
+    version: str
+    server: Server | None
+    schemes: dict[str, Scheme]
+    states_security: bool
+    operations: list[Operation]
+    definitions: Definitions
+    names: dict[str, dict[str, str]]
+    """The names given to `classes` and `methods`, by keys that outlast a revision."""

@@ -1,0 +1,342 @@
+"""JSON Schema to shapes: flattens `allOf`, reads every spelling of null, names inline objects."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from toolwire_codegen.modelling import names, schema
+from toolwire_codegen.modelling.schema import Site
+from toolwire_codegen.modelling.shapes import (
+    ANY,
+    BINARY,
+    NULL,
+    Alias,
+    Array,
+    Definitions,
+    Enum,
+    Field,
+    Map,
+    Model,
+    Ref,
+    Scalar,
+    Shape,
+    Union,
+    union,
+)
+from toolwire_codegen.modelling.tags import Discriminator, settle_tags
+from toolwire_codegen.reading.document import Document, Node, Place
+
+MAX_COMBINATIONS = 256
+MAX_MERGES = 50_000
+
+
+class Normaliser:
+    """Collects the definitions that the schemas given to it reach."""
+
+    def __init__(self, document: Document, previous: Mapping[str, str] | None = None) -> None:
+        self.definitions = Definitions()
+        self.namer = names.Namer(previous)
+        self._components = schema.components(document.root)
+        self._component_nodes = {node.place: node for _, node in self._components}
+        self._names: dict[Place, str] = {}
+        self._started: set[Place] = set()
+        self._models: dict[tuple[Place, ...], Ref] = {}
+        self._roots: list[Shape] = []
+        self._discriminators: list[Discriminator] = []
+        # A queue rather than recursion: chains of references are as long as the document is.
+        self._pending: deque[Callable[[], None]] = deque()
+        self._merges = 0
+        self._children = schema.children(self._components)
+        for key, node in sorted(
+            self._components, key=lambda c: (names.class_name(c[0]) != c[0], c[0])
+        ):
+            name = names.class_name(key)
+            self._names.setdefault(node.place, self.namer.claim(key, name, f"{name}Schema"))
+
+    def components(self) -> list[Shape]:
+        """Take in every component schema."""
+        return [self._reference(node) for _, node in self._components]
+
+    def shape(self, node: Node, *words: str) -> Shape:
+        """Take in a schema that stands outside the components; `words` name what it defines."""
+        self._roots.append(self._shape(Site(node, words)))
+        return self._roots[-1]
+
+    def finish(self) -> Definitions:
+        """Define all that has been referred to."""
+        while self._pending:
+            self._pending.popleft()()
+        for alias in self.definitions.recursive_aliases(nested=False):  # `A = A | B` means `B`.
+            shape = union(self.definitions.members(Ref(alias)))
+            self.definitions[alias] = Alias(alias, "", self.definitions[alias].description, shape)
+        settle_tags(self.definitions, self._roots, self._discriminators)
+        return self.definitions
+
+    def _owner(self, node: Node) -> Place | None:
+        """The place of the component that `node` stands in."""
+        above = (node.place[:length] for length in range(1, len(node.place) + 1))
+        return next((place for place in above if place in self._component_nodes), None)
+
+    def _site(self, node: Node) -> Site:
+        """The site of a reference's target."""
+        if node.place in self._names:
+            return Site(node, (self._names[node.place],))
+        if owner := self._owner(node):
+            return Site(node, (self._names[owner], *schema.spoken(node.place[len(owner) :])))
+        return Site(node, (schema.name_for(node.place),))
+
+    def _reference(self, target: Node) -> Ref:
+        if target.place not in self._names:
+            wishes = self._site(target).wishes()
+            self._names[target.place] = self.namer.claim(target.pointer, *wishes)
+        if target.place not in self._started:
+            self._started.add(target.place)
+            self._pending.append(partial(self._define, self._site(target)))
+        return Ref(self._names[target.place])
+
+    def _define(self, site: Site) -> None:
+        (name,) = site.words
+        shape = self._shape(site, name)
+        definition = self.definitions.get(name)
+        if isinstance(definition, Model):
+            definition.nullable = isinstance(shape, Union) and NULL in shape.members
+            definition.description = schema.description(site.node)
+        else:
+            node = site.node
+            self.definitions[name] = Alias(name, node.pointer, schema.description(node), shape)
+
+    def _shape(self, site: Site, name: str | None = None) -> Shape:
+        """The shape of a schema. If it is an object and nothing else, its model takes `name`."""
+        node = site.node
+        if not isinstance(node.value, dict):
+            plain = node.value is None or node.value is True
+            return ANY if plain else _degraded(node, "typed as Any: not a schema object")
+        if schema.is_null(node) and schema.says_something(node):
+            return NULL
+        shape = self._not_null(site, name)
+        return union([shape, NULL]) if schema.admits_null(node) else shape
+
+    def _not_null(self, site: Site, name: str | None) -> Shape:
+        node = site.node
+        if "$recursiveRef" in node or "$dynamicRef" in node:
+            return self._enclosing(node)
+        parents = [m for m in node["allOf"].elements() if schema.says_something(m)]
+        asides = [m for m in node["allOf"].elements() if not schema.says_something(m)]
+        adds = schema.has_structure(node) or schema.branches(node)
+        if len(parents) + bool(node.text("$ref")) == 1 and not adds:
+            inline = parents and not parents[0].text("$ref")
+            if not schema.required([node, *asides] if name or inline else asides):
+                only = self._shape(site.child(parents[0]), name) if parents else None
+                shape = only or self._or_children(node.target())
+                return union([shape, NULL]) if any(map(schema.admits_null, asides)) else shape
+        return self._all_of(self._flatten(site), site, name)
+
+    def _or_children(self, target: Node) -> Shape:
+        """A reference to a parent with a discriminator stands for its children too."""
+        children = self._children.get(target.place, [])
+        members: list[Shape] = [self._reference(child) for child in children]
+        if children:
+            self._discriminate(target["discriminator"], children, members)
+        return union([*members, self._reference(target)])
+
+    def _enclosing(self, node: Node) -> Shape:
+        if (owner := self._owner(node)) is None:
+            return _degraded(node, "typed as Any: a dynamic reference outside a component")
+        return self._reference(self._component_nodes[owner])
+
+    def _flatten(self, site: Site, seen: set[Place] | None = None) -> list[Site]:
+        """The schemas that a value must all satisfy, the most specific last."""
+        seen = set() if seen is None else seen
+        node = site.node
+        if node.place in seen:
+            return []
+        seen.add(node.place)
+        parents = [self._site(node.target())] if node.text("$ref") else []
+        parents += [site.child(member) for member in node["allOf"].elements()]
+        return [*(part for parent in parents for part in self._flatten(parent, seen)), site]
+
+    def _all_of(
+        self, parts: list[Site], site: Site, name: str | None, done: frozenset[Place] = frozenset()
+    ) -> Shape:
+        """The shape of a value that satisfies all `parts`, less the alternatives in `done`."""
+        paths = {part.node.place for part in parts}
+        choices = []
+        for part in parts:
+            listed = [] if part.node.place in done else schema.branches(part.node)
+            # A parent may list its children, and this may be one of them.
+            chosen = any(b.text("$ref") and b.target().place in paths for b in listed)
+            if listed and (not chosen or part is site):
+                choices.append((part, len(listed)))
+        if len(choices) > 1 and math.prod(count for _, count in choices) > MAX_COMBINATIONS:
+            site.node.note("typed as Any, in `extra`: its alternatives combine in too many ways")
+        elif choices:
+            owner = choices[0][0]
+            return self._one_of(owner, parts, site, name, done | {owner.node.place})
+        nodes = [part.node for part in parts]
+        stated = [own for node in nodes if (own := set(schema.types(node)) - {"null"})]
+        kinds = [k for node in nodes for k in schema.types(node) if stated and k in stated[-1]]
+        if listed_values := next((v for n in reversed(nodes) if (v := schema.values(n))), None):
+            return _enum(listed_values, kinds)
+        kinds = list(dict.fromkeys(kinds)) or _implied_types(nodes)
+        if not kinds and any(key in node for node in nodes for key in ("not", "if")):
+            return _degraded(site.node, "typed as Any: only `not` or `if` describes it")
+        return union(self._typed(k, parts, site, name if len(kinds) == 1 else None) for k in kinds)
+
+    def _one_of(
+        self, owner: Site, parts: list[Site], site: Site, name: str | None, done: frozenset[Place]
+    ) -> Shape:
+        listed = schema.branches(owner.node)
+        real = [branch for branch in listed if not schema.is_null(branch)]
+        objects = [b for b in real if b.get("properties") or b.get("allOf") or b.text("$ref")]
+        shared = {key for part in parts for key, _ in part.node["properties"].items()}
+        home = site if shared else owner
+        members: list[Shape] = []
+        for branch in real:
+            several = branch in objects and len(objects) > 1
+            child = home.child(branch, *([schema.variant_word(branch)] if several else []))
+            own_name = name if len(real) == 1 else None
+            if self._needs_merging(child, owner, parts, shared):
+                known = {part.node.place for part in parts}
+                merged = [*parts, *self._flatten(child, known)]
+                self._merges += len(merged)
+                if self._merges > MAX_MERGES:
+                    raise branch.error(f"schemas combine past the limit of {MAX_MERGES:,} merges.")
+                members.append(self._all_of(merged, child, own_name, done))
+            else:
+                members.append(self._shape(child, own_name))
+        tagged = owner.node["discriminator"].text("propertyName")
+        extensible = bool(tagged) or (len(listed) == 1 and "oneOf" in owner.node)
+        shape = union(members + [NULL] * (len(listed) - len(real)), extensible=extensible)
+        if tagged:
+            targets = [branch.target() if branch.text("$ref") else None for branch in real]
+            self._discriminate(owner.node["discriminator"], targets, members)
+        return shape
+
+    def _needs_merging(self, child: Site, owner: Site, parts: list[Site], shared: set[str]) -> bool:
+        """Whether an alternative is incomplete without the keywords that stand beside its list."""
+        own = [part.node for part in self._flatten(child)]
+        stated = {kind for node in own for kind in schema.types(node)}
+        if not shared:
+            return not stated and not child.node.text("$ref") and bool(schema.types(owner.node))
+        if (stated and "object" not in stated) or any(n.place == owner.node.place for n in own):
+            return False
+        declared = {key for node in own for key, _ in node["properties"].items()}
+        return not child.node.text("$ref") or not shared <= declared
+
+    def _discriminate(
+        self, node: Node, targets: Sequence[Node | None], members: list[Shape]
+    ) -> None:
+        mapping = [(tag, str(target.value)) for tag, target in node["mapping"].items()]
+        for target, member in zip(targets, members, strict=True):
+            if target is not None:
+                key = target.place[-1].rpartition("/")[2]
+                tags = tuple(tag for tag, mapped in mapping if mapped.rpartition("/")[2] == key)
+                self._discriminators.append(
+                    Discriminator(member, node.text("propertyName"), tags, implied=key)
+                )
+
+    def _typed(self, kind: str, parts: list[Site], site: Site, name: str | None) -> Shape:
+        nodes = [part.node for part in parts]
+        if kind == "object":
+            return self._object(parts, site, name)
+        if kind == "array":
+            return self._array(parts)
+        if kind == "file" or (kind == "string" and any(map(_is_binary, nodes))):
+            return BINARY
+        if kind in ("string", "integer", "number", "boolean"):
+            return Scalar(kind)
+        return _degraded(site.node, f"typed as Any: {kind!r} is not a JSON type")
+
+    def _array(self, parts: list[Site]) -> Shape:
+        for part in reversed(parts):
+            items = part.node["items"]
+            listed = part.node["prefixItems"].elements() + items.elements()
+            listed += [items] if isinstance(items.value, dict) else []
+            if listed:
+                return Array(union(self._shape(part.item(node)) for node in listed))
+        return Array(ANY)
+
+    def _object(self, parts: list[Site], site: Site, name: str | None) -> Shape:
+        if not any(part.node["properties"].value for part in parts):
+            for part in reversed(parts):
+                listed = [node for _, node in part.node["patternProperties"].items()]
+                extra = part.node["additionalProperties"]
+                listed += [extra] if isinstance(extra.value, dict) else []
+                if listed:
+                    return Map(union(self._shape(part.child(node, "Value")) for node in listed))
+            if not any(part.node.get("additionalProperties") is False for part in parts):
+                return Map(ANY)
+        identity = tuple(part.node.place for part in parts)
+        if name is None and identity in self._models:
+            return self._models[identity]
+        name = name or self.namer.claim(".".join(site.words), *site.wishes())
+        model = Model(name, site.node.pointer, schema.description(site.node))
+        self.definitions[name] = model
+        self._models[identity] = Ref(name)
+        self._pending.append(partial(self._fill, model, parts))
+        return Ref(name)
+
+    def _fill(self, model: Model, parts: list[Site]) -> None:
+        required = schema.required([part.node for part in parts])
+        declared: dict[str, list[Site]] = {}
+        for part in parts:
+            for key, node in part.node["properties"].items():
+                if node.value is not False:
+                    declared.setdefault(key, []).append(part.child(node, key))
+        for part in parts:
+            schema.note_untyped(part.node, declared)
+        for key, sites in declared.items():
+            nodes = [site.node for site in reversed(sites)]
+            flagged = [*nodes, *(node.target() for node in nodes if node.text("$ref"))]
+            model.fields[key] = Field(
+                key,
+                self._property(sites),
+                required=key in required or any(n.get("required") is True for n in nodes),
+                description=next(filter(None, map(schema.description, nodes)), ""),
+                read_only=any(node.flag("readOnly") for node in flagged),
+                write_only=any(node.flag("writeOnly") for node in flagged),
+            )
+
+    def _property(self, sites: list[Site]) -> Shape:
+        """The shape of a property. Declared twice, objects merge; otherwise the later one wins."""
+        real = [site for site in sites if schema.says_something(site.node)] or sites
+        if len(real) > 1:
+            seen: set[Place] = set()
+            first = self._flatten(real[0], seen)
+            rest = [part for site in real[1:] for part in self._flatten(site, seen)]
+            if all(any(p.node.get("properties") for p in parts) for parts in (first, rest)):
+                merged = self._all_of(first + rest, real[-1], None)
+                return union([merged, NULL]) if schema.admits_null(real[-1].node) else merged
+        shape = self._shape(real[-1])
+        return union([shape, NULL]) if schema.admits_null(sites[-1].node) else shape
+
+
+def _degraded(node: Node, reason: str) -> Shape:
+    node.note(reason)
+    return ANY
+
+
+def _is_binary(node: Node) -> bool:
+    raw = node.text("contentMediaType") == "application/octet-stream"
+    return node.get("format") == "binary" or (raw and "contentEncoding" not in node)
+
+
+def _implied_types(nodes: Sequence[Node]) -> list[str]:
+    has_members = any("properties" in n or "additionalProperties" in n for n in nodes)
+    if has_members or schema.required(nodes):
+        return ["object"]
+    return ["array"] if any("items" in node or "prefixItems" in node for node in nodes) else []
+
+
+def _enum(listed: list[object], kinds: list[str]) -> Shape:
+    if kinds == ["string"]:  # `enum: [1, true]` in YAML, from an author who meant text.
+        listed = [str(v).lower() if isinstance(v, int | float) else v for v in listed]
+    literal = tuple(dict.fromkeys(v for v in listed if isinstance(v, str | int)))
+    others: dict[type, Shape] = {float: Scalar("number"), list: Array(ANY), dict: Map(ANY)}
+    members = [others[type(value)] for value in listed if type(value) in others]
+    members += [Scalar("number")] if "number" in kinds else []
+    members += [NULL] if None in listed else []
+    return union([Enum(literal), *members] if literal else members)

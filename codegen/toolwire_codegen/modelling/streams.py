@@ -1,0 +1,131 @@
+"""Whether an operation streams, what its events are, and how a whole stream ends."""
+
+import attrs
+
+from toolwire_codegen.errors import Note
+from toolwire_codegen.modelling import names
+from toolwire_codegen.modelling.api import Content, Operation
+from toolwire_codegen.modelling.shapes import (
+    ANY,
+    BINARY,
+    STRING,
+    Array,
+    Definitions,
+    Map,
+    Model,
+    Scalar,
+    Shape,
+)
+from toolwire_codegen.modelling.tags import tag_key
+
+SWITCH = "stream"
+
+_DONE = "[DONE]"
+_FINISHED = {"complete", "completed", "done", "end", "finish", "finished", "stop"}
+_GAVE_UP = {"canceled", "cancelled", "error", "failed", "incomplete"}
+
+
+@attrs.frozen(kw_only=True)
+class Stream:
+    """An operation's stream. The fields are those of the runtime's `Events`."""
+
+    media_type: str
+    shape: Shape
+    tag: str
+    ends: tuple[str, ...]
+    enveloped: bool
+    error_events: bool
+
+
+def switch_in_body(operation: Operation, definitions: Definitions) -> bool:
+    """Whether the body has the boolean by which such APIs are asked for a stream."""
+    models = (model for content in operation.body for model in definitions.models(content.shape))
+    fields = (model.fields[SWITCH] for model in models if SWITCH in model.fields)
+    return any(_is_boolean(field.shape, definitions) for field in fields)
+
+
+def switch_in_query(operation: Operation, definitions: Definitions) -> bool:
+    """Whether the query has that boolean."""
+    named = (p for p in operation.parameters if (p.location, p.name) == ("query", SWITCH))
+    return any(_is_boolean(parameter.shape, definitions) for parameter in named)
+
+
+def _is_boolean(shape: Shape, definitions: Definitions) -> bool:
+    listed = definitions.enum_values(shape)
+    return Scalar("boolean") in definitions.members(shape) or any(v is True for v in listed)
+
+
+def find_stream(operation: Operation, definitions: Definitions, notes: list[Note]) -> Stream | None:
+    """The stream that an operation declares, or that its `stream` switch gives away."""
+    switched = switch_in_body(operation, definitions) or switch_in_query(operation, definitions)
+    contents = [content for listed in operation.successes.values() for content in listed]
+    streams = [c for kind in ("events", "lines") for c in contents if c.kind == kind]
+    if not streams and not (switched and all(content.kind == "json" for content in contents)):
+        return None
+    content = streams[0] if streams else Content("text/event-stream", ANY, operation.pointer)
+    shape = _event_shape(content, definitions)
+    if shape == ANY:
+        notes.append(Note(content.pointer, "typed as Any: the events of the stream have no schema"))
+    models = definitions.models(shape)
+    enveloped = content.kind == "events" and _are_envelopes(models)
+    tag = "event" if enveloped else tag_key(definitions, models) or "type"
+    tagged = (model.fields[tag].shape for model in models if tag in model.fields)
+    kinds = [str(kind) for shape in tagged for kind in definitions.enum_values(shape)]
+    ends = operation.stream_ends
+    if ends is None:
+        # One answer in pieces has an end. A feed, which nobody switches on, need not.
+        is_answer = switched or (bool(operation.body) and len(contents) > len(streams))
+        ends = (_last_kinds(kinds) or _sentinel(operation, definitions)) if is_answer else ()
+    has_errors = "error" in kinds or any("error" in model.fields for model in models)
+    return Stream(
+        media_type=content.media_type,
+        shape=shape,
+        tag=tag,
+        ends=ends,
+        enveloped=enveloped,
+        error_events=has_errors,
+    )
+
+
+def _event_shape(content: Content, definitions: Definitions) -> Shape:
+    first, *others = definitions.members(content.shape)
+    if others:
+        return content.shape
+    if isinstance(first, Array) and definitions.models(first.item):  # A stream, seen as a list.
+        return first.item
+    if first == STRING and content.kind == "events":
+        return STRING
+    return ANY if first in (ANY, STRING, BINARY, Map(ANY)) else content.shape
+
+
+def _are_envelopes(models: list[Model]) -> bool:
+    named = any("event" in model.fields for model in models)
+    # `id` and `retry` are the other fields of a server-sent event.
+    return named and all(
+        "data" in model.fields and len(model.fields.keys() - {"event", "id", "retry"}) <= 2
+        for model in models
+    )
+
+
+def _last_kinds(kinds: list[str]) -> tuple[str, ...]:
+    """The kinds that end the whole answer: `response.completed`, not `response.text.done`."""
+    words = {kind: [word.lower() for word in names.words(kind)] or [""] for kind in kinds}
+    finished = [len(said) for said in words.values() if said[-1] in _FINISHED]
+    if not finished:
+        return ()
+    return tuple(
+        kind
+        for kind, said in words.items()
+        if said[-1] in _FINISHED | _GAVE_UP and len(said) <= min(finished)
+    )
+
+
+def _sentinel(operation: Operation, definitions: Definitions) -> tuple[str, ...]:
+    """`[DONE]`, if the prose about the operation's stream settings speaks of it."""
+    texts = [operation.description]
+    for content in operation.body:
+        for model in definitions.models(content.shape):
+            for field in (f for key, f in model.fields.items() if key.startswith(SWITCH)):
+                inner = (f for m in definitions.models(field.shape) for f in m.fields.values())
+                texts += [field.description, *(f.description for f in inner)]
+    return (_DONE,) if any(_DONE in text for text in texts) else ()

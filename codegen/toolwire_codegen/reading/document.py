@@ -1,0 +1,174 @@
+"""A place in a loaded document, and the references that lead from it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import unquote
+
+import attrs
+import jsonpointer
+
+from toolwire_codegen.errors import CodegenError, Note, printable
+from toolwire_codegen.reading.parse import MAX_BYTES, parse_file
+
+Place: TypeAlias = tuple[str, ...]
+"""A file, relative to the main one or empty for it, and then the keys that lead to a value."""
+
+
+class Document:
+    """An OpenAPI document as plain data. The files that it refers to are read when reached."""
+
+    def __init__(self, path: Path, data: Any, ref_root: Path, notes: list[Note]) -> None:
+        self.path = path
+        self.notes = notes
+        self.root = Node(self, data, ("",))
+        self._ref_root = ref_root
+        self._files = {Path(os.path.realpath(path)): self.root}
+        self._identified: dict[str, dict[str, Node]] = {}
+        self._bytes = 0
+
+    def file(self, name: str, referrer: Node) -> Node:
+        """The top of the file that `referrer` calls `name`."""
+        here = self.path.parent / (referrer.place[0] or self.path.name)
+        wanted = here.parent / printable(name.replace("\\", "/"))
+        real = Path(os.path.realpath(wanted))
+        if real not in self._files:
+            if not real.is_relative_to(os.path.realpath(self._ref_root)):
+                raise referrer.error(
+                    f"the reference to {name!r} leaves the directory {self._ref_root}. "
+                    "If you trust it, name a wider one with --ref-root."
+                )
+            if not os.path.isfile(real):
+                raise referrer.error(f"the reference to {name!r} points to no file.")
+            self._bytes += real.stat().st_size
+            if self._bytes > MAX_BYTES:
+                raise referrer.error(f"the files referred to are over {MAX_BYTES >> 20} MiB.")
+            relative = Path(os.path.relpath(wanted, self.path.parent)).as_posix()
+            self._files[real] = Node(self, parse_file(wanted, self.notes), (relative,))
+        return self._files[real]
+
+    def top(self, node: Node) -> Node:
+        """The top of the file that `node` is in."""
+        return self.file(Path(node.place[0]).name, node) if node.place[0] else self.root
+
+    def identified(self, top: Node) -> dict[str, Node]:
+        """A file's schemas by `$id`, and by `$anchor` after a `#`."""
+        if top.place[0] not in self._identified:
+            found = self._identified[top.place[0]] = {}
+            pending = [top]
+            while pending:
+                node = pending.pop()
+                names = (node.text("$id"), f"#{node.text('$anchor')}")
+                found.update((name, node) for name in names if name.strip("#"))
+                pending += [child for _, child in node.items()] + node.elements()
+        return self._identified[top.place[0]]
+
+
+@attrs.frozen(eq=False)
+class Node:
+    """A value with its place. Looking up what is not there gives a node whose value is `None`."""
+
+    document: Document
+    value: Any
+    place: Place
+
+    def __getitem__(self, key: str) -> Node:
+        return Node(self.document, self.get(key), (*self.place, key))
+
+    def __contains__(self, key: str) -> bool:
+        return isinstance(self.value, dict) and key in self.value
+
+    def get(self, key: str) -> Any:
+        """The plain value of a key, or `None`."""
+        return self.value.get(key) if isinstance(self.value, dict) else None
+
+    def text(self, key: str) -> str:
+        """The value of a key if it is text, and otherwise the empty string."""
+        value = self.get(key)
+        return value if isinstance(value, str) else ""
+
+    def flag(self, key: str) -> bool:
+        """Whether a key is true, even if someone quoted it."""
+        return self.get(key) is True or self.get(key) == "true"
+
+    def items(self) -> Iterator[tuple[str, Node]]:
+        """The members of an object."""
+        for key in self.value if isinstance(self.value, dict) else ():
+            yield key, self[key]
+
+    def elements(self) -> list[Node]:
+        """The items of an array."""
+        values = self.value if isinstance(self.value, list) else []
+        return [Node(self.document, v, (*self.place, str(i))) for i, v in enumerate(values)]
+
+    def expect(self, kind: type) -> Node:
+        """This node, if it is absent, empty or of `kind`."""
+        if self.value and not isinstance(self.value, kind):
+            raise self.error(f"expected {'an object' if kind is dict else 'a list'} here.")
+        return self
+
+    @property
+    def pointer(self) -> str:
+        """This place as a reference from the main file would spell it."""
+        steps = map(jsonpointer.escape, self.place[1:])
+        return "/".join([f"{self.place[0]}#", *steps])
+
+    def error(self, problem: str) -> CodegenError:
+        """An error that names this place."""
+        main = self.document.path
+        file = main.parent / self.place[0] if self.place[0] else main
+        return CodegenError(f"{file}{self.pointer.removeprefix(self.place[0])}: {problem}")
+
+    def note(self, reason: str) -> None:
+        """Record that this was skipped or degraded."""
+        self.document.notes.append(Note(self.pointer, reason))
+
+    def target(self) -> Node:
+        """What this node's `$ref` points to."""
+        return self.follow(self.text("$ref"))
+
+    def follow(self, reference: str) -> Node:
+        """What a reference that stands here points to."""
+        name, _, fragment = reference.strip().partition("#")
+        node: Node | None = self._resource(name)
+        if node is not None and fragment and not unquote(fragment).startswith("/"):
+            node = self.document.identified(self.document.top(node)).get(f"#{fragment}")
+        else:
+            for step in fragment.split("/")[1:] if fragment != "/" else ():
+                node = node._step(step) if node is not None else None
+        if node is None:
+            raise self.error(f"the reference {reference[:200]!r} points to nothing.")
+        return node
+
+    def _resource(self, name: str) -> Node:
+        top = self.document.top(self)
+        if not name:
+            return top
+        if name in (identified := self.document.identified(top)):
+            return identified[name]
+        if ":" in name or name.startswith(("//", "\\\\")):
+            raise self.error(
+                f"{name[:200]!r} is a remote reference, and nothing is fetched. Save that file "
+                "beside this one and point to it, with an overlay if need be."
+            )
+        return self.document.file(unquote(name), self)
+
+    def _step(self, step: str) -> Node | None:
+        for spelling in (unquote(step), step):
+            key = jsonpointer.unescape(spelling)
+            if key in self:
+                return self[key]
+        return next((item for item in self.elements() if item.place[-1] == step), None)
+
+    def resolved(self) -> Node:
+        """This node, or the end of its chain of references."""
+        node, seen = self, set()
+        while node.text("$ref"):
+            if node.place in seen:
+                raise self.error("its references go round in a circle.")
+            seen.add(node.place)
+            node = node.target()
+        return node

@@ -1,0 +1,44 @@
+"""Loading an OpenAPI document, with a clear word for what is something else."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from toolwire_codegen.errors import CodegenError, Note
+from toolwire_codegen.reading.document import Document
+from toolwire_codegen.reading.overlay import apply_overlay
+from toolwire_codegen.reading.parse import parse_file
+
+
+def load(path: Path, overlays: Sequence[Path] = (), ref_root: Path | None = None) -> Document:
+    """Read a document and apply overlays. Its references may reach files under `ref_root`."""
+    if re.match(r"https?:/", path.as_posix()):
+        raise CodegenError("Nothing is fetched: download the document and pass the file.")
+    notes: list[Note] = []
+    data = parse_file(path, notes)
+    if problem := _not_openapi(data):
+        raise CodegenError(f"{path}{problem}")
+    for overlay in overlays:
+        data = apply_overlay(data, overlay, notes)
+    document = Document(path, data, ref_root or path.parent, notes)
+    for key in ("paths", "components"):
+        document.root[key].expect(dict)
+    document.root["components"]["schemas"].expect(dict)
+    return document
+
+
+def _not_openapi(data: Any) -> str | None:
+    if not isinstance(data, dict):
+        return f": {'is empty' if data is None else 'holds no object'}; expected OpenAPI 3."
+    if "openapi" in data:
+        if re.match(r"3\.[01](?!\d)", str(data["openapi"]).strip()):
+            return None
+        return f"#/openapi: version {str(data['openapi'])[:20]} is not supported; 3.0 and 3.1 are."
+    if "swagger" in data:
+        return "#/swagger: this is Swagger 2. Convert it to OpenAPI 3, as swagger2openapi does."
+    if "discoveryVersion" in data or str(data.get("kind")).startswith("discovery#"):
+        return "#/kind: this is a Google discovery document. Convert it to OpenAPI 3 first."
+    if "overlay" in data:
+        return "#/overlay: this is an overlay. Pass it with --overlay, after the document."
+    return ": has no `openapi` key, so it is not an OpenAPI 3 document."

@@ -1,0 +1,1 @@
+"""What every protocol uses to turn a reply into events."""

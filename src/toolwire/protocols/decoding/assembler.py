@@ -1,0 +1,258 @@
+"""Collects what a decoder reads into events and a response, alike for every protocol."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any, TypeAlias
+
+from toolwire.core.events import (
+    CitationAdded,
+    Event,
+    HostedItemDone,
+    ReasoningDelta,
+    RefusalDelta,
+    TextDelta,
+    ToolCallDelta,
+    ToolCallStarted,
+)
+from toolwire.core.messages import Message
+from toolwire.core.parts import (
+    Citation,
+    HostedItem,
+    Part,
+    Reasoning,
+    Refusal,
+    Replay,
+    Text,
+    ToolCall,
+)
+from toolwire.core.response import FinishReason, Response, Usage
+from toolwire.errors import DecodeError
+from toolwire.protocols.base import Target
+from toolwire.protocols.encoding.history import parse_arguments
+from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
+
+Restore: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+def join_deltas(pieces: Iterable[str]) -> str:
+    """The pieces as one text, with any surrogate pair that they split made whole."""
+    return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
+class Slot:
+    """One part of the reply while it is being written.
+
+    Attributes:
+        replay: What the provider needs back with the part. Set it to anything but `None`,
+            and the part is kept even if it has no text.
+    """
+
+    def __init__(self, events: list[Event], delta: Callable[[str], Event]) -> None:
+        self.replay: JsonObject | None = None
+        self.citations: list[Citation] = []
+        self._events = events
+        self._delta = delta
+        self._pieces: list[str] = []
+        self._high_surrogate = ""
+
+    @property
+    def text(self) -> str:
+        """All that has been written."""
+        return "".join(self._pieces) + self._high_surrogate
+
+    def write(self, text: str) -> None:
+        """Add a delta."""
+        if self._high_surrogate or not text.isascii():
+            text = self._whole_characters(text)
+        if text:
+            self._pieces.append(text)
+            self._events.append(self._delta(text))
+
+    def settle(self, text: str) -> None:
+        """Take the provider's final word on the whole text, and emit what the deltas missed."""
+        written = "".join(self._pieces)
+        if text.startswith(written) and text:
+            self._high_surrogate = ""
+            self.write(text[len(written) :])
+        elif text:
+            self.replace(text)
+
+    def replace(self, text: str) -> None:
+        """Change the whole text, with no event."""
+        self._pieces, self._high_surrogate = [text], ""
+
+    def cite(self, citation: Citation) -> None:
+        """Add a source."""
+        self.citations.append(citation)
+        self._events.append(CitationAdded(citation))
+
+    def flush(self) -> None:
+        """Emit a surrogate whose partner never came."""
+        if lone := self._high_surrogate:
+            self._high_surrogate = ""
+            self._pieces.append(lone)
+            self._events.append(self._delta(lone))
+
+    def _whole_characters(self, text: str) -> str:
+        """Hold half a surrogate pair back until the next delta brings the other half."""
+        if self._high_surrogate:
+            text, self._high_surrogate = join_deltas((self._high_surrogate, text)), ""
+        if "\ud800" <= text[-1] <= "\udbff":
+            text, self._high_surrogate = text[:-1], text[-1]
+        return text
+
+
+class CallSlot(Slot):
+    """A tool call while it is being written. Set `cut` if the provider says it is unfinished."""
+
+    def __init__(self, events: list[Event], id: str, name: str, freeform: bool) -> None:
+        super().__init__(events, lambda text: ToolCallDelta(self.id, text))
+        self.id = id
+        self.name = name
+        self.freeform = freeform
+        self.cut = False
+        events.append(ToolCallStarted(id, name))
+
+
+class Assembler:
+    """Parts appear in the order in which their keys are first used.
+
+    Attributes:
+        events: Not yet taken by the reader.
+        done: `finish` was called, so the reply is whole and nothing more is read.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        restorers: Mapping[str, Restore] | None = None,
+        max_depth: int = MAX_DEPTH,
+        max_tokens: int | None = None,
+    ) -> None:
+        self.events: list[Event] = []
+        self.id: str | None = None
+        self.model: str | None = None
+        self.request_id: str | None = None
+        self.usage = Usage()
+        self.done = False
+        self.target = target
+        self.max_tokens = max_tokens
+        self._restorers = restorers or {}
+        self._max_depth = max_depth
+        self._parts: dict[tuple[type[Part], Hashable], Any] = {}
+        self._ending: dict[str, Any] = {}
+
+    def text(self, key: Hashable) -> Slot:
+        """The visible text under `key`."""
+        return self._parts.get((Text, key)) or self._open(Text, key, TextDelta)
+
+    def reasoning(self, key: Hashable) -> Slot:
+        """The reasoning under `key`."""
+        return self._parts.get((Reasoning, key)) or self._open(Reasoning, key, ReasoningDelta)
+
+    def refusal(self, key: Hashable) -> Slot:
+        """The refusal under `key`."""
+        return self._parts.get((Refusal, key)) or self._open(Refusal, key, RefusalDelta)
+
+    def call(
+        self, key: Hashable, id: str = "", name: str = "", *, freeform: bool = False
+    ) -> CallSlot:
+        """The call under `key`. An id or name that comes late replaces the one it began with."""
+        slot: CallSlot | None = self._parts.get((ToolCall, key))
+        if slot is None:
+            slot = CallSlot(self.events, id or self._mint_id(name), name, freeform)
+            self._parts[ToolCall, key] = slot
+        elif id or name:
+            slot.id, slot.name = id or slot.id, name or slot.name
+        return slot
+
+    def hosted(self, key: Hashable, kind: str, data: JsonObject) -> None:
+        """Keep a finished item that only the provider understands."""
+        self.add(key, item := HostedItem(kind, self.replay(data)))
+        self.events.append(HostedItemDone(item))
+
+    def add(self, key: Hashable, part: Part) -> None:
+        """Keep a part that arrives whole, such as an image."""
+        self._parts[type(part), key] = part
+
+    def replay(self, data: JsonObject) -> Replay:
+        """`data`, marked as this provider's own."""
+        return Replay(self.target.provider, self.target.protocol, data)
+
+    def sort(self, rank: Callable[[Any], int]) -> None:
+        """Reorder the parts by the rank of their keys."""
+        self._parts = dict(sorted(self._parts.items(), key=lambda entry: rank(entry[0][1])))
+
+    def finish(
+        self, reason: FinishReason, raw: str | None, *, paused: bool = False, running: bool = False
+    ) -> None:
+        """End the reply. "stop" becomes "tool_calls" if there are calls."""
+        for part in self._parts.values():
+            if isinstance(part, Slot):
+                part.flush()
+            if isinstance(part, CallSlot) and reason == "stop":
+                reason = "tool_calls"
+        self._ending = {
+            "finish_reason": reason,
+            "raw_finish_reason": raw,
+            "paused": paused,
+            "running": running,
+        }
+        self.done = True
+
+    def response(self, warnings: tuple[str, ...] = ()) -> Response[Any]:
+        """The reply as it stands."""
+        ending = self._ending
+        orderly = ending.get("finish_reason") in ("stop", "tool_calls") or ending.get("paused")
+        parts: list[Part] = []
+        for place, ((kind, _), slot) in enumerate(self._parts.items(), 1):
+            if not isinstance(slot, Slot):
+                parts.append(slot)
+                continue
+            replay = None if slot.replay is None else self.replay(slot.replay)
+            if isinstance(slot, CallSlot):
+                parts.append(self._call(slot, replay, bool(orderly), place == len(self._parts)))
+            elif (text := slot.text) or replay or slot.citations:
+                parts.append(
+                    Text(text, citations=tuple(slot.citations), replay=replay)
+                    if kind is Text
+                    else (Reasoning if kind is Reasoning else Refusal)(text, replay=replay)
+                )
+        return Response(
+            message=Message("assistant", parts),
+            usage=self.usage,
+            id=self.id,
+            model=self.model,
+            request_id=self.request_id,
+            warnings=warnings,
+            **ending,
+        )
+
+    def _open(self, kind: type[Part], key: Hashable, delta: Callable[[str], Event]) -> Slot:
+        slot = self._parts[kind, key] = Slot(self.events, delta)
+        return slot
+
+    def _mint_id(self, name: str) -> str:
+        seed = ascii((self.id, len(self._parts), name))
+        return "call_" + sha256(seed.encode()).hexdigest()[:20]
+
+    def _call(self, slot: CallSlot, replay: Replay | None, orderly: bool, last: bool) -> ToolCall:
+        raw = slot.text
+        if orderly and not slot.cut and not slot.freeform and not raw.strip():
+            raw = "{}"
+        arguments = None if slot.freeform else parse_arguments(raw, self._max_depth)
+        # In a reply that broke off, the last call may parse and still lack arguments.
+        complete = not slot.cut and (orderly or (not last and arguments is not None))
+        if arguments is not None and (restore := self._restorers.get(slot.name)):
+            with suppress(DecodeError):  # Dispatch will tell the model what is wrong with them.
+                arguments = restore(arguments)
+        return ToolCall(
+            slot.id,
+            slot.name,
+            arguments,
+            raw,
+            freeform=slot.freeform,
+            complete=complete,
+            replay=replay,
+        )

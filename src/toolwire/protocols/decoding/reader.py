@@ -1,0 +1,146 @@
+"""Turns the bytes of one reply into events: the whole answer, or an error."""
+
+from toolwire.core.events import Event, RawEvent
+from toolwire.errors import DecodeError, IncompleteStreamError
+from toolwire.protocols.base import WireProtocol
+from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.runtime import jsonio
+from toolwire.runtime.limits import Limits, too_large
+from toolwire.runtime.transport.failures import parse_error_body, provider_error
+
+_PADDING = b"\xef\xbb\xbf \t\r\n"
+_KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
+_SAMPLE = 2048
+
+
+class Reader:
+    """Tells a stream from a single body by its first byte, since content types are often wrong.
+
+    Attributes:
+        resumable: Set it to have `cursor` kept, as the last sequence number read.
+    """
+
+    def __init__(
+        self, protocol: WireProtocol, out: Assembler, limits: Limits, *, raw: bool = False
+    ) -> None:
+        self.out = out
+        self.resumable = False
+        self.cursor = -1
+        self._protocol = protocol
+        self._decoder = protocol.decoder(out)
+        self._limits = limits
+        self._raw = raw
+        self._read_up_to = -1
+        self._begin()
+
+    def resume(self) -> None:
+        """Get ready for a second stream of the same reply, which may repeat events."""
+        self._read_up_to = self.cursor
+        self._begin()
+
+    def _begin(self) -> None:
+        self._framer = self._protocol.framer(self._limits.max_event_bytes)
+        self._opening = b""
+        self._body: bytearray | None = None
+        self._framed = False
+
+    def take(self) -> list[Event]:
+        """The events since the last call, including those that came just before an error."""
+        events = self.out.events.copy()
+        self.out.events.clear()
+        return events
+
+    def feed(self, chunk: bytes) -> None:
+        """Read more bytes."""
+        if not self._framed and self._held_as_body(chunk):
+            return
+        out = self.out
+        if not out.done:
+            for name, data in self._framer.feed(chunk):
+                self.frame(name, data)
+                if out.done:
+                    return
+
+    def close(self) -> None:
+        """The bytes have ended. Raises unless they made a whole reply."""
+        if self._body is not None:
+            self._whole(bytes(self._body))
+        if not self.out.done:
+            try:
+                for name, data in self._framer.close():
+                    self.frame(name, data)
+            except DecodeError:
+                raise IncompleteStreamError("The stream ended in the middle of an event.") from None
+        if not self.out.done:
+            self._decoder.close(marked=False)
+        if not self.out.done:
+            # Some gateways report a failure as plain text with status 200.
+            text = "" if self._framed else self._opening.decode(errors="replace").rpartition(" ")[0]
+            sample = f" It held no event, and began {text!r}." if text else ""
+            raise IncompleteStreamError(f"The reply ended before its final event.{sample}")
+
+    def frame(self, name: bytes, data: bytes) -> None:
+        """Read one event."""
+        self._framed = True
+        try:
+            payload = jsonio.loads(data, self._limits.max_depth)
+        except DecodeError as error:
+            self._not_json(name, data.strip(), error)
+            return
+        if type(payload) is dict:
+            if payload.get("error") or payload.get("type") == "error" or name == b"error":
+                raise provider_error(payload)
+            if self.resumable and self._repeats(payload):
+                return
+        elif name == b"error":
+            raise provider_error(payload)
+        elif name in _KEEP_ALIVES:
+            return
+        if self._raw:
+            before = len(self.out.events)
+            self.out.events.insert(before, RawEvent(self._decoder.event(name, payload)))
+        else:
+            self._decoder.event(name, payload)
+
+    def _repeats(self, payload: jsonio.JsonObject) -> bool:
+        number = payload.get("sequence_number")
+        if type(number) is not int or payload.get("type") == "keepalive":
+            return False
+        self.cursor = max(self.cursor, number)
+        return number <= self._read_up_to
+
+    def _not_json(self, name: bytes, data: bytes, error: DecodeError) -> None:
+        if name == b"error":
+            raise provider_error(parse_error_body(data)) from None
+        if data == b"[DONE]":
+            self._decoder.close(marked=True)
+            if not self.out.done:
+                raise IncompleteStreamError("[DONE] came before the reply was finished.") from None
+        elif data and name not in _KEEP_ALIVES:
+            raise error
+
+    def _held_as_body(self, chunk: bytes) -> bool:
+        if self._body is None:
+            self._opening = (self._opening + chunk).lstrip(_PADDING)[:_SAMPLE]
+            if not self._opening.startswith((b"{", b"[", b"<")):
+                return False
+            self._body, chunk = bytearray(), chunk.lstrip(_PADDING)
+        self._body += chunk
+        if self._opening.startswith(b"<") and len(self._body) > self._limits.max_error_bytes:
+            self._whole(bytes(self._body))
+        if len(self._body) > (limit := self._limits.max_event_bytes):
+            raise too_large("The body", limit)
+        return True
+
+    def _whole(self, body: bytes) -> None:
+        if body.startswith(b"<"):
+            raise provider_error(parse_error_body(body[: self._limits.max_error_bytes]))
+        payload = jsonio.loads(body, self._limits.max_depth)
+        first = payload[0] if isinstance(payload, list) and payload else payload
+        if isinstance(first, dict) and first.get("error"):
+            raise provider_error(payload)
+        model = self._decoder.whole(payload)
+        if not self.out.done:
+            raise provider_error(payload)  # JSON that is no reply: {"message": …} from a gateway.
+        if self._raw:
+            self.out.events.insert(0, RawEvent(model))

@@ -1,0 +1,1 @@
+"""What every protocol uses to turn a request into a wire body."""

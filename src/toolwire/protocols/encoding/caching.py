@@ -1,0 +1,93 @@
+"""Places prompt-cache hints, within a provider's cap."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from attrs import evolve
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import CacheHint, Media, Text, ToolResult
+from toolwire.protocols.encoding.draft import Draft
+
+_Place: TypeAlias = tuple[int, int]
+"""A message's index and a part's. The tools and the system text come before message 0."""
+
+_TOOLS, _SYSTEM = -2, -1
+
+
+def place_cache_hints(draft: Draft, cap: int, *, automatic: bool = True) -> None:
+    """Leave at most `cap` hints in `draft`: the latest explicit ones, then automatic ones.
+
+    A hint inside a tool result moves to the result. Pass `automatic=False` for a target that
+    caches without being asked, and a `cap` of 0 for one that takes no hints.
+    """
+    hints = dict(_explicit(draft))
+    places = list(hints)
+    if (excess := len(places) - cap) > 0:
+        draft.warn(
+            f"{excess} of {len(places)} cache hints were left out: "
+            f"{draft.target.provider} takes {cap or 'none'} for this model."
+        )
+        for place in places[:excess]:
+            _set(draft, place, None)
+    if automatic and (hint := draft.request.auto_cache):
+        if not cap:
+            draft.leave_out("auto_cache")
+        free = [p for p in _automatic(draft) if p not in hints and _in_order(p, hint, hints)]
+        for place in free[: max(0, -excess)]:
+            _set(draft, place, hint)
+
+
+def _in_order(place: _Place, hint: CacheHint, others: dict[_Place, CacheHint]) -> bool:
+    """Claude refuses a long-lived hint that comes after a short-lived one."""
+    return not any(
+        _is_long(hint) != _is_long(other) and _is_long(hint) == (place > at)
+        for at, other in others.items()
+    )
+
+
+def _is_long(hint: CacheHint) -> bool:
+    return hint.ttl not in (None, "5m")
+
+
+def _explicit(draft: Draft) -> Iterator[tuple[_Place, CacheHint]]:
+    if draft.cache_tools and draft.tools:
+        yield (_TOOLS, 0), draft.cache_tools
+    for index, text in enumerate(draft.system):
+        if text.cache:
+            yield (_SYSTEM, index), text.cache
+    for turn, message in enumerate(draft.messages):
+        for index, part in enumerate(message.parts):
+            if hint := getattr(part, "cache", None):
+                yield (turn, index), hint
+            elif isinstance(part, ToolResult):
+                for item in part.content:
+                    if item.cache:
+                        _set(draft, (turn, index), item.cache)
+                        yield (turn, index), item.cache
+                        break
+
+
+def _automatic(draft: Draft) -> Iterator[_Place]:
+    """The longest prefix first, since it saves the most. Tool results are the user's turn too."""
+    for turn, message in reversed(list(enumerate(draft.messages))):
+        if message.role in ("user", "tool"):
+            yield turn, len(message.parts) - 1
+            break
+    if draft.system:
+        yield _SYSTEM, len(draft.system) - 1
+    if draft.tools:
+        yield _TOOLS, 0
+
+
+def _set(draft: Draft, place: _Place, hint: CacheHint | None) -> None:
+    turn, index = place
+    if turn == _TOOLS:
+        draft.cache_tools = hint
+    elif turn == _SYSTEM:
+        draft.system[index] = evolve(draft.system[index], cache=hint)
+    else:
+        parts = list(draft.messages[turn].parts)
+        if isinstance(part := parts[index], Text | Media | ToolResult):
+            parts[index] = evolve(part, cache=hint)
+        draft.messages[turn] = Message(draft.messages[turn].role, parts)

@@ -1,0 +1,1 @@
+"""HTTP for the SDK and generated clients: connections, credentials, retries and errors."""

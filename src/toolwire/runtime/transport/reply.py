@@ -1,0 +1,177 @@
+"""Reads the body of an HTTP response, within the timeouts and limits."""
+
+import asyncio
+import math
+import zlib
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
+from typing import Self
+
+import aiohttp
+from aiohttp.http_exceptions import HttpProcessingError
+
+from toolwire.errors import (
+    DecodeError,
+    IncompleteStreamError,
+    LimitError,
+    ProviderError,
+    RequestTimeoutError,
+    ToolwireError,
+)
+from toolwire.runtime.limits import Limits, too_large
+from toolwire.runtime.transport.connections import Pool
+from toolwire.runtime.transport.failures import parse_error_body, provider_error, request_id
+from toolwire.runtime.transport.internals import READ_SIZE, Leftovers, tune
+from toolwire.runtime.transport.redaction import redact
+
+NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
+
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_DRAIN_SECONDS = 0.1
+_ERROR_BODY_SECONDS = 5
+
+
+def timed_out(idle: float | None, deadline: float) -> RequestTimeoutError:
+    """The error for a wait that has just run out."""
+    if idle is None or asyncio.get_running_loop().time() >= deadline - 0.001:
+        return RequestTimeoutError("The call took longer than total_timeout.", phase="total")
+    return RequestTimeoutError(f"Nothing arrived for {idle:g} s (idle_timeout).", phase="idle")
+
+
+class HttpReply:
+    """A response whose headers have arrived. Leaving it before its end closes the connection."""
+
+    def __init__(
+        self,
+        response: aiohttp.ClientResponse,
+        pool: Pool,
+        *,
+        limits: Limits,
+        idle: float | None,
+        deadline: float,
+        secrets: list[str],
+    ) -> None:
+        self.status = response.status
+        self.headers: Mapping[str, str] = response.headers
+        self.request_id = request_id(response.headers)
+        self.limits = limits
+        self._response = response
+        self._pool = pool  # It closes when dropped, and a reply may outlive its client.
+        pool.responses.add(response)
+        self._secrets = secrets
+        self._loop = asyncio.get_running_loop()
+        self._idle = idle
+        self._deadline = deadline
+        self._waiting_since: float | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        encoding = response.headers.get("content-encoding", "").strip().lower()
+        self._encoding = "" if encoding == "identity" else encoding
+        self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+        self._inflated = 0
+        self._leftovers = Leftovers(response)
+        tune(response)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self.close()
+        if isinstance(error, ToolwireError):
+            redact(error, self._secrets)
+        if isinstance(error, ProviderError):
+            error.request_id = error.request_id or self.request_id
+
+    def close(self) -> None:
+        """Give the connection back if the body has ended, and close it otherwise."""
+        if self._timer:
+            self._timer.cancel()
+        self._response.close()
+
+    def read(self) -> Awaitable[bytes]:
+        """The next bytes of the body; empty at its end."""
+        return self._inflate() if self._encoding else self._receive()
+
+    async def read_all(self) -> bytes:
+        """The whole body."""
+        body = bytearray()
+        while chunk := await self.read():
+            body += chunk
+            if len(body) > (limit := self.limits.max_event_bytes):
+                raise too_large("The body", limit)
+        return bytes(body)
+
+    async def error(self) -> ProviderError:
+        """The error that this reply reports, from as much of its body as can be had."""
+        body = bytearray()
+        with suppress(ToolwireError, TimeoutError):
+            async with asyncio.timeout(_ERROR_BODY_SECONDS):
+                while len(body) < self.limits.max_error_bytes and (chunk := await self.read()):
+                    body += chunk
+        content = parse_error_body(bytes(body[: self.limits.max_error_bytes]))
+        return provider_error(content, self.status, self.headers)
+
+    async def drain(self) -> None:
+        """Wait a moment for the end of the body, so that the connection can be used again."""
+        if not self._response.content.is_eof():
+            with suppress(*NETWORK_ERRORS):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await self._response.content.wait_eof()
+
+    async def _receive(self) -> bytes:
+        self._waiting_since = now = self._loop.time()
+        if now >= self._deadline:
+            raise timed_out(self._idle, self._deadline)
+        if self._timer is None:
+            self._watch()
+        try:
+            return await self._response.content.readany()
+        except (*NETWORK_ERRORS, RuntimeError) as error:  # The last, if the session was closed.
+            failure = error
+        finally:
+            self._waiting_since = None
+        if unread := self._leftovers.take():
+            return unread
+        if isinstance(failure, RequestTimeoutError):
+            raise failure
+        raise IncompleteStreamError(f"The connection broke during the reply: {failure}")
+
+    def _watch(self) -> None:
+        """One timer serves many reads: setting one for each would cost more than a token does."""
+        self._timer = None
+        if self._waiting_since is None:
+            return  # A slow consumer is not an idle server.
+        idle = math.inf if self._idle is None else self._idle
+        due = min(self._waiting_since + idle, self._deadline)
+        if due <= self._loop.time():
+            self._response.content.set_exception(timed_out(self._idle, self._deadline))
+        elif due < math.inf:
+            self._timer = self._loop.call_at(due, self._watch)
+
+    async def _inflate(self) -> bytes:
+        if self._encoding not in ("gzip", "x-gzip", "deflate"):
+            raise DecodeError(f"The reply has an encoding not asked for: {self._encoding!r}.")
+        while True:
+            backlog = self._inflater.unconsumed_tail
+            if self._inflater.eof:  # Another gzip member may follow.
+                backlog = self._inflater.unused_data or await self._receive()
+                if not backlog:
+                    return b""
+                self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+            if backlog:
+                await asyncio.sleep(0)
+            compressed = backlog or await self._receive()
+            try:
+                chunk = self._inflater.decompress(compressed, READ_SIZE)
+            except zlib.error as error:
+                raise DecodeError(f"The compressed reply is corrupt: {error}") from None
+            self._inflated += len(chunk)
+            if self._inflated > (limit := self.limits.max_decompressed_bytes):
+                raise LimitError(
+                    f"The reply expands to over {limit} bytes (Limits.max_decompressed_bytes)."
+                )
+            if chunk:
+                return chunk
+            if not compressed and not self._inflated:
+                return b""
+            if not compressed:
+                raise IncompleteStreamError("The compressed reply ended early.")

@@ -1,0 +1,97 @@
+"""Whether to try a call again, and when."""
+
+import asyncio
+import logging
+import math
+import random
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+
+from attrs import frozen
+
+from toolwire.errors import (
+    ProviderError,
+    QuotaError,
+    RateLimitError,
+    RequestTimeoutError,
+    ServerError,
+    ToolwireError,
+    TransportError,
+)
+
+log = logging.getLogger("toolwire")
+
+
+@frozen(kw_only=True)
+class Backoff:
+    """Seconds between tries: `first`, doubling up to `longest`, less up to a quarter.
+
+    A provider's `retry-after` wins. Above `max_retry_after` the error is raised instead.
+    """
+
+    first: float = 0.5
+    longest: float = 8
+    max_retry_after: float = 60
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The wait that the headers ask for, in seconds."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        try:
+            seconds = float(headers.get(name, "")) * unit
+        except ValueError:
+            continue
+        if 0 <= seconds < math.inf:
+            return seconds
+    try:
+        date = parsedate_tz(headers.get("retry-after", ""))
+        return max(0, mktime_tz(date) - time.time()) if date else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def is_transient(error: ToolwireError) -> bool:
+    """Whether the same request may succeed later."""
+    if isinstance(error, QuotaError):
+        return False
+    if error.should_retry is not None:
+        return error.should_retry
+    if isinstance(error, ProviderError):
+        return isinstance(error, RateLimitError | ServerError) or error.status in (408, 409)
+    if isinstance(error, RequestTimeoutError):
+        return error.phase != "total"
+    return isinstance(error, TransportError)
+
+
+class Budget:
+    """The retries and the time that one call has left."""
+
+    def __init__(self, max_retries: int, backoff: Backoff, total_timeout: float | None) -> None:
+        self._max_retries = max_retries
+        self._backoff = backoff
+        self._used = 0
+        now = asyncio.get_running_loop().time()
+        self.deadline = math.inf if total_timeout is None else now + total_timeout
+
+    def refill(self) -> None:
+        """Count retries from zero again, because the call has made progress."""
+        self._used = 0
+
+    async def retry(self, error: ToolwireError) -> bool:
+        """Wait and return True if the call is to be tried again after `error`."""
+        delay = self._delay(error)
+        if delay is None or asyncio.get_running_loop().time() + delay >= self.deadline:
+            return False
+        self._used += 1
+        log.info("Retry %d in %.2f s, after %s", self._used, delay, type(error).__name__)
+        await asyncio.sleep(delay)
+        return True
+
+    def _delay(self, error: ToolwireError) -> float | None:
+        if self._used >= self._max_retries or not is_transient(error):
+            return None
+        if isinstance(error, ProviderError) and error.retry_after is not None:
+            return error.retry_after if error.retry_after <= self._backoff.max_retry_after else None
+        delay = min(self._backoff.first * 2.0 ** min(self._used, 32), self._backoff.longest)
+        return delay * random.uniform(0.75, 1)

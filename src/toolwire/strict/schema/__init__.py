@@ -1,0 +1,1 @@
+"""Reading a JSON Schema: its grammar, older drafts, size and regular expressions."""

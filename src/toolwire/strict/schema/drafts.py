@@ -1,0 +1,207 @@
+"""Older drafts and common slips, respelled as draft 2020-12."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import quote, urljoin
+
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.strict.schema.syntax import (
+    ANNOTATIONS,
+    TYPES,
+    UNIONS,
+    VALIDATING,
+    child,
+    is_number,
+    malformed,
+    resolve,
+    subschemas,
+    types_of,
+    walk,
+)
+
+# Up to draft 7, a reference overrides the keywords beside it.
+_OLD_DRAFT = re.compile(r"draft-0[3-7]")
+_QUOTED = re.compile(r"true|false|-?(0|[1-9][0-9]{0,20})(\.[0-9]+)?")
+_TYPE_SLIPS = {
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
+_APPLY_TO_NULL = ("$ref", "allOf", *UNIONS, "const", "not", "if", "then", "else")
+
+
+def reachable(root: Any) -> list[tuple[str, JsonObject]]:
+    """Every subschema, with those that only a reference leads to, as under `components`."""
+    found: dict[str, JsonObject] = {}
+    starts = [("", root)]
+    while starts:
+        start, schema = starts.pop()
+        if start in found:
+            continue
+        for pointer, node in walk(schema, start):
+            found[pointer] = node
+            if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"])):
+                starts.append(target)
+    return list(found.items())
+
+
+def upgrade(root: Any) -> list[tuple[str, str]]:
+    """Respell `root` in place, keeping its meaning. Gives the pointer and words of each change."""
+    changes = edit(root, _respell)
+    if isinstance(root, dict) and _OLD_DRAFT.search(root.get("$schema", "")):
+        changes += edit(root, _ignore_siblings)
+        if changes:
+            root["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+    return changes
+
+
+def normalise(root: Any) -> list[tuple[str, str]]:
+    """`upgrade`, and also spell out what OpenAPI's `nullable` means."""
+    _rebase(root)
+    return upgrade(root) + edit(root, _admit_null)
+
+
+def link(pointer: str) -> str:
+    """The reference to a pointer."""
+    return "#" + quote(pointer, safe="/$~", errors="surrogatepass")
+
+
+def edit(root: Any, change: Callable[[JsonObject], Iterator[str]]) -> list[tuple[str, str]]:
+    """Edit each subschema, and keep references on those that move, as a tuple's positions do."""
+    nodes = reachable(root)
+    targets = {
+        node["$ref"]: target[1]
+        for _, node in nodes
+        if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"]))
+    }
+    changes = [(pointer, words) for pointer, node in nodes for words in change(node)]
+    if changes and targets:
+        nodes = reachable(root)
+        homes = {id(node): pointer for pointer, node in nodes}
+        for _, node in nodes:
+            target = targets.get(node["$ref"]) if isinstance(node.get("$ref"), str) else None
+            if id(target) in homes:
+                found = resolve(root, node["$ref"])
+                if not found or found[1] is not target:
+                    node["$ref"] = link(homes[id(target)])
+    return changes
+
+
+def _rebase(root: Any) -> None:
+    """An `$id` sets the base of the references below it. Turn those into pointers from the root."""
+    resources = {"": ("", root)}
+    references = []
+    stack = [("", root, "")]
+    while stack:
+        pointer, node, base = stack.pop()
+        if not isinstance(node, dict):
+            continue
+        if isinstance(node.get("$id"), str):
+            base = _join(base, node["$id"])
+            resources.setdefault(base, (pointer, node))
+        if isinstance(node.get("$ref"), str):
+            references.append((node, _join(base, node["$ref"])))
+        stack += [(child(pointer, *keys), item, base) for keys, item in subschemas(node)]
+    for node, address in references if len(resources) > 1 else ():
+        start, resource = resources.get(address, ("", None))
+        if found := resolve(resource, "#" + node["$ref"].partition("#")[2]):
+            node["$ref"] = link(start + found[0])
+
+
+def _join(base: str, reference: str) -> str:
+    """The document that a reference is to, without its fragment."""
+    address = reference.partition("#")[0]
+    try:
+        return urljoin(base, address) if address else base
+    except ValueError:
+        return address
+
+
+def _ignore_siblings(node: JsonObject) -> Iterator[str]:
+    if "$ref" in node:
+        for keyword in [k for k in node if k in VALIDATING]:
+            del node[keyword]
+            yield f"dropped {keyword}, which this draft ignores beside $ref"
+
+
+def _admit_null(node: JsonObject) -> Iterator[str]:
+    if node.pop("nullable", None) is not True:
+        return
+    if (types := types_of(node)) and "null" not in types:
+        node["type"] = [*types, "null"]
+    if isinstance(node.get("enum"), list) and None not in node["enum"]:
+        node["enum"].append(None)
+    inner = {keyword: node.pop(keyword) for keyword in _APPLY_TO_NULL if keyword in node}
+    if inner or not types:
+        node["anyOf"] = [inner, {"type": "null"}]
+    yield "rewrote nullable as a null type"
+
+
+def _respell(node: JsonObject) -> Iterator[str]:
+    for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(node.get(flag), bool):
+            if node.pop(flag) and is_number(node.get(bound)):
+                node[flag] = node.pop(bound)
+            yield f"rewrote the boolean {flag}"
+    if isinstance(node.get("items"), list):
+        if positions := node.pop("items"):
+            node["prefixItems"] = positions
+        if "additionalItems" in node:
+            node["items"] = node.pop("additionalItems")
+        yield "rewrote a list of items as prefixItems"
+    if isinstance(node.get("dependencies"), dict):
+        for name, needs in node.pop("dependencies").items():
+            keyword = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+            if isinstance(node.setdefault(keyword, {}), dict):
+                node[keyword][name] = needs
+        yield "split dependencies into dependentRequired and dependentSchemas"
+    yield from _slips(node)
+
+
+def _slips(node: JsonObject) -> Iterator[str]:
+    # Draft 3 marks a required property on the property itself.
+    marked = [
+        keys[1]
+        for keys, item in subschemas(node)
+        if keys[0] == "properties" and isinstance(item, dict) and item.get("required") is True
+    ]
+    if marked:
+        listed = node.get("required")
+        node["required"] = [*(listed if isinstance(listed, list) else ()), *marked]
+        yield "listed the properties that are marked as required"
+    for keyword in malformed(node):
+        value = node[keyword]
+        names = value if isinstance(value, list) else [value]
+        named = bool(names) and all(isinstance(name, str) for name in names)
+        if keyword == "required" and named:
+            node[keyword] = list(dict.fromkeys(names))
+        elif keyword == "type" and named and all(_type(name) in TYPES for name in names):
+            names = list(dict.fromkeys(map(_type, names)))
+            node[keyword] = names if isinstance(value, list) else names[0]
+        elif isinstance(value, str) and _QUOTED.fullmatch(value) and _takes(keyword, value):
+            node[keyword] = json.loads(value)
+        elif keyword == "properties" and value in (None, []):  # PHP writes {} as [].
+            node[keyword] = {}
+        elif (
+            keyword in ANNOTATIONS
+            or value is None
+            or (keyword, value) == ("type", "any")
+            or (keyword == "required" and (isinstance(value, bool) or value == {}))
+        ):
+            del node[keyword]
+        else:
+            continue
+        yield f"corrected the malformed {keyword}"
+
+
+def _takes(keyword: str, text: str) -> bool:
+    return not malformed({keyword: json.loads(text)})
+
+
+def _type(name: str) -> str:
+    return _TYPE_SLIPS.get(name.lower(), name.lower())

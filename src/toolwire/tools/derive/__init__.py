@@ -1,0 +1,1 @@
+"""Derives JSON Schemas from Python types and function signatures."""

@@ -1,0 +1,176 @@
+"""`Annotated` metadata: descriptions and constraints.
+
+Markers are known by their attributes, which annotated-types, pydantic and msgspec share, so none
+of those is a dependency.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from attrs import evolve
+
+from toolwire.core.plain import to_plain
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.derive.annotations import Unsupported
+from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, show
+
+
+def _divides(value: Any, step: Any) -> bool:
+    from fractions import Fraction  # In binary floats, 0.3 is no multiple of 0.1.
+
+    return Fraction(str(value)) % Fraction(str(step)) == 0
+
+
+def _numeric(keyword: str) -> dict[str, str]:
+    return {"integer": keyword, "number": keyword}
+
+
+# By attribute: the test, its wording, and the keyword for each JSON type that has one.
+_RULES: dict[str, tuple[Callable[[Any, Any], object], str, dict[str, str]]] = {
+    "gt": (operator.gt, "be greater than", _numeric("exclusiveMinimum")),
+    "ge": (operator.ge, "be at least", _numeric("minimum")),
+    "lt": (operator.lt, "be less than", _numeric("exclusiveMaximum")),
+    "le": (operator.le, "be at most", _numeric("maximum")),
+    "multiple_of": (_divides, "be a multiple of", _numeric("multipleOf")),
+    "min_length": (
+        lambda value, size: len(value) >= size,
+        "have a length of at least",
+        {"string": "minLength", "array": "minItems", "object": "minProperties"},
+    ),
+    "max_length": (
+        lambda value, size: len(value) <= size,
+        "have a length of at most",
+        {"string": "maxLength", "array": "maxItems", "object": "maxProperties"},
+    ),
+    "pattern": (lambda value, regex: re.search(regex, value), "match", {"string": "pattern"}),
+}
+
+
+def flatten(metadata: Iterable[Any]) -> Iterator[Any]:
+    """The markers, with groups such as `Interval` and pydantic's `Field` opened up."""
+    for marker in metadata:
+        if getattr(marker, "__is_annotated_types_grouped_metadata__", False):
+            yield from flatten(marker)
+        else:
+            yield marker
+            if is_pydantic_field(marker):
+                yield from flatten(marker.metadata)
+
+
+def is_pydantic_field(value: object) -> bool:
+    """Whether this is what `pydantic.Field` returns."""
+    return type(value).__name__ == "FieldInfo" and type(value).__module__.startswith("pydantic")
+
+
+def needs_pydantic(marker: object) -> bool:
+    """Whether the marker asks for something that only pydantic can do, such as a validator."""
+    if type(marker).__name__ == "_PydanticGeneralMetadata":
+        return any(name not in _RULES for name, value in vars(marker).items() if value is not None)
+    return hasattr(marker, "__get_pydantic_core_schema__")
+
+
+def annotate(shape: TypedSchema, markers: Iterable[Any]) -> TypedSchema:
+    """The shape as the markers describe and constrain it. Those meant for others are ignored."""
+    notes = []
+    for marker in markers:
+        if isinstance(marker, Mapping):
+            shape = _with_keywords(shape, dict(marker))
+        elif type(marker).__name__ in ("Predicate", "Not"):
+            test = marker if callable(marker) else marker.func
+            shape = _checked(
+                shape, test, f"satisfy {getattr(marker.func, '__name__', 'its check')}"
+            )
+        elif type(marker).__name__ == "Timezone":
+            shape, sentence = _zoned(shape, marker.tz)
+            notes.append(sentence)
+        elif text := _description(marker):
+            shape = shape.saying(description=text)
+        for name in _RULES:
+            limit = marker if isinstance(marker, re.Pattern) else getattr(marker, name, None)
+            if limit is not None and hasattr(marker, name):
+                shape, note = _limited(shape, name, limit)
+                notes += [note] if note else []
+    if notes:
+        shape = shape.saying(
+            description=" ".join([shape.schema.get("description", ""), *notes]).strip()
+        )
+    return shape
+
+
+def _description(marker: object) -> str | None:
+    texts = marker, getattr(marker, "description", None), getattr(marker, "documentation", None)
+    return next((text for text in texts if isinstance(text, str)), None)
+
+
+def _zoned(shape: TypedSchema, zone: object) -> tuple[TypedSchema, str]:
+    if zone is not None and zone is not ...:
+        raise Unsupported("JSON has offsets but no time zones. Use Timezone(...) or Timezone(None)")
+    demand = f"have {'a' if zone else 'no'} UTC offset"
+    return _checked(
+        shape, lambda value: bool(value.tzinfo) == bool(zone), demand
+    ), f"Must {demand}."
+
+
+def _limited(shape: TypedSchema, name: str, limit: Any) -> tuple[TypedSchema, str | None]:
+    """The shape under one rule, and a sentence for the description if no keyword says it."""
+    test, wording, keywords = _RULES[name]
+    written = limit.pattern if isinstance(limit, re.Pattern) else to_plain(limit)
+    demand = f"{wording} {written}"
+    shape = _checked(shape, lambda value: test(value, limit), demand, on_text="string" in keywords)
+    flagged = isinstance(limit, re.Pattern) and limit.flags != re.UNICODE
+    if flagged or (isinstance(written, str) and name != "pattern"):  # Such as a bound on a date.
+        return shape, f"Must {demand}."
+    if (schema := _with_keyword(shape.schema, keywords, written)) is shape.schema:
+        if "$ref" in schema or not schema.keys() & {"type", "anyOf"}:
+            return shape, f"Must {demand}."
+        raise Unsupported(f"the constraint {name}={written!r} does not apply to {shape.expected}")
+    return evolve(shape, schema=schema), None
+
+
+def _with_keyword(schema: JsonObject, keywords: dict[str, str], limit: Any) -> JsonObject:
+    """The schema with the limit; or the same object, if it has no place for one."""
+    if "anyOf" in schema:
+        members = [_with_keyword(each, keywords, limit) for each in schema["anyOf"]]
+        untouched = all(map(operator.is_, members, schema["anyOf"]))
+        return schema if untouched else schema | {"anyOf": members}
+    if not (keyword := keywords.get(str(schema.get("type")))):
+        return schema
+    if keyword in schema and (side := re.search("min|max", keyword.lower())):
+        limit = (max if side[0] == "min" else min)(limit, schema[keyword])
+    return schema | {keyword: limit}
+
+
+def _checked(
+    shape: TypedSchema, test: Callable[[Any], object], demand: str, *, on_text: bool = False
+) -> TypedSchema:
+    """The shape under a test; `on_text` gives that a path or a date as the model wrote it."""
+
+    def build(value: Any) -> Any:
+        loaded = shape.build(value)
+        try:
+            passed = loaded is None or test(value if on_text and isinstance(value, str) else loaded)
+        except TypeError:
+            # A rule binds only the members of a union that it can; but a naive time is a failure.
+            passed = "anyOf" in shape.schema and not hasattr(loaded, "tzinfo")
+        if not passed:
+            raise Mismatch(f"must {demand}, got {show(value)}")
+        return loaded
+
+    return evolve(shape, build=build)
+
+
+def _with_keywords(shape: TypedSchema, keywords: JsonObject) -> TypedSchema:
+    from toolwire import strict
+
+    validator = cache(lambda: strict.validator(keywords))
+
+    def build(value: Any) -> Any:
+        loaded = shape.build(value)
+        if problems := validator()(value):
+            raise Mismatch([("", problem) for problem in problems])
+        return loaded
+
+    return evolve(shape, schema=shape.schema | keywords, build=build)

@@ -1,0 +1,94 @@
+"""Shapes of pydantic's types, from pydantic itself. Imported only when one is met."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from toolwire import strict
+from toolwire.runtime import jsonio
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.derive.annotations import Unsupported
+from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema
+
+_KINDS = {
+    dict: {"object"},
+    list: {"array"},
+    str: {"string"},
+    bool: {"boolean"},
+    int: {"integer", "number"},
+    float: {"integer", "number"},
+    type(None): {"null"},
+}
+
+
+def pydantic_shape(annotation: Any, definitions: JsonObject) -> TypedSchema:
+    """The shape of `annotation`. What its schema refers to is added to `definitions`."""
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+        whole = adapter.json_schema()
+    except PydanticUserError as error:
+        raise Unsupported(f"pydantic has no schema for it ({error.message})") from None
+    own, suffix = whole.get("$defs", {}), ""
+    while any(definitions.get(name + suffix, each) != each for name, each in own.items()):
+        suffix += "_"  # Another class of the same name is there already.
+    schema = (
+        adapter.json_schema(ref_template=f"#/$defs/{{model}}{suffix}") if suffix else dict(whole)
+    )
+    definitions.update({name + suffix: each for name, each in schema.pop("$defs", {}).items()})
+    validator = cache(lambda: strict.validator(whole))
+
+    def build(value: Any) -> Any:
+        value = _without_nulls(value, [whole], own)
+        # The schema goes first, because pydantic would take "1" for an integer.
+        if problems := validator()(value):
+            raise Mismatch([("", problem) for problem in problems])
+        try:
+            return adapter.validate_json(jsonio.dumps(value))
+        except ValidationError as error:
+            found = [("".join(f"/{key}" for key in e["loc"]), e["msg"]) for e in error.errors()]
+            raise Mismatch(found) from None
+
+    types = [str(branch.get("type", "value")) for branch in _branches([whole], own)]
+    expected = f"a JSON {' or '.join(dict.fromkeys(types))}"
+    return TypedSchema(schema, expected, lambda value: _admits([whole], value, own), build)
+
+
+def _branches(schemas: list[Any], definitions: JsonObject) -> Iterator[JsonObject]:
+    """The alternatives that the schemas offer, through references and unions."""
+    for schema in schemas:
+        if not isinstance(schema, dict):
+            continue
+        if "$ref" in schema:
+            target = definitions.get(schema["$ref"].rpartition("/")[2], {})
+            yield from _branches([target], definitions)
+        elif members := schema.get("anyOf") or schema.get("oneOf"):
+            yield from _branches(members, definitions)
+        else:
+            yield schema
+
+
+def _admits(schemas: list[Any], value: Any, definitions: JsonObject) -> bool:
+    kinds = _KINDS.get(type(value), set())
+    types = [branch.get("type") for branch in _branches(schemas, definitions)]
+    return any(not isinstance(kind, str) or kind in kinds for kind in types)
+
+
+def _without_nulls(value: Any, schemas: list[Any], definitions: JsonObject) -> Any:
+    """The value without the nulls that can only mean "left out"."""
+    if not isinstance(value, dict | list):
+        return value
+    branches = list({id(each): each for each in _branches(schemas, definitions)}.values())
+    if isinstance(value, list):
+        items = [s for each in branches for s in (each.get("items"), *each.get("prefixItems", ()))]
+        return [_without_nulls(item, items, definitions) for item in value]
+    kept = {}
+    for name, item in value.items():
+        owners = [each for each in branches if name in each.get("properties", ())]
+        children = [each["properties"][name] for each in owners]
+        optional = any(name not in each.get("required", ()) for each in owners)
+        if item is not None or not optional or _admits(children, None, definitions):
+            children = children or [each.get("additionalProperties") for each in branches]
+            kept[name] = _without_nulls(item, children, definitions)
+    return kept

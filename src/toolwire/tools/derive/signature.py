@@ -1,0 +1,127 @@
+"""From a function's signature to a schema, and from a call's arguments to the function's."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from inspect import Parameter
+from typing import Annotated, Any, get_args, get_origin
+
+from attrs import frozen
+
+from toolwire.errors import ToolDefinitionError
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.context import ToolContext
+from toolwire.tools.derive import composites
+from toolwire.tools.derive.annotations import Unsupported, evaluate
+from toolwire.tools.derive.constraints import is_pydantic_field
+from toolwire.tools.derive.deriver import EMPTY, Deriver, Member
+from toolwire.tools.derive.docstrings import read_docs
+from toolwire.tools.derive.typed_schema import TypedSchema
+
+
+@frozen
+class Signature:
+    """What a typed tool knows about its function.
+
+    Attributes:
+        parameters: All of them, but for the `self` of a method.
+        contexts: The names of those that take a `ToolContext`.
+        unbound: The function is a method, and still needs its instance.
+    """
+
+    description: str | None
+    schema: JsonObject
+    shape: TypedSchema
+    parameters: tuple[Parameter, ...]
+    contexts: frozenset[str]
+    unbound: bool
+
+    def bind(
+        self, function: Callable[..., Any], arguments: JsonObject, context: ToolContext
+    ) -> Callable[[], Any]:
+        """The function with its typed arguments applied, or `Mismatch`."""
+        keywords = self.shape.load(arguments) | dict.fromkeys(self.contexts, context)
+        positional = []
+        for parameter in self.parameters:
+            name, default = parameter.name, parameter.default
+            if name not in keywords and is_pydantic_field(default):
+                keywords[name] = default.get_default(call_default_factory=True)
+            if parameter.kind is Parameter.POSITIONAL_ONLY:
+                positional.append(keywords.pop(name, default))
+        return partial(function, *positional, **keywords)
+
+
+def read_signature(function: Callable[..., Any], tool: str) -> Signature:
+    """Read a function, a method, a `partial`, a class or a callable object."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError) as error:
+        raise ToolDefinitionError(f"Tool {tool!r} has no signature to read: {error}.") from None
+    # What a `partial` has fixed is the application's choice, and not for the model to override.
+    fixed = function.keywords if isinstance(function, partial) else {}
+    parameters = [parameter for parameter in parameters if parameter.name not in fixed]
+    if unbound := _is_unbound(function, parameters):
+        del parameters[0]
+    source = source_of(function)
+    docs = read_docs(_docstring(function, source))
+    deriver, fields, contexts = Deriver(), [], set()
+    for parameter in parameters:
+        try:
+            if (member := _member(parameter, source)) is None:
+                contexts.add(parameter.name)
+            else:
+                fields.append(deriver.field(member, docs.fields.get(parameter.name)))
+        except Unsupported as error:
+            message = f"Tool {tool!r}, parameter {parameter.name!r}: {error}."
+            raise ToolDefinitionError(message) from None
+    shape = composites.record(fields)
+    schema = deriver.document(shape)
+    return Signature(docs.description, schema, shape, (*parameters,), frozenset(contexts), unbound)
+
+
+def source_of(function: Callable[..., Any]) -> Any:
+    """Where the name, the docstring and the annotations of a callable were written."""
+    source = inspect.unwrap(function)
+    if isinstance(source, partial):
+        return source_of(source.func)
+    if inspect.isroutine(source) or isinstance(source, type):
+        return source
+    return type(source)
+
+
+def _docstring(function: Callable[..., Any], source: Any) -> str | None:
+    if not isinstance(source, type):
+        return inspect.getdoc(source)
+    return (source.__call__.__doc__ if isinstance(function, source) else None) or source.__doc__
+
+
+def _is_unbound(function: Callable[..., Any], parameters: list[Parameter]) -> bool:
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0]
+    in_class = bool(owner) and not owner.endswith("<locals>") and not inspect.ismethod(function)
+    return in_class and bool(parameters) and parameters[0].name == "self"
+
+
+def _member(parameter: Parameter, source: Any) -> Member | None:
+    """The parameter as a property; or None if it takes the context."""
+    if parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
+        raise Unsupported("*args and **kwargs have no schema. Take a list or a dict instead")
+    annotation, default = parameter.annotation, parameter.default
+    if annotation is EMPTY:
+        raise Unsupported("it has no type annotation. Add one; `Any` takes any JSON value")
+    # The application's type in `ToolContext[...]` may exist for type checkers only.
+    if isinstance(annotation, str) and annotation.partition("[")[0].endswith("ToolContext"):
+        annotation = annotation.partition("[")[0]
+    annotation = evaluate(annotation, source)
+    if _is_context(annotation):
+        return None
+    if is_pydantic_field(default):
+        fixed = not default.is_required() and default.default_factory is None
+        value = default.default if fixed else EMPTY
+        return Member(parameter.name, Annotated[annotation, default], default.is_required(), value)
+    return Member(parameter.name, annotation, default is EMPTY, default)
+
+
+def _is_context(annotation: Any) -> bool:
+    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    wraps = origin is Annotated or (len(arguments) == 2 and type(None) in arguments)
+    return origin is ToolContext or (wraps and any(map(_is_context, arguments)))
