@@ -39,7 +39,7 @@ async def ask(http: web.Request) -> web.StreamResponse:
     await response.prepare(http)
 
     async def send(name: str, data: object) -> None:
-        # This waits for a slow reader, which in turn holds the provider back.
+        # This waits for a slow reader, which applies backpressure to the provider.
         await response.write(f"event: {name}\ndata: {json.dumps(data)}\n\n".encode())
 
     try:

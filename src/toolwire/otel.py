@@ -20,7 +20,7 @@ with needs_extra("otel"):
 
 __all__ = ["Tracer"]
 
-# Where the conventions have their own name for a provider.
+# Providers whose name in the GenAI conventions differs from ours.
 _PROVIDERS = {
     "azure": "azure.ai.openai",
     "bedrock": "aws.bedrock",
@@ -34,10 +34,10 @@ _SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "seed")
 
 
 class Tracer(Span):
-    """Pass one as `Client(tracer=...)`.
+    """Records runs, model calls and tool calls as spans. Pass it as `Client(tracer=...)`.
 
     Args:
-        provider: By default, the global one.
+        provider: The OpenTelemetry tracer provider; by default, the global one.
         content: Also record prompts, answers, tool arguments and results, and error messages.
     """
 
@@ -48,7 +48,7 @@ class Tracer(Span):
         self._content = content
 
     def run(self, model: Model) -> Span:
-        return self._begin("invoke_agent", _about(model, "invoke_agent"))
+        return self._begin("invoke_agent", _model_attributes(model, "invoke_agent"))
 
     def step(self, number: int) -> Span:
         return self._begin("step", {"toolwire.step": number})
@@ -57,7 +57,7 @@ class Tracer(Span):
         operation = "generate_content" if model.protocol.name == "gemini" else "chat"
         url = http_url(model.provider.base_url)
         attributes = {
-            **_about(model, operation),
+            **_model_attributes(model, operation),
             **{f"gen_ai.request.{name}": getattr(request, name) for name in _SETTINGS},
             "gen_ai.request.stop_sequences": request.stop or None,
             "gen_ai.request.stream": stream,
@@ -92,13 +92,17 @@ class Tracer(Span):
         *,
         current: bool = False,
     ) -> Span:
-        parent = trace.set_span_in_context(self.span) if isinstance(self, _Open) else None
-        span = self._tracer.start_span(name, parent, kind, _known(attributes))
-        return _Open(self, span, current)
+        parent = trace.set_span_in_context(self.span) if isinstance(self, _OpenSpan) else None
+        span = self._tracer.start_span(name, parent, kind, _without_none(attributes))
+        return _OpenSpan(self, span, current)
 
 
-class _Open(Tracer):
-    """Only a tool's span becomes the current one: the others stay open while the caller runs."""
+class _OpenSpan(Tracer):
+    """A started span, which is the parent of the spans that it starts.
+
+    Only a tool's span is made the current span. The others stay open while the caller's own code
+    runs between events, and must not become the parent of the caller's spans.
+    """
 
     def __init__(self, parent: Tracer, span: trace.Span, current: bool) -> None:
         self._tracer = parent._tracer
@@ -114,7 +118,7 @@ class _Open(Tracer):
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._stack.close()
-        if isinstance(error, Exception):  # Leaving early or cancelling is no failure.
+        if isinstance(error, Exception):  # Leaving early or cancelling is not a failure.
             self._fail(type(error).__qualname__, str(error))
         self.span.end()
 
@@ -136,7 +140,7 @@ class _Open(Tracer):
             if self._content:
                 answer = {**_message(outcome.message), "finish_reason": outcome.finish_reason}
                 attributes["gen_ai.output.messages"] = _json([answer])
-        self.span.set_attributes(_known(attributes))
+        self.span.set_attributes(_without_none(attributes))
 
     def _fail(self, kind: str, message: str) -> None:
         self.span.set_attribute("error.type", kind)
@@ -144,7 +148,7 @@ class _Open(Tracer):
         self.span.set_status(trace.StatusCode.ERROR, message if self._content else None)
 
 
-def _about(model: Model, operation: str) -> dict[str, Any]:
+def _model_attributes(model: Model, operation: str) -> dict[str, Any]:
     return {
         "gen_ai.operation.name": operation,
         "gen_ai.provider.name": _PROVIDERS.get(model.provider.name, model.provider.name),
@@ -167,7 +171,7 @@ def _message(message: Message) -> dict[str, Any]:
 
 
 def _part(part: Part) -> dict[str, Any]:
-    """Media's bytes and addresses, and replay data, are never recorded."""
+    """A part in the conventions' format. Media bytes, URLs and replay data are left out."""
     match part:
         case Text() | Refusal():
             return {"type": "text", "content": part.text}
@@ -187,5 +191,5 @@ def _json(values: Iterable[object]) -> str:
     return jsonio.dumps(list(values)).decode()
 
 
-def _known(attributes: dict[str, Any]) -> dict[str, Any]:
+def _without_none(attributes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if value is not None}

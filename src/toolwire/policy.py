@@ -56,12 +56,13 @@ T = TypeVar("T")
 _CODEX_PROVIDERS = ("openai", "azure", "bedrock-mantle")
 _OPENAI_PROTOCOLS = ("responses", "chat")
 
-# Every protocol needs an object at the root, and without strict that is all this dialect asks.
+# Every protocol requires an object at a schema's root. Without strict, that is the Bedrock
+# dialect's only rule, so it serves for protocols that have no dialect of their own.
 _OBJECT_ROOT: Dialect = "bedrock"
 
-# Policies run on every request. Their caches go by a schema's content, since a definition holds
-# the caller's own dict, and they keep no handler alive.
-_CACHED = 1024
+# Policies run on every request, so their work is cached. The key is the schema's JSON, because
+# the caller may mutate its dict, and because caching a tool would keep its handler alive.
+_CACHE_SIZE = 1024
 
 
 def compose(*policies: Policy) -> Policy:
@@ -87,31 +88,32 @@ def codex_parity(request: Request[T], model: Model) -> Request[T]:
 
 def non_strict(request: Request[T], model: Model) -> Request[T]:
     """Send `strict: false` on every function tool, even one that is marked true."""
-    return evolve(request, tools=[_flagged(tool, False) for tool in request.tools])
+    return evolve(request, tools=[_with_strict(tool, False) for tool in request.tools])
 
 
 def no_store(request: Request[T], model: Model) -> Request[T]:
-    """Send `store: false` over Responses and Chat, unless the caller said which they want."""
-    if model.protocol.name in _OPENAI_PROTOCOLS and _storage(request) is None:
+    """Send `store: false` over Responses and Chat, unless the caller set `store`."""
+    if model.protocol.name in _OPENAI_PROTOCOLS and _requested_store(request) is None:
         return evolve(request, store=False)
     return request
 
 
 def strip_item_ids(request: Request[T], model: Model) -> Request[T]:
     """Replay Responses items without their ids, unless the caller asked for storage."""
-    if model.protocol.name != "responses" or _storage(request):
+    if model.protocol.name != "responses" or _requested_store(request):
         return request
     return evolve(request, messages=list(map(_without_ids, request.messages)))
 
 
-def _storage(request: Request[Any]) -> bool | None:
-    """What the caller said about storage, in the place that wins on the wire."""
+def _requested_store(request: Request[Any]) -> bool | None:
+    """The caller's `store` setting: from `extra_body`, else `options`, else the request."""
     options = unstructure(request.options) if isinstance(request.options, WireModel) else {}
     said = (request.extra_body or {}).get("store"), options.get("store")
     return next((value for value in said if isinstance(value, bool)), request.store)
 
 
-# Every request replays the same messages, so each is stripped once, for as long as it lives.
+# Successive requests replay the same messages, so each is stripped once and cached by `id()` until
+# it is garbage collected. `None` means that the message had no ids to strip.
 _stripped: dict[int, Message | None] = {}
 
 
@@ -144,7 +146,7 @@ def default_strict(value: bool) -> Policy:
         raise RequestError(f"default_strict takes True or False, not {value!r}.")
 
     def fill(request: Request[T], model: Model) -> Request[T]:
-        tools = [_flagged(tool, value) if _is_unset(tool) else tool for tool in request.tools]
+        tools = [_with_strict(tool, value) if _is_unset(tool) else tool for tool in request.tools]
         output = _output(request)
         if output and output.strict is None:
             return evolve(request, tools=tools, output=evolve(output, strict=value))
@@ -156,30 +158,30 @@ def default_strict(value: bool) -> Policy:
 def auto_strict(request: Request[T], model: Model) -> Request[T]:
     """Send each tool strict where it converts and fits the budgets, else false with a warning.
 
-    An explicit flag is respected, and has first call on the budgets; the output comes next, then
-    the tools in order. Handlers see arguments in the shape of the original schema.
+    An explicit flag is respected, and counts against the request's budgets first; then the
+    output, then the other tools in order. Handlers see arguments in the original schema's shape.
     """
-    allowance = _Allowance(model)
-    for function in map(_function, request.tools):
+    budget = _StrictBudget(model)
+    for function in map(_function_tool, request.tools):
         if function and function.strict:
-            allowance.reserve(_as_tool(function))
+            budget.reserve(_as_tool(function))
     if (output := _output(request)) and output.strict:
-        allowance.reserve(output)
+        budget.reserve(output)
     elif output and output.strict is None:
         strict = evolve(output, strict=True, convert=True)
-        output = strict if allowance.admit(strict) else evolve(output, strict=False)
+        output = strict if budget.admit(strict) else evolve(output, strict=False)
     tools = []
     for tool in request.tools:
-        if (function := _function(tool)) and function.strict is None:
+        if (function := _function_tool(tool)) and function.strict is None:
             converted = evolve(_as_tool(function), strict=True, convert=True)
-            tool = converted if allowance.admit(converted) else _flagged(tool, False)
+            tool = converted if budget.admit(converted) else _with_strict(tool, False)
         tools.append(tool)
-    warnings = (*request.warnings, *allowance.warnings())
+    warnings = (*request.warnings, *budget.warnings())
     return evolve(request, tools=tools, output=output, warnings=warnings)
 
 
-class _Allowance:
-    """What is left of one request's budgets for strict schemas, and who was turned away."""
+class _StrictBudget:
+    """Tracks one request's use of the limits on strict schemas, and which items did not fit."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -204,7 +206,7 @@ class _Allowance:
         ]
 
     def _spend(self, item: Tool | Output[Any]) -> str | None:
-        """Take what `item` needs, or say why it cannot be strict."""
+        """Count `item` against the budgets, or return the reason why it cannot be strict."""
         if self._model.dialect is None:
             return f"{self._model.provider.name} takes no strict flag for {self._model.id}."
         if isinstance(item, Tool) and not _takes_object(item.schema):
@@ -213,10 +215,10 @@ class _Allowance:
             cost = self._cost(item)
         except SchemaError as error:
             return str(error)
-        for name, budget in self._budgets.items():
-            if cost[name] and self._spent[name] + cost[name] > budget:
+        for name, limit in self._budgets.items():
+            if cost[name] and self._spent[name] + cost[name] > limit:
                 taken = f"{self._spent[name]} are taken, and {cost[name]} more would not fit"
-                return f"A request may have {budget} {MEASURES[name]}: {taken}."
+                return f"A request may have {limit} {MEASURES[name]}: {taken}."
         self._spent.update(cost)
         return None
 
@@ -225,7 +227,7 @@ class _Allowance:
             schema = item.offer(self._model.dialect).definition.input_schema
         else:
             schema = offer_output(item, self._model.dialect, always_strict=False).schema
-        cost = {name: _sizes(jsonio.dumps(schema))[name] for name in self._budgets}
+        cost = {name: _measured(jsonio.dumps(schema))[name] for name in self._budgets}
         return cost if isinstance(item, Tool) else cost | {"strict-tools": 0}
 
 
@@ -235,8 +237,8 @@ def _takes_object(schema: JsonObject) -> bool:
     )
 
 
-@lru_cache(maxsize=_CACHED)
-def _sizes(schema: bytes) -> Counter[str]:
+@lru_cache(maxsize=_CACHE_SIZE)
+def _measured(schema: bytes) -> Counter[str]:
     return measure(jsonio.loads(schema))
 
 
@@ -245,18 +247,18 @@ def _output(request: Request[T]) -> Output[T] | None:
     return output if output is None or isinstance(output, Output) else Output(output)
 
 
-def _function(tool: AnyTool) -> Tool | ToolDefinition | None:
+def _function_tool(tool: AnyTool) -> Tool | ToolDefinition | None:
     if isinstance(tool, Tool | ToolDefinition):
         return tool
     return None if isinstance(tool, FreeformTool | HostedTool) else tool.definition
 
 
 def _is_unset(tool: AnyTool) -> bool:
-    return (function := _function(tool)) is not None and function.strict is None
+    return (function := _function_tool(tool)) is not None and function.strict is None
 
 
-def _flagged(tool: AnyTool, strict: bool) -> AnyTool:
-    function = _function(tool)
+def _with_strict(tool: AnyTool, strict: bool) -> AnyTool:
+    function = _function_tool(tool)
     if function is None or function.strict is strict:
         return tool
     return evolve(function, strict=strict)
@@ -268,7 +270,7 @@ def _as_tool(tool: Tool | ToolDefinition) -> Tool:
     return _wrapped(tool.name, tool.description, jsonio.dumps(tool.input_schema), tool.strict)
 
 
-@lru_cache(maxsize=_CACHED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def _wrapped(name: str, description: str | None, schema: bytes, strict: bool | None) -> Tool:
     return Tool.from_schema(name, jsonio.loads(schema), description=description, strict=strict)
 
@@ -280,13 +282,13 @@ def repair_schemas(request: Request[T], model: Model) -> Request[T]:
     """Make the lossless repairs that the target needs even without strict.
 
     Raises:
-        SchemaError: A tool is beyond repair. The error names it and the path.
+        SchemaError: A tool cannot be repaired. The error names it and the path.
     """
     return _repair_all(request, model, omit=False)
 
 
 def repair_or_omit(request: Request[T], model: Model) -> Request[T]:
-    """`repair_schemas`, but a tool beyond repair is left out with a warning, unless forced."""
+    """`repair_schemas`, but an unrepairable tool is left out with a warning, unless forced."""
     return _repair_all(request, model, omit=True)
 
 
@@ -294,9 +296,9 @@ def _repair_all(request: Request[T], model: Model, *, omit: bool) -> Request[T]:
     tools: list[AnyTool] = []
     warnings = list(request.warnings)
     for tool in request.tools:
-        if not (function := _function(tool)):
+        if not (function := _function_tool(tool)):
             tools.append(tool)
-        elif not isinstance(outcome := _mend(function, model), SchemaError):
+        elif not isinstance(outcome := _repair_tool(function, model), SchemaError):
             tools.append(outcome or tool)
         else:
             problem = (
@@ -311,8 +313,8 @@ def _repair_all(request: Request[T], model: Model, *, omit: bool) -> Request[T]:
     return evolve(request, tools=tools, warnings=tuple(warnings))
 
 
-def _mend(tool: Tool | ToolDefinition, model: Model) -> AnyTool | SchemaError | None:
-    """The repaired tool, why there is none, or `None` if it needs no repair."""
+def _repair_tool(tool: Tool | ToolDefinition, model: Model) -> AnyTool | SchemaError | None:
+    """The repaired tool, an error if it cannot be repaired, or `None` if it needs no repair."""
     if isinstance(tool, Tool) and tool.strict and tool.convert and model.dialect:
         return None
     schema = tool.schema if isinstance(tool, Tool) else tool.input_schema
@@ -324,7 +326,7 @@ def _mend(tool: Tool | ToolDefinition, model: Model) -> AnyTool | SchemaError | 
     return evolve(tool, input_schema=outcome.schema)
 
 
-@lru_cache(maxsize=_CACHED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def _repaired(written: bytes, dialect: Dialect) -> SchemaCache | SchemaError | None:
     schema = jsonio.loads(written)
     try:

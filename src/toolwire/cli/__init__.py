@@ -17,9 +17,10 @@ from toolwire.errors import ToolwireError
 
 _COMMANDS = ("demo", "chat", "check")
 
-# What a shell reports for a program that SIGINT or SIGPIPE ended.
+# Exit statuses. The first two are what shells report after SIGINT and SIGPIPE.
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+_FAILED = 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,12 +33,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        # Python flushes again on its way out, and would complain.
+        # Python flushes stdout again at exit, which would print another error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
     except (ToolwireError, OSError) as error:
         print(printable(f"toolwire: {error}", sys.stderr), file=sys.stderr)
-        return 2
+        return _FAILED
     return status
 
 
@@ -45,7 +46,7 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("toolwire", description="Streaming LLM calls with tools.")
     parser.add_argument("--version", action="version", version=f"toolwire {version('toolwire')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    # A command does not wait for the others' imports.
+    # Import only the chosen command, so that it starts quickly.
     for name in [name for name in _COMMANDS if name in argv[:1]] or _COMMANDS:
         module = importlib.import_module(f"{__name__}.{name}")
         summary = (module.__doc__ or "").partition("\n")[0]

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import signal
 from typing import Any
 
 from attrs import evolve
@@ -33,12 +34,12 @@ _POLICIES = {
     "repair_schemas": policy.repair_schemas,
     "repair_or_omit": policy.repair_or_omit,
 }
-_STOPS = {
+_STOP_NOTICES = {
     "max_steps": "Stopped at the step limit (--max-steps). Say so if the model should go on.",
     "cut_off": "The reply was cut off, by the token limit or a content filter.",
 }
 _HELP = "Ctrl-C stops a reply, /clear forgets the conversation, Ctrl-D or /exit leaves."
-_RESULT_LENGTH = 300
+_RESULT_LENGTH = 300  # Characters of a tool result that are shown.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,8 +88,8 @@ async def run(args: argparse.Namespace) -> int:
             await _Chat(client, model, template, console, args).converse()
         except EOFError:
             pass
-        except KeyboardInterrupt:  # Raised through the event loop, it would skip our clean-up.
-            return 130
+        except KeyboardInterrupt:  # If it reached the event loop, clean-up would be skipped.
+            return 128 + signal.SIGINT  # The status that shells report after Ctrl-C.
         finally:
             console.end_line()
     return 0
@@ -115,10 +116,10 @@ class _Chat:
             if text == "/clear":
                 self._history = []
             elif text:
-                await self._attend(text)
+                await self._supervise_turn(text)
 
-    async def _attend(self, text: str) -> None:
-        """Take a turn. At a terminal, neither Ctrl-C nor a failure ends the conversation."""
+    async def _supervise_turn(self, text: str) -> None:
+        """Run one turn. At a terminal, neither Ctrl-C nor an error ends the conversation."""
         self._turn = asyncio.create_task(self._take_turn(text))
         with interrupts(self._turn.cancel):
             await asyncio.wait([self._turn])
@@ -142,10 +143,10 @@ class _Chat:
                 async for event in turn:
                     self._show(event)
             finally:
-                # Tools that ran have had their effects, so even a broken turn keeps its steps.
+                # Tools have side effects, so keep the finished steps even if the turn failed.
                 if (progress := turn.progress).steps:
-                    self._history = _settled(progress)
-        if notice := _STOPS.get(progress.stop_reason):
+                    self._history = _with_all_results(progress)
+        if notice := _STOP_NOTICES.get(progress.stop_reason):
             self._console.warn(notice)
 
     def _show(self, event: Event) -> None:
@@ -158,9 +159,8 @@ class _Chat:
             case ToolCallDone(call) if call.name in self._trusted:
                 console.line(_describe_call(call), "bold")
             case ToolResultReady(call, result):
-                summary = (
-                    f"  {call.name} {'failed' if result.is_error else 'gave'}: {_brief(result)}"
-                )
+                outcome = "failed" if result.is_error else "gave"
+                summary = f"  {call.name} {outcome}: {_summarise_result(result)}"
                 console.line(summary, "red" if result.is_error else "dim")
             case ResponseDone(response):
                 for warning in response.warnings:
@@ -178,7 +178,8 @@ class _Chat:
             )
         except KeyboardInterrupt:
             self._turn.cancel()
-            await asyncio.Event().wait()  # Until that reaches us, so no later call is asked about.
+            # Block until the cancellation arrives, so that no later call prompts the user.
+            await asyncio.Event().wait()
             raise
         if answer == "always":
             self._trusted.add(call.name)
@@ -186,19 +187,19 @@ class _Chat:
 
 
 def _describe_call(call: ToolCall) -> str:
-    """In full, and as the tool will get it: this is what the user agrees to."""
+    """The call's full arguments as the tool will receive them, for the user to approve."""
     arguments = call.raw_arguments if call.arguments is None else call.arguments
     return f"{call.name} {jsonio.dumps(arguments).decode()}"
 
 
-def _brief(result: ToolResult) -> str:
+def _summarise_result(result: ToolResult) -> str:
     parts = [p.text if isinstance(p, Text) else f"[{p.media_type}]" for p in result.content]
     text = " ".join(" ".join(parts).split())
     return text if len(text) <= _RESULT_LENGTH else f"{text[:_RESULT_LENGTH]}..."
 
 
-def _settled(progress: RunResult[Any]) -> list[Message]:
-    """The conversation with a result for every call, without which providers refuse it."""
+def _with_all_results(progress: RunResult[Any]) -> list[Message]:
+    """The conversation, with an error result for each unanswered call, as providers require."""
     last = progress.steps[-1]
     answered = {result.call_id for result in last.results}
     open_calls = [call for call in last.response.tool_calls if call.id not in answered]

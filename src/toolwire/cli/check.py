@@ -11,7 +11,7 @@ from attrs import asdict, evolve, frozen
 
 from toolwire.cli.servers import add_server_arguments, open_servers
 from toolwire.cli.terminal import printable, styled
-from toolwire.cli.toolfiles import Found, read_tools
+from toolwire.cli.toolfiles import FoundTool, read_tools
 from toolwire.core.definitions import ToolDefinition
 from toolwire.errors import ConfigurationError, SchemaError, ToolDefinitionError
 from toolwire.strict import (
@@ -28,12 +28,12 @@ from toolwire.tools import check_names
 
 Status: TypeAlias = Literal["valid", "convertible", "refused"]
 
-_SHOWN = 5
+_MAX_SHOWN = 5  # Violations listed per tool without --verbose.
 
 
 @frozen
 class _Verdict:
-    tool: Found
+    tool: FoundTool
     status: Status
     violations: list[Violation]
     changes: list[Change]
@@ -69,7 +69,7 @@ async def run(args: argparse.Namespace) -> int:
     """Check the tools, print the report, and return the exit status."""
     tools = await _gather(args)
     verdicts = list(_judge_all(tools, args.dialect))
-    budgets = _budgets(tools, args.dialect)
+    budgets = _exceeded_budgets(tools, args.dialect)
     counts = {status: sum(v.status == status for v in verdicts) for status in get_args(Status)}
     passed = not (
         budgets or counts["refused"] or (args.require == "valid" and counts["convertible"])
@@ -92,7 +92,7 @@ async def run(args: argparse.Namespace) -> int:
     return 0 if passed else 1
 
 
-async def _gather(args: argparse.Namespace) -> list[Found]:
+async def _gather(args: argparse.Namespace) -> list[FoundTool]:
     live = args.mcp or args.mcp_config
     if not (args.files or live) and sys.stdin.isatty():
         raise ConfigurationError(
@@ -102,13 +102,13 @@ async def _gather(args: argparse.Namespace) -> list[Found]:
     tools = [tool for path in paths for tool in read_tools(path)]
     if live:
         async with open_servers(args) as served:
-            tools += [Found("MCP", tool.name, tool.schema) for tool in served]
+            tools += [FoundTool("MCP", tool.name, tool.schema) for tool in served]
     if not tools:
         raise ConfigurationError("The servers list no tools.")
     return tools
 
 
-def _judge_all(tools: list[Found], dialect: Dialect) -> Iterator[_Verdict]:
+def _judge_all(tools: list[FoundTool], dialect: Dialect) -> Iterator[_Verdict]:
     uses = Counter((tool.source, tool.name) for tool in tools)
     for tool in tools:
         warnings = [
@@ -123,22 +123,23 @@ def _judge_all(tools: list[Found], dialect: Dialect) -> Iterator[_Verdict]:
         yield evolve(_judge(tool, dialect), warnings=tuple(warnings))
 
 
-def _judge(tool: Found, dialect: Dialect) -> _Verdict:
+def _judge(tool: FoundTool, dialect: Dialect) -> _Verdict:
     schema = tool.schema
     if not (violations := check(schema, dialect)):
         return _Verdict(tool, "valid", [], [])
     try:
         changes = convert(schema, dialect).changes
         if tool.name is not None:
-            # An output's root can be anything, but a tool's must be an object: Bedrock's one rule.
+            # `convert` accepts any root, but a tool's must be an object. Without strict, that
+            # is the Bedrock dialect's only rule, so repairing for it checks just the root.
             repair(schema, "bedrock")
     except SchemaError as error:
         return _Verdict(tool, "refused", violations, [], error)
     return _Verdict(tool, "convertible", violations, changes)
 
 
-def _budgets(tools: list[Found], dialect: Dialect) -> list[Violation]:
-    """The budgets that each source's tools overspend, if they are marked strict there."""
+def _exceeded_budgets(tools: list[FoundTool], dialect: Dialect) -> list[Violation]:
+    """The per-request limits exceeded by the strict tools, taking each source as a request."""
     requests: dict[str, list[ToolDefinition]] = {}
     for tool in tools:
         if tool.strict:
@@ -187,9 +188,9 @@ def _details(verdict: _Verdict, verbose: bool) -> Iterator[str]:
         yield from map(str, verdict.violations)
         yield from (f"change: {change}" for change in verdict.changes)
         return
-    yield from map(_brief, verdict.violations[:_SHOWN])
-    if len(verdict.violations) > _SHOWN:
-        yield f"and {len(verdict.violations) - _SHOWN} more; --verbose lists them"
+    yield from map(_brief, verdict.violations[:_MAX_SHOWN])
+    if len(verdict.violations) > _MAX_SHOWN:
+        yield f"and {len(verdict.violations) - _MAX_SHOWN} more; --verbose lists them"
 
 
 def _brief(violation: Violation) -> str:
@@ -197,5 +198,5 @@ def _brief(violation: Violation) -> str:
 
 
 def _line(text: str) -> str:
-    """A name from a file must not be able to forge a line of the report."""
+    """Escape text to one line, so that a name from a file cannot forge a line of the report."""
     return printable(text).replace("\n", "\\n")

@@ -16,7 +16,7 @@ Style: TypeAlias = Literal["bold", "dim", "red"] | None
 
 
 class Console:
-    """Reads lines, and writes escaped text while knowing whether a line is open."""
+    """Reads lines and writes escaped text, tracking whether the cursor is in mid-line."""
 
     def __init__(self) -> None:
         self.interactive = sys.stdin.isatty()
@@ -34,7 +34,7 @@ class Console:
                 self._remember = readline.add_history
 
     def read(self, prompt: str, *, remember: bool = True) -> str:
-        """The next line; or `EOFError`, or `KeyboardInterrupt`.
+        """Return the next line, or raise `EOFError` or `KeyboardInterrupt`.
 
         This blocks the event loop, because line editing and Ctrl-C need the main thread.
         """
@@ -52,7 +52,7 @@ class Console:
     def choose(self, prompt: str, *choices: str) -> str | None:
         """The choice that the user names or abbreviates, if any.
 
-        A piped line that is no choice is left for `read`.
+        A piped line that matches no choice is kept for the next `read`.
         """
         if self.interactive and sys.platform != "win32":
             import termios

@@ -15,14 +15,16 @@ from toolwire.errors import ConfigurationError, SchemaRefusedError, ToolError
 from toolwire.policy import codex_parity
 from toolwire.testing import Call, Drip, ReceivedRequest, Reply, ScriptedServer
 
-_WIDTH = 88
+_WIDTH = 88  # Columns at which text wraps.
+_LABEL_WIDTH = 7  # Columns for a transcript label, such as "result".
+_WORD_DELAY = 0.02  # Seconds between streamed events, so that the streaming is visible.
 _FORECASTS = {"paris": "18 C and sunny", "london": "12 C with rain", "oslo": "3 C with snow"}
 _NOTES = [
     "The Louvre in Paris is closed on Tuesdays.",
     "The Tate in London is free.",
     "Oslo's ferries take the city travel card.",
 ]
-# As MCP servers often write one: an open object with an optional property.
+# A typical MCP schema: an open object with an optional property.
 _SEARCH_SCHEMA = {
     "type": "object",
     "properties": {"query": {"type": "string"}, "limit": {"type": "integer", "minimum": 1}},
@@ -70,7 +72,7 @@ async def run(args: argparse.Namespace) -> int:
 
 async def _real(model: providers.Model) -> int:
     _heading("A streamed tool loop on a real model", "The tools answer from sample data.")
-    # The policy leaves most providers alone, so this schema must not claim to be strict.
+    # codex_parity does not apply to most providers, so turn strict off for the raw schema here.
     tools: list[Tool] = [weather, evolve(search, strict=False)]
     async with Client(policy=codex_parity) as client:
         return await _loop(client, model, Request("What is the weather in Paris?", tools=tools))
@@ -78,7 +80,7 @@ async def _real(model: providers.Model) -> int:
 
 async def _scripted() -> int:
     print(styled("toolwire demo", "bold"))
-    _say(
+    _print_wrapped(
         "This is no model: a scripted server on loopback gives the answers, and checks schemas "
         "by OpenAI's rules. The client, the HTTP and the tools are real."
     )
@@ -107,9 +109,9 @@ def _payloads(client: Client, model: providers.Model) -> None:
         print(f"\n   Tool.make(weather, strict={strict})")
         schema = tool["parameters"]
         head = {key: tool[key] for key in ("type", "name", "strict") if key in tool}
-        _say(json.dumps(head).removesuffix("}") + ",", "     ")
-        _say(f'"description": {json.dumps(tool["description"])},', "      ")
-        _say(f'"parameters": {json.dumps(schema)}}}', "      ")
+        _print_wrapped(json.dumps(head).removesuffix("}") + ",", "     ")
+        _print_wrapped(f'"description": {json.dumps(tool["description"])},', "      ")
+        _print_wrapped(f'"parameters": {json.dumps(schema)}}}', "      ")
 
 
 async def _refused(client: Client, model: providers.Model, request: Request) -> None:
@@ -118,13 +120,13 @@ async def _refused(client: Client, model: providers.Model, request: Request) -> 
         f"{search.name} has a raw schema, which goes out unchanged, and strict=True.",
     )
     print()
-    _say(json.dumps(search.schema), "     ")
+    _print_wrapped(json.dumps(search.schema), "     ")
     print()
     try:
         await client.generate(model, request)
     except SchemaRefusedError as error:
         print(styled(f"   {type(error).__name__}", "red"))
-        _say(str(error), "     ")
+        _print_wrapped(str(error), "     ")
 
 
 async def _loop(client: Client, model: providers.Model, request: Request) -> int:
@@ -134,8 +136,8 @@ async def _loop(client: Client, model: providers.Model, request: Request) -> int
             flag = (
                 f'"strict": {json.dumps(tool["strict"])}' if "strict" in tool else "no strict key"
             )
-            _show("tool", f"{tool['name']}, sent with {flag}")
-    _show("user", request.messages[0].text)
+            _transcribe("tool", f"{tool['name']}, sent with {flag}")
+    _transcribe("user", request.messages[0].text)
     try:
         async with client.run(model, request, max_steps=4) as stream:
             await _narrate(stream)
@@ -155,30 +157,30 @@ async def _narrate(stream: AsyncIterable[events.Event]) -> None:
     async for event in stream:
         match event:
             case events.TextDelta(text) | events.RefusalDelta(text):
-                _show(None if speaking else "model", text)
+                _transcribe(None if speaking else "model", text)
                 speaking = True
             case events.ToolCallStarted(name=name):
-                _show("call", f"{name} ")
+                _transcribe("call", f"{name} ")
                 speaking = False
             case events.ToolCallDelta(text=text):
-                _show(None, text)
+                _transcribe(None, text)
             case events.ToolResultReady(call, result):
-                _show("error" if result.is_error else "result", f"{call.name}: {result.text}")
+                _transcribe("error" if result.is_error else "result", f"{call.name}: {result.text}")
                 speaking = False
 
 
 def _summary(request: ReceivedRequest) -> Reply:
-    """The script's last word repeats the results, which shows that they went back."""
+    """The final scripted reply. It repeats the tool results, to show that they were sent."""
     results = [item["output"] for item in request.json["input"] if "output" in item]
-    return Reply(" ".join(results), fault=Drip(delay=0.02))
+    return Reply(" ".join(results), fault=Drip(delay=_WORD_DELAY))
 
 
 def _heading(title: str, explanation: str) -> None:
     print(f"\n{styled(title, 'bold')}")
-    _say(explanation, "   ")
+    _print_wrapped(explanation, "   ")
 
 
-def _say(text: str, indent: str = "") -> None:
+def _print_wrapped(text: str, indent: str = "") -> None:
     for line in printable(text).splitlines():
         hanging = indent + "    " * line.startswith(" ")
         print(
@@ -192,7 +194,8 @@ def _say(text: str, indent: str = "") -> None:
         )
 
 
-def _show(label: str | None, text: str) -> None:
-    """Start a line of the transcript, or with no label, go on with the last."""
-    start = f"\n   {styled(label.ljust(7), 'dim')}" if label else ""
-    print(start + printable(text).replace("\n", "\n" + " " * 10), end="", flush=True)
+def _transcribe(label: str | None, text: str) -> None:
+    """Start a line of the transcript, or with no label, continue the current line."""
+    start = f"\n   {styled(label.ljust(_LABEL_WIDTH), 'dim')}" if label else ""
+    indent = "   " + " " * _LABEL_WIDTH
+    print(start + printable(text).replace("\n", "\n" + indent), end="", flush=True)

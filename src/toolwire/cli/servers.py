@@ -1,4 +1,4 @@
-"""The options by which commands attach MCP servers."""
+"""The command-line options for attaching MCP servers."""
 
 import argparse
 from contextlib import AbstractAsyncContextManager
@@ -26,5 +26,5 @@ def add_server_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def open_servers(args: argparse.Namespace) -> AbstractAsyncContextManager[list[Tool]]:
-    """The tools of every server named. With none, it is empty and needs no `mcp` extra."""
+    """The tools of every server named. If there are none, the `mcp` extra is not needed."""
     return connect(*map(parse_server, args.mcp), *map(read_config, args.mcp_config))

@@ -1,4 +1,4 @@
-"""Writing other people's text to a terminal."""
+"""Writing untrusted text to a terminal safely."""
 
 import os
 import re
@@ -21,7 +21,7 @@ def printable(text: str, stream: TextIO | None = None) -> str:
 
 
 def styled(text: str, style: Literal["bold", "dim", "red", "green"]) -> str:
-    """`printable(text)`, in a style if standard output is a terminal that wants one."""
+    """`printable(text)`, styled if standard output is a terminal with colour enabled."""
     text = printable(text)
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     return text if plain or not sys.stdout.isatty() else f"\x1b[{_STYLES[style]}m{text}\x1b[0m"

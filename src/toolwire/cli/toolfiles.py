@@ -1,4 +1,4 @@
-"""Tool definitions from files, in the forms that people have them."""
+"""Reading tool definitions from files: MCP listings, request bodies and bare schemas."""
 
 import json
 import re
@@ -13,21 +13,21 @@ from toolwire.errors import DecodeError
 from toolwire.userfiles import decode_text, strip_comments
 
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parametersJsonSchema", "parameters")
-_STRAY_KEYS = ("arguments", "args", "params", "inputs")
-_LISTS = ("tools", "functions", "functionDeclarations", "function_declarations")
-_ENVELOPES = ("result", "toolConfig", "function", "toolSpec", "body")
+_MISNAMED_SCHEMA_KEYS = ("arguments", "args", "params", "inputs")
+_LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations")
+_WRAPPER_KEYS = ("result", "toolConfig", "function", "toolSpec", "body")
 _SCHEMA_WORDS = frozenset({"$schema", "$ref", "properties", "anyOf", "oneOf", "allOf"})
 _SCHEMA_TYPES = ("object", "array", "string", "number", "integer", "boolean")
-_FORMS = (
+_EXPECTED = (
     "Expected an MCP tools/list result, a request body, an array of tools, "
     "JSON Lines of tools, or one JSON Schema."
 )
-_GAP = re.compile(r"[\s\ufeff]*")
+_WHITESPACE = re.compile(r"[\s\ufeff]*")
 
 
 @frozen
-class Found:
-    """A tool as a file or a server has it. A bare schema has no name."""
+class FoundTool:
+    """A tool read from a file or listed by a server. A bare schema has no name."""
 
     source: str
     name: str | None
@@ -35,7 +35,7 @@ class Found:
     strict: bool | None = None
 
 
-def read_tools(path: str) -> list[Found]:
+def read_tools(path: str) -> list[FoundTool]:
     """The function tools in a file, or in standard input if `path` is "-"."""
     source = "standard input" if path == "-" else path
     data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
@@ -45,7 +45,7 @@ def read_tools(path: str) -> list[Found]:
     except RecursionError:
         raise DecodeError(f"{source} is nested too deeply to be read.") from None
     if not found:
-        raise DecodeError(f"{source} holds no function tools. {_FORMS}")
+        raise DecodeError(f"{source} holds no function tools. {_EXPECTED}")
     return found
 
 
@@ -60,16 +60,16 @@ def _text(data: bytes, source: str) -> str:
 
 
 def _values(text: str, source: str) -> Iterator[tuple[str, Any]]:
-    """Each JSON value in the text, with where it starts. Comments and last commas may occur."""
+    """Each JSON value in the text, with its line. Comments and trailing commas are allowed."""
     text = re.sub(r"\r\n?", "\n", text)
-    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)  # A fence, from a chat or a README.
-    # A reply saved from streamable HTTP is a stream of events.
+    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)  # Markdown code fences.
+    # A reply saved from streamable HTTP is in SSE format: keep only the data.
     if re.match(r"\s*(event|data|id):", text):
         text = re.sub(r"(?m)^(?:data:|(?:event|id|retry)?:.*)", "", text)
     text = strip_comments(text)
     decoder = json.JSONDecoder()
     end, line = 0, 1
-    while (start := _skip(text, end)) < len(text):
+    while (start := _skip_whitespace(text, end)) < len(text):
         line += text.count("\n", end, start)
         try:
             value, end = decoder.raw_decode(text, start)
@@ -82,29 +82,29 @@ def _values(text: str, source: str) -> Iterator[tuple[str, Any]]:
         line += text.count("\n", start, end)
 
 
-def _skip(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
+def _skip_whitespace(text: str, position: int) -> int:
+    gap = _WHITESPACE.match(text, position)
     return gap.end() if gap else position
 
 
-def _tools(value: Any, source: str, at: str) -> Iterator[Found]:
+def _tools(value: Any, source: str, at: str) -> Iterator[FoundTool]:
     if isinstance(value, list):
         for number, item in enumerate(value, 1):
             yield from _tools(item, source, f"{at}, item {number}")
         return
     if not isinstance(value, dict):
-        raise DecodeError(f"{source}, {at}: this is not a tool. {_FORMS}")
+        raise DecodeError(f"{source}, {at}: this is not a tool. {_EXPECTED}")
     if "jsonrpc" in value and "error" in value:
         raise DecodeError(f"{source}, {at}: this is an error reply: {value['error']}")
     key = next((key for key in _SCHEMA_KEYS if key in value), None)
-    inner = [k for k in _LISTS if isinstance(value.get(k), list)]
-    inner += [k for k in _ENVELOPES if isinstance(value.get(k), dict)]
+    inner = [k for k in _LIST_KEYS if isinstance(value.get(k), list)]
+    inner += [k for k in _WRAPPER_KEYS if isinstance(value.get(k), dict)]
     if "jsonrpc" in value:
         # A captured session has other messages beside the listing.
         if isinstance(result := value.get("result"), dict) and "tools" in result:
             yield from _tools(result["tools"], source, at)
     elif key is None and _is_schema(value):
-        yield Found(source, None, value)
+        yield FoundTool(source, None, value)
     elif key is None and inner:
         for name in inner:
             yield from _tools(value[name], source, at)
@@ -116,7 +116,7 @@ def _tools(value: Any, source: str, at: str) -> Iterator[Found]:
         for server, listing in value.items():
             yield from _tools(listing, f"{source} ({server})", at)
     elif not _is_other_tool(value):
-        raise DecodeError(f"{source}, {at}: this is not a tool. {_FORMS}")
+        raise DecodeError(f"{source}, {at}: this is not a tool. {_EXPECTED}")
 
 
 def _is_schema(value: dict[str, Any]) -> bool:
@@ -135,7 +135,7 @@ def _is_other_tool(value: dict[str, Any]) -> bool:
     return len(value) == 1 and all(isinstance(item, dict) for item in value.values())
 
 
-def _tool(value: dict[str, Any], key: str | None, source: str, at: str) -> Found:
+def _tool(value: dict[str, Any], key: str | None, source: str, at: str) -> FoundTool:
     name, strict = value.get("name"), value.get("strict")
     if not isinstance(name, str):
         raise DecodeError(f"{source}, {at}: the tool has no name.")
@@ -151,10 +151,10 @@ def _tool(value: dict[str, Any], key: str | None, source: str, at: str) -> Found
         schema = {"type": "object", "properties": {}}
     if isinstance(server := value.get("server"), str):
         source = f"{source} ({server})"
-    return Found(source, name, schema, strict if isinstance(strict, bool) else None)
+    return FoundTool(source, name, schema, strict if isinstance(strict, bool) else None)
 
 
 def _looks_like_schema(key: str, value: Any) -> bool:
-    if key in _STRAY_KEYS:  # Passing over them would report on a tool without arguments.
+    if key in _MISNAMED_SCHEMA_KEYS:  # If ignored, the tool would seem to have no arguments.
         return bool(value)
     return isinstance(value, dict) and _is_schema(value) and "output" not in key.lower()

@@ -1,4 +1,4 @@
-"""Where MCP servers are: a command, a URL, or the `mcpServers` file that other clients read."""
+"""MCP server settings, from a command, a URL or the `mcpServers` file that other clients use."""
 
 import json
 import os
@@ -14,14 +14,15 @@ from attrs import field, frozen
 from toolwire.errors import ConfigurationError
 from toolwire.userfiles import decode_text, strip_comments
 
-_TABLES = ("mcpServers", "servers")
-_ADDRESSES = ("url", "serverUrl", "httpUrl")
+_SERVER_TABLE_KEYS = ("mcpServers", "servers")
+_URL_KEYS = ("url", "serverUrl", "httpUrl")
+# ${NAME}, ${env:NAME} or ${NAME:-default}
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w:-]*?)(?::-([^}]*))?\}")
 
 
 @frozen
 class StdioServer:
-    """A program to start. It inherits only basic variables, such as PATH and HOME, and `env`.
+    """A server run as a subprocess. It gets `env`, and basic variables such as PATH and HOME.
 
     Attributes:
         name: If given, its tools are called `<name>_<tool>`.
@@ -35,7 +36,7 @@ class StdioServer:
 
     @property
     def label(self) -> str:
-        """What messages call it. Arguments may hold secrets, so they are left out."""
+        """Its name in errors and logs. Arguments may hold secrets, so they are left out."""
         return self.name or self.command
 
 
@@ -63,7 +64,7 @@ class HttpServer:
 
     @property
     def label(self) -> str:
-        """What messages call it. The rest of a URL may hold secrets, so it is left out."""
+        """Its name in errors and logs. Of the URL only the host shows, in case of secrets."""
         return self.name or _host(self.url)
 
 
@@ -79,7 +80,7 @@ def _host(url: str) -> str:
 
 
 def parse_server(text: str) -> Server:
-    """A URL, or a command line. That is split as a shell would, but no shell runs it."""
+    """Parse a URL or a command line. A command is split by shell rules, but no shell runs it."""
     if re.match(r"\s*[A-Za-z][\w+.-]*://", text):
         return HttpServer(text.strip())
     try:
@@ -112,7 +113,7 @@ def _parse(path: Path) -> Any:
     try:
         data = path.read_bytes()
         text = strip_comments(decode_text(data))
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=_reject_duplicate_keys)
     except OSError as error:
         raise ConfigurationError(f"cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -121,7 +122,7 @@ def _parse(path: Path) -> Any:
         raise ConfigurationError(f"not valid JSON: {error}.") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if found.setdefault(key, value) != value:
@@ -133,7 +134,7 @@ def _entries(document: Any) -> list[tuple[str | None, Any]]:
     if isinstance(document, Mapping):
         if _is_entry(document):
             return [(None, document)]
-        for key in _TABLES:
+        for key in _SERVER_TABLE_KEYS:
             if isinstance(table := document.get(key), Mapping):
                 return list(table.items())
         if isinstance(settings := document.get("mcp"), Mapping) and "servers" in settings:
@@ -144,7 +145,7 @@ def _entries(document: Any) -> list[tuple[str | None, Any]]:
 
 
 def _is_entry(value: Any) -> bool:
-    keys = ("command", *_ADDRESSES)
+    keys = ("command", *_URL_KEYS)
     return isinstance(value, Mapping) and any(isinstance(value.get(k), str | list) for k in keys)
 
 
@@ -159,7 +160,7 @@ def _enabled(name: str | None, entry: Any) -> bool:
 
 def _server(name: str | None, entry: Mapping[str, Any]) -> Server:
     try:
-        url = next((entry[key] for key in _ADDRESSES if entry.get(key)), None)
+        url = next((entry[key] for key in _URL_KEYS if entry.get(key)), None)
         if bool(url) == bool(command := entry.get("command")):
             raise ConfigurationError("give it either a command or a url.")
         if url:

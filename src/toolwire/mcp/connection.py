@@ -22,19 +22,20 @@ ServerSpec: TypeAlias = (
     str | Server | os.PathLike[str] | Mapping[str, Any] | Iterable[str] | Iterable[Server]
 )
 
-_CLOSING_SECONDS = 5
+_CLOSING_SECONDS = 5  # How long a server gets to shut down.
+_HTTP_SECONDS = 30  # The timeout for connecting, writing and waiting for a pooled connection.
 
 
 @asynccontextmanager
 async def connect(
     *targets: ServerSpec, prefix: str = "", strict: bool | None = None, timeout: float | None = 60
 ) -> AsyncIterator[list[Tool]]:
-    """Connect to MCP servers, all at once, and give their tools. Leaving the block stops them.
+    """Connect to MCP servers, concurrently, and yield their tools. Leaving the block stops them.
 
     Args:
         targets: Each a URL, a command as a string or as a list of words, a `Server` or a list of
             them, or an `mcpServers` configuration as a `Path` or a dict.
-        prefix: Put before each name, as it is.
+        prefix: Prepended to each tool's name, with no separator added.
         strict: Set on every tool. The schemas stay as the servers published them.
         timeout: Seconds for a server to start and list its tools.
 
@@ -74,8 +75,8 @@ def _servers(target: ServerSpec) -> list[Server]:
 class _Connection:
     """A server held open by a task of its own.
 
-    Entered in the caller's task, the SDK's task groups would wrap the caller's exceptions in
-    groups, and cancel the caller when the server fails.
+    If the SDK's task groups were entered in the caller's task, they would wrap the caller's
+    exceptions in exception groups, and cancel the caller when the server fails.
     """
 
     def __init__(self, server: Server, prefix: str, timeout: float | None) -> None:
@@ -110,7 +111,7 @@ class _Connection:
                     return
             raise TimeoutError
         except Exception as error:
-            # After the start, a failure shows in the calls that it breaks.
+            # Only a failure during start-up is reported here. Later ones surface in tool calls.
             failure = await asyncio.to_thread(self._diagnostics.explain, error)
             if not self.listing.done():
                 self.listing.set_exception(failure)
@@ -147,14 +148,14 @@ class _Connection:
         if server.sse:
             return sse_client(server.url, dict(server.headers))
 
-        async def note(response: httpx2.Response) -> None:
+        async def record_status(response: httpx2.Response) -> None:
             if response.request.method == "POST":
                 self._diagnostics.status = response.status_code
 
-        # How long a call may take is for the tool's own timeout to say.
-        limits = httpx2.Timeout(30, read=None)
+        # No read timeout: the tool's own timeout limits how long a call may take.
+        limits = httpx2.Timeout(_HTTP_SECONDS, read=None)
         http = httpx2.AsyncClient(
-            headers=server.headers, timeout=limits, event_hooks={"response": [note]}
+            headers=server.headers, timeout=limits, event_hooks={"response": [record_status]}
         )
         stack.push_async_callback(http.aclose)
         return streamable_http_client(server.url, http_client=http, keep_open_on_network_error=True)

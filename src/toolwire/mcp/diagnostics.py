@@ -1,4 +1,4 @@
-"""Why a server could not be reached, without its secrets."""
+"""Explaining why an MCP server could not be reached, with its secrets masked."""
 
 import logging
 import os
@@ -10,21 +10,25 @@ from toolwire.errors import ConfigurationError, ToolwireError, TransportError
 from toolwire.mcp.config import HttpServer, Server
 
 _log = logging.getLogger("toolwire.mcp")
-_SHORTEST_SECRET = 8
+_SHORTEST_SECRET = 8  # Shorter values are taken for flags or placeholders, and are not masked.
+_KEPT_LINES = 10  # How many of the last lines of standard error an error message quotes.
+_KEPT_LINE_LENGTH = 500
+_READ_LIMIT = 65536  # Characters per read, which bounds memory if the output has no newlines.
+_DRAIN_SECONDS = 0.5  # How long to wait for a failed server's remaining output.
 
 
 class Diagnostics:
-    """What one server said on the side: its last standard error lines, or its last HTTP status."""
+    """Keeps a server's last standard error lines, or its last HTTP status, for error messages."""
 
     def __init__(self, server: Server) -> None:
         self.status: int | None = None
         self._server = server
         self._secrets = sorted(_secrets(server), key=len, reverse=True)
-        self._lines: deque[str] = deque(maxlen=10)
+        self._lines: deque[str] = deque(maxlen=_KEPT_LINES)
         self._reader: threading.Thread | None = None
 
     def capture(self) -> int:
-        """A descriptor for the program's standard error, which the caller closes."""
+        """Return a file descriptor to use as the server's standard error. The caller closes it."""
         source, sink = os.pipe()
         self._reader = threading.Thread(target=self._read, args=[source], daemon=True)
         self._reader.start()
@@ -32,8 +36,8 @@ class Diagnostics:
 
     def _read(self, source: int) -> None:
         with open(source, encoding="utf-8", errors="replace") as pipe:
-            while line := pipe.readline(65536):
-                self._lines.append(text := self._masked(line.rstrip())[:500])
+            while line := pipe.readline(_READ_LIMIT):
+                self._lines.append(text := self._masked(line.rstrip())[:_KEPT_LINE_LENGTH])
                 _log.debug("%s: %r", self._server.label, text)
 
     def explain(self, error: BaseException) -> ToolwireError:
@@ -53,7 +57,7 @@ class Diagnostics:
         else:
             reason = self._masked(str(error.__cause__ or error) or type(error).__name__)
         if self._reader:
-            self._reader.join(0.5)
+            self._reader.join(_DRAIN_SECONDS)
         said = "".join(f"\n  {line}" for line in tuple(self._lines) if line)
         output = f" Its last output:{said}" if said else ""
         return TransportError(f"Cannot connect to {subject}: {reason.rstrip('.')}.{output}")

@@ -1,4 +1,4 @@
-"""From a session's tool listing to `Tool`s that call back into it."""
+"""Turning an MCP session's tool listing into `Tool`s that call the server."""
 
 from __future__ import annotations
 
@@ -18,12 +18,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("toolwire")
 
-_MAX_PAGES = 10_000
+_MAX_PAGES = 10_000  # Stops a server whose pagination never ends.
+# The key under which `admit_any_schema` hides a schema that the SDK would refuse.
 _PUBLISHED = "x-toolwire-published"
 
 
 class Listed(NamedTuple):
-    """A server's tool, and the name that it is to have if that is legal and free."""
+    """A server's tool, with its preferred name, which is changed if illegal or already taken."""
 
     name: str
     tool: types.Tool
@@ -37,14 +38,14 @@ async def list_tools(
     """Every tool of an open `mcp.Client` or `mcp.ClientSession`, usable while that stays open.
 
     Args:
-        prefix: Put before each name, as it is.
+        prefix: Prepended to each tool's name, with no separator added.
         strict: Set on every tool. The schemas stay as the server published them.
     """
     return to_tools(await fetch(session, prefix, "The MCP server"), strict)
 
 
 async def fetch(session: Client | ClientSession, prefix: str, label: str) -> list[Listed]:
-    """All pages of the listing."""
+    """List the server's tools, following pagination."""
     from mcp import Client, MCPError, types
 
     found: dict[str, types.Tool] = {}
@@ -72,7 +73,9 @@ def to_tools(listed: Sequence[Listed], strict: bool | None) -> list[Tool]:
     return [
         Tool.from_schema(
             name,
-            _as_json(entry.tool.input_schema.get(_PUBLISHED, entry.tool.input_schema), name),
+            _drop_non_finite(
+                entry.tool.input_schema.get(_PUBLISHED, entry.tool.input_schema), name
+            ),
             description=entry.tool.description or entry.tool.title,
             execute=partial(_call, entry),
             strict=strict,
@@ -81,8 +84,8 @@ def to_tools(listed: Sequence[Listed], strict: bool | None) -> list[Tool]:
     ]
 
 
-def _as_json(value: Any, tool: str) -> Any:
-    """Python servers write `Infinity` and `NaN`, which would stop every request with the tool."""
+def _drop_non_finite(value: Any, tool: str) -> Any:
+    """Drop `Infinity` and `NaN`, which Python servers emit but no request can carry."""
 
     def is_json(item: object) -> bool:
         if is_non_finite(item):
@@ -91,9 +94,9 @@ def _as_json(value: Any, tool: str) -> Any:
         return True
 
     if isinstance(value, dict):
-        return {key: _as_json(item, tool) for key, item in value.items() if is_json(item)}
+        return {key: _drop_non_finite(item, tool) for key, item in value.items() if is_json(item)}
     if isinstance(value, list):
-        return [_as_json(item, tool) for item in value if is_json(item)]
+        return [_drop_non_finite(item, tool) for item in value if is_json(item)]
     return value
 
 
@@ -104,7 +107,7 @@ async def _call(entry: Listed, arguments: JsonObject) -> ToolResult:
     try:
         return to_result(await entry.session.call_tool(entry.tool.name, arguments))
     except (ConnectionClosedError, SessionNotFoundError, RuntimeError) as error:
-        # The SDK raises RuntimeError for a closed client, and for a result against its schema.
+        # The SDK raises RuntimeError for a closed client, and for a result that fails its schema.
         if isinstance(error, RuntimeError) and "context manager" not in str(error):
             raise ToolError(str(error)) from error
         raise TransportError(
@@ -118,10 +121,10 @@ async def _call(entry: Listed, arguments: JsonObject) -> ToolResult:
 
 
 async def admit_any_schema(message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
-    """SDK middleware. The SDK refuses a whole listing for one schema that MCP does not allow.
+    """SDK middleware that keeps one invalid schema from failing a whole tool listing.
 
-    Such a schema travels through the SDK inside one that it accepts. Output schemas, which we
-    never read, are dropped.
+    A schema that MCP forbids is wrapped in one that the SDK accepts, and `to_tools` unwraps it.
+    Output schemas, which we never read, are dropped.
     """
     result = await call_next(message)
     if message.method == "tools/list" and isinstance(result.get("tools"), list):

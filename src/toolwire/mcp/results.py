@@ -1,4 +1,4 @@
-"""The result of an MCP call, as parts."""
+"""Converting the result of an MCP tool call to a `ToolResult`."""
 
 import base64
 from contextlib import suppress
@@ -12,14 +12,16 @@ from toolwire.runtime import jsonio
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, ContentBlock
 
-# A provider that is sent any other format refuses the whole request, and every later one.
+# Providers refuse a request with any other image format, even if it is only in the history.
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 def to_result(result: "CallToolResult") -> ToolResult:
-    """The result, for `dispatch` to address to its call."""
+    """Convert a result. Its call id and name are left empty, for `dispatch` to fill in."""
     parts = [_part(block) for block in result.content]
-    if result.structured_content is not None and not _repeats(result.structured_content, parts):
+    if result.structured_content is not None and not _duplicates_text(
+        result.structured_content, parts
+    ):
         parts.append(Text(to_json(result.structured_content)))
     empty = Text("The tool failed." if result.is_error else "The tool returned nothing.")
     return ToolResult("", "", (*parts,) or (empty,), is_error=bool(result.is_error))
@@ -42,11 +44,12 @@ def _part(block: "ContentBlock") -> Content:
 def _media(encoded: str, declared: str, source: str) -> Content:
     kind = declared.partition(";")[0].strip().lower().replace("image/jpg", "image/jpeg")
     try:
+        # Accept a data: URL prefix, whitespace, missing padding and the URL-safe alphabet.
         data = base64.b64decode("".join(encoded.rpartition(",")[2].split()) + "==", b"-_")
     except ValueError:
         data = b""
     with suppress(RequestError):
-        # Providers refuse a type that disagrees with the bytes, so the bytes decide.
+        # Providers refuse a type that disagrees with the bytes, so detect it from the bytes.
         file = File(data, filename=source.rpartition("/")[2] or None)
         return file if file.media_type == "application/pdf" else Image(data, file.media_type)
     if data and kind in _IMAGES:
@@ -57,8 +60,8 @@ def _media(encoded: str, declared: str, source: str) -> Content:
     return Text(f"[Left out: {source}, {what}, which cannot be shown to a model.]")
 
 
-def _repeats(structured: Any, parts: list[Content]) -> bool:
-    """Whether the text says the same. Servers send both, for older clients."""
+def _duplicates_text(structured: Any, parts: list[Content]) -> bool:
+    """Whether the text parts repeat the structured content, as servers do for older clients."""
     texts = [part.text for part in parts if isinstance(part, Text)]
     parsed = [_parsed(text) for text in texts]
     forms = [structured]

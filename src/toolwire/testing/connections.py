@@ -11,18 +11,22 @@ from ssl import SSLContext
 from aiohttp import web
 from attrs import define
 
-# How long a client gets to read what came before a reset, which would otherwise overtake it.
+# Seconds for the client to read pending data before a reset, which would discard it.
 _READING_TIME = 0.02
+# SO_LINGER with a zero timeout makes closing the socket send a TCP reset.
 _NO_LINGER = struct.pack("hh" if sys.platform == "win32" else "ii", 1, 0)
+# Generous limits, so that tests can send very long URLs and open many connections at once.
+_MAX_HEADER_BYTES = 2**20
+_BACKLOG = 4096
 
 
 @define(eq=False)
 class Connection:
-    """One client's socket. A `doomed` one is closed when its next request arrives."""
+    """One client's socket, numbered from 1 in order of arrival."""
 
     number: int
     transport: asyncio.Transport
-    doomed: bool = False
+    close_on_next_request: bool = False
 
     async def reset(self) -> None:
         """End the connection with a TCP reset, once what was written has gone out."""
@@ -47,8 +51,8 @@ class Listener(web.Server):
             lambda request: handle(request, self.open[request.protocol]),
             handler_cancellation=True,
             access_log=None,
-            max_line_size=2**20,
-            max_field_size=2**20,
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
         )
         self.open: dict[object, Connection] = {}
         self._numbers = itertools.count(1)
@@ -57,7 +61,7 @@ class Listener(web.Server):
     async def start(self, ssl: SSLContext | None) -> int:
         """Listen on a free loopback port, and return it."""
         loop = asyncio.get_running_loop()
-        self._socket = await loop.create_server(self, "127.0.0.1", 0, backlog=4096, ssl=ssl)
+        self._socket = await loop.create_server(self, "127.0.0.1", 0, backlog=_BACKLOG, ssl=ssl)
         return int(self._socket.sockets[0].getsockname()[1])
 
     async def stop(self) -> None:
@@ -86,6 +90,6 @@ class Listener(web.Server):
 
 
 async def let_client_read(turns: int = 4) -> None:
-    """Give a client in this event loop the turns that it needs to take what was just written."""
+    """Yield to the event loop `turns` times, so a client in it can read what was just written."""
     for _ in range(turns):
         await asyncio.sleep(0)

@@ -1,4 +1,4 @@
-"""Sending a payload over HTTP or a WebSocket, with the faults that lie in its delivery."""
+"""Sending a payload over HTTP or a WebSocket, with any fault that affects its delivery."""
 
 import asyncio
 import math
@@ -12,6 +12,9 @@ from toolwire.testing.connections import Connection, let_client_read
 from toolwire.testing.faults import CloseConnection, Drip, EarlyEnd, Reset, Stall
 from toolwire.testing.payload import Payload
 
+# Event loop iterations for the client to process the headers before the body or a fault arrives.
+_HEADER_TURNS = 20
+
 
 async def over_http(
     request: web.BaseRequest, connection: Connection, payload: Payload
@@ -24,7 +27,7 @@ async def over_http(
         response.headers.setdefault("content-length", size)
     promised = payload.headers.get("content-length")
     if promised and (promised != size or isinstance(fault, EarlyEnd)):
-        response.force_close()  # Or the client would wait for the bytes that it was promised.
+        response.force_close()  # Otherwise the client would wait for the missing bytes.
     with suppress(ConnectionError):
         if isinstance(fault, EarlyEnd | Reset | Stall) and fault.before_headers:
             if not await _interrupt(fault, connection):
@@ -33,9 +36,9 @@ async def over_http(
             payload = evolve(payload, fault=None)
         await response.prepare(request)
         if payload.paced or fault:
-            await let_client_read(turns=20)
+            await let_client_read(turns=_HEADER_TURNS)
         await _send(response.write, connection, payload)
-        connection.doomed = isinstance(fault, CloseConnection)
+        connection.close_on_next_request = isinstance(fault, CloseConnection)
         await response.write_eof()
     return response
 
@@ -51,7 +54,7 @@ async def over_websocket(
     await _send(send, connection, payload)
     if isinstance(payload.fault, EarlyEnd):
         await socket.close(code=WSCloseCode.OK)
-    connection.doomed = isinstance(payload.fault, CloseConnection)
+    connection.close_on_next_request = isinstance(payload.fault, CloseConnection)
 
 
 async def _send(
@@ -77,7 +80,7 @@ async def _send(
 
 
 async def _interrupt(fault: EarlyEnd | Reset | Stall, connection: Connection) -> bool:
-    """Make the fault happen, and say whether the reply goes on after it."""
+    """Trigger the fault, and return whether the reply continues after it."""
     if isinstance(fault, Stall):
         await asyncio.sleep(math.inf if fault.seconds is None else fault.seconds)
     elif isinstance(fault, Reset):

@@ -18,12 +18,13 @@ class Interruption:
             raise ValueError("A fault takes after_bytes or after_events, not both.")
 
     def split(self, events: Sequence[bytes]) -> tuple[list[bytes], list[bytes]]:
-        """What comes before the fault, and what would come after it."""
+        """Split the events into those before the fault and those after it."""
         if self.after_events is not None:
             return list(events[: self.after_events]), list(events[self.after_events :])
         if self.after_bytes is None and len(events) > 1:
             return list(events[: len(events) // 2]), list(events[len(events) // 2 :])
         size = sum(map(len, events))
+        # Slicing a range clamps the offset, and counts a negative one from the end.
         left = len(range(size)[: size // 2 if self.after_bytes is None else self.after_bytes])
         before, after = [], []
         for event in events:
@@ -62,7 +63,7 @@ class MalformedEvent(Interruption):
 
 @frozen
 class StreamError(Interruption):
-    """The reply ends with the protocol's error event. A plain reply is an error with status 200."""
+    """The reply ends with the protocol's error event. If not streamed, it is an HTTP 200 error."""
 
     message: str = "The server failed while writing this reply."
     code: str | None = field(default=None, kw_only=True)
@@ -83,7 +84,7 @@ class Drip:
 
 @frozen
 class CloseConnection:
-    """The whole reply comes and offers keep-alive, but the next request on it is hung up on."""
+    """The reply is complete and offers keep-alive, but the connection closes when next used."""
 
 
 Fault: TypeAlias = (

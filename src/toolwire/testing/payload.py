@@ -24,7 +24,7 @@ def _lower(headers: Mapping[str, str]) -> dict[str, str]:
 
 @frozen
 class Payload:
-    """What to send. `paced` asks that the client see each event arrive on its own."""
+    """A reply ready to send. With `paced`, the client receives each event in a separate read."""
 
     events: list[bytes]
     headers: dict[str, str] = field(converter=_lower)
@@ -57,7 +57,7 @@ def from_error(api: Api | None, error: ErrorReply) -> Payload:
 
 
 def from_raw(api: Api | None, raw: RawReply) -> Payload:
-    """The caller's own bytes."""
+    """A reply made of the exact bytes that the script gave."""
     body = raw.body.encode("utf-8", "surrogatepass") if isinstance(raw.body, str) else raw.body
     events = [body] if isinstance(body, bytes) else list(body)
     start = next(filter(None, map(bytes.lstrip, events)), b"")
@@ -69,7 +69,8 @@ def from_raw(api: Api | None, raw: RawReply) -> Payload:
 
 
 def split_events(body: bytes) -> list[bytes]:
-    """Cut a body between its AWS frames, or else after each blank line."""
+    """Split a body into AWS event-stream frames, or else into server-sent events."""
+    # An AWS frame starts with its length in four big-endian bytes, the first of which is zero.
     if not body.startswith(b"\0"):
         return list(filter(None, _EVENT_END.split(body)))
     frames, start = [], 0
@@ -81,7 +82,7 @@ def split_events(body: bytes) -> list[bytes]:
 
 
 def corrupt(api: Api | None, payload: Payload) -> Payload:
-    """Apply a fault that lies in the content. Those in its delivery are left to the transport."""
+    """Apply a fault that changes the content. `delivery` applies those that affect sending."""
     fault = payload.fault
     match fault:
         case HtmlPage():
@@ -106,7 +107,7 @@ def corrupt(api: Api | None, payload: Payload) -> Payload:
 def _split_between_events(
     fault: Interruption, events: list[bytes]
 ) -> tuple[list[bytes], list[bytes]]:
-    """An event is inserted only where another has ended, so a byte count rounds down."""
+    """Split at the fault's position, rounding a byte offset down to an event boundary."""
     before, _ = fault.split(events)
     whole = len(before) - (before != events[: len(before)])
     return events[:whole], events[whole:]

@@ -1,4 +1,4 @@
-"""The requests that OpenAI and Anthropic refuse. Statuses and codes are theirs, the words ours."""
+"""Refusing requests as OpenAI and Anthropic do, with their statuses and codes but our wording."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ from toolwire.testing.state import ResponseStore
 
 _NAME = re.compile(r"[A-Za-z0-9_-]+")
 _MAX_CHAT_TOOLS = 128
+_MAX_NAME_LENGTH = 128  # Of a tool, on Responses and Messages.
+_MAX_CHAT_NAME_LENGTH = 64
 _CALLS = ("function_call", "custom_tool_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output")
 
@@ -24,12 +26,14 @@ def refusal(api: Api, request: ReceivedRequest, store: ResponseStore) -> ErrorRe
     """The first reason to refuse a request whose body is a JSON object, if there is one."""
     body = request.json
     if api == "responses":
-        errors = chain(_frame(request), _responses_tools(body), _responses_history(request, store))
+        errors = chain(
+            _websocket_frame(request), _responses_tools(body), _responses_history(request, store)
+        )
     elif api == "chat":
         errors = chain(_chat_tools(body), _chat_history(body))
     else:
         errors = chain(_messages_tools(body), _messages_history(body))
-    return next(chain(_lists(body), errors), None)
+    return next(chain(_array_fields(body), errors), None)
 
 
 def _error(message: str, param: str | None = None, code: str | None = None) -> ErrorReply:
@@ -46,7 +50,7 @@ def _objects(value: Any) -> list[JsonObject]:
     return [_object(item) for item in value] if isinstance(value, list) else []
 
 
-def _lists(body: JsonObject) -> _Errors:
+def _array_fields(body: JsonObject) -> _Errors:
     for key in ("tools", "messages"):
         if body.get(key) is not None and body[key] != _objects(body[key]):
             yield _error(f"{key} must be an array of objects.", key, "invalid_type")
@@ -77,7 +81,7 @@ def _openai_format(output: JsonObject, param: str, code: str | None) -> _Errors:
         yield _error(message, param, code)
 
 
-def _frame(request: ReceivedRequest) -> _Errors:
+def _websocket_frame(request: ReceivedRequest) -> _Errors:
     if request.method != "WEBSOCKET":
         return
     if request.json.get("type") != "response.create":
@@ -90,7 +94,7 @@ def _frame(request: ReceivedRequest) -> _Errors:
 def _responses_tools(body: JsonObject) -> _Errors:
     for index, tool in enumerate(_objects(body.get("tools"))):
         if tool.get("type") in ("function", "custom"):
-            yield from _openai_tool(tool, f"tools[{index}]", 128)
+            yield from _openai_tool(tool, f"tools[{index}]", _MAX_NAME_LENGTH)
     output = _object(body, "text", "format")
     yield from _openai_format(output, "text.format.schema", "invalid_json_schema")
 
@@ -107,7 +111,7 @@ def _responses_history(request: ReceivedRequest, store: ResponseStore) -> _Error
             yield _error(message, "previous_response_id", "previous_response_not_found")
     for call in _missing(calls, results):
         yield _error(f"The call {call} has no tool output.", "input")
-    # A reference or a conversation may hold a call that cannot be seen here.
+    # An item reference or a stored conversation may hold a call that is not in this request.
     hidden = request.json.get("conversation") or any(
         item.get("type") == "item_reference" for item in items
     )
@@ -122,7 +126,9 @@ def _chat_tools(body: JsonObject) -> _Errors:
         yield _error(message, "tools", "array_above_max_length")
     for index, tool in enumerate(tools):
         if (kind := tool.get("type")) in ("function", "custom"):
-            yield from _openai_tool(_object(tool, kind), f"tools[{index}].{kind}", 64)
+            yield from _openai_tool(
+                _object(tool, kind), f"tools[{index}].{kind}", _MAX_CHAT_NAME_LENGTH
+            )
     output = _object(body, "response_format", "json_schema")
     yield from _openai_format(output, "response_format", None)
 
@@ -147,7 +153,7 @@ def _messages_tools(body: JsonObject) -> _Errors:
         if tool.get("type") not in (None, "custom"):
             continue
         name = tool.get("name")
-        if not (isinstance(name, str) and _NAME.fullmatch(name) and len(name) <= 128):
+        if not (isinstance(name, str) and _NAME.fullmatch(name) and len(name) <= _MAX_NAME_LENGTH):
             yield _error(f"tools.{index}.custom.name: use 1 to 128 letters, digits, '_' and '-'.")
         if why := _violation(tool.get("input_schema"), tool.get("strict"), "anthropic"):
             yield _error(f"tools.{index}.custom.input_schema: {why}")
@@ -170,7 +176,7 @@ def _messages_history(body: JsonObject) -> _Errors:
                 waiting.remove(result)
             else:
                 yield _error(f"messages.{index}: the tool_result {result} answers no tool_use.")
-        # Neighbouring messages of one role are one turn.
+        # Consecutive messages with the same role count as one turn.
         following = messages[index + 1].get("role") if index + 1 < len(messages) else None
         if message.get("role") == "assistant":
             waiting += [block.get("id") for block in blocks if block.get("type") == "tool_use"]

@@ -1,4 +1,4 @@
-"""What a script is made of, and the record of a request."""
+"""The replies that a script can hold, and the record of a received request."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -11,6 +11,11 @@ from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
 from toolwire.runtime import jsonio
 from toolwire.testing.faults import Fault
+
+# A call's arguments stream in small deltas, which grow so that long arguments need about 256.
+_MIN_DELTA_LENGTH = 8
+_TARGET_DELTA_COUNT = 256
+_BYTES_PER_TOKEN = 4  # A rough estimate, for the default usage.
 
 
 def _fault(_: object, __: object, value: Fault | None) -> None:
@@ -68,13 +73,13 @@ class Call:
     def deltas(self) -> list[str]:
         """The arguments in the pieces that are streamed."""
         text = self.raw_arguments
-        size = max(8, len(text) // 256)
+        size = max(_MIN_DELTA_LENGTH, len(text) // _TARGET_DELTA_COUNT)
         return [text[start : start + size] for start in range(0, len(text), size)]
 
 
 @frozen
 class ErrorReply:
-    """An HTTP error, in the shape of the protocol that was asked."""
+    """An HTTP error, in the format of the request's protocol."""
 
     status: int = 500
     message: str = "The script asked for this error."
@@ -86,13 +91,13 @@ class ErrorReply:
 
 @frozen(kw_only=True)
 class Reply:
-    """A model's answer, written in whichever of Responses, Chat and Messages was asked.
+    """A model's answer, sent in the request's protocol: Responses, Chat or Messages.
 
     Attributes:
         text: A string streams word by word; a sequence gives the deltas. So do `reasoning` and
             `refusal`.
-        finish: By default "tool_calls" or "stop". A word that is no `FinishReason` is sent as
-            the provider's own, such as "pause_turn".
+        finish: By default "tool_calls" or "stop". Any value that is not a `FinishReason` is sent
+            unchanged, such as "pause_turn".
         usage: By default, a token for each delta and for every four bytes of the request.
         polls: How many retrievals find a background response still in progress.
         later_faults: One for each later retrieval or resumption of this response, in order.
@@ -120,7 +125,9 @@ class Reply:
         """`usage`, or its default."""
         visible = len(self.text) + len(self.refusal) + sum(len(c.deltas) for c in self.calls)
         hidden = len(self.reasoning)
-        return self.usage or Usage(len(request.body) // 4, visible + hidden, 0, 0, hidden)
+        return self.usage or Usage(
+            len(request.body) // _BYTES_PER_TOKEN, visible + hidden, 0, 0, hidden
+        )
 
 
 @frozen

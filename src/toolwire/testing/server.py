@@ -37,7 +37,7 @@ class ScriptedServer:
     Args:
         default: The answer once the script is used up. Without one, that is HTTP 400.
         validate: Refuse the requests that a provider would, without using up an item. A
-            `RawReply` or an `ErrorReply` is sent whatever was asked.
+            `RawReply` or an `ErrorReply` is sent without checking the request.
         ssl: Serve HTTPS with this context.
 
     Attributes:
@@ -109,7 +109,7 @@ class ScriptedServer:
         self._upgrade_errors.append(error)
 
     def forget(self) -> None:
-        """Forget every earlier response, as a provider does in time."""
+        """Forget every earlier response, as when a provider's stored responses expire."""
         self._store.clear()
 
     def disconnect(self) -> None:
@@ -139,7 +139,7 @@ class ScriptedServer:
         return True
 
     async def _handle(self, request: web.BaseRequest, connection: Connection) -> web.StreamResponse:
-        if connection.doomed:
+        if connection.close_on_next_request:
             connection.transport.close()
             return web.Response()
         received = ReceivedRequest(
@@ -169,7 +169,7 @@ class ScriptedServer:
             )
         except Exception as error:
             self._failure = self._failure or error
-            return from_error(api, _mistake("script_failed", f"The script raised {error!r}."))
+            return from_error(api, _script_error("script_failed", f"The script raised {error!r}."))
 
     def _follow_up(self, request: ReceivedRequest) -> Payload | None:
         """Retrieve, resume or cancel a response that this server made."""
@@ -188,7 +188,7 @@ class ScriptedServer:
             if request.method == "WEBSOCKET" and request.json.get("generate") is False:
                 return Reply()
         if item is None:
-            return _mistake(
+            return _script_error(
                 "script_exhausted", "The script is used up. Add to it, or set default=."
             )
         if self._script:
@@ -239,7 +239,7 @@ def _checked(item: ScriptItem) -> ScriptItem:
     return item
 
 
-def _mistake(code: str, message: str) -> ErrorReply:
+def _script_error(code: str, message: str) -> ErrorReply:
     return ErrorReply(400, message, code=code, headers={"x-should-retry": "false"})
 
 

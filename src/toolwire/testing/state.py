@@ -13,10 +13,10 @@ from toolwire.testing.script import ErrorReply, ReceivedRequest, Reply
 
 @define
 class StoredResponse:
-    """A response that later requests can name.
+    """A response that later requests can refer to by id.
 
     Attributes:
-        connection: If it is not stored, the WebSocket that alone knows it.
+        connection: With `store` false, the number of the only WebSocket that can continue it.
         polls: How many more retrievals find it in progress; -1 once it has been seen finished.
     """
 
@@ -96,7 +96,7 @@ class ResponseStore:
         )
 
     def find(self, response_id: str, request: ReceivedRequest) -> StoredResponse | None:
-        """The response of that id, if this request's connection may know it."""
+        """The response with that id, if it is visible to this request's connection."""
         stored = self._responses.get(response_id)
         return stored if stored and stored.connection in (None, request.connection) else None
 

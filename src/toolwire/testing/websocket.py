@@ -1,4 +1,4 @@
-"""The Responses API over a WebSocket: the same events, a frame each."""
+"""The Responses API over a WebSocket: the same events as over HTTP, one per frame."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -27,7 +27,7 @@ async def serve(
     await socket.prepare(request)
     with suppress(ConnectionError):
         async for message in socket:
-            if connection.doomed or message.type is not WSMsgType.TEXT:
+            if connection.close_on_next_request or message.type is not WSMsgType.TEXT:
                 await socket.close()
                 break
             received = evolve(upgrade, method="WEBSOCKET", body=message.data.encode())
@@ -37,7 +37,7 @@ async def serve(
 
 
 def _frames(payload: Payload, request: ReceivedRequest) -> Payload:
-    if isinstance(payload.fault, Drip):  # A frame arrives whole.
+    if isinstance(payload.fault, Drip):  # A frame cannot be split by size.
         payload = evolve(payload, fault=evolve(payload.fault, size=None))
     payload = corrupt("responses", payload)
     if "event-stream" in payload.headers["content-type"]:

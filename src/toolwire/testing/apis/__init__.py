@@ -1,1 +1,1 @@
-"""Each API's wire JSON, written out by hand so that it checks the generated models."""
+"""Each API's wire JSON, built without the generated models so that it can test them."""

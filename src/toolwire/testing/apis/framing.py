@@ -13,7 +13,7 @@ Api: TypeAlias = Literal["responses", "chat", "messages", "gemini", "converse"]
 
 NOT_JSON = b'{"type":"malformed","text":"never closed'
 
-_ENDINGS: dict[Api, tuple[str, ...]] = {
+_PATH_SUFFIXES: dict[Api, tuple[str, ...]] = {
     "responses": ("/responses",),
     "chat": ("/chat/completions",),
     "messages": ("/messages", ":rawPredict", ":streamRawPredict"),
@@ -21,8 +21,13 @@ _ENDINGS: dict[Api, tuple[str, ...]] = {
     "converse": ("/converse", "/converse-stream"),
 }
 
+# In AWS event streams: the type tag of a string header, and the size of a frame's two lengths
+# and two checksums.
+_AWS_STRING = 7
+_AWS_OVERHEAD = 16
+
 # What Anthropic, Google and AWS call each status.
-_NAMES = {
+_ERROR_NAMES = {
     400: ("invalid_request_error", "INVALID_ARGUMENT", "ValidationException"),
     401: ("authentication_error", "UNAUTHENTICATED", "UnrecognizedClientException"),
     402: ("billing_error", "FAILED_PRECONDITION", "ServiceQuotaExceededException"),
@@ -38,7 +43,7 @@ _NAMES = {
 
 def api_of(path: str) -> Api | None:
     """The API whose model calls go to `path`."""
-    return next((api for api, endings in _ENDINGS.items() if path.endswith(endings)), None)
+    return next((api for api, endings in _PATH_SUFFIXES.items() if path.endswith(endings)), None)
 
 
 def stream_type(api: Api | None) -> str:
@@ -55,7 +60,9 @@ def sse(event: JsonObject) -> bytes:
 def error_body(api: Api | None, error: ErrorReply) -> tuple[JsonObject, dict[str, str]]:
     """An error's JSON, and the headers that belong to it. An unknown API gets OpenAI's shape."""
     message, code = error.message, error.code
-    anthropic, google, aws = _NAMES.get(error.status, _NAMES[500 if error.status >= 500 else 400])
+    anthropic, google, aws = _ERROR_NAMES.get(
+        error.status, _ERROR_NAMES[500 if error.status >= 500 else 400]
+    )
     match api:
         case "messages":
             return {"type": "error", "error": {"type": code or anthropic, "message": message}}, {}
@@ -76,7 +83,7 @@ def error_event(api: Api | None, error: StreamError, sequence_number: int) -> by
         return _aws_frame("exception", kind, jsonio.dumps({"message": error.message}))
     if api == "responses":
         detail = {"code": error.code or "server_error", "message": error.message, "param": None}
-        # OpenAI's document has these fields at the top, and its traffic has them under `error`.
+        # OpenAI's spec has these fields at the top level; real replies nest them under `error`.
         nested = {"error": {"type": "server_error", **detail}}
         return sse({"type": "error", **detail, **nested, "sequence_number": sequence_number})
     return sse(error_body(api, ErrorReply(500, error.message, code=error.code))[0])
@@ -92,7 +99,9 @@ def malformed_event(api: Api | None) -> bytes:
 def _aws_frame(message_type: str, headers: dict[str, str], payload: bytes) -> bytes:
     headers = {":message-type": message_type, ":content-type": "application/json", **headers}
     pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
-    head = b"".join(bytes([len(n)]) + n + struct.pack(">BH", 7, len(v)) + v for n, v in pairs)
-    prelude = struct.pack(">II", 16 + len(head) + len(payload), len(head))
+    head = b"".join(
+        bytes([len(n)]) + n + struct.pack(">BH", _AWS_STRING, len(v)) + v for n, v in pairs
+    )
+    prelude = struct.pack(">II", _AWS_OVERHEAD + len(head) + len(payload), len(head))
     frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + head + payload
     return frame + struct.pack(">I", zlib.crc32(frame))

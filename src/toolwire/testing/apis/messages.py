@@ -17,7 +17,7 @@ _STOP_REASONS = {
 
 
 def body(reply: Reply, request: ReceivedRequest, serial: int) -> JsonObject:
-    """The finished message. A refusal is its stop reason, explained in `stop_details`."""
+    """The finished message. A refusal is sent as the stop reason, with text in `stop_details`."""
     content: list[JsonObject] = []
     if reply.reasoning:
         thinking = "".join(reply.reasoning)
