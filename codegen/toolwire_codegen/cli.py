@@ -1,6 +1,6 @@
 """The `toolwire-codegen` command.
 
-It exits with 0; with 1 for stale output, a breaking change or drift; or with 2 for bad input.
+Exit status: 0 for success, 1 for stale output, a breaking change or drift, and 2 for bad input.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from toolwire_codegen.emitting import output
 from toolwire_codegen.errors import CodegenError, printable
 
 _PYPROJECT = Path("pyproject.toml")
+_INTERRUPTED = 130  # The shell convention for Ctrl-C: 128 + SIGINT.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,14 +26,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        # The commands import what they need, so that a missing extra gets a plain message.
+        # Commands import lazily, so that a missing `codegen` extra gets a clear message.
         with needs_extra("codegen"):
             return int(args.run(args))
     except (CodegenError, ConfigurationError) as error:
         print(f"error: {printable(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -74,20 +75,22 @@ def _parser() -> argparse.ArgumentParser:
     drift.set_defaults(run=_drift)
     drift.add_argument("vendor_dir", type=Path, metavar="DIR", help="holds the vendors' documents")
 
-    for some in (generate, diff):
-        repeatable(some, "--operation", "NAME", "only this operationId, method or 'GET /path'")
-        some.add_argument(
+    for subcommand in (generate, diff):
+        repeatable(
+            subcommand, "--operation", "NAME", "only this operationId, method or 'GET /path'"
+        )
+        subcommand.add_argument(
             "--ref-root", type=Path, metavar="DIR", help="let references reach files under DIR"
         )
-    for some in (generate, drift):
-        repeatable(some, "--target", "NAME", "only this target of ./pyproject.toml")
+    for subcommand in (generate, drift):
+        repeatable(subcommand, "--target", "NAME", "only this target of ./pyproject.toml")
     return parser
 
 
 def _show(lines: Iterable[str]) -> None:
     try:
         print("\n".join(map(printable, lines)), flush=True)
-    except BrokenPipeError:  # The reader has seen enough; the exit status still counts.
+    except BrokenPipeError:  # As with `| head`. Discard further output, but keep the exit status.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

@@ -1,4 +1,4 @@
-"""Targets: what to generate from what, as the command line or pyproject.toml gives it."""
+"""Build targets: which document to generate from, and where the output goes."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ class BuildTarget:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """The tables of a TOML file."""
+    """Parse a TOML file, raising `CodegenError` if it is unreadable or invalid."""
     try:
         return tomllib.loads(decode_text(path.read_bytes()))
     except OSError as error:
@@ -52,7 +52,7 @@ def check_table(table: Any, kinds: Mapping[str, type], needed: Sequence[str], pl
 
 
 def read_targets(pyproject: Path, wanted: Sequence[str] = ()) -> list[BuildTarget]:
-    """The `wanted` targets of a project, or all of them."""
+    """Read the build targets named in `wanted` from pyproject.toml, or all if it is empty."""
     tables: Any = read_toml(pyproject) if pyproject.exists() else {}
     for key in _TABLE.split("."):
         tables = tables.get(key) if isinstance(tables, dict) else None

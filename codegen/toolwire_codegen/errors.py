@@ -1,4 +1,4 @@
-"""What the generator has to tell: its one error, its notes, and text safe for a terminal."""
+"""The generator's error and warning types, and escaping for terminal output."""
 
 import attrs
 
@@ -11,7 +11,7 @@ class CodegenError(ToolwireError):
 
 @attrs.frozen(order=True)
 class Note:
-    """Something that was skipped, or typed less exactly than the document has it."""
+    """A warning that part of the document was skipped or given a less precise type."""
 
     pointer: str
     reason: str

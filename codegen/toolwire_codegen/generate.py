@@ -1,4 +1,4 @@
-"""A target to the text of its files: load, overlay, normalise, emit."""
+"""Run the stages for one `BuildTarget`: read the document, model it, and emit source text."""
 
 import json
 import os
@@ -19,13 +19,13 @@ from toolwire_codegen.reading.load import load
 
 MANIFEST = "toolwire-codegen.json"
 
-# The rules that a document's own words and names, or a project's settings, can break.
+# Lint rules that the document's text and names, or the user's ruff settings, could trigger.
 _NOQA = "# ruff: noqa: E501, E741, E742, E743, I001, RUF001, RUF002, RUF100"
 
 
 @attrs.frozen
 class Generated:
-    """A target's files, with `None` for one that it must not have, and what they leave out."""
+    """The output for one build target. In `files`, `None` marks a file that must not exist."""
 
     api: Api
     files: dict[Path, str | None]
@@ -33,7 +33,7 @@ class Generated:
 
 
 def generate(target: BuildTarget) -> Generated:
-    """Make a target's files in memory."""
+    """Generate a build target's files in memory, without writing them."""
     out, is_module = target.out, target.out.suffix == ".py"
     if is_module and target.client:
         raise CodegenError(f"{out}: a client needs a directory. For models alone, turn it off.")
@@ -78,7 +78,7 @@ def _manifest(api: Api, notes: list[Note]) -> str:
 
 
 def _previous_names(out: Path) -> dict[str, dict[str, str]]:
-    """The names that the last run gave, so that a newcomer in the document takes none of them."""
+    """Read the last run's names from the manifest, so that additions cannot take them."""
     text = generated_text(out / MANIFEST)
     if text is None:
         return {}

@@ -1,4 +1,14 @@
-"""Comparing two APIs by what is on the wire, walking from their operations."""
+"""Find the changes between two APIs, and decide which would break an existing client.
+
+Only what goes over the wire counts, so renaming a schema or a path placeholder is no change.
+
+1. Match the old operations with the new ones by route (`_paired`).
+2. Compare each match's server, security, parameters, body and responses (`_operation`). This yields
+   differences, and pairs of shapes that are still to be compared.
+3. Walk those pairs breadth first. `differences.Comparer` compares one level and returns the pairs
+   below it. Visited pairs are remembered, so that recursive schemas terminate.
+4. Report each difference once, as a `Change` that lists every operation it affects.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +31,7 @@ _Step: TypeAlias = tuple[str, Difference | Pair]
 
 @attrs.frozen
 class Use:
-    """Where a change shows: an operation, and the way from it to the value."""
+    """Where a change appears: an operation, and the path to the value within it."""
 
     operation: str
     path: str
@@ -29,9 +39,9 @@ class Use:
 
 @attrs.frozen
 class Change:
-    """One difference, however many operations it reaches.
+    """One difference, with all the operations that it affects.
 
-    `subject` is a field of a model by its old name, or else a place in an operation.
+    `subject` is a model's field, named as in the old document, or else a path in an operation.
     """
 
     kind: str
@@ -44,7 +54,7 @@ class Change:
 
 
 def compare(old: Api, new: Api) -> list[Change]:
-    """What a client written for `old` meets in `new`, breaking changes first."""
+    """The changes from `old` to `new`, breaking changes first."""
     comparer = Comparer(old.definitions, new.definitions)
     changes: dict[tuple[str, ...], Change] = {}
 
@@ -58,7 +68,7 @@ def compare(old: Api, new: Api) -> list[Change]:
     for before, after in _paired(old, new):
         operation = before or after
         assert operation is not None
-        # Breadth first, so that each change is shown by the shortest way to it.
+        # Breadth first, so that each change is reported with its shortest path.
         steps: deque[tuple[str, Difference | Pair, str | None]] = deque(
             (path, found, None) for path, found in _operation(old, before, new, after)
         )
@@ -78,7 +88,7 @@ def compare(old: Api, new: Api) -> list[Change]:
 
 
 def narrowed(old: Api, new: Api, selected: Sequence[str]) -> tuple[Api, Api]:
-    """Both APIs with only the operations that either calls by one of the `selected` names."""
+    """Keep only the `selected` operations in both APIs. A name from either API selects both."""
 
     def spellings(*operations: Operation | None) -> set[str]:
         return {name for o in operations if o for name in (o.operation_id, o.name, o.route)}
@@ -92,7 +102,10 @@ def narrowed(old: Api, new: Api, selected: Sequence[str]) -> tuple[Api, Api]:
 
 
 def _paired(old: Api, new: Api) -> Iterator[tuple[Operation | None, Operation | None]]:
-    """Operations by route, whatever their placeholders are called and wherever `/v1` stands."""
+    """Match operations by exact route, then without placeholder names, then with the base path.
+
+    The last step matches operations whose prefix, such as `/v1`, moved between server and path.
+    """
 
     def bare(_: Api, operation: Operation) -> str:
         return f"{operation.method} {PLACEHOLDER.sub('{}', operation.path)}"
@@ -152,6 +165,8 @@ def _operation(
 
 
 def _accepted(api: Api, operation: Operation) -> set[frozenset[str]]:
+    """The alternative sets of credentials that an operation accepts."""
+
     def spelled(name: str) -> str:
         return f"{api.schemes[name].kind} {api.schemes[name].name.lower()}".strip()
 
@@ -171,6 +186,7 @@ def _security(before: set[frozenset[str]], after: set[frozenset[str]]) -> Iterat
 
 
 def _keyed(operation: Operation) -> dict[tuple[str, str], Parameter]:
+    """Parameters by location and name. Path parameters are keyed by position instead."""
     in_path = [p for p in operation.parameters if p.location == "path"]
     return {("path", str(index)): parameter for index, parameter in enumerate(in_path)} | {
         (p.location, p.name.lower() if p.location == "header" else p.name): p

@@ -1,7 +1,14 @@
-"""Comparing two shapes, one level at a time.
+"""Compare two shapes, one level at a time, and decide which differences are breaking.
 
-A request breaks when the new shape accepts less, and a response when it promises less. An enum
-value or a tagged variant that is new in a response breaks nothing: generated clients keep those.
+A request breaks when the new shape accepts less, and a response when it guarantees less. A new enum
+value or tagged variant in a response breaks nothing, since generated clients keep those.
+
+1. Group each side's alternatives by JSON type (`_Side`).
+2. Compare the types and enum values, and pair up array items and map values (`_shapes`).
+3. Match old models with new ones by tag, or else by similar fields (`_variants`).
+4. Compare matched models field by field (`_fields`).
+
+Nested shapes are returned as `Pair`s, which `apis.compare` queues.
 """
 
 from __future__ import annotations
@@ -35,10 +42,14 @@ from toolwire_codegen.modelling.tags import tag_key
 
 Direction: TypeAlias = Literal["request", "response"]
 
+# Without a matching tag, two models are the same variant only if they share this part of their
+# combined keys. Below it, one variant is reported as removed and the other as added.
+_MIN_KEY_OVERLAP = 1 / 4
+
 
 @attrs.frozen
 class Difference:
-    """What differs at one place. `detail` tells it from others of its kind there."""
+    """One difference at one location. `detail`, such as an enum value, tells several apart."""
 
     kind: str
     direction: Direction | Literal["operation"]
@@ -49,7 +60,11 @@ class Difference:
 
 @attrs.frozen
 class Pair:
-    """An old shape and its counterparts. With an `owner` they are models, to compare by field."""
+    """An old shape and the new shapes to compare it with.
+
+    If `owner` is set, it names the old model, and the models are compared field by field. `tag` is
+    then the field that they were matched on, whose values are not compared again.
+    """
 
     old: Shape
     new: tuple[Shape, ...]
@@ -62,7 +77,7 @@ Steps: TypeAlias = Iterator[tuple[str, Difference | Pair]]
 
 
 class _Side:
-    """The alternatives of a shape, sorted by JSON kind."""
+    """The alternatives of the old or the new shape, grouped by JSON type."""
 
     def __init__(self, shapes: Iterable[Shape], definitions: Definitions) -> None:
         shape = union(shapes)
@@ -93,7 +108,7 @@ class _Side:
 
 
 class Comparer:
-    """Compares pairs, each once however many operations reach it."""
+    """Compares pairs of shapes, caching the results since many operations share them."""
 
     def __init__(self, old: Definitions, new: Definitions) -> None:
         self._old = old
@@ -102,11 +117,11 @@ class Comparer:
         self._done: dict[Pair, list[tuple[str, Difference | Pair]]] = {}
 
     def may_recur(self, pair: Pair) -> bool:
-        """Whether the old shape leads back to itself through aliases alone, as JSON's does."""
+        """Whether the old shape uses a recursive alias, such as one for any JSON value."""
         return any(isinstance(s, Ref) and s.name in self._recursive for s in within(pair.old))
 
     def compare(self, pair: Pair) -> list[tuple[str, Difference | Pair]]:
-        """The differences here, and the pairs further in, each with the step that leads to it."""
+        """This level's differences and nested pairs, each with its path step, such as `.name`."""
         if pair not in self._done:
             old, new = _Side([pair.old], self._old), _Side(pair.new, self._new)
             steps = _fields(old, new, pair) if pair.owner else _shapes(old, new, pair.direction)
@@ -139,11 +154,12 @@ def _shapes(old: _Side, new: _Side, direction: Direction) -> Steps:
 
 
 def _exactness(gained: bool, message: str, direction: Direction) -> Difference:
+    """A change between free-form and typed. More typing breaks requests; less, responses."""
     kind = "type-specified" if gained else "type-unspecified"
     return Difference(kind, direction, gained == (direction == "request"), message)
 
 
-def _spelled(value: Value) -> str:
+def _as_json(value: Value) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -151,11 +167,11 @@ def _values(old: _Side, new: _Side, direction: Direction) -> Iterator[Difference
     is_request = direction == "request"
     for value in dict.fromkeys(old.values):
         if not new.lists(value) and new.admits(kind_of(value).kind):
-            message = f"value {_spelled(value)} removed"
+            message = f"value {_as_json(value)} removed"
             yield Difference("value-removed", direction, is_request, message, str(value))
     for value in dict.fromkeys(new.values):
         if value not in old.values and kind_of(value) in map(kind_of, old.values):
-            message = f"value {_spelled(value)} added"
+            message = f"value {_as_json(value)} added"
             yield Difference("value-added", direction, False, message, str(value))
     if (old.open - new.open) & {kind_of(value).kind for value in new.values}:
         yield Difference("values-limited", direction, is_request, "now limited to listed values")
@@ -164,14 +180,14 @@ def _values(old: _Side, new: _Side, direction: Direction) -> Iterator[Difference
 
 
 def _variants(old: _Side, new: _Side, direction: Direction) -> Steps:
-    """Pair models by tag, and those with no tag or the same one by the keys they share."""
+    """Match models by tag. Where tags are missing or shared, match by similar fields."""
     if len(old.models) == len(new.models) == 1:
         model = old.models[0]
         yield "", Pair(Ref(model.name), (Ref(new.models[0].name),), direction, model.name)
         return
     key = tag_key(old.definitions, old.models) or tag_key(new.definitions, new.models)
     if len(old.models) == 1 and key in old.models[0].fields and not old.tags(old.models[0], key):
-        # One model whose tag is any text stands for all the variants.
+        # The old model accepts any tag, so compare it with all the new variants together.
         name, every = old.models[0].name, tuple(Ref(model.name) for model in new.models)
         yield "", Pair(Ref(name), every, direction, name, key)
         return
@@ -199,11 +215,14 @@ def _variants(old: _Side, new: _Side, direction: Direction) -> Steps:
 def _counterpart(
     old: _Side, model: Model, new: _Side, key: str | None, tag: Value | None
 ) -> Model | None:
+    """The new model that best matches the old `model` with this `tag`, if any does."""
+
     def likeness(other: Model) -> tuple[bool, float, int, bool]:
+        """A sort key: no enums conflict, key overlap, number of unchanged fields, same name."""
         shared = model.fields.keys() & other.fields.keys()
         listed = [(set(old.tags(model, k)), set(new.tags(other, k))) for k in shared]
         agrees = not any(ours and theirs and ours.isdisjoint(theirs) for ours, theirs in listed)
-        overlap = len(shared) / len(model.fields.keys() | other.fields.keys() or [0])
+        overlap = len(shared) / max(len(model.fields.keys() | other.fields.keys()), 1)
         same = sum(_outline(old, model.fields[k]) == _outline(new, other.fields[k]) for k in shared)
         return agrees, overlap, same, other.name == model.name
 
@@ -212,12 +231,15 @@ def _counterpart(
         return max(tagged, key=likeness)
     free = [other for other in new.models if tag is None or not new.tags(other, key)]
     best = max(free, key=likeness, default=None)
-    if best is None or ((best.fields.keys() - {key} or model.fields) and likeness(best)[1] < 1 / 4):
+    if best is None:
         return None
-    return best
+    has_fields = best.fields.keys() - {key} or model.fields
+    _, overlap, _, _ = likeness(best)
+    return None if has_fields and overlap < _MIN_KEY_OVERLAP else best
 
 
 def _outline(side: _Side, field: Field) -> object:
+    """A shallow summary of a field, for judging whether two fields are alike."""
     inner = _Side([field.shape], side.definitions)
     return field.required, inner.kinds, set(inner.values), [set(m.fields) for m in inner.models]
 
@@ -225,21 +247,21 @@ def _outline(side: _Side, field: Field) -> object:
 def _variant(
     what: str, model: Model, key: str | None, tag: Value | None, direction: Direction
 ) -> Difference:
-    label = model.name if tag is None else f"{key}={_spelled(tag)}"
+    label = model.name if tag is None else f"{key}={_as_json(tag)}"
     breaking = what == "removed" and direction == "request"
     detail = model.name if tag is None else str(tag)
     return Difference(f"variant-{what}", direction, breaking, f"variant {label} {what}", detail)
 
 
 def _fields(old: _Side, new: _Side, pair: Pair) -> Steps:
-    """Where one model has several counterparts, a field is gone only if none of them has it."""
+    """Compare fields. With several new models, a field is removed only if none of them has it."""
     direction, is_request = pair.direction, pair.direction == "request"
 
-    def travelling(model: Model) -> dict[str, Field]:
+    def sent_fields(model: Model) -> dict[str, Field]:
         fields = model.fields.items()
         return {k: f for k, f in fields if not (f.read_only if is_request else f.write_only)}
 
-    before, afters = travelling(old.models[0]), [travelling(model) for model in new.models]
+    before, afters = sent_fields(old.models[0]), [sent_fields(model) for model in new.models]
     for key in dict.fromkeys(key for fields in (before, *afters) for key in fields):
         was, nows = before.get(key), [fields[key] for fields in afters if key in fields]
         needed = [key in fields and fields[key].required for fields in afters]

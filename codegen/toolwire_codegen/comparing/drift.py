@@ -1,4 +1,4 @@
-"""Checking a document of your own against a vendor's, with the same walk as `diff`."""
+"""Check your own document against a vendor's, treating yours as the old side of a `diff`."""
 
 import re
 from collections.abc import Iterator
@@ -13,15 +13,15 @@ from toolwire_codegen.config import BuildTarget, check_table, read_toml
 from toolwire_codegen.modelling.operations import read_api
 from toolwire_codegen.reading.load import load
 
-# Ours may be looser than the vendor's, and says nothing of where and how to connect.
+# Not conflicts: our types may be looser than the vendor's, and we omit servers and security.
 _NO_CONFLICT = {"type-specified", "values-limited", "security-changed", "server-changed"}
-# Harmless between two revisions, but here they are what a misspelling of ours looks like.
+# Always conflicts, even in responses: a value that only our document has may be a typo.
 _ONLY_OURS = {"value-removed", "variant-removed"}
 
 
 @attrs.frozen
 class Drift:
-    """How a target stands against its vendor's document."""
+    """The result of comparing a build target's document with its vendor's."""
 
     vendor: Path
     conflicts: list[Change]
@@ -33,12 +33,12 @@ class Drift:
 
     @property
     def clean(self) -> bool:
-        """Whether every conflict has a reason, and every reason a conflict."""
+        """Whether every conflict is a listed exception, and every exception is still a conflict."""
         return not self.conflicts and not self.outdated
 
 
 def identity(change: Change) -> str:
-    """How an exceptions file names a conflict."""
+    """The text that identifies a conflict in a drift file's `conflicts` list."""
     return f"{change.direction} {change.subject}: {change.kind} {change.detail}".strip()
 
 
@@ -47,7 +47,7 @@ def _covers(pattern: str, change: Change) -> bool:
 
 
 def check_drift(target: BuildTarget, settings: Path, vendor_dir: Path) -> Drift:
-    """Compare a target's document with the one that its `settings` file names."""
+    """Compare a build target's document with the vendor document named in `settings`."""
     table = read_toml(settings)
     kinds = {"document": str, "base-path": str, "overlays": list, "exception": list}
     check_table(table, kinds, ["document"], str(settings))
@@ -78,7 +78,7 @@ def _is_conflict(change: Change) -> bool:
 
 
 def as_lines(name: str, drift: Drift, settings: Path) -> Iterator[str]:
-    """The gaps, then what has to be settled, then the counts."""
+    """The report: the vendor's additions, then conflicts and outdated exceptions, then totals."""
     inside = [gap for gap in drift.gaps if gap.kind != "operation-added"]
     if inside:
         yield f"{name}: what {drift.vendor.name} adds to the operations that we use"

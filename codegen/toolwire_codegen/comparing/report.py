@@ -1,4 +1,4 @@
-"""Changes, for a terminal or for a program."""
+"""Format a list of changes as text or JSON."""
 
 import json
 from collections.abc import Iterator
@@ -8,17 +8,17 @@ import attrs
 
 from toolwire_codegen.comparing.apis import Change
 
-_VALUES_SHOWN = 12
+_VALUES_SHOWN = 12  # Enum values or variants listed on one line; the rest become an ellipsis.
 
 
 def as_json(changes: list[Change]) -> str:
-    """Every change with every use."""
+    """The changes as JSON, each with all the operations that it affects."""
     listed = [attrs.asdict(change) for change in changes]
     return json.dumps({"breaking": any(c.breaking for c in changes), "changes": listed}, indent=2)
 
 
 def as_lines(changes: list[Change]) -> Iterator[str]:
-    """Each change under the first operation that it reaches. Breaking ones come last, in view."""
+    """List each change under the first operation it affects. Breaking changes are printed last."""
     breaking = [change for change in changes if change.breaking]
     compatible = [change for change in changes if not change.breaking]
     for title, group in (("Compatible", compatible), ("Breaking", breaking)):
@@ -30,7 +30,7 @@ def as_lines(changes: list[Change]) -> Iterator[str]:
 
 
 def _merged(changes: list[Change]) -> list[Change]:
-    """One change for those that read the same in several operations, such as a new status."""
+    """Merge changes with the same path and message in several operations, such as a new status."""
     merged: dict[object, Change] = {}
     for index, change in enumerate(changes):
         path = change.uses[0].path
@@ -41,7 +41,7 @@ def _merged(changes: list[Change]) -> list[Change]:
 
 
 def listing(changes: list[Change]) -> Iterator[str]:
-    """Changes by operation, with the values or variants of one place on one line."""
+    """Group changes by operation, with changes of one kind at one path on a single line."""
     for operation, within in groupby(changes, lambda change: change.uses[0].operation):
         yield f"  {operation}"
         for (path, kind), alike in groupby(within, lambda c: (c.uses[0].path, c.kind)):

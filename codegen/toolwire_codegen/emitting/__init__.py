@@ -1,1 +1,1 @@
-"""Stage 3: write the model as Python source."""
+"""Stage 3: write the operations and types as Python source."""

@@ -1,4 +1,4 @@
-"""Methods to the source of a `Client`."""
+"""Emit the source of the `Client` class from the planned methods."""
 
 import re
 from collections import Counter
@@ -35,13 +35,15 @@ def emit_client(api: Api, methods: list[Method], *, header: str) -> str:
     """The source of the module that holds `Client`."""
     counts = Counter(repr(method.operation.security) for method in methods)
     usual = counts.most_common(1)[0][0] if counts else "[]"
-    schemes = (f"{name!r}: {_constructor(scheme, 2)}" for name, scheme in api.schemes.items())
+    schemes = (
+        f"{name!r}: {_constructor(scheme, positional=2)}" for name, scheme in api.schemes.items()
+    )
     lines = ["class Client(BaseClient):", f"    {docstring(_about(api), 4)}", ""]
     if api.server and is_absolute(api.server):
-        lines.append(f"    _server = {_constructor(api.server, 2)}")
+        lines.append(f"    _server = {_constructor(api.server, positional=2)}")
     lines.append(f"    _schemes: ClassVar = {{{', '.join(schemes)}}}")
     lines.append(f"    _security: ClassVar = {usual}")
-    lines += [_Writer(api, method, usual).source() for method in methods]
+    lines += [_MethodWriter(api, method, usual).source() for method in methods]
     return formatted("\n".join([header, _IMPORTS, *lines]))
 
 
@@ -66,7 +68,10 @@ def _about(api: Api) -> str:
 
 
 def _constructor(value: Any, positional: int = 0) -> str:
-    """A call that makes an attrs value, less the arguments that are empty or the default."""
+    """Source that constructs an attrs instance, omitting empty and default arguments.
+
+    The first `positional` fields are passed without keywords.
+    """
     arguments = [
         f"{'' if index < positional else f'{field.name}='}{given!r}"
         for index, field in enumerate(attrs.fields(type(value)))
@@ -84,7 +89,7 @@ def _mapping(items: Iterable[tuple[str, str]]) -> str:
 
 
 @attrs.frozen
-class _Writer:
+class _MethodWriter:
     """Writes one method."""
 
     api: Api
@@ -124,13 +129,13 @@ class _Writer:
         shapes: list[Shape] = []
         described = any(self.method.returns.values())
         for status, content in self.method.returns.items():
-            # Documents often leave out a body that the server does send.
+            # Documents often omit the schema of a body that the server does send.
             may_have_body = status in ("200", "201", "2XX", "default") and not described
             shapes += content.values() or [ANY if may_have_body else NULL]
         return NULL if self.method.operation.method == "HEAD" else union(shapes)
 
     def _arguments(self) -> dict[str, Parameter]:
-        """The parameters by Python name. One name in two locations gets the location added."""
+        """The parameters by Python name. A repeated name gets its location as a suffix."""
         labelled: dict[str, Parameter] = {}
         for parameter in self.method.parameters:
             clash = parameter.name in labelled
@@ -154,7 +159,7 @@ class _Writer:
             declared = f"{name}: {self._hint(shape)}{default}"
             (positional if parameter.location == "path" else named).append(declared)
         if self.method.takes:
-            hint = self._hint(union(self._loose(content.shape) for content in self.method.takes))
+            hint = self._hint(union(self._or_dicts(content.shape) for content in self.method.takes))
             optional = (
                 hint if hint == "Any" else re.sub(r"( \| None)?$", r" | Unset\1", hint, count=1)
             )
@@ -163,8 +168,8 @@ class _Writer:
         named = ["*", *named] if named else []
         return ", ".join([*positional, *named, "**options: Unpack[CallOptions]"])
 
-    def _loose(self, shape: Shape) -> Shape:
-        """`shape`, or plain dicts in place of its models."""
+    def _or_dicts(self, shape: Shape) -> Shape:
+        """Widen `shape` to accept plain dicts in place of its models."""
         definitions = self.api.definitions
         arrays = (m for m in definitions.members(shape) if isinstance(m, Array))
         plain: list[Shape] = [Map(ANY)] if definitions.models(shape) else []
@@ -185,7 +190,7 @@ class _Writer:
             switch=repr(streams.SWITCH) if method.switch_in_body else None,
             security=security if security != self.usual_security else None,
             errors=_mapping(errors) if errors else None,
-            server=_constructor(server, 2) if server and is_absolute(server) else None,
+            server=_constructor(server, positional=2) if server and is_absolute(server) else None,
         )
         return f"Call({', '.join([repr(operation.method), repr(operation.path), *keywords])})"
 

@@ -1,4 +1,9 @@
-"""Definitions to a module of attrs classes, by way of datamodel-code-generator."""
+"""Emit the module of attrs classes and type aliases, using datamodel-code-generator.
+
+Each model is converted back to a simple JSON Schema, from which that library renders the classes
+and their annotations through our templates. Field names, defaults and docstrings are computed here
+and passed as template data. Aliases are written directly.
+"""
 
 import re
 import warnings
@@ -53,12 +58,12 @@ def emit_models(definitions: Definitions, *, header: str, lenient: bool) -> str:
 def _classes(models: list[Model], aliases: list[Alias], definitions: Definitions, base: str) -> str:
     if not models:
         return ""
-    # Aliases and the runtime's types are only names here: their template is empty.
+    # Placeholders let fields refer to aliases and runtime types. Their template renders nothing.
     named = [*(alias.name for alias in aliases), *_RUNTIME_TYPES.values()]
     schemas: dict[str, Any] = {name: {"type": "string"} for name in named}
     schemas |= {model.name: _object_schema(model, definitions) for model in models}
     classes = {model.name: _template_data(model, definitions, base) for model in models}
-    warnings.filterwarnings("ignore", "Jinja2 will become optional")  # We ask for that extra.
+    warnings.filterwarnings("ignore", "Jinja2 will become optional")  # We depend on that extra.
     source = dmcg.generate(
         {"openapi": "3.1.0", "paths": {}, "components": {"schemas": schemas}},
         input_file_type=dmcg.InputFileType.OpenAPI,
@@ -73,20 +78,20 @@ def _classes(models: list[Model], aliases: list[Alias], definitions: Definitions
         disable_timestamp=True,
         formatters=[],
     )
-    # It orders classes by dependency, which would move them about as the document changes.
+    # Sort by name: the library's dependency order would shift whenever the document changes.
     blocks = re.split(r"^@model\n(?=class )", str(source), flags=re.MULTILINE)[1:]
     return "\n\n".join(f"@model\n{block}" for block in sorted(blocks))
 
 
 def _is_optional(field: Field) -> bool:
-    # One class serves both directions, and such a field travels in only one.
+    # One class serves requests and responses, and a read-only or write-only field is in just one.
     return not field.required or field.read_only or field.write_only
 
 
 def _split(field: Field, definitions: Definitions) -> tuple[Shape, str]:
-    """The shape of a field's value, and the end of its annotation, for absent and for null.
+    """Split a field into its value's shape and an annotation suffix, `| Unset` and `| None`.
 
-    Left to datamodel-code-generator, both of those would be `None`.
+    datamodel-code-generator would use `None` for both an absent field and a null one.
     """
     shape = widened(field.shape, definitions)
     members = shape.members if isinstance(shape, Union) else (shape,)
@@ -144,7 +149,7 @@ def _assignment(field: Field, name: str) -> str:
 
 
 def _aliases(aliases: list[Alias], definitions: Definitions) -> list[str]:
-    """An alias is evaluated at once, so each follows those it uses, or is quoted if it recurs."""
+    """Emit aliases in dependency order, as they are evaluated at import. Quote recursive ones."""
     recursive = definitions.recursive_aliases()
     uses = {a.name: [] if a.name in recursive else definitions.aliases_in(a.name) for a in aliases}
     blocks = []

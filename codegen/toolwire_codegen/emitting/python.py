@@ -1,4 +1,4 @@
-"""Shapes and text as Python spells them."""
+"""Render shapes as type annotations and text as docstrings, and format source with ruff."""
 
 import re
 import subprocess
@@ -24,6 +24,8 @@ from toolwire_codegen.modelling.shapes import (
 )
 
 LINE_LENGTH = 100
+_QUOTES_WIDTH = 6  # The opening and closing triple quotes of a docstring.
+_MAX_HANGING_INDENT = 16  # Wrapped lines align with their list item, up to this many spaces.
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "FileInput"}
@@ -31,7 +33,7 @@ _SCALARS |= {"bytes": "bytes"}
 
 
 def widened(shape: Shape, definitions: Definitions) -> Shape:
-    """`shape` with room for what a server may add: other enum values and other variants."""
+    """Widen `shape` to accept the enum values and union variants that a server may add later."""
     match shape:
         case Enum(values, closed=False):
             return union([shape, *map(kind_of, values)])
@@ -39,7 +41,7 @@ def widened(shape: Shape, definitions: Definitions) -> Shape:
             return type(shape)(widened(item, definitions))
         case Ref(name) if isinstance(model := definitions[name], Model) and model.nullable:
             return union([shape, NULL])
-        case Ref() if definitions.members(shape) == [NULL]:  # `None | None` is no type.
+        case Ref() if definitions.members(shape) == [NULL]:  # `None | None` fails when evaluated.
             return NULL
         case Union(members):
             unknown = [UNKNOWN] if _may_grow(shape, definitions) else []
@@ -48,6 +50,7 @@ def widened(shape: Shape, definitions: Definitions) -> Shape:
 
 
 def _may_grow(shape: Union, definitions: Definitions) -> bool:
+    """Whether a union needs an `Unknown` member to hold variants that are added later."""
     members = definitions.members(shape)
     if ANY in members or any(isinstance(member, Map) for member in members):
         return False
@@ -83,10 +86,10 @@ def docstring(text: str, indent: int = 0) -> str:
     lines: list[str] = []
     for line in shown.strip().split("\n"):
         margin = re.match(r" *(?:[-*] )?", line)
-        hang = " " * min(len(margin[0]) if margin else 0, 16)
+        hang = " " * min(len(margin[0]) if margin else 0, _MAX_HANGING_INDENT)
         lines += textwrap.wrap(
             line,
-            LINE_LENGTH - indent - 6,
+            LINE_LENGTH - indent - _QUOTES_WIDTH,
             subsequent_indent=hang,
             break_long_words=False,
             break_on_hyphens=False,
@@ -98,7 +101,7 @@ def docstring(text: str, indent: int = 0) -> str:
 
 
 def formatted(source: str) -> str:
-    """`source` without unused imports and laid out by ruff, whatever the project's settings."""
+    """Remove unused imports and format `source` with ruff, ignoring the user's ruff settings."""
     settings = [
         "--isolated",
         "--no-cache",

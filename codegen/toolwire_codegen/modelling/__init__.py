@@ -1,1 +1,1 @@
-"""Stage 2: model the document as operations and the shapes that they carry."""
+"""Stage 2: reduce the document to operations and the types (shapes) that they use."""

@@ -1,4 +1,4 @@
-"""A document's operations, with everything that they carry reduced to shapes."""
+"""The generator's model of an API: operations, with their parameters and bodies as shapes."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Content:
 
     @property
     def kind(self) -> Kind:
-        """How it is encoded."""
+        """The encoding that the media type implies, such as JSON or multipart."""
         return kind_of(self.media_type)
 
 
@@ -62,12 +62,12 @@ class Operation:
 
     @property
     def route(self) -> str:
-        """The operation as people name it: `POST /responses`."""
+        """The HTTP method and path, such as `POST /responses`."""
         return f"{self.method} {self.path}"
 
     @property
     def successes(self) -> dict[str, list[Content]]:
-        """The responses that a method returns. `default` is one only if there is no other."""
+        """The 2xx and 304 responses, plus `default` if no 2xx response is declared."""
         found = {s: c for s, c in self.responses.items() if re.fullmatch("2..|304", s)}
         if any(status != "304" for status in found):
             return found
@@ -75,7 +75,7 @@ class Operation:
 
     @property
     def failures(self) -> dict[str, list[Content]]:
-        """The responses that a method raises."""
+        """The 4xx, 5xx and `default` responses, which the client raises as errors."""
         return {s: c for s, c in self.responses.items() if re.fullmatch("[45]..|default", s)}
 
     def shapes(self) -> Iterator[Shape]:
@@ -87,7 +87,7 @@ class Operation:
 
 @attrs.frozen(kw_only=True)
 class Api:
-    """What a document says, ready to be written as Python or compared with another."""
+    """A whole API, ready to be emitted as Python or compared with another."""
 
     title: str
     version: str
@@ -97,4 +97,4 @@ class Api:
     operations: list[Operation]
     definitions: Definitions
     names: dict[str, dict[str, str]]
-    """The names given to `classes` and `methods`, by keys that outlast a revision."""
+    """Python names of `classes` and `methods`, under keys that are stable across revisions."""

@@ -1,4 +1,4 @@
-"""Deciding what each method takes and returns, where a document offers several media types."""
+"""Plan the client's methods: the media types and shapes that each one sends and returns."""
 
 from collections.abc import Callable
 
@@ -28,12 +28,15 @@ from toolwire_codegen.modelling.shapes import (
     within,
 )
 
-_BEST_FIRST = ("json", "form", "multipart", "lines", "text", "events", "binary")
+_PREFERRED_KINDS = ("json", "form", "multipart", "lines", "text", "events", "binary")
 
 
 @attrs.frozen(kw_only=True)
 class Method:
-    """A method of the client. It reads either `stream` or one of `returns`."""
+    """A client method. It returns the events of `stream` if set, or else one of `returns`.
+
+    `sibling` names the other method, where an operation has a streaming and a non-streaming one.
+    """
 
     name: str
     operation: Operation
@@ -48,7 +51,7 @@ class Method:
 
 
 def plan_methods(api: Api, notes: list[Note]) -> list[Method]:
-    """A method for each operation, and a second where one answers with a body or a stream."""
+    """Plan one method per operation, or two if it can reply with either a body or a stream."""
     definitions = api.definitions
     taken = set(api.names["methods"].values())
     methods = []
@@ -98,25 +101,25 @@ def _parameter(parameter: Parameter, api: Api) -> Parameter:
 
 
 def _as_json(content: Content, definitions: Definitions) -> Content:
-    """Some tools write `*/*` for JSON."""
+    """Treat `application/*+json`, and `*/*` with an object or array schema, as JSON."""
     if essence(content.media_type) == "*/*" and definitions.is_structured(content.shape):
         return attrs.evolve(content, media_type="application/json")
     return attrs.evolve(content, media_type=content.media_type.replace("/*+json", "/json"))
 
 
 def _usable(contents: list[Content], definitions: Definitions, notes: list[Note]) -> list[Content]:
-    """Less the models in an encoding such as XML, unless there is nothing else."""
+    """Sort by preference, dropping models in encodings such as XML unless nothing else is left."""
     contents = [_as_json(content, definitions) for content in contents]
-    foreign = [
+    unsupported = [
         content
         for content in contents
         if content.kind in ("text", "binary") and definitions.is_structured(content.shape)
     ]
-    kept = [content for content in contents if content not in foreign]
-    for content in foreign:
+    kept = [content for content in contents if content not in unsupported]
+    for content in unsupported:
         outcome = "skipped" if kept else f"typed as {'str' if content.kind == 'text' else 'bytes'}"
         notes.append(Note(content.pointer, f"{outcome}: models are not encoded in this media type"))
-    return sorted(kept or foreign, key=lambda content: _BEST_FIRST.index(content.kind))
+    return sorted(kept or unsupported, key=lambda content: _PREFERRED_KINDS.index(content.kind))
 
 
 def _takes(contents: list[Content], definitions: Definitions, notes: list[Note]) -> list[Content]:
@@ -172,7 +175,7 @@ def _returns(
             returns[content.media_type] = as_text(content.shape)
         else:
             returns[content.media_type] = STRING
-    if set(returns.values()) == {BYTES, STRING}:  # A download, whatever it turns out to hold.
+    if set(returns.values()) == {BYTES, STRING}:  # A download that may be text or binary.
         return dict.fromkeys(returns, BYTES)
     return returns
 
@@ -197,14 +200,17 @@ def _replace(shape: Shape, change: Callable[[Shape], Shape]) -> Shape:
 
 
 def as_text(shape: Shape, text: Shape = STRING) -> Shape:
-    """`shape` inside JSON, where `format: binary` can only be text."""
+    """Replace `format: binary` in `shape` with `text`, since JSON cannot hold a file."""
     if BINARY not in within(shape):
         return shape
     return _replace(shape, lambda part: text if part == BINARY else part)
 
 
 def settle_files(definitions: Definitions, methods: list[Method]) -> None:
-    """Keep files in the definitions of multipart bodies alone, in place."""
+    """Retype binary fields as text, in place, except in models used for multipart uploads.
+
+    A model that is used both in an upload and in JSON accepts either.
+    """
     takes = [content for method in methods for content in method.takes]
     uploaded = definitions.reached(c.shape for c in takes if c.kind == "multipart")
     as_json = [content.shape for content in takes if content.kind != "multipart"]

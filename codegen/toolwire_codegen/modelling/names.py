@@ -1,14 +1,18 @@
-"""Python names for the things that a document names. Nothing else of its text becomes code."""
+"""Turn a document's names into safe Python identifiers.
+
+This is the only way in which a document's text becomes code, outside of quoted strings.
+"""
 
 import keyword
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
-_MAX_LENGTH = 100
+_MAX_LENGTH = 100  # Characters of a name that are used; the rest is dropped.
 _SIGNS = {"<": " lt ", ">": " gt ", "<=": " lte ", ">=": " gte ", "+": " plus ", "-": " minus "}
-# A sign that is all that tells two names apart: `+1` and `-1`, `date<` and `date>`.
+# Signs are spelled out where names may differ only by them: `+1` and `-1`, `date<` and `date>`.
 _SIGN = re.compile(r"[<>]=?$|^[+-](?=\d)")
+# Word boundaries in camelCase. An acronym stays whole, with its plural: `HTTP|Server`, `URLs`.
 _BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
 
 BUILTIN_TYPES = frozenset({"bool", "bytes", "dict", "float", "int", "list", "str"})
@@ -20,7 +24,7 @@ RESERVED_FIELDS = BUILTIN_TYPES | {"extra", "self", "wire"}
 
 
 def words(text: str) -> list[str]:
-    """The words of a name, in characters that an identifier may hold."""
+    """Split a name into words, dropping characters that an identifier cannot contain."""
     text = _SIGN.sub(lambda sign: _SIGNS[sign[0]], unicodedata.normalize("NFKC", text))
     text = re.sub(r"['\u2019]", "", text[:_MAX_LENGTH])
     kept = "".join(c if c != "_" and f"a{c}".isidentifier() and _is_word(c) else " " for c in text)
@@ -37,10 +41,10 @@ def pascal(text: str) -> str:
 
 
 def class_name(text: str) -> str:
-    """`text` itself if it will do as a class's name, and otherwise the nearest that will."""
-    exact = re.fullmatch(r"[A-Z][A-Za-z0-9_]{0,99}", text)
+    """`text` if it is already a valid PascalCase class name, or else the closest one."""
+    exact = len(text) <= _MAX_LENGTH and re.fullmatch(r"[A-Z][A-Za-z0-9_]*", text)
     name = text if exact else unicodedata.normalize("NFKC", pascal(text))
-    if not name[:1].isupper():  # Nor may it look like a field, in a script without case.
+    if not name[:1].isupper():  # In a caseless script, it could otherwise clash with a field name.
         name = f"Model{name}"
     return f"{name}Model" if name in RESERVED_CLASSES else name
 
@@ -54,7 +58,7 @@ def snake(text: str, reserved: Collection[str] = (), prefix: str = "field") -> s
 
 
 def snake_all(texts: Iterable[str], reserved: Collection[str], prefix: str) -> dict[str, str]:
-    """A distinct name for each text. One that is already in snake case has first claim."""
+    """A distinct snake_case name for each text. Texts already in snake_case get priority."""
     wanted = {text: snake(text, reserved, prefix) for text in texts}
     names: dict[str, str] = {}
     taken: set[str] = set()
@@ -74,7 +78,7 @@ def unique(name: str, taken: Collection[str], separator: str = "") -> str:
 
 
 def singular(name: str) -> str:
-    """The name for one item of a list, for the plurals that are safe to guess."""
+    """The singular of `name`, for regular English plurals. Used to name a list's item type."""
     for pattern, ending in ((r"(?<=[^aeiou])ies$", "y"), (r"(?:(?<=ss)|(?<=[cs]h)|(?<=x))es$", "")):
         if re.search(pattern, name):
             return re.sub(pattern, ending, name)
@@ -82,7 +86,7 @@ def singular(name: str) -> str:
 
 
 class Namer:
-    """Hands out distinct names, and gives a key the name that it had before."""
+    """Assigns distinct names, reusing the name that each key had in the previous run."""
 
     def __init__(self, previous: Mapping[str, str] | None = None, separator: str = "") -> None:
         self.names: dict[str, str] = {}
@@ -91,12 +95,12 @@ class Namer:
         self._given: set[str] = set()
         self._taken = set(self._previous.values())
 
-    def claim(self, key: str, *wishes: str) -> str:
-        """The name for `key`: the first wish that is free, or else the last one numbered."""
+    def claim(self, key: str, *candidates: str) -> str:
+        """Name `key`: its previous name, the first free candidate, or the last one numbered."""
         key = unique(key, self.names, " #")
         name = self._previous.get(key)
         if name is None or name in self._given:
-            free = next((wish for wish in wishes if wish not in self._taken), wishes[-1])
+            free = next((c for c in candidates if c not in self._taken), candidates[-1])
             name = unique(free, self._taken, self._separator)
         self.names[key] = name
         self._given.add(name)

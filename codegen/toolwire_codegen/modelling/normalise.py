@@ -1,4 +1,18 @@
-"""JSON Schema to shapes: flattens `allOf`, reads every spelling of null, names inline objects."""
+"""Convert JSON Schemas into shapes, the small set of types in `shapes.py`.
+
+JSON Schema has many ways to write one type. The goal is a single form for each, so that emitting
+and comparing need not know JSON Schema. For each schema:
+
+1. Turn any way of allowing null into a union with `NULL` (`_shape`).
+2. Keep a plain `$ref` as a reference, and queue its target (`_not_null`).
+3. Otherwise flatten `$ref` and `allOf` into a list of parts that must all hold (`_flatten`).
+4. Turn `oneOf` or `anyOf` into a union, merging shared properties into each variant (`_one_of`).
+5. Turn the rest into an enum, scalar, array, map or model (`_all_of`). An inline object's model is
+   named after its location.
+
+`finish` then works through the queue and marks the unions' tags. What cannot be expressed becomes
+`ANY`, with a note.
+"""
 
 from __future__ import annotations
 
@@ -29,12 +43,14 @@ from toolwire_codegen.modelling.shapes import (
 from toolwire_codegen.modelling.tags import Discriminator, settle_tags
 from toolwire_codegen.reading.document import Document, Node, Place
 
+# Several unions in one `allOf` multiply. Past this many variants they are ignored, with a note.
 MAX_COMBINATIONS = 256
+# Limit on the schemas merged into variants per document. Past it, the document is refused.
 MAX_MERGES = 50_000
 
 
 class Normaliser:
-    """Collects the definitions that the schemas given to it reach."""
+    """Converts schemas to shapes, and collects the models and aliases that they refer to."""
 
     def __init__(self, document: Document, previous: Mapping[str, str] | None = None) -> None:
         self.definitions = Definitions()
@@ -46,7 +62,7 @@ class Normaliser:
         self._models: dict[tuple[Place, ...], Ref] = {}
         self._roots: list[Shape] = []
         self._discriminators: list[Discriminator] = []
-        # A queue rather than recursion: chains of references are as long as the document is.
+        # A queue rather than recursion, since a long chain of references would overflow the stack.
         self._pending: deque[Callable[[], None]] = deque()
         self._merges = 0
         self._children = schema.children(self._components)
@@ -57,16 +73,16 @@ class Normaliser:
             self._names.setdefault(node.place, self.namer.claim(key, name, f"{name}Schema"))
 
     def components(self) -> list[Shape]:
-        """Take in every component schema."""
+        """Convert every schema in `components/schemas`."""
         return [self._reference(node) for _, node in self._components]
 
     def shape(self, node: Node, *words: str) -> Shape:
-        """Take in a schema that stands outside the components; `words` name what it defines."""
+        """Convert a schema outside the components. `words` are used to name its classes."""
         self._roots.append(self._shape(Site(node, words)))
         return self._roots[-1]
 
     def finish(self) -> Definitions:
-        """Define all that has been referred to."""
+        """Convert all the queued schemas, mark the tags, and return the definitions."""
         while self._pending:
             self._pending.popleft()()
         for alias in self.definitions.recursive_aliases(nested=False):  # `A = A | B` means `B`.
@@ -75,23 +91,23 @@ class Normaliser:
         settle_tags(self.definitions, self._roots, self._discriminators)
         return self.definitions
 
-    def _owner(self, node: Node) -> Place | None:
-        """The place of the component that `node` stands in."""
+    def _component_of(self, node: Node) -> Place | None:
+        """The location of the component schema that contains `node`, if any."""
         above = (node.place[:length] for length in range(1, len(node.place) + 1))
         return next((place for place in above if place in self._component_nodes), None)
 
     def _site(self, node: Node) -> Site:
-        """The site of a reference's target."""
+        """Pair the target of a reference with the words that name it."""
         if node.place in self._names:
             return Site(node, (self._names[node.place],))
-        if owner := self._owner(node):
-            return Site(node, (self._names[owner], *schema.spoken(node.place[len(owner) :])))
+        if owner := self._component_of(node):
+            return Site(node, (self._names[owner], *schema.name_words(node.place[len(owner) :])))
         return Site(node, (schema.name_for(node.place),))
 
     def _reference(self, target: Node) -> Ref:
         if target.place not in self._names:
-            wishes = self._site(target).wishes()
-            self._names[target.place] = self.namer.claim(target.pointer, *wishes)
+            candidates = self._site(target).candidates()
+            self._names[target.place] = self.namer.claim(target.pointer, *candidates)
         if target.place not in self._started:
             self._started.add(target.place)
             self._pending.append(partial(self._define, self._site(target)))
@@ -109,12 +125,12 @@ class Normaliser:
             self.definitions[name] = Alias(name, node.pointer, schema.description(node), shape)
 
     def _shape(self, site: Site, name: str | None = None) -> Shape:
-        """The shape of a schema. If it is an object and nothing else, its model takes `name`."""
+        """Convert a schema. If it is a single object type, its model is called `name`."""
         node = site.node
         if not isinstance(node.value, dict):
             plain = node.value is None or node.value is True
-            return ANY if plain else _degraded(node, "typed as Any: not a schema object")
-        if schema.is_null(node) and schema.says_something(node):
+            return ANY if plain else _any_with_note(node, "typed as Any: not a schema object")
+        if schema.is_null(node) and schema.affects_type(node):
             return NULL
         shape = self._not_null(site, name)
         return union([shape, NULL]) if schema.admits_null(node) else shape
@@ -123,19 +139,19 @@ class Normaliser:
         node = site.node
         if "$recursiveRef" in node or "$dynamicRef" in node:
             return self._enclosing(node)
-        parents = [m for m in node["allOf"].elements() if schema.says_something(m)]
-        asides = [m for m in node["allOf"].elements() if not schema.says_something(m)]
+        parents = [m for m in node["allOf"].elements() if schema.affects_type(m)]
+        untyped = [m for m in node["allOf"].elements() if not schema.affects_type(m)]
         adds = schema.has_structure(node) or schema.branches(node)
         if len(parents) + bool(node.text("$ref")) == 1 and not adds:
             inline = parents and not parents[0].text("$ref")
-            if not schema.required([node, *asides] if name or inline else asides):
+            if not schema.required([node, *untyped] if name or inline else untyped):
                 only = self._shape(site.child(parents[0]), name) if parents else None
-                shape = only or self._or_children(node.target())
-                return union([shape, NULL]) if any(map(schema.admits_null, asides)) else shape
+                shape = only or self._with_subtypes(node.target())
+                return union([shape, NULL]) if any(map(schema.admits_null, untyped)) else shape
         return self._all_of(self._flatten(site), site, name)
 
-    def _or_children(self, target: Node) -> Shape:
-        """A reference to a parent with a discriminator stands for its children too."""
+    def _with_subtypes(self, target: Node) -> Shape:
+        """A reference to `target`, in a union with its subtypes if it has a discriminator."""
         children = self._children.get(target.place, [])
         members: list[Shape] = [self._reference(child) for child in children]
         if children:
@@ -143,12 +159,13 @@ class Normaliser:
         return union([*members, self._reference(target)])
 
     def _enclosing(self, node: Node) -> Shape:
-        if (owner := self._owner(node)) is None:
-            return _degraded(node, "typed as Any: a dynamic reference outside a component")
+        """Resolve `$recursiveRef` or `$dynamicRef` to the component that contains it."""
+        if (owner := self._component_of(node)) is None:
+            return _any_with_note(node, "typed as Any: a dynamic reference outside a component")
         return self._reference(self._component_nodes[owner])
 
     def _flatten(self, site: Site, seen: set[Place] | None = None) -> list[Site]:
-        """The schemas that a value must all satisfy, the most specific last."""
+        """Expand `$ref` and `allOf` into a list of schemas that all apply, most specific last."""
         seen = set() if seen is None else seen
         node = site.node
         if node.place in seen:
@@ -161,12 +178,12 @@ class Normaliser:
     def _all_of(
         self, parts: list[Site], site: Site, name: str | None, done: frozenset[Place] = frozenset()
     ) -> Shape:
-        """The shape of a value that satisfies all `parts`, less the alternatives in `done`."""
+        """The shape that satisfies all `parts`. Unions located in `done` are already expanded."""
         paths = {part.node.place for part in parts}
         choices = []
         for part in parts:
             listed = [] if part.node.place in done else schema.branches(part.node)
-            # A parent may list its children, and this may be one of them.
+            # A base schema may list its subtypes. Do not expand that list inside one of them.
             chosen = any(b.text("$ref") and b.target().place in paths for b in listed)
             if listed and (not chosen or part is site):
                 choices.append((part, len(listed)))
@@ -182,12 +199,13 @@ class Normaliser:
             return _enum(listed_values, kinds)
         kinds = list(dict.fromkeys(kinds)) or _implied_types(nodes)
         if not kinds and any(key in node for node in nodes for key in ("not", "if")):
-            return _degraded(site.node, "typed as Any: only `not` or `if` describes it")
+            return _any_with_note(site.node, "typed as Any: only `not` or `if` describes it")
         return union(self._typed(k, parts, site, name if len(kinds) == 1 else None) for k in kinds)
 
     def _one_of(
         self, owner: Site, parts: list[Site], site: Site, name: str | None, done: frozenset[Place]
     ) -> Shape:
+        """The union of `owner`'s variants, each merged with `parts` where it needs them."""
         listed = schema.branches(owner.node)
         real = [branch for branch in listed if not schema.is_null(branch)]
         objects = [b for b in real if b.get("properties") or b.get("allOf") or b.text("$ref")]
@@ -216,7 +234,7 @@ class Normaliser:
         return shape
 
     def _needs_merging(self, child: Site, owner: Site, parts: list[Site], shared: set[str]) -> bool:
-        """Whether an alternative is incomplete without the keywords that stand beside its list."""
+        """Whether a variant needs the `type` or `properties` declared beside its `oneOf`."""
         own = [part.node for part in self._flatten(child)]
         stated = {kind for node in own for kind in schema.types(node)}
         if not shared:
@@ -248,7 +266,7 @@ class Normaliser:
             return BINARY
         if kind in ("string", "integer", "number", "boolean"):
             return Scalar(kind)
-        return _degraded(site.node, f"typed as Any: {kind!r} is not a JSON type")
+        return _any_with_note(site.node, f"typed as Any: {kind!r} is not a JSON type")
 
     def _array(self, parts: list[Site]) -> Shape:
         for part in reversed(parts):
@@ -272,14 +290,14 @@ class Normaliser:
         identity = tuple(part.node.place for part in parts)
         if name is None and identity in self._models:
             return self._models[identity]
-        name = name or self.namer.claim(".".join(site.words), *site.wishes())
+        name = name or self.namer.claim(".".join(site.words), *site.candidates())
         model = Model(name, site.node.pointer, schema.description(site.node))
         self.definitions[name] = model
         self._models[identity] = Ref(name)
-        self._pending.append(partial(self._fill, model, parts))
+        self._pending.append(partial(self._add_fields, model, parts))
         return Ref(name)
 
-    def _fill(self, model: Model, parts: list[Site]) -> None:
+    def _add_fields(self, model: Model, parts: list[Site]) -> None:
         required = schema.required([part.node for part in parts])
         declared: dict[str, list[Site]] = {}
         for part in parts:
@@ -301,8 +319,8 @@ class Normaliser:
             )
 
     def _property(self, sites: list[Site]) -> Shape:
-        """The shape of a property. Declared twice, objects merge; otherwise the later one wins."""
-        real = [site for site in sites if schema.says_something(site.node)] or sites
+        """A property's shape. If declared repeatedly, objects merge; otherwise the last wins."""
+        real = [site for site in sites if schema.affects_type(site.node)] or sites
         if len(real) > 1:
             seen: set[Place] = set()
             first = self._flatten(real[0], seen)
@@ -314,7 +332,7 @@ class Normaliser:
         return union([shape, NULL]) if schema.admits_null(sites[-1].node) else shape
 
 
-def _degraded(node: Node, reason: str) -> Shape:
+def _any_with_note(node: Node, reason: str) -> Shape:
     node.note(reason)
     return ANY
 
@@ -332,7 +350,7 @@ def _implied_types(nodes: Sequence[Node]) -> list[str]:
 
 
 def _enum(listed: list[object], kinds: list[str]) -> Shape:
-    if kinds == ["string"]:  # `enum: [1, true]` in YAML, from an author who meant text.
+    if kinds == ["string"]:  # With `type: string`, `enum: [1, true]` means "1" and "true".
         listed = [str(v).lower() if isinstance(v, int | float) else v for v in listed]
     literal = tuple(dict.fromkeys(v for v in listed if isinstance(v, str | int)))
     others: dict[type, Shape] = {float: Scalar("number"), list: Array(ANY), dict: Map(ANY)}

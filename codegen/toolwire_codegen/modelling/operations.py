@@ -1,4 +1,4 @@
-"""Reading a document's paths into an `Api`."""
+"""Build an `Api` from a document: find and name its operations, then convert their schemas."""
 
 import difflib
 import re
@@ -30,8 +30,8 @@ _RESERVED_METHODS = names.BUILTIN_TYPES | {"models", *vars(BaseClient)}
 
 
 @attrs.frozen
-class _Found:
-    """An operation that has been found, and not yet read."""
+class _RawOperation:
+    """An operation's node and its path item, before its schemas are converted."""
 
     method: str
     path: str
@@ -52,9 +52,10 @@ def read_api(
     selected: Sequence[str] = (),
     previous: Mapping[str, Mapping[str, str]] | None = None,
 ) -> Api:
-    """The `selected` operations and what they reach, or else all operations and all schemas.
+    """Read the `selected` operations and the schemas that they use, or by default everything.
 
-    Whatever `previous` named, and is still there, keeps its name.
+    Classes and methods that are named in `previous` and still exist keep their names. A first pass
+    finds which still exist, and a second runs only if the first renamed any.
     """
     try:
         api = _read(document, selected, {})
@@ -74,9 +75,9 @@ def _read(
     root = document.root
     found = list(_find(root))
     namer = names.Namer(previous.get("methods"), "_")
-    # Those with an id choose first, and the order of the document does not matter.
+    # Operations with an id are named first. Sorting makes names independent of document order.
     ordered = sorted(found, key=lambda one: (not one.node.text("operationId"), one.route))
-    method_names = {one.route: _claim(namer, one) for one in ordered}
+    method_names = {one.route: _method_name(namer, one) for one in ordered}
     chosen = _select(found, method_names, selected)
     parameters = (node.resolved() for one in found for node in one.parameters())
     headers = (node.text("name") for node in parameters if node.text("in") == "header")
@@ -106,7 +107,7 @@ def _read(
     )
 
 
-def _find(root: Node) -> Iterator[_Found]:
+def _find(root: Node) -> Iterator[_RawOperation]:
     for path, listed in root["paths"].resolved().items():
         if path.startswith("x-"):
             continue
@@ -116,23 +117,28 @@ def _find(root: Node) -> Iterator[_Found]:
                 if key.lower() in _METHODS and key.lower() not in seen:
                     seen.add(key.lower())
                     shared = listed if "parameters" in listed else listed.resolved()
-                    yield _Found(key.upper(), path, node.resolved().expect(dict), shared)
+                    yield _RawOperation(key.upper(), path, node.resolved().expect(dict), shared)
                 elif "responses" in node and key.lower() not in seen:
                     node.note("skipped: not an HTTP method of OpenAPI 3.1")
 
 
-def _claim(namer: names.Namer, found: _Found) -> str:
+def _method_name(namer: names.Namer, found: _RawOperation) -> str:
     operation_id = found.node.text("operationId")
     from_route = PLACEHOLDER.sub(r" by \1", found.route.replace(found.method, found.method.lower()))
-    wishes = [operation_id, f"{operation_id} {found.method}"] if names.words(operation_id) else []
-    spelled = [names.snake(wish, _RESERVED_METHODS, "call") for wish in wishes or [from_route]]
+    candidates = (
+        [operation_id, f"{operation_id} {found.method}"] if names.words(operation_id) else []
+    )
+    spelled = [
+        names.snake(candidate, _RESERVED_METHODS, "call")
+        for candidate in candidates or [from_route]
+    ]
     return namer.claim(f"{found.route} {operation_id}".strip(), *spelled)
 
 
 def _select(
-    found: list[_Found], method_names: dict[str, str], selected: Sequence[str]
-) -> list[_Found]:
-    def spellings(one: _Found) -> set[str]:
+    found: list[_RawOperation], method_names: dict[str, str], selected: Sequence[str]
+) -> list[_RawOperation]:
+    def spellings(one: _RawOperation) -> set[str]:
         return {one.node.text("operationId"), one.route, method_names[one.route]} - {""}
 
     check_known(selected, {spelling for one in found for spelling in spellings(one)})
@@ -140,7 +146,7 @@ def _select(
 
 
 def check_known(selected: Sequence[str], known: set[str]) -> None:
-    """Refuse a selection of operations with a name that is not `known`."""
+    """Raise an error, with suggestions, if a selected operation is not in `known`."""
     for wanted in selected:
         if wanted not in known:
             close = difflib.get_close_matches(wanted, sorted(known), n=3)
@@ -160,12 +166,12 @@ def _server(owner: Node) -> Server | None:
 
 
 def is_absolute(server: Server) -> bool:
-    """Whether a client can reach `server` without being told where the document came from."""
+    """Whether a server's URL is absolute, or starts with a variable that can make it so."""
     return bool(re.match(r"https?://|\{", server.url))
 
 
-def _words(node: Node, own: tuple[str, ...], noun: str) -> tuple[str, ...]:
-    """What names the inline schemas under `node`: its own name if it is shared, or else `own`."""
+def _name_words(node: Node, own: tuple[str, ...], noun: str) -> tuple[str, ...]:
+    """The words to name inline schemas under `node`: its component's name if any, or `own`."""
     if not node.text("$ref"):
         return own
     place = node.resolved().place
@@ -181,7 +187,7 @@ class _Reader:
     security: Security
     server: Server | None
 
-    def operation(self, found: _Found, name: str) -> Operation:
+    def operation(self, found: _RawOperation, name: str) -> Operation:
         node, title = found.node, names.class_name(name)
         if node.get("callbacks"):
             node["callbacks"].note("skipped: a callback is a request that the server makes")
@@ -198,7 +204,7 @@ class _Reader:
             description="\n\n".join(filter(None, texts)),
             deprecated=node.flag("deprecated"),
             parameters=self._parameters(found, title),
-            body=self._contents(body, _words(node["requestBody"], (title, "Body"), "Body")),
+            body=self._contents(body, _name_words(node["requestBody"], (title, "Body"), "Body")),
             body_required=body.flag("required"),
             responses=self._responses(node["responses"].resolved().expect(dict), title),
             security=self.security.of(node),
@@ -206,20 +212,20 @@ class _Reader:
             stream_ends=ends if STREAM_ENDS in node else None,
         )
 
-    def _parameters(self, found: _Found, title: str) -> list[Parameter]:
+    def _parameters(self, found: _RawOperation, title: str) -> list[Parameter]:
         in_path = dict.fromkeys(PLACEHOLDER.findall(found.path.partition("#")[0]))
         parameters = {("path", name): Parameter("path", name, STRING, True) for name in in_path}
         for listed in found.parameters():
             node = listed.resolved()
             location, name = node.text("in").strip().lower(), node.text("name")
-            # `{+name}` and `{name+}` stand for the rest of a path, slashes and all.
+            # `{+name}` and `{name+}` match the rest of the path, including slashes.
             if location == "path":
                 name = next((held for held in in_path if held.strip("+") == name.strip("+")), "")
             key = (location, name.lower() if location == "header" else name)
             if location not in _STYLES or not name:
                 node.note("skipped: the parameter has no place in the path, query, or headers")
             elif key not in (("header", "accept"), ("header", "content-type")):
-                words = _words(listed, (title, name), "Parameter")
+                words = _name_words(listed, (title, name), "Parameter")
                 parameters[key] = self._parameter(node, location, name, words)
         return list(parameters.values())
 
@@ -253,7 +259,9 @@ class _Reader:
                 fails = status[0] in "45" or (status == "default" and len(listed.value) > 1)
                 usual = status in ("200", "201", "2XX", "default")
                 words = (title, ("Error" if fails else "Response") + ("" if usual else status))
-                responses[status] = self._contents(node.resolved(), _words(node, words, "Response"))
+                responses[status] = self._contents(
+                    node.resolved(), _name_words(node, words, "Response")
+                )
             elif not key.startswith("x-"):
                 node.note("skipped: not an HTTP status")
         return responses
@@ -264,7 +272,7 @@ class _Reader:
         listed = owner["content"].expect(dict).items()
         for media_type, node in sorted(listed, key=lambda pair: kind_of(pair[0]) != "json"):
             schema, kind = node["schema"], kind_of(media_type)
-            # A schema that is written out again for each media type is still one model.
+            # Identical inline schemas under several media types share one model.
             written = repr(schema.value)
             if written not in shapes:
                 own = (words[0], "Event") if kind == "events" else words

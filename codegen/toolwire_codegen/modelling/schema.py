@@ -1,4 +1,4 @@
-"""Questions about one JSON Schema as it is written, and what to call it."""
+"""Inspect a single JSON Schema's keywords, and choose class names for inline schemas."""
 
 from __future__ import annotations
 
@@ -12,17 +12,20 @@ from toolwire_codegen.reading.document import Node, Place
 
 _STRUCTURE = ("properties", "items", "prefixItems", "enum", "const", "patternProperties")
 _COMBINATORS = ("$ref", "allOf", "oneOf", "anyOf")
-_LONG_NAME = 56
-_UNSPOKEN = {"properties", "items", "allOf", "oneOf", "anyOf", "schema", "content", "$defs"}
-_UNSPOKEN |= {"components", "schemas", "definitions", "paths", "responses", "application/json"}
+_LONG_NAME = 56  # Class names longer than this are shortened where possible.
+_POINTER_WORDS = 3  # How many final steps of a JSON pointer go into a class name.
+_MAX_TITLE_WORDS = 4  # A longer `title` is prose, and is not used as a name.
+_STRUCTURAL_STEPS = {"properties", "items", "allOf", "oneOf", "anyOf", "schema", "content"}
+_STRUCTURAL_STEPS |= {"$defs", "application/json"}
+_STRUCTURAL_STEPS |= {"components", "schemas", "definitions", "paths", "responses"}
 
 
 @attrs.frozen(eq=False)
 class Site:
-    """A schema, with the words that would name a class made from it.
+    """A schema, with the words from which to name its class.
 
-    The words come from where the schema stands, never from who refers to it or from its position
-    in a list, so that adding to a document leaves them alone.
+    The words come from the schema's location, never from what refers to it or from its index in a
+    list, so that additions to the document do not change them.
     """
 
     node: Node
@@ -33,40 +36,40 @@ class Site:
         return Site(node, (*self.words, *words))
 
     def item(self, node: Node) -> Site:
-        """The schema of this one's items."""
+        """The site of this array's item schema, named in the singular."""
         *first, last = self.words
         return Site(node, (*first, names.singular(last)) if first else (last, "Item"))
 
-    def wishes(self) -> list[str]:
-        """Names for its class, best first. A long one loses repeated words, or its middle."""
+    def candidates(self) -> list[str]:
+        """Class names, best first. A long name loses its repeated or middle words."""
         first, *rest = self.words
         rest = [names.pascal(word) for word in rest]
         full = [first + "".join(rest[start:]) for start in range(max(len(rest), 1))]
-        terse = first + _unsaid("".join(rest), first)
+        terse = first + _without_repeats("".join(rest), first)
         best = next((name for name in [full[0], terse, *full] if len(name) <= _LONG_NAME), terse)
         return [names.class_name(name) for name in (best, full[0], f"{full[0]}Object")]
 
 
-def _unsaid(text: str, before: str) -> str:
-    """`text` without the words that `before`, or `text` itself, has had already."""
+def _without_repeats(text: str, before: str) -> str:
+    """`text` without the words that are in `before`, and with each other word once."""
     said = {names.singular(word) for word in names.words(before)}
     fresh = {names.singular(word): word for word in names.words(text)}
     return "".join(word for stem, word in fresh.items() if stem not in said) or text
 
 
-def spoken(steps: Iterable[str]) -> list[str]:
-    """Those steps of a pointer that a person would put in a name."""
-    return [step for step in steps if step not in _UNSPOKEN and not step.isdecimal()]
+def name_words(steps: Iterable[str]) -> list[str]:
+    """The steps of a JSON pointer that are useful in a name: not keywords or indices."""
+    return [step for step in steps if step not in _STRUCTURAL_STEPS and not step.isdecimal()]
 
 
 def name_for(place: Place) -> str:
-    """A name for a schema that is referred to, and is no component."""
+    """A class name for a referenced schema that is not in `components/schemas`."""
     stem = place[0].rpartition("/")[2].rpartition(".")[0]
-    return names.class_name(" ".join(spoken(place[1:])[-3:]) or stem)
+    return names.class_name(" ".join(name_words(place[1:])[-_POINTER_WORDS:]) or stem)
 
 
 def components(root: Node) -> list[tuple[str, Node]]:
-    """The named schemas. One that only points to another file lends its name to what is there."""
+    """The component schemas by name. A bare `$ref` to another file names the schema there."""
     found: dict[Place, tuple[str, Node]] = {}
     for key, node in root["components"].resolved()["schemas"].resolved().items():
         is_elsewhere = node.text("$ref") and not node.text("$ref").startswith("#")
@@ -77,7 +80,7 @@ def components(root: Node) -> list[tuple[str, Node]]:
 
 
 def children(named: list[tuple[str, Node]]) -> dict[Place, list[Node]]:
-    """For each schema with a discriminator and no list of variants, those that extend it."""
+    """Map each schema that has a discriminator but no `oneOf` or `anyOf` to its subtypes."""
     found: dict[Place, list[Node]] = {}
     for _, child in named:
         pending, seen = [child], {child.place}
@@ -92,14 +95,12 @@ def children(named: list[tuple[str, Node]]) -> dict[Place, list[Node]]:
 
 
 def note_untyped(node: Node, declared: Collection[str]) -> None:
-    """Note what an object's schema describes that its class can hold only in `extra`."""
+    """Add a note for each property that the class can hold only untyped, in `extra`."""
     for entry in node["required"].elements():
         if (key := str(entry.value)) not in declared:
             entry.note(f"typed as Any, in `extra`: {key!r} is required and never defined")
     for key in ("additionalProperties", "patternProperties"):
-        if declared and (
-            says_something(node[key]) or (key == "patternProperties" and node.get(key))
-        ):
+        if declared and (affects_type(node[key]) or (key == "patternProperties" and node.get(key))):
             node[key].note("typed as Any, in `extra`: further keys beside declared properties")
     for key in ("then", "else"):
         if any(name not in declared for name, _ in node[key]["properties"].items()):
@@ -114,38 +115,38 @@ def types(node: Node) -> list[str]:
 
 
 def is_null(node: Node) -> bool:
-    """Whether a schema admits null alone."""
-    only_nullable = node.flag("nullable") and not says_something(node)
+    """Whether null is the only value that a schema allows."""
+    only_nullable = node.flag("nullable") and not affects_type(node)
     return types(node) == ["null"] or values(node) == [None] or only_nullable
 
 
 def admits_null(node: Node) -> bool:
-    """Whether a schema admits null by its own keywords, in the way of either OpenAPI version."""
+    """Whether a schema's own keywords allow null, in OpenAPI 3.0 or 3.1 style."""
     flagged = node.flag("nullable") or node.flag("x-nullable")
     return flagged or "null" in types(node) or None in values(node)
 
 
 def values(node: Node) -> list[Any]:
-    """The values that a schema lists."""
+    """A schema's `const` or `enum` values."""
     return [node.get("const")] if "const" in node else [v.value for v in node["enum"].elements()]
 
 
 def has_structure(node: Node) -> bool:
-    """Whether a schema's own keywords say more than its type."""
+    """Whether a schema itself declares properties, items or allowed values."""
     extra = node.get("additionalProperties")
     return "const" in node or any(map(node.get, _STRUCTURE)) or bool(extra and extra is not True)
 
 
-def says_something(node: Node) -> bool:
-    """Whether a schema bears on a value's type, unlike a description or a bound."""
+def affects_type(node: Node) -> bool:
+    """Whether a schema affects a value's type. A mere description or bound does not."""
     combines = any(map(node.get, _COMBINATORS)) or "$recursiveRef" in node or "$dynamicRef" in node
     return combines or has_structure(node) or bool(types(node))
 
 
 def branches(node: Node) -> list[Node]:
-    """A schema's alternatives, or none if they only constrain it, as with `required` alone."""
+    """A schema's `oneOf` or `anyOf` variants, or none if they only add rules like `required`."""
     listed = node["oneOf"].elements() or node["anyOf"].elements()
-    real = [b for b in listed if says_something(b) or is_null(b)]
+    real = [b for b in listed if affects_type(b) or is_null(b)]
     if node.get("properties") and all(_only_constrains(b, node) for b in listed):
         return []
     return real if types(node) or has_structure(node) or not real else listed
@@ -154,7 +155,7 @@ def branches(node: Node) -> list[Node]:
 def _only_constrains(branch: Node, parent: Node) -> bool:
     if any(map(branch.get, _COMBINATORS)) or types(branch) not in ([], ["object"]):
         return False
-    return not any(says_something(schema) for _, schema in branch["properties"].items())
+    return not any(affects_type(schema) for _, schema in branch["properties"].items())
 
 
 def required(nodes: Sequence[Node]) -> set[str]:
@@ -163,14 +164,14 @@ def required(nodes: Sequence[Node]) -> set[str]:
 
 
 def variant_word(branch: Node) -> str:
-    """What to call one of several inline objects: by its tag, its title or its first key."""
+    """A word to name an inline variant: its tag, title, `$ref` or first (required) key."""
     parts = [branch, *branch["allOf"].elements()]
     properties = {key: node for part in parts for key, node in part["properties"].items()}
     for key in sorted(properties, key=lambda key: key != "type"):
         listed = values(properties[key])
         if len(listed) == 1 and isinstance(listed[0], str) and names.pascal(listed[0]):
             return listed[0]
-    if 0 < len(names.words(branch.text("title"))) <= 4:
+    if 0 < len(names.words(branch.text("title"))) <= _MAX_TITLE_WORDS:
         return branch.text("title")
     for part in parts:
         if part.text("$ref"):
@@ -180,7 +181,7 @@ def variant_word(branch: Node) -> str:
 
 
 def description(node: Node) -> str:
-    """A schema's description, which a nullable one may keep on its first alternative."""
+    """A schema's description, or else that of its only non-null subschema."""
     inner = node["anyOf"].elements() + node["oneOf"].elements() + node["allOf"].elements()
     inner = [branch for branch in inner if not is_null(branch)]
     text = node.text("description") or (inner[0].text("description") if len(inner) == 1 else "")

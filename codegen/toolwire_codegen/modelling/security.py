@@ -10,7 +10,11 @@ _KEY_HEADER = re.compile(r"(x-)?api[-_]?key", re.IGNORECASE)
 
 
 class Security:
-    """Reads security, and fills in for documents that say too little about it."""
+    """Reads a document's security schemes, with defaults where it declares none.
+
+    With no usable scheme, the key goes in an API-key header if some operation has one, and
+    otherwise in a bearer token. With no `security` requirement anywhere, any scheme is accepted.
+    """
 
     def __init__(self, root: Node, operations: list[Node], headers: Iterable[str]) -> None:
         self._root = root

@@ -1,4 +1,4 @@
-"""What is on the wire, with JSON Schema's many spellings reduced to one each."""
+"""Shapes: the generator's types for values on the wire, with one form for each type."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ Value: TypeAlias = str | int | bool
 
 @attrs.frozen
 class Scalar:
-    """A JSON type by its name in JSON Schema, or `any`, `unknown`, `binary` (a file) or `bytes`."""
+    """A JSON Schema type name, or `any`, `unknown` (a variant), `binary` (a file) or `bytes`."""
 
     kind: str
 
 
 @attrs.frozen
 class Enum:
-    """Listed values. Only a tag is closed; other enums admit what a server adds later."""
+    """A set of values. Only tags are `closed`; other enums accept values that a server adds."""
 
     values: tuple[Value, ...]
     closed: bool = False
@@ -34,21 +34,21 @@ class Array:
 
 @attrs.frozen
 class Map:
-    """An object with keys of the sender's choosing."""
+    """An object with arbitrary keys, whose values all have the shape `item`."""
 
     item: Shape
 
 
 @attrs.frozen
 class Ref:
-    """A model or an alias."""
+    """A reference by name to a model or an alias."""
 
     name: str
 
 
 @attrs.frozen
 class Union:
-    """Alternatives. `extensible` says that the document itself expects more of them."""
+    """One of several shapes. `extensible` means that the document expects more variants."""
 
     members: tuple[Shape, ...]
     extensible: bool = False
@@ -74,7 +74,7 @@ class Field:
 
 @attrs.define
 class Model:
-    """An object with declared properties. If `nullable`, so is every reference to it."""
+    """An object with declared properties. If `nullable`, every reference to it allows null."""
 
     name: str
     pointer: str
@@ -128,7 +128,7 @@ class Definitions(dict[str, Model | Alias]):
     """A document's models and aliases by name."""
 
     def members(self, shape: Shape) -> list[Shape]:
-        """The alternatives of `shape`, with unions and aliases opened."""
+        """The alternatives of `shape`, with nested unions flattened and aliases resolved."""
         found: dict[Shape, None] = {}
         pending, seen = [shape], set()
         while pending:
@@ -156,7 +156,7 @@ class Definitions(dict[str, Model | Alias]):
         return any(isinstance(member, Ref | Array | Map) for member in self.members(shape))
 
     def enum_values(self, shape: Shape) -> tuple[Value, ...]:
-        """The values of `shape` if it is nothing but an enum, with or without null."""
+        """The values of `shape` if it is an enum or a nullable enum, and otherwise `()`."""
         members = [member for member in self.members(shape) if member != NULL]
         enums = [member for member in members if isinstance(member, Enum)]
         if len(enums) < len(members):
@@ -171,7 +171,7 @@ class Definitions(dict[str, Model | Alias]):
         return [field.shape for field in definition.fields.values()]
 
     def aliases_in(self, name: str, *, nested: bool = True) -> list[str]:
-        """The aliases that one uses: anywhere, or only as its own alternatives."""
+        """The aliases that alias `name` uses. Unless `nested`, not those inside arrays or maps."""
         (shape,) = self.shapes(name)
         parts = within(shape) if nested else shape.members if isinstance(shape, Union) else [shape]
         return [p.name for p in parts if isinstance(p, Ref) and isinstance(self[p.name], Alias)]
@@ -193,7 +193,7 @@ class Definitions(dict[str, Model | Alias]):
         return found
 
     def reached(self, shapes: Iterable[Shape]) -> set[str]:
-        """The names of the definitions that `shapes` lead to."""
+        """The names of all the definitions that `shapes` refer to, directly or indirectly."""
         names: set[str] = set()
         pending = list(shapes)
         while pending:

@@ -1,4 +1,8 @@
-"""Whether an operation streams, what its events are, and how a whole stream ends."""
+"""Infer whether an operation streams, the type of its events, and which events end the stream.
+
+OpenAPI cannot state all of this, so it is inferred from media types, a boolean `stream` flag (the
+"switch"), event names and descriptions. `x-toolwire-stream-ends` overrides the ending.
+"""
 
 import attrs
 
@@ -22,7 +26,9 @@ SWITCH = "stream"
 
 _DONE = "[DONE]"
 _FINISHED = {"complete", "completed", "done", "end", "finish", "finished", "stop"}
-_GAVE_UP = {"canceled", "cancelled", "error", "failed", "incomplete"}
+_FAILED = {"canceled", "cancelled", "error", "failed", "incomplete"}
+_SSE_METADATA = {"event", "id", "retry"}  # The fields of a server-sent event besides `data`.
+_MAX_PAYLOAD_FIELDS = 2  # An envelope has `data`, and at most one field of the vendor's own.
 
 
 @attrs.frozen(kw_only=True)
@@ -38,14 +44,14 @@ class Stream:
 
 
 def switch_in_body(operation: Operation, definitions: Definitions) -> bool:
-    """Whether the body has the boolean by which such APIs are asked for a stream."""
+    """Whether the request body has a boolean `stream` field."""
     models = (model for content in operation.body for model in definitions.models(content.shape))
     fields = (model.fields[SWITCH] for model in models if SWITCH in model.fields)
     return any(_is_boolean(field.shape, definitions) for field in fields)
 
 
 def switch_in_query(operation: Operation, definitions: Definitions) -> bool:
-    """Whether the query has that boolean."""
+    """Whether the operation has a boolean `stream` query parameter."""
     named = (p for p in operation.parameters if (p.location, p.name) == ("query", SWITCH))
     return any(_is_boolean(parameter.shape, definitions) for parameter in named)
 
@@ -56,7 +62,7 @@ def _is_boolean(shape: Shape, definitions: Definitions) -> bool:
 
 
 def find_stream(operation: Operation, definitions: Definitions, notes: list[Note]) -> Stream | None:
-    """The stream that an operation declares, or that its `stream` switch gives away."""
+    """The stream that an operation declares, or that its `stream` flag implies."""
     switched = switch_in_body(operation, definitions) or switch_in_query(operation, definitions)
     contents = [content for listed in operation.successes.values() for content in listed]
     streams = [c for kind in ("events", "lines") for c in contents if c.kind == kind]
@@ -73,9 +79,9 @@ def find_stream(operation: Operation, definitions: Definitions, notes: list[Note
     kinds = [str(kind) for shape in tagged for kind in definitions.enum_values(shape)]
     ends = operation.stream_ends
     if ends is None:
-        # One answer in pieces has an end. A feed, which nobody switches on, need not.
+        # A streamed reply to a request has a final event. An open-ended feed need not have one.
         is_answer = switched or (bool(operation.body) and len(contents) > len(streams))
-        ends = (_last_kinds(kinds) or _sentinel(operation, definitions)) if is_answer else ()
+        ends = (_terminal_kinds(kinds) or _sentinel(operation, definitions)) if is_answer else ()
     has_errors = "error" in kinds or any("error" in model.fields for model in models)
     return Stream(
         media_type=content.media_type,
@@ -91,7 +97,7 @@ def _event_shape(content: Content, definitions: Definitions) -> Shape:
     first, *others = definitions.members(content.shape)
     if others:
         return content.shape
-    if isinstance(first, Array) and definitions.models(first.item):  # A stream, seen as a list.
+    if isinstance(first, Array) and definitions.models(first.item):  # Declared as a list of events.
         return first.item
     if first == STRING and content.kind == "events":
         return STRING
@@ -99,29 +105,32 @@ def _event_shape(content: Content, definitions: Definitions) -> Shape:
 
 
 def _are_envelopes(models: list[Model]) -> bool:
+    """Whether the models describe whole server-sent events, rather than only their `data`."""
     named = any("event" in model.fields for model in models)
-    # `id` and `retry` are the other fields of a server-sent event.
     return named and all(
-        "data" in model.fields and len(model.fields.keys() - {"event", "id", "retry"}) <= 2
+        "data" in model.fields and len(model.fields.keys() - _SSE_METADATA) <= _MAX_PAYLOAD_FIELDS
         for model in models
     )
 
 
-def _last_kinds(kinds: list[str]) -> tuple[str, ...]:
-    """The kinds that end the whole answer: `response.completed`, not `response.text.done`."""
+def _terminal_kinds(kinds: list[str]) -> tuple[str, ...]:
+    """The event types that end the stream: `response.completed`, not `response.text.done`.
+
+    These end in a word for success or failure, and have no more words than the shortest success.
+    """
     words = {kind: [word.lower() for word in names.words(kind)] or [""] for kind in kinds}
-    finished = [len(said) for said in words.values() if said[-1] in _FINISHED]
+    finished = [len(parts) for parts in words.values() if parts[-1] in _FINISHED]
     if not finished:
         return ()
     return tuple(
         kind
-        for kind, said in words.items()
-        if said[-1] in _FINISHED | _GAVE_UP and len(said) <= min(finished)
+        for kind, parts in words.items()
+        if parts[-1] in _FINISHED | _FAILED and len(parts) <= min(finished)
     )
 
 
 def _sentinel(operation: Operation, definitions: Definitions) -> tuple[str, ...]:
-    """`[DONE]`, if the prose about the operation's stream settings speaks of it."""
+    """`[DONE]`, if the description of the operation or of its stream options mentions it."""
     texts = [operation.description]
     for content in operation.body:
         for model in definitions.models(content.shape):

@@ -1,4 +1,9 @@
-"""Deciding which fields are tags: closed literals that tell a union's variants apart."""
+"""Find the tag fields, such as `type`, whose values identify the variants of a union.
+
+Enums are open by default: they accept values that a server adds later. A tag must be closed, or an
+unknown variant would be decoded as a known one. A field is a tag if a `discriminator` names it, if
+it is required and has one possible value, or if it best distinguishes a union's models.
+"""
 
 from collections.abc import Iterable
 
@@ -21,7 +26,10 @@ from toolwire_codegen.modelling.shapes import (
 
 @attrs.frozen
 class Discriminator:
-    """What an OpenAPI `discriminator` says of one variant."""
+    """One variant's entry in an OpenAPI `discriminator`.
+
+    `mapped` holds its tags from `mapping`. `implied` is the default tag, its schema's name.
+    """
 
     variant: Shape
     key: str
@@ -32,8 +40,8 @@ class Discriminator:
 def settle_tags(
     definitions: Definitions, roots: Iterable[Shape], discriminators: Iterable[Discriminator]
 ) -> None:
-    """Close the enums that are tags, in place."""
-    _apply(definitions, discriminators)
+    """Mark the enums of tag fields as closed, in place."""
+    _apply_discriminators(definitions, discriminators)
     for model in definitions.values():
         for field in model.fields.values() if isinstance(model, Model) else ():
             if field.required and len(definitions.enum_values(field.shape)) == 1:
@@ -48,25 +56,27 @@ def settle_tags(
 
 
 def tag_key(definitions: Definitions, models: list[Model]) -> str | None:
-    """The key whose listed values tell the most of `models` apart, if any does."""
+    """The key whose enum values distinguish the most `models`, or `None` if none does."""
     listed: dict[str, list[frozenset[Value]]] = {}
     for model in models:
         for key, field in model.fields.items():
             if values := definitions.enum_values(field.shape):
                 listed.setdefault(key, []).append(frozenset(values))
 
-    def power(key: str) -> int:
+    def distinguished(key: str) -> int:
         sets = set(listed[key])
-        # Sets that all overlap, such as two models' statuses, are no tag.
+        # If all the value sets overlap, as two models' statuses may, they cannot serve as a tag.
         apart = any(a.isdisjoint(b) for a in sets for b in sets)
         return len(sets) if apart else int(key == "type" and all(len(s) == 1 for s in sets))
 
-    best = max(listed, key=lambda key: (power(key), key == "type"), default=None)
-    return best if best is not None and power(best) else None
+    best = max(listed, key=lambda key: (distinguished(key), key == "type"), default=None)
+    return best if best is not None and distinguished(best) else None
 
 
-def _apply(definitions: Definitions, discriminators: Iterable[Discriminator]) -> None:
-    """Give a variant the tag that a discriminator maps to it, where its own schema is vague."""
+def _apply_discriminators(
+    definitions: Definitions, discriminators: Iterable[Discriminator]
+) -> None:
+    """Set each variant's tag from its discriminator, where its own schema is less specific."""
     found: dict[tuple[str, str], tuple[Model, dict[Value, None]]] = {}
     for given in discriminators:
         models = definitions.models(given.variant)

@@ -1,4 +1,4 @@
-"""A place in a loaded document, and the references that lead from it."""
+"""Navigate a loaded document and follow its `$ref`s, keeping locations for error messages."""
 
 from __future__ import annotations
 
@@ -15,11 +15,13 @@ from toolwire_codegen.errors import CodegenError, Note, printable
 from toolwire_codegen.reading.parse import MAX_BYTES, parse_file
 
 Place: TypeAlias = tuple[str, ...]
-"""A file, relative to the main one or empty for it, and then the keys that lead to a value."""
+"""A location: a path relative to the main file ("" for that file), then the keys to a value."""
+
+_MAX_SHOWN = 200  # Characters of a reference quoted in an error message.
 
 
 class Document:
-    """An OpenAPI document as plain data. The files that it refers to are read when reached."""
+    """An OpenAPI document as plain data. Files that it references are loaded on first use."""
 
     def __init__(self, path: Path, data: Any, ref_root: Path, notes: list[Note]) -> None:
         self.path = path
@@ -31,7 +33,7 @@ class Document:
         self._bytes = 0
 
     def file(self, name: str, referrer: Node) -> Node:
-        """The top of the file that `referrer` calls `name`."""
+        """The root node of the file `name`, resolved relative to `referrer`."""
         here = self.path.parent / (referrer.place[0] or self.path.name)
         wanted = here.parent / printable(name.replace("\\", "/"))
         real = Path(os.path.realpath(wanted))
@@ -51,11 +53,11 @@ class Document:
         return self._files[real]
 
     def top(self, node: Node) -> Node:
-        """The top of the file that `node` is in."""
+        """The root node of the file that contains `node`."""
         return self.file(Path(node.place[0]).name, node) if node.place[0] else self.root
 
     def identified(self, top: Node) -> dict[str, Node]:
-        """A file's schemas by `$id`, and by `$anchor` after a `#`."""
+        """Index a file's schemas by `$id` and by `#` plus `$anchor`."""
         if top.place[0] not in self._identified:
             found = self._identified[top.place[0]] = {}
             pending = [top]
@@ -69,7 +71,7 @@ class Document:
 
 @attrs.frozen(eq=False)
 class Node:
-    """A value with its place. Looking up what is not there gives a node whose value is `None`."""
+    """A value and its location. Looking up a missing key gives a node whose value is `None`."""
 
     document: Document
     value: Any
@@ -91,7 +93,7 @@ class Node:
         return value if isinstance(value, str) else ""
 
     def flag(self, key: str) -> bool:
-        """Whether a key is true, even if someone quoted it."""
+        """Whether a key's value is `true` or the string `"true"`."""
         return self.get(key) is True or self.get(key) == "true"
 
     def items(self) -> Iterator[tuple[str, Node]]:
@@ -105,25 +107,25 @@ class Node:
         return [Node(self.document, v, (*self.place, str(i))) for i, v in enumerate(values)]
 
     def expect(self, kind: type) -> Node:
-        """This node, if it is absent, empty or of `kind`."""
+        """Return this node. Raise if its value is non-empty and not of type `kind`."""
         if self.value and not isinstance(self.value, kind):
             raise self.error(f"expected {'an object' if kind is dict else 'a list'} here.")
         return self
 
     @property
     def pointer(self) -> str:
-        """This place as a reference from the main file would spell it."""
+        """This node's location, written as a `$ref` from the main file."""
         steps = map(jsonpointer.escape, self.place[1:])
         return "/".join([f"{self.place[0]}#", *steps])
 
     def error(self, problem: str) -> CodegenError:
-        """An error that names this place."""
+        """An error that names this node's file and location."""
         main = self.document.path
         file = main.parent / self.place[0] if self.place[0] else main
         return CodegenError(f"{file}{self.pointer.removeprefix(self.place[0])}: {problem}")
 
     def note(self, reason: str) -> None:
-        """Record that this was skipped or degraded."""
+        """Record a warning that this node was skipped or given a less precise type."""
         self.document.notes.append(Note(self.pointer, reason))
 
     def target(self) -> Node:
@@ -131,7 +133,7 @@ class Node:
         return self.follow(self.text("$ref"))
 
     def follow(self, reference: str) -> Node:
-        """What a reference that stands here points to."""
+        """Resolve `reference` relative to this node's file."""
         name, _, fragment = reference.strip().partition("#")
         node: Node | None = self._resource(name)
         if node is not None and fragment and not unquote(fragment).startswith("/"):
@@ -140,7 +142,7 @@ class Node:
             for step in fragment.split("/")[1:] if fragment != "/" else ():
                 node = node._step(step) if node is not None else None
         if node is None:
-            raise self.error(f"the reference {reference[:200]!r} points to nothing.")
+            raise self.error(f"the reference {reference[:_MAX_SHOWN]!r} points to nothing.")
         return node
 
     def _resource(self, name: str) -> Node:
@@ -151,8 +153,8 @@ class Node:
             return identified[name]
         if ":" in name or name.startswith(("//", "\\\\")):
             raise self.error(
-                f"{name[:200]!r} is a remote reference, and nothing is fetched. Save that file "
-                "beside this one and point to it, with an overlay if need be."
+                f"{name[:_MAX_SHOWN]!r} is a remote reference, and nothing is fetched. "
+                "Save that file beside this one and point to it, with an overlay if need be."
             )
         return self.document.file(unquote(name), self)
 

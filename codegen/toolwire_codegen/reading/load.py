@@ -1,4 +1,4 @@
-"""Loading an OpenAPI document, with a clear word for what is something else."""
+"""Load an OpenAPI 3 document, with a specific error for each other kind of file."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from toolwire_codegen.errors import CodegenError, Note
 from toolwire_codegen.reading.document import Document
 from toolwire_codegen.reading.overlay import apply_overlay
 from toolwire_codegen.reading.parse import parse_file
+
+_MAX_VERSION_SHOWN = 20  # Characters quoted in an error message.
 
 
 def load(path: Path, overlays: Sequence[Path] = (), ref_root: Path | None = None) -> Document:
@@ -29,12 +31,14 @@ def load(path: Path, overlays: Sequence[Path] = (), ref_root: Path | None = None
 
 
 def _not_openapi(data: Any) -> str | None:
+    """Why `data` is not OpenAPI 3.0 or 3.1, as text to follow the file name, or `None`."""
     if not isinstance(data, dict):
         return f": {'is empty' if data is None else 'holds no object'}; expected OpenAPI 3."
     if "openapi" in data:
         if re.match(r"3\.[01](?!\d)", str(data["openapi"]).strip()):
             return None
-        return f"#/openapi: version {str(data['openapi'])[:20]} is not supported; 3.0 and 3.1 are."
+        version = str(data["openapi"])[:_MAX_VERSION_SHOWN]
+        return f"#/openapi: version {version} is not supported; 3.0 and 3.1 are."
     if "swagger" in data:
         return "#/swagger: this is Swagger 2. Convert it to OpenAPI 3, as swagger2openapi does."
     if "discoveryVersion" in data or str(data.get("kind")).startswith("discovery#"):

@@ -1,4 +1,4 @@
-"""OpenAPI Overlay 1.0: corrections to a document that live outside it."""
+"""Apply an OpenAPI Overlay 1.0: a separate file of corrections to a document."""
 
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from toolwire_codegen.reading.parse import MAX_DEPTH, parse_file
 
 
 class _Environment(jsonpath.JSONPathEnvironment):
+    # Leave room above the document's nesting limit, since updates can nest it further.
     max_recursion_depth = 2 * MAX_DEPTH
 
 
@@ -31,7 +32,7 @@ def apply_overlay(data: dict[str, Any], path: Path, notes: list[Note]) -> dict[s
 
 
 def _copy(value: Any) -> Any:
-    """Unlike `copy.deepcopy`, this separates the places that a YAML alias made one."""
+    """A deep copy that, unlike `copy.deepcopy`, unshares values shared through YAML aliases."""
     if isinstance(value, dict):
         return {key: _copy(item) for key, item in value.items()}
     return [_copy(item) for item in value] if isinstance(value, list) else value
@@ -52,7 +53,7 @@ def _apply(data: dict[str, Any], action: Any) -> None:
         raise ValueError(
             f"{target} matches nothing. If the document has moved on, update or drop this action."
         )
-    # Backwards, so that removing an item of a list leaves the other indices as they are.
+    # In reverse order, so that removing a list item does not shift the remaining matches.
     for parts in sorted(found, reverse=True):
         match = found[parts]
         holder: Any = match.parent.obj if match.parent else None

@@ -1,4 +1,9 @@
-"""A JSON or YAML file as plain data, read as its author meant it and within stated limits."""
+"""Parse a JSON or YAML file into plain data, within limits on size, nesting and aliases.
+
+YAML 1.1's implicit typing would corrupt OpenAPI documents: `on` would become a boolean, and
+`version: 1.10` a float. So PyYAML only supplies parser events. `_Builder` assembles them, decides
+each scalar's type from its text and key, and enforces the limits as it goes.
+"""
 
 import json
 import re
@@ -17,20 +22,24 @@ MAX_DEPTH = 128
 MAX_ALIASED_VALUES = 1_000_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# At most 100 integer digits and a 2-digit exponent, so conversion is quick and cannot overflow.
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d{0,99})(\.\d*)?([eE][-+]?\d{1,2})?", re.ASCII)
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-# YAML 1.1's other booleans are text, as in `enum: [on, no]`, except where only a boolean fits.
-_OLD_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
-_FLAGS = {"required", "nullable", "deprecated", "readOnly", "writeOnly", "explode", "remove"}
-_FLAGS |= {"allowReserved", "additionalProperties"}
-_TEXTS = {"openapi", "swagger", "overlay", "version", "title", "summary", "description", "name"}
-_TEXTS |= {"operationId"}
-_MERGE = "\0<<"
+_LITERALS = {"": None, "~": None, "null": None, "true": True, "false": False}
+# These are booleans only under `_BOOLEAN_KEYS`. Elsewhere, as in `enum: [on, no]`, they are text.
+_YAML_1_1_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
+_BOOLEAN_KEYS = {"required", "nullable", "deprecated", "readOnly", "writeOnly", "explode"}
+_BOOLEAN_KEYS |= {"remove", "allowReserved", "additionalProperties"}
+# Values of these keys stay text even if they look like numbers.
+_STRING_KEYS = {"openapi", "swagger", "overlay", "version", "title", "summary", "description"}
+_STRING_KEYS |= {"name", "operationId"}
+_MERGE_KEY = "\0<<"  # Stands for YAML's `<<`. The NUL keeps it apart from a quoted "<<" key.
+_LONGEST_LITERAL = max(map(len, _LITERALS | _YAML_1_1_BOOLEANS))
 
 
 def parse_file(path: Path, notes: list[Note]) -> Any:
-    """The data in a file. Keys are always text, and nothing becomes a date or another object."""
+    """Parse a file. Keys are always strings, and values are only ever JSON types."""
     text = _read(path)
+    # A .json file that opens with a comment or Markdown fence should get a JSON error.
     commented = path.suffix.lower() == ".json" and text.lstrip().startswith(("/", "`"))
     if commented or text.lstrip().startswith(("{", "[")):
         try:
@@ -45,7 +54,7 @@ def parse_file(path: Path, notes: list[Note]) -> Any:
         if "nesting depth" in str(error.problem):  # The parser looks ahead, and has its own limit.
             raise _too_deep(_place(path, error.problem_mark)) from None
         problem = f"{error.problem} {error.context or ''}".strip()
-        place, cause = _place(path, error.problem_mark), _cause(text, error.problem_mark)
+        place, cause = _place(path, error.problem_mark), _paste_hint(text, error.problem_mark)
         raise CodegenError(f"{place}: not valid YAML: {problem}.{cause}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
@@ -62,6 +71,7 @@ def _read(path: Path) -> str:
     if len(content) > MAX_BYTES:
         raise CodegenError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB.")
     try:
+        # Drop repeated byte order marks, and trailing DOS end-of-file marks or NUL padding.
         return decode_text(content).lstrip("\ufeff").rstrip("\x1a\0")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
@@ -78,14 +88,14 @@ def _place(path: Path, mark: Any) -> str:
     return f"{path}:{mark.line + 1}:{mark.column + 1}"
 
 
-def _cause(text: str, mark: Any) -> str:
-    """What is hard to see on the line of an error or the one before, as after pasting."""
+def _paste_hint(text: str, mark: Any) -> str:
+    """Name a likely paste artefact, such as a tab, on the error's line or the one before."""
     nearby = "".join(text.splitlines()[max(mark.line - 1, 0) : mark.line + 1])
     suspects = {"\t": "a tab", "\xa0": "a no-break space", "```": "a Markdown fence"}
     return next((f" There is {name} here." for k, name in suspects.items() if k in nearby), "")
 
 
-def _twice(place: object, key: str) -> Note:
+def _duplicate_key_note(place: object, key: str) -> Note:
     return Note(str(place), f"skipped: all but the last value of the repeated key {key!r}")
 
 
@@ -93,7 +103,9 @@ def _parse_json(text: str, path: Path, notes: list[Note]) -> Any:
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)
         if len(result) < len(pairs):
-            notes.extend(_twice(path.name, k) for k, value in pairs if result[k] != value)
+            notes.extend(
+                _duplicate_key_note(path.name, k) for k, value in pairs if result[k] != value
+            )
         return result
 
     try:
@@ -117,7 +129,7 @@ def _number(text: str) -> Any:
 
 @attrs.define
 class _Value:
-    """A YAML node. `size` and `depth` count what its aliases stand for."""
+    """A YAML node. `size` and `depth` are measured with its aliases expanded."""
 
     data: Any
     size: int = 1
@@ -125,7 +137,7 @@ class _Value:
     anchor: str | None = None
     key: str | None = None
     written: Any = None
-    """A scalar as it was written, a list of such, or those of a mapping's `enum`."""
+    """Source text: of a scalar, of a list's items, or of the items of a mapping's `enum`."""
 
 
 class _Builder:
@@ -164,12 +176,12 @@ class _Builder:
         typed = str(event.tag).endswith((":int", ":float", ":bool", ":null"))
         if not event.implicit[0] and not typed:
             return text
-        word = text.lower() if len(text) < 6 else text
-        if word in _WORDS:
-            return _WORDS[word]
-        if key in _FLAGS:
-            return _OLD_BOOLEANS.get(word, text)
-        return text if key in _TEXTS else _number(text)
+        word = text.lower() if len(text) <= _LONGEST_LITERAL else text
+        if word in _LITERALS:
+            return _LITERALS[word]
+        if key in _BOOLEAN_KEYS:
+            return _YAML_1_1_BOOLEANS.get(word, text)
+        return text if key in _STRING_KEYS else _number(text)
 
     def _alias(self, event: Any) -> _Value:
         if (value := self._anchors.get(event.anchor)) is None:
@@ -195,21 +207,21 @@ class _Builder:
             if not isinstance(value.written, str):
                 raise self._error(event, "a key must be text; quote it if it has braces")
             merges = value.written == "<<" and not getattr(event, "style", None)
-            parent.key = _MERGE if merges else value.written
+            parent.key = _MERGE_KEY if merges else value.written
         else:
             if parent.key in parent.data and parent.data[parent.key] != value.data:
                 place = _place(Path(self._path.name), event.start_mark)
-                self._notes.append(_twice(place, parent.key))
+                self._notes.append(_duplicate_key_note(place, parent.key))
             if parent.key == "enum":
                 parent.written = value.written
             parent.data[parent.key], parent.key = value.data, None
 
 
 def _finished(value: _Value) -> _Value:
-    """Apply a mapping's merge key, and keep the spelling of its enum if that is one of text."""
+    """Apply a mapping's `<<` merge key, and restore the source text of a string enum's values."""
     data = value.data
     if isinstance(data, dict):
-        merged = data.pop(_MERGE, [])
+        merged = data.pop(_MERGE_KEY, [])
         for other in merged if isinstance(merged, list) else [merged]:
             for key, item in other.items() if isinstance(other, dict) else ():
                 data.setdefault(key, item)
