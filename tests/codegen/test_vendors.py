@@ -27,7 +27,8 @@ OPERATIONS = {
 
 
 def from_the_manual(language):
-    page = (REPO / "docs/regenerating.md").read_text(encoding="utf-8")
+    name = "generated-clients.md" if language == "py" else "regenerating.md"
+    page = (REPO / "docs" / name).read_text(encoding="utf-8")
     return re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1]
 
 
