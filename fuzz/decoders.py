@@ -46,7 +46,7 @@ def check_framer(make, data):
 
 def check_eventstream(data):
     check_framer(EventStreamFramer, data)
-    # Again with right checksums, which random bytes would never get past.
+    # Repeat with valid checksums, since random bytes would never pass that check.
     prelude = (len(data[1:]) + 16).to_bytes(4) + int.from_bytes(data[:1]).to_bytes(4)
     message = prelude + zlib.crc32(prelude).to_bytes(4) + data[1:]
     check_framer(EventStreamFramer, message + zlib.crc32(message).to_bytes(4))

@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     What toolwire sends to, and reads from, Anthropic's Messages API and the servers that imitate
-    it. Replies require only what we cannot do without.
+    it. Reply fields are required only where decoding needs them.
 
 paths:
   /messages:
@@ -87,7 +87,7 @@ components:
         - $ref: "#/components/schemas/MessagesOptions"
 
     CacheControl:
-      description: Caches the prompt up to its block; among the options, up to the last block.
+      description: Caches the prompt up to this block or, if set in the options, the last block.
       type: object
       required: [type]
       properties:
@@ -138,7 +138,7 @@ components:
         description: {type: string}
         input_schema: {type: object}
         strict:
-          description: Left out, the tool is not strict.
+          description: If omitted, the tool is not strict.
           type: boolean
         cache_control: {$ref: "#/components/schemas/CacheControl"}
 
@@ -281,7 +281,7 @@ components:
         input:
           description: An object; some servers give its JSON text, and llama.cpp streams none.
         caller:
-          description: The model itself, or code that it ran.
+          description: Who made the call, either the model or code that it ran.
           type: [object, "null"]
 
     # The reply
@@ -326,11 +326,11 @@ components:
         explanation: {type: [string, "null"]}
 
     Usage:
-      description: Counts so far. Input leaves out what was read from or written to the cache.
+      description: Cumulative token counts. `input_tokens` excludes cache reads and writes.
       type: object
       properties:
         type:
-          description: Only on an iteration. A `compaction` is missing from the totals.
+          description: Set only in `iterations`. The totals exclude `compaction` iterations.
           type: [string, "null"]
         input_tokens: {type: [integer, "null"]}
         cache_read_input_tokens: {type: [integer, "null"]}

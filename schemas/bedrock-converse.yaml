@@ -57,14 +57,14 @@ components:
       type: object
       properties:
         additionalModelRequestFields:
-          description: Settings that Bedrock hands to the model unread, in its maker's own terms.
+          description: Vendor-specific settings that Bedrock passes to the model unchanged.
           anyOf:
             - $ref: "#/components/schemas/ClaudeFields"
             - $ref: "#/components/schemas/NovaFields"
             - $ref: "#/components/schemas/EffortFields"
             - type: object
         additionalModelResponseFieldPaths:
-          description: JSON pointers into the model's own reply. What they find is in raw events.
+          description: JSON pointers into the model's own reply. The values appear in raw events.
           type: array
           items: {type: string}
         guardrailConfig: {$ref: "#/components/schemas/GuardrailConfig"}
@@ -157,7 +157,7 @@ components:
           description: The JSON Schema, written out as a string.
           type: string
 
-    # Settings in each maker's own terms
+    # Vendor-specific settings
 
     ClaudeFields:
       type: object
@@ -202,7 +202,7 @@ components:
         maxReasoningEffort: {type: string, enum: [low, medium, high]}
 
     EffortFields:
-      description: The places where other makers' models take a reasoning effort.
+      description: The fields in which other vendors' models take a reasoning effort.
       type: object
       properties:
         reasoning: {$ref: "#/components/schemas/ReasoningEffort"}

@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     What toolwire sends to, and reads from, the Gemini API and Gemini models on Vertex AI.
-    Replies require only what we cannot do without.
+    Reply fields are required only where decoding needs them.
 
 paths:
   /models/{model}:generateContent:
@@ -53,7 +53,7 @@ components:
       type: object
       properties:
         cachedContent:
-          description: The name of a cache made beforehand, which stands for the prompt's start.
+          description: The name of an existing cache, used as the start of the prompt.
           type: string
         generationConfig: {$ref: "#/components/schemas/GenerationConfig"}
         labels:
@@ -79,7 +79,7 @@ components:
               type: array
               items: {$ref: "#/components/schemas/Tool"}
             continuationToken:
-              description: Takes up an unfinished answer. All else repeats the first request.
+              description: Resumes an unfinished answer. The other fields must repeat the first request.
               type: string
             store: {type: boolean}
         - $ref: "#/components/schemas/GeminiOptions"
@@ -98,7 +98,7 @@ components:
         responseMimeType: {type: string}
         responseJsonSchema: {type: object}
         responseModalities:
-          description: What the answer may be made of. Add `IMAGE` to have pictures drawn.
+          description: The kinds of output allowed. Add `IMAGE` to generate images.
           type: array
           items: {type: string, enum: [TEXT, IMAGE, AUDIO]}
         responseLogprobs: {type: boolean}
@@ -288,7 +288,7 @@ components:
         blockReason: {type: [string, "null"]}
 
     UsageMetadata:
-      description: Counts so far. Each kind of input and output is counted apart, except the cache.
+      description: Cumulative token counts. They do not overlap, except for cached tokens.
       type: object
       properties:
         promptTokenCount: {type: [integer, "null"]}
@@ -340,7 +340,7 @@ components:
       anyOf: [{$ref: "#/components/schemas/Source"}, {type: "null"}]
 
     GroundingSupport:
-      description: A span of the text, and the chunks that bear it out.
+      description: A span of the text, and the chunks that support it.
       type: object
       properties:
         segment: {type: [object, "null"]}

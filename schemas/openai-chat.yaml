@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     What toolwire sends to, and reads from, OpenAI's Chat Completions API and the servers that
-    imitate it. A field of one dialect says whose it is. Replies require nothing.
+    imitate it. Server-specific fields name their server. No reply field is required.
 
 paths:
   /chat/completions:
@@ -39,7 +39,7 @@ components:
           type: object
           additionalProperties: {type: integer}
         logprobs:
-          description: They come in the raw events.
+          description: Log probabilities are returned in the raw events.
           type: boolean
         top_logprobs: {type: integer}
         metadata:
@@ -426,7 +426,7 @@ components:
           description: A failure of the host behind OpenRouter.
           anyOf: [{type: object}, {type: string}, {type: "null"}]
         usage:
-          description: Where Moonshot streams it.
+          description: Moonshot streams usage here, inside the choice.
           anyOf: [{$ref: "#/components/schemas/Usage"}, {type: "null"}]
 
     GroqReport:
@@ -439,7 +439,7 @@ components:
           anyOf: [{type: object}, {type: string}, {type: "null"}]
 
     Usage:
-      description: Beside OpenAI's counts are other servers' names for those in the details.
+      description: OpenAI's token counts, plus other servers' names for the detailed counts.
       type: object
       properties:
         prompt_tokens: {type: [integer, "null"]}

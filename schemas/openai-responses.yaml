@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     What toolwire sends to, and reads from, OpenAI's Responses API and the servers that imitate it.
-    Replies require only what we cannot do without.
+    Reply fields are required only where decoding needs them.
 
 paths:
   /responses:
@@ -26,7 +26,7 @@ paths:
         - {name: starting_after, in: query, schema: {type: integer}}
       responses:
         "200":
-          description: The response as it stands.
+          description: The current state of the response.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Response"}
@@ -171,7 +171,7 @@ components:
         description: {type: string}
         parameters: {type: object}
         strict:
-          description: Left out, the server makes the schema strict if it can. That is not `false`.
+          description: If omitted, the server makes the schema strict if it can, unlike `false`.
           type: boolean
 
     CustomTool:
@@ -502,7 +502,7 @@ components:
         part: {type: [object, "null"]}
 
     DeltaEvent:
-      description: More text of some kind.
+      description: A delta of text, reasoning, a refusal or a call's arguments.
       type: object
       required: [type, delta]
       properties:
@@ -529,7 +529,7 @@ components:
           type: [string, "null"]
 
     DoneEvent:
-      description: The whole of what the deltas spelled, in the field that its `type` implies.
+      description: The complete text of the preceding deltas, in the field that its `type` implies.
       type: object
       required: [type]
       properties:

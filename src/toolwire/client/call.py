@@ -1,4 +1,4 @@
-"""One model call, from its first try to its response or its error."""
+"""Runs one model call, with its retries."""
 
 import logging
 from collections.abc import AsyncGenerator, Iterable
@@ -20,13 +20,13 @@ from toolwire.protocols.decoding.reader import Reader
 from toolwire.runtime.transport.http import Transport
 
 Batches: TypeAlias = AsyncGenerator[list[Event], None]
-"""Events travel in lists, never empty, so that a generator resumes once a read, not a token."""
+"""Events are yielded in non-empty lists, so generators resume once per read, not per token."""
 
 log = logging.getLogger("toolwire")
 
 
 class ModelCall:
-    """Tries again only while no event has been handed out."""
+    """One call to a model. It is retried only if no event has reached the caller yet."""
 
     def __init__(
         self,
@@ -50,14 +50,14 @@ class ModelCall:
         self._reader = self._new_reader()
 
     def so_far(self) -> Response[Any]:
-        """The reply as it stands."""
+        """The response built from what has been read so far."""
         return self._reader.out.response(self.plan.prepared.warnings)
 
-    async def batches(self, parent: Span, begun: str = "") -> Batches:
+    async def batches(self, parent: Span, earlier_text: str = "") -> Batches:
         """Make the call. `response` is set before the last event is yielded.
 
         Args:
-            begun: The text of the paused replies that this one continues.
+            earlier_text: The text of the paused replies that this one continues.
         """
         plan, delivered = self.plan, False
         for warning in plan.prepared.warnings:
@@ -74,7 +74,8 @@ class ModelCall:
                                 yield events
                     break
                 except ToolwireError as error:
-                    # What came before the failure is the caller's, however the bytes were cut.
+                    # Deliver the events read before the failure, even those in the same network
+                    # chunk.
                     for events in self._ready():
                         delivered = True
                         yield events
@@ -92,7 +93,7 @@ class ModelCall:
             log.debug(
                 "%s finished with %s: %r", plan.model.id, response.finish_reason, response.usage
             )
-            self.response = response = self._with_output(response, begun)
+            self.response = response = self._with_output(response, earlier_text)
         yield [*map(ToolCallDone, response.tool_calls), ResponseDone(response)]
 
     def _new_reader(self) -> Reader:
@@ -108,13 +109,15 @@ class ModelCall:
             return self._partials.interleave(events)
         return (events,) if events else ()
 
-    def _with_output(self, response: Response[Any], begun: str) -> Response[Any]:
+    def _with_output(self, response: Response[Any], earlier_text: str) -> Response[Any]:
         calling = response.finish_reason == "tool_calls" and response.tool_calls
         if self.plan.draft.output is None or calling or response.paused or response.running:
             return response
         whole = response
-        if begun:
-            whole = evolve(response, message=Message.assistant(begun, response.message.parts))
+        if earlier_text:
+            whole = evolve(
+                response, message=Message.assistant(earlier_text, response.message.parts)
+            )
         return evolve(response, outputs=(self.plan.draft.output.parse(whole),))
 
     def _explain(self, error: ToolwireError) -> None:

@@ -1,4 +1,4 @@
-"""The ways in which a reply reaches a reader over HTTP. Each yields after every read."""
+"""Channels send a request and feed its reply to a `Reader`, yielding after every read."""
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -27,7 +27,7 @@ def over_http(transport: Transport, plan: Plan, reader: Reader, budget: Budget) 
 async def exchange(
     transport: Transport, request: HttpRequest, reader: Reader, budget: Budget
 ) -> Reads:
-    """One request, and its reply."""
+    """Send one request, and read its reply."""
     async with await transport.send(request, budget.deadline) as reply:
         reader.out.request_id = reply.request_id
         while chunk := await reply.read():
@@ -42,7 +42,7 @@ async def exchange(
 async def resuming(
     transport: Transport, plan: Plan, reader: Reader, budget: Budget, request: HttpRequest
 ) -> Reads:
-    """A background response's stream, taken up again from its last event whenever it drops."""
+    """Stream a background response, resuming from its last event if the connection drops."""
     reader.resumable = True
     while True:
         before = reader.cursor
@@ -69,7 +69,7 @@ async def resuming(
 
 
 def stored_url(plan: Plan, response_id: str) -> str:
-    """The address of a response that the provider keeps."""
+    """The URL of a response stored by the provider."""
     if not response_id.strip("."):
         raise RequestError(f"{response_id!r} is not a response's id.")
     return extend_url(plan.prepared.url, "/" + quote(response_id, safe="", errors="replace"))

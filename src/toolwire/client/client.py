@@ -1,4 +1,4 @@
-"""The one object that applications hold."""
+"""`Client`, the entry point for calling models."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -26,6 +26,8 @@ from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.retry import Backoff, Budget
 
 _TIMEOUTS = Timeouts()
+# The body is the caller's own data, so it may nest deeper than a reply is allowed to.
+_MAX_BODY_DEPTH = 1000
 
 
 class Client:
@@ -33,7 +35,7 @@ class Client:
 
     Args:
         policy: One rewrite of each request, or several in order; see `toolwire.policy`.
-        max_retries: Further tries after a passing failure, if no output has come yet.
+        max_retries: Retries after a transient failure, if no output has arrived yet.
         connect_timeout: Seconds to open a connection.
         idle_timeout: Seconds to wait for the headers, and then for each next byte.
         total_timeout: Seconds for one model call, with its retries.
@@ -84,7 +86,9 @@ class Client:
         """What a call would send. It does no I/O and needs no key."""
         prepared = plan(model, request, self._policies, stream=stream).prepared
         # A copy, so that a caller who edits the body does not edit a tool's schema with it.
-        return evolve(prepared, body=jsonio.loads(jsonio.dumps(prepared.body), max_depth=1000))
+        return evolve(
+            prepared, body=jsonio.loads(jsonio.dumps(prepared.body), max_depth=_MAX_BODY_DEPTH)
+        )
 
     def stream(
         self,
@@ -102,7 +106,7 @@ class Client:
             partial: Also yield `PartialOutput` and `PartialArguments`.
             websocket: Use the WebSocket transport of Responses.
         """
-        calls = _Calls(self._transport, self._policies, model, raw, partial, websocket)
+        calls = _ModelCalls(self._transport, self._policies, model, raw, partial, websocket)
         call = calls.begin(request)
         return Stream(call, calls.closing(call.batches(self._tracer)))
 
@@ -136,7 +140,7 @@ class Client:
             approve: Asked about each call, one at a time. The model is told of a refusal.
             raw: As for `stream`, and so are `partial` and `websocket`.
         """
-        calls = _Calls(self._transport, self._policies, model, raw, partial, websocket)
+        calls = _ModelCalls(self._transport, self._policies, model, raw, partial, websocket)
         settings = LoopSettings(
             max_steps=max_steps,
             max_concurrent_tools=max_concurrent_tools,
@@ -164,11 +168,11 @@ class Client:
         *,
         poll: float | None = None,
     ) -> Response[OutputT]:
-        """A stored or background response as it stands.
+        """Fetch the current state of a stored or background response.
 
         Args:
-            request: The one that it answers, for structured output, converted tools' arguments
-                and extra headers.
+            request: The original request. Needed to parse structured output, to restore the
+                arguments of tools converted to strict, and for extra headers.
             poll: Ask again every so many seconds, until it is no longer `running`.
         """
         while True:
@@ -203,8 +207,8 @@ def _need_responses(model: Model) -> None:
         raise RequestError(f"Background responses need Responses, not {model.protocol.name}.")
 
 
-class _Calls:
-    """Begins the streamed calls of one `stream` or `run`, which share a WebSocket if any."""
+class _ModelCalls:
+    """Creates the `ModelCall`s of one `stream` or `run`, which share a WebSocket if one is used."""
 
     def __init__(
         self,

@@ -1,4 +1,11 @@
-"""JSON that is still arriving."""
+"""An incremental JSON parser, for showing a value while it streams.
+
+Goal: update the value after each delta without parsing the text again from the start.
+
+Plan: a state machine keeps a stack of open containers, and writes into them in place. A token or
+escape that is split between deltas is buffered until the rest arrives. The "bare" state reads an
+unquoted token: a number, `true`, `false` or `null`.
+"""
 
 import json
 import math
@@ -53,7 +60,7 @@ class PartialJson:
         return self._changed
 
     def _punctuation(self, character: str) -> int:
-        """Act on a character between tokens, and return 1 if that used it up."""
+        """Handle a character between tokens. Returns 1 if it was consumed, and otherwise 0."""
         in_object = bool(self._open) and isinstance(self._open[-1], dict)
         match self._state, character:
             case "value", '"':

@@ -1,4 +1,4 @@
-"""Partial objects, parsed from deltas as they are handed out."""
+"""Parses deltas into `PartialOutput` and `PartialArguments` events."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,10 @@ class Partials:
         self._calls: dict[str, tuple[str, PartialJson]] = {}
 
     def interleave(self, events: list[Event]) -> Iterator[list[Event]]:
-        """One batch an event, so that a value has grown no further than the event beside it."""
+        """Follow each event with its partial value, if any.
+
+        Values grow in place, so each event is a separate batch, parsed only when it is requested.
+        """
         for event in events:
             yield [event, partial] if (partial := self._after(event)) else [event]
 

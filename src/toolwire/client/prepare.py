@@ -1,4 +1,8 @@
-"""From a request to what goes on the wire, with no I/O: policy, then protocol, then extras."""
+"""Builds the HTTP request for a model call, with no I/O.
+
+The steps are: apply the policies, adapt the tools' schemas, have the protocol build the body, and
+merge in `options` and the `extra_*` settings.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -18,7 +22,7 @@ from toolwire.runtime.transport.auth import HttpRequest, public_url
 from toolwire.tools import Tool, check_names
 
 Policy: TypeAlias = Callable[[Request[Any], Model], Request[Any]]
-"""A rewrite of each request before it is lowered. It never mutates its input."""
+"""A rewrite of each request before it is encoded. It never mutates its input."""
 
 
 @frozen
@@ -26,7 +30,7 @@ class PreparedRequest:
     """What a call would send, without credentials.
 
     Attributes:
-        warnings: What could not be written as it was asked for.
+        warnings: Describe anything that could not be sent as requested.
     """
 
     url: str = field(repr=public_url)
@@ -55,7 +59,7 @@ class Plan(NamedTuple):
 def plan(
     model: Model, request: Request[Any] | str, policies: Sequence[Policy], *, stream: bool
 ) -> Plan:
-    """Apply the policies and lower the request."""
+    """Apply the policies, and convert the request to the model's protocol."""
     if not isinstance(model, Model):
         raise RequestError('model must be a Model, such as providers.model("openai:gpt-5.5").')
     request = to_request(request)
@@ -97,19 +101,19 @@ def plan(
 
 
 def to_request(request: Request[Any] | str) -> Request[Any]:
-    """A bare string is a request."""
+    """Wrap a plain string in a `Request`."""
     return request if isinstance(request, Request) else Request(request)
 
 
 def extend_url(url: str, path: str, query: Mapping[str, str] | None = None) -> str:
-    """`url` with more path and more query. It may have a query already."""
+    """Append a path and query parameters to `url`, which may already have a query."""
     base, _, existing = url.partition("?")
     joined = "&".join(filter(None, (existing, urlencode(query or {}, quote_via=quote))))
     return base.rstrip("/") + path + (f"?{joined}" if joined else "")
 
 
 def _offer_tools(draft: Draft, model: Model) -> dict[str, Restore]:
-    """Fill `draft.tools`, and give the way back for each tool whose schema was converted."""
+    """Fill `draft.tools`. Returns an argument restorer for each tool converted to strict."""
     dialect, restorers = model.dialect, {}
     for tool in draft.request.tools:
         if isinstance(tool, Tool):
@@ -140,7 +144,7 @@ def _offer_hosted(draft: Draft, tool: HostedTool) -> None:
 
 
 def _without_strict(draft: Draft, definition: ToolDefinition) -> ToolDefinition:
-    if definition.strict:  # False is what such a target does anyway.
+    if definition.strict:  # Such a target is never strict, so False needs no warning.
         draft.warn(
             f"strict=True on tool {definition.name!r} was left out: "
             f"{draft.target.provider} has no per-tool strict flag for this model."

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeAlias
 from attrs import evolve, frozen
 
 from toolwire.client.call import Batches, ModelCall, log
-from toolwire.client.stream import Events
+from toolwire.client.stream import EventIterator
 from toolwire.client.tracing import Span
 from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, OutputT
 from toolwire.core.events import ToolResultReady
@@ -40,7 +40,7 @@ class LoopSettings:
 
 
 class Loop:
-    """Calls the model and runs its tools in turn, and knows at any moment what is finished."""
+    """Alternates model calls and tool execution, and tracks the progress so far."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Loop:
         self.call = begin(request)
 
     def progress(self) -> RunResult[Any]:
-        """The run as it stands."""
+        """A snapshot of the run so far."""
         messages, steps, pending = list(self._request.messages), [], []
         for response, slots in self._steps:
             results = tuple(filter(None, slots))
@@ -88,15 +88,15 @@ class Loop:
 
     async def _step(self, span: Span) -> Batches:
         continues = self._steps and self._steps[-1][0].paused
-        begun = self.progress().text if continues else ""
-        async with aclosing(self.call.batches(span, begun)) as batches:
+        earlier_text = self.progress().text if continues else ""
+        async with aclosing(self.call.batches(span, earlier_text)) as batches:
             async for events in batches:
                 if response := self.call.response:
                     self._steps.append((response, [None] * len(response.tool_calls)))
                 yield events
         response, slots = self._steps[-1]
         if response.finish_reason == "tool_calls" or response.paused:
-            async with aclosing(self._answer(response.tool_calls, slots, span)) as batches:
+            async with aclosing(self._run_tools(response.tool_calls, slots, span)) as batches:
                 async for events in batches:
                     yield events
 
@@ -120,28 +120,29 @@ class Loop:
         forced = choice == "required" or isinstance(choice, ForcedTool)
         release = forced and not all(step.paused and not slots for step, slots in self._steps)
         messages = self.progress().messages
-        if self.call.plan.prepared.body.get("conversation"):  # The provider has all the rest.
+        # The provider stores the earlier messages.
+        if self.call.plan.prepared.body.get("conversation"):
             messages = messages[len(messages) - len(self._steps[-1][1]) :]
         return evolve(self._request, messages=messages, tool_choice=None if release else choice)
 
-    async def _answer(
+    async def _run_tools(
         self, calls: Sequence[ToolCall], slots: list[ToolResult | None], span: Span
     ) -> Batches:
         """Run the calls that have handlers. Results keep call order; events come as they finish."""
-        # The tools as the policies left them: one that was not offered must not run.
+        # Use the tools left after the policies: one that was not offered must not run.
         tools = self.call.plan.draft.request.tools
         manual = {t.name for t in tools if not isinstance(t, HostedTool) and not can_run(t)}
-        # Some of a provider's own tools, such as Claude's shell, are the application's to run.
+        # Some provider-defined tools, such as Claude's shell, must be run by the application.
         hosted = (tool for tool in self.call.plan.draft.tools if isinstance(tool, HostedTool))
         manual |= {tool.spec.get("name") for tool in hosted}
-        room = asyncio.Semaphore(self._settings.max_concurrent_tools)
-        asking = asyncio.Lock()
+        concurrency = asyncio.Semaphore(self._settings.max_concurrent_tools)
+        approval_lock = asyncio.Lock()
         finished: asyncio.Queue[asyncio.Task[int]] = asyncio.Queue()
 
         async def answer(index: int, call: ToolCall) -> int:
-            async with asking:
+            async with approval_lock:
                 declined = await self._declined(tools, call)
-            async with room:
+            async with concurrency:
                 slots[index] = declined or await self._dispatch(tools, call, span)
             return index
 
@@ -186,11 +187,11 @@ def _outcome(task: asyncio.Task[int]) -> int:
     try:
         return task.result()
     except asyncio.CancelledError as error:
-        # Passed on as it is, this would end the caller's task in silence.
+        # Re-raising `CancelledError` would silently end the caller's task.
         raise RuntimeError("A tool or `approve` was cancelled, but the run was not.") from error
 
 
-class Run(Events, Generic[OutputT]):
+class Run(EventIterator, Generic[OutputT]):
     """A tool loop. Use it in `async with`, iterate over it, and ask for its `result`."""
 
     def __init__(self, loop: Loop, batches: Batches) -> None:
@@ -203,7 +204,7 @@ class Run(Events, Generic[OutputT]):
         return self._loop.progress()
 
     async def result(self) -> RunResult[OutputT]:
-        """What the run came to, once the events that are left have been read."""
+        """Consume the remaining events, and return the result of the run."""
         await self._drain()
         return self.progress
 

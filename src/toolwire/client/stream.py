@@ -12,11 +12,11 @@ from toolwire.core.response import Response
 from toolwire.errors import IncompleteStreamError, ToolwireError
 
 
-class Events(ABC):
-    """What `Stream` and `Run` share. Nothing is sent until the first event is asked for.
+class EventIterator(ABC):
+    """The base of `Stream` and `Run`. Nothing is sent until the first event is requested.
 
     Once it has failed, or was left or cancelled before its end, every further read raises:
-    a short answer never passes for a whole one.
+    a truncated answer is never mistaken for a complete one.
     """
 
     def __init__(self, batches: Batches) -> None:
@@ -55,7 +55,7 @@ class Events(ABC):
             pass
         except asyncio.CancelledError:
             if self._reader_left is None or reader is None or reader.cancelling() > 1:
-                raise  # Not, or not only, by `aclose`.
+                raise  # The cancellation came from outside, not just from `aclose`.
         except Exception as error:
             self._error = error
             raise
@@ -73,7 +73,7 @@ class Events(ABC):
         if self._closed:
             return
         self._closed = True
-        if self._reader is not None:  # Wake it, as `asyncio.timeout` would.
+        if self._reader is not None:  # Interrupt the reading task, as `asyncio.timeout` does.
             if self._reader_left is None:
                 self._reader_left = asyncio.Event()
                 self._reader.cancel()
@@ -98,7 +98,7 @@ class Events(ABC):
     def _describe(self, error: ToolwireError) -> None: ...
 
 
-class Stream(Events, Generic[OutputT]):
+class Stream(EventIterator, Generic[OutputT]):
     """One model call. Use it in `async with`, iterate over it, and ask for its `response`."""
 
     def __init__(self, call: ModelCall, batches: Batches) -> None:
@@ -106,7 +106,7 @@ class Stream(Events, Generic[OutputT]):
         self._call = call
 
     async def response(self) -> Response[OutputT]:
-        """The whole reply, once the events that are left have been read."""
+        """Consume the remaining events, and return the complete response."""
         await self._drain()
         assert self._call.response is not None
         return self._call.response

@@ -1,4 +1,4 @@
-"""Where a tracer hooks in. `toolwire.otel` has the real one; these do nothing."""
+"""The tracing interface, as a no-op. `toolwire.otel` has the OpenTelemetry implementation."""
 
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from toolwire.providers.base import Model
 
 
 class Span:
-    """A stretch of work, used in `with`, from which those inside it are begun."""
+    """A traced operation, used as a context manager. Its methods start child spans."""
 
     def __enter__(self) -> Self:
         return self
@@ -34,4 +34,4 @@ class Span:
         return self
 
     def record(self, outcome: Response[Any] | RunResult[Any] | ToolResult) -> None:
-        """What the work came to."""
+        """Record the result on the span."""

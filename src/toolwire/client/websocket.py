@@ -24,7 +24,7 @@ from toolwire.runtime.transport.redaction import redact
 from toolwire.runtime.transport.reply import NETWORK_ERRORS, timed_out
 from toolwire.runtime.transport.retry import Budget
 
-_CLOSE_SECONDS = 0.2
+_CLOSE_SECONDS = 0.2  # How long to wait for the closing handshake before dropping the connection.
 
 
 class WebSocketChannel:
@@ -68,11 +68,11 @@ class WebSocketChannel:
                     error.should_retry = False  # The server may have accepted the request.
                 raise
         self._continuation.remember(plan.prepared.body, reader.out.id)
-        # While tools run, someone has to answer pings and notice if the server hangs up.
+        # Keep reading while tools run, to answer pings and to notice a disconnect.
         self._listener = asyncio.create_task(socket.receive())
 
     async def closed_after(self, batches: Batches) -> Batches:
-        """`batches`, and however they end, `close`."""
+        """Yield from `batches`, then close the connection, even after an error."""
         try:
             async with aclosing(batches):
                 async for events in batches:
@@ -81,7 +81,7 @@ class WebSocketChannel:
             await self.close()
 
     async def close(self) -> None:
-        """Close the connection, and with it all that the server remembers of it."""
+        """Close the connection. The server discards the responses cached for it."""
         socket, self._socket = self._socket, None
         self._continuation.forget()
         try:

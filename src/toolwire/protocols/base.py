@@ -1,15 +1,15 @@
-"""What a protocol is."""
+"""The interface that every wire protocol implements."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from enum import Enum
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from attrs import field, frozen
 
+from toolwire.protocols.target import Target
 from toolwire.runtime.framing import Framer, SseFramer
 
 if TYPE_CHECKING:
@@ -18,20 +18,13 @@ if TYPE_CHECKING:
     from toolwire.runtime import WireModel
     from toolwire.strict import Dialect
 
+__all__ = ["Decoder", "Lowered", "Target", "WireProtocol"]
+
 _load = cache(import_module)
 
 
-class Target(NamedTuple):
-    """Whom a request is for, as far as a protocol needs to know."""
-
-    provider: str
-    protocol: str
-    model: str
-    quirks: frozenset[Enum] = frozenset()
-
-
 class Lowered(NamedTuple):
-    """A request in a protocol's own terms. `path` is percent-encoded."""
+    """A request converted to one protocol's wire format. `path` is percent-encoded."""
 
     path: str
     body: WireModel
@@ -40,7 +33,7 @@ class Lowered(NamedTuple):
 
 
 class Decoder(Protocol):
-    """Reads one reply. A payload with an `error` member never gets this far."""
+    """Decodes one reply. `Reader` raises on error payloads, so they never reach a decoder."""
 
     def event(self, name: bytes, data: Any) -> object:
         """Read one streamed payload, and return it as a generated model."""
@@ -49,16 +42,19 @@ class Decoder(Protocol):
         """Read a reply that was not streamed, and return it as a generated model."""
 
     def close(self, *, marked: bool) -> None:
-        """The stream ended, with `[DONE]` if `marked`. Call `finish` if that makes it whole."""
+        """Handle the end of the stream, calling `Assembler.finish` if the reply is complete.
+
+        `marked` is true if the stream ended with `[DONE]`.
+        """
 
 
 @frozen
 class WireProtocol:
-    """A protocol's facts, and its code, which is imported at first use.
+    """Describes a protocol. Its encoder and decoder are imported at first use.
 
     Attributes:
         dialect: Whose rules strict schemas follow; `None` if there is no `strict` flag.
-        always_strict_output: An output schema is held to those rules whatever `strict` says.
+        always_strict_output: An output schema must follow those rules even if `strict` is not set.
         stateful: The server can keep a conversation, for `previous_response_id` to continue.
     """
 
@@ -76,7 +72,7 @@ class WireProtocol:
         return options
 
     def lower(self, draft: Draft) -> Lowered:
-        """Write `draft` in this protocol."""
+        """Convert `draft` to this protocol's wire format."""
         lowered: Lowered = self._module("request").lower(draft)
         return lowered
 

@@ -13,7 +13,7 @@ _TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
 
 
 class Anthropic(Provider):
-    """Anthropic's own API, with a key or else a bearer token. An argument beats a variable."""
+    """Anthropic's own API, with a key or a bearer token. Arguments override the environment."""
 
     name = "anthropic"
     url = "https://api.anthropic.com/v1"
@@ -36,7 +36,7 @@ class Anthropic(Provider):
         self._auth_token = auth_token
 
     def default_url(self) -> str:
-        # Anthropic's own tools share the variable, and there it has no version segment.
+        # Anthropic's own SDKs read the same variable, and expect it without "/v1".
         url = http_url(super().default_url().strip())
         path = url.raw_path.rstrip("/")
         if not re.search(r"/v\d\w*$", path):

@@ -62,7 +62,8 @@ class Azure(Provider):
 
     def _root(self, resource: str | None, endpoint: str | None) -> str:
         if resource:
-            if not re.fullmatch("[A-Za-z0-9-]+", resource):  # The key goes to the host it names.
+            # Validated because it becomes part of the host that receives the key.
+            if not re.fullmatch("[A-Za-z0-9-]+", resource):
                 raise ConfigurationError("resource= takes a name; pass a URL as endpoint=.")
             return f"https://{resource}.openai.azure.com/openai"
         if not (endpoint := endpoint or from_environment(_ENDPOINT_VARIABLE)):

@@ -1,4 +1,4 @@
-"""What a provider is: an endpoint, credentials, and the protocols that it speaks."""
+"""The base class of providers: an endpoint, credentials, and supported protocols."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,8 @@ from attrs import field, frozen
 
 from toolwire.core.request import Request
 from toolwire.errors import ConfigurationError
-from toolwire.protocols.base import Target, WireProtocol
+from toolwire.protocols.base import WireProtocol
+from toolwire.protocols.target import Target
 from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret, public_url
 from toolwire.runtime.transport.http import http_url
 
@@ -29,8 +30,8 @@ class Route:
         quirks: Members of that protocol's `Quirk`.
         strict: False if tools cannot carry the `strict` key there.
         prefix: What comes between the base URL and the protocol's path.
-        ignores: What it accepts and does not hold the model to: an output schema, or a tool
-            chosen by name. These are sent, with a warning.
+        ignores: Settings that the server accepts but does not enforce: an output schema, or a
+            tool chosen by name. These are sent, with a warning.
     """
 
     protocol: WireProtocol
@@ -124,7 +125,7 @@ class Provider:
         """A model over Anthropic's Messages protocol."""
         return self.model(id, "messages")
 
-    # What a subclass overrides when data is not enough
+    # Hooks for subclasses that need more than the class attributes
 
     def default_url(self) -> str:
         """The base URL when none is given."""
@@ -143,7 +144,7 @@ class Provider:
         return self._api_key or from_environment(*self.key_variables)
 
     async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
-        """The headers that carry the credentials for one try."""
+        """The authentication headers for one attempt."""
         if key := self.key():
             prefix = "Bearer " if self.key_header.endswith("authorization") else ""
             return await HeaderAuth(key, self.key_header, prefix)(request)

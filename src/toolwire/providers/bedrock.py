@@ -23,7 +23,7 @@ _UNDER_OPENAI = re.compile(r"gpt-\d|xai\.|gemma-[4-9]")
 
 
 class _Aws(Provider):
-    """Sends a bearer token if there is one, and otherwise signs each try.
+    """Sends a bearer token if there is one, and otherwise signs each attempt with SigV4.
 
     Attributes:
         service: The name that signatures are scoped to.
@@ -42,7 +42,7 @@ class _Aws(Provider):
         profile: str | None = None,
         credentials: AwsCredentials | None = None,
     ) -> None:
-        """Pass at most one of `api_key`, `profile` and `credentials`; it beats the environment."""
+        """Pass at most one of `api_key`, `profile` and `credentials`; it overrides variables."""
         if sum(map(bool, (api_key, profile, credentials))) > 1:
             raise ConfigurationError("Pass only one of api_key=, profile= and credentials=.")
         if credentials and not hasattr(credentials, "get_frozen_credentials"):

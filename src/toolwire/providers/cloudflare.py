@@ -92,7 +92,7 @@ class CloudflareGateway(Provider):
 
 
 class _GatewayChat(WorkersAI):
-    """The gateway takes Chat at Workers AI's address, and is named in a header."""
+    """The gateway's Chat route, which uses Workers AI's URL and names the gateway in a header."""
 
     name = CloudflareGateway.name
 

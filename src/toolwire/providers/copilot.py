@@ -32,7 +32,7 @@ class GitHubCopilot(Provider):
         roles = [message.role for message in request.messages if message.role != "system"]
         headers = {
             "copilot-integration-id": "vscode-chat",
-            # Copilot tells what a person asked from what a tool loop sent by itself.
+            # Copilot distinguishes requests that a user started from those a tool loop sent.
             "x-initiator": "agent" if roles and roles[-1] != "user" else "user",
         }
         if any(_shows_image(part) for message in request.messages for part in message.parts):

@@ -36,7 +36,7 @@ class Vertex(Provider):
         project: By default, `GOOGLE_CLOUD_PROJECT`.
         location: By default, `GOOGLE_CLOUD_LOCATION` or else "global".
         api_key: An OAuth access token or, since those expire, a function that gives one.
-        base_url: Up to its version segment, or else up to the publisher's name.
+        base_url: A URL that ends with the API version, or with `/publishers/NAME`.
     """
 
     name = "vertex"

@@ -8,7 +8,7 @@ from toolwire.providers.base import Provider, Route
 from toolwire.runtime.transport.auth import Secret
 from toolwire.runtime.transport.http import http_url
 
-# What servers of open models have in common. Their chat templates parse a call's arguments.
+# Quirks common to servers of open-weight models, whose chat templates parse call arguments.
 OPEN_MODELS = (chat.Quirk.MAX_TOKENS, chat.Quirk.TOP_K, chat.Quirk.ARGUMENTS_MUST_PARSE)
 OPEN_RESPONSES = Route(responses.RESPONSES, [responses.Quirk.ARGUMENTS_MUST_PARSE])
 LLAMA_RESPONSES = (*OPEN_RESPONSES.quirks, responses.Quirk.HIDES_TRUNCATION)
@@ -40,7 +40,7 @@ class OpenAICompatible(Provider):
     """
 
     key_required = False
-    # It may well be llama.cpp, whose quirks are harmless elsewhere.
+    # The server may be llama.cpp, whose quirks are harmless elsewhere.
     routes = (Route(chat.CHAT, OPEN_MODELS), Route(responses.RESPONSES, LLAMA_RESPONSES))
 
     def __init__(

@@ -30,19 +30,19 @@ class Signer:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments  # What was found is found again by the next process.
+        return type(self), self._arguments  # Credentials that botocore discovered are not pickled.
 
     async def keys(self) -> Any:
         """The current keys, or `None`. Getting them may read files, run programs or call AWS."""
         return await asyncio.to_thread(self._keys)
 
     async def sign(self, request: HttpRequest, keys: Any, region: str) -> Mapping[str, str]:
-        """The headers that sign one try of `request`. Hashing a large body takes a while."""
+        """The signature headers for one attempt. Uses a thread, as large bodies hash slowly."""
         return await asyncio.to_thread(_sign, request, keys, self._service, region)
 
     def _keys(self) -> Any:
         with _asking_botocore("credentials"):
-            with self._lock:  # Calls that start together share one search.
+            with self._lock:  # Concurrent calls share one credential lookup.
                 if self._credentials is None:
                     self._credentials = _session(self._profile).get_credentials()
             return self._credentials and self._credentials.get_frozen_credentials()

@@ -33,7 +33,7 @@ class BlockStopEvent(WireModel):
 
 @model
 class CacheControl(WireModel):
-    """Caches the prompt up to its block; among the options, up to the last block."""
+    """Caches the prompt up to this block or, if set in the options, the last block."""
 
     type: Literal["ephemeral"] = "ephemeral"
     ttl: str | Unset = UNSET
@@ -98,7 +98,7 @@ class FunctionTool(WireModel):
     description: str | Unset = UNSET
     input_schema: dict[str, Any]
     strict: bool | Unset = UNSET
-    """Left out, the tool is not strict."""
+    """If omitted, the tool is not strict."""
     cache_control: CacheControl | Unset = UNSET
 
 
@@ -307,15 +307,15 @@ class ToolUseBlock(WireModel):
     input: Any | Unset = UNSET
     """An object; some servers give its JSON text, and llama.cpp streams none."""
     caller: dict[str, Any] | Unset | None = UNSET
-    """The model itself, or code that it ran."""
+    """Who made the call, either the model or code that it ran."""
 
 
 @model
 class Usage(WireModel):
-    """Counts so far. Input leaves out what was read from or written to the cache."""
+    """Cumulative token counts. `input_tokens` excludes cache reads and writes."""
 
     type: str | Unset | None = UNSET
-    """Only on an iteration. A `compaction` is missing from the totals."""
+    """Set only in `iterations`. The totals exclude `compaction` iterations."""
     input_tokens: int | Unset | None = UNSET
     cache_read_input_tokens: int | Unset | None = UNSET
     cache_creation_input_tokens: int | Unset | None = UNSET

@@ -104,11 +104,11 @@ class ConverseOptions(WireModel):
     additional_model_request_fields: (
         ClaudeFields | NovaFields | EffortFields | dict[str, Any] | Unset
     ) = wire("additionalModelRequestFields", default=UNSET)
-    """Settings that Bedrock hands to the model unread, in its maker's own terms."""
+    """Vendor-specific settings that Bedrock passes to the model unchanged."""
     additional_model_response_field_paths: list[str] | Unset = wire(
         "additionalModelResponseFieldPaths", default=UNSET
     )
-    """JSON pointers into the model's own reply. What they find is in raw events."""
+    """JSON pointers into the model's own reply. The values appear in raw events."""
     guardrail_config: GuardrailConfig | Unset = wire("guardrailConfig", default=UNSET)
     output_config: OutputConfig | Unset = wire("outputConfig", default=UNSET)
     performance_config: PerformanceConfig | Unset = wire("performanceConfig", default=UNSET)
@@ -129,11 +129,11 @@ class ConverseRequest(WireModel):
     additional_model_request_fields: (
         ClaudeFields | NovaFields | EffortFields | dict[str, Any] | Unset
     ) = wire("additionalModelRequestFields", default=UNSET)
-    """Settings that Bedrock hands to the model unread, in its maker's own terms."""
+    """Vendor-specific settings that Bedrock passes to the model unchanged."""
     additional_model_response_field_paths: list[str] | Unset = wire(
         "additionalModelResponseFieldPaths", default=UNSET
     )
-    """JSON pointers into the model's own reply. What they find is in raw events."""
+    """JSON pointers into the model's own reply. The values appear in raw events."""
     guardrail_config: GuardrailConfig | Unset = wire("guardrailConfig", default=UNSET)
     output_config: OutputConfig | Unset = wire("outputConfig", default=UNSET)
     performance_config: PerformanceConfig | Unset = wire("performanceConfig", default=UNSET)
@@ -164,7 +164,7 @@ class Delta(WireModel):
 
 @model
 class EffortFields(WireModel):
-    """The places where other makers' models take a reasoning effort."""
+    """The fields in which other vendors' models take a reasoning effort."""
 
     reasoning: ReasoningEffort | Unset = UNSET
     reasoning_config: str | Unset = UNSET

@@ -86,7 +86,7 @@ class GeminiOptions(WireModel):
     """Settings that only this protocol has. Pass them as `Request.options`."""
 
     cached_content: str | Unset = wire("cachedContent", default=UNSET)
-    """The name of a cache made beforehand, which stands for the prompt's start."""
+    """The name of an existing cache, used as the start of the prompt."""
     generation_config: GenerationConfig | Unset = wire("generationConfig", default=UNSET)
     labels: dict[str, str] | Unset = UNSET
     """Tags for billing reports. Only Vertex AI takes them."""
@@ -103,10 +103,10 @@ class GenerateContentRequest(WireModel):
     contents: list[Content]
     tools: list[Tool] | Unset = UNSET
     continuation_token: str | Unset = wire("continuationToken", default=UNSET)
-    """Takes up an unfinished answer. All else repeats the first request."""
+    """Resumes an unfinished answer. The other fields must repeat the first request."""
     store: bool | Unset = UNSET
     cached_content: str | Unset = wire("cachedContent", default=UNSET)
-    """The name of a cache made beforehand, which stands for the prompt's start."""
+    """The name of an existing cache, used as the start of the prompt."""
     generation_config: GenerationConfig | Unset = wire("generationConfig", default=UNSET)
     labels: dict[str, str] | Unset = UNSET
     """Tags for billing reports. Only Vertex AI takes them."""
@@ -143,7 +143,7 @@ class GenerationConfig(WireModel):
     response_modalities: list[Literal["TEXT", "IMAGE", "AUDIO"] | str] | Unset = wire(
         "responseModalities", default=UNSET
     )
-    """What the answer may be made of. Add `IMAGE` to have pictures drawn."""
+    """The kinds of output allowed. Add `IMAGE` to generate images."""
     response_logprobs: bool | Unset = wire("responseLogprobs", default=UNSET)
     logprobs: int | Unset = UNSET
     media_resolution: (
@@ -176,7 +176,7 @@ class GroundingMetadata(WireModel):
 
 @model
 class GroundingSupport(WireModel):
-    """A span of the text, and the chunks that bear it out."""
+    """A span of the text, and the chunks that support it."""
 
     segment: dict[str, Any] | Unset | None = UNSET
     grounding_chunk_indices: list[int] | Unset | None = wire("groundingChunkIndices", default=UNSET)
@@ -278,7 +278,7 @@ class ToolConfig(WireModel):
 
 @model
 class UsageMetadata(WireModel):
-    """Counts so far. Each kind of input and output is counted apart, except the cache."""
+    """Cumulative token counts. They do not overlap, except for cached tokens."""
 
     prompt_token_count: int | Unset | None = wire("promptTokenCount", default=UNSET)
     tool_use_prompt_token_count: int | Unset | None = wire("toolUsePromptTokenCount", default=UNSET)

@@ -46,7 +46,7 @@ class ChatOptions(WireModel):
     logit_bias: dict[str, int] | Unset = UNSET
     """What to add to the logit of each token id."""
     logprobs: bool | Unset = UNSET
-    """They come in the raw events."""
+    """Log probabilities are returned in the raw events."""
     top_logprobs: int | Unset = UNSET
     metadata: dict[str, str] | Unset = UNSET
     prediction: dict[str, Any] | Unset = UNSET
@@ -85,7 +85,7 @@ class Choice(WireModel):
     error: dict[str, Any] | str | Unset | None = UNSET
     """A failure of the host behind OpenRouter."""
     usage: Usage | Unset | None = UNSET
-    """Where Moonshot streams it."""
+    """Moonshot streams usage here, inside the choice."""
 
 
 @model
@@ -132,7 +132,7 @@ class CreateCompletion(WireModel):
     logit_bias: dict[str, int] | Unset = UNSET
     """What to add to the logit of each token id."""
     logprobs: bool | Unset = UNSET
-    """They come in the raw events."""
+    """Log probabilities are returned in the raw events."""
     top_logprobs: int | Unset = UNSET
     metadata: dict[str, str] | Unset = UNSET
     prediction: dict[str, Any] | Unset = UNSET
@@ -377,7 +377,7 @@ class ToolCall(WireModel):
 
 @model
 class Usage(WireModel):
-    """Beside OpenAI's counts are other servers' names for those in the details."""
+    """OpenAI's token counts, plus other servers' names for the detailed counts."""
 
     prompt_tokens: int | Unset | None = UNSET
     completion_tokens: int | Unset | None = UNSET

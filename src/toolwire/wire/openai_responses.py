@@ -118,7 +118,7 @@ class CustomToolCall(WireModel):
 
 @model
 class DeltaEvent(WireModel):
-    """More text of some kind."""
+    """A delta of text, reasoning, a refusal or a call's arguments."""
 
     type: Literal[
         "response.output_text.delta",
@@ -141,7 +141,7 @@ class DeltaEvent(WireModel):
 
 @model
 class DoneEvent(WireModel):
-    """The whole of what the deltas spelled, in the field that its `type` implies."""
+    """The complete text of the preceding deltas, in the field that its `type` implies."""
 
     type: Literal[
         "response.output_text.done",
@@ -185,7 +185,7 @@ class FunctionTool(WireModel):
     description: str | Unset = UNSET
     parameters: dict[str, Any]
     strict: bool | Unset = UNSET
-    """Left out, the server makes the schema strict if it can. That is not `false`."""
+    """If omitted, the server makes the schema strict if it can, unlike `false`."""
 
 
 @model

@@ -8,7 +8,7 @@ CHAT = WireProtocol("chat", dialect="openai", max_name_length=64)
 
 
 class Quirk(Enum):
-    """Where a server departs from what we send by default. Replies need none of these."""
+    """Ways in which a server differs from the default. They affect only requests."""
 
     # Settings
 
@@ -23,7 +23,7 @@ class Quirk(Enum):
     NO_CACHE_KEY = auto()
     """Has no `prompt_cache_key`."""
     NO_STREAM_OPTIONS = auto()
-    """Reports usage unasked, and refuses `stream_options`."""
+    """Always reports usage, and rejects `stream_options`."""
     REASONING_OBJECT = auto()
     """Takes the effort inside a `reasoning` object."""
     THINKING_SWITCH = auto()
@@ -34,20 +34,20 @@ class Quirk(Enum):
     # Tools and output
 
     CHOICE_ANY = auto()
-    """Calls the tool choice "required" "any"."""
+    """Uses "any" for the tool choice "required"."""
     NO_JSON_SCHEMA = auto()
-    """Can be held to JSON, but not to a schema."""
+    """Supports JSON mode, but not a JSON schema."""
 
     # Messages
 
     CACHE_BREAKPOINTS = auto()
-    """Caches unasked, and takes explicit hints as `prompt_cache_breakpoint`."""
+    """Caches automatically, and takes explicit hints as `prompt_cache_breakpoint`."""
     CACHE_CONTROL = auto()
     """Takes cache hints as `cache_control`."""
     LATER_SYSTEM = auto()
     """Takes a system message anywhere. Many chat templates allow only one, at the start."""
     NO_USER_AFTER_TOOL = auto()
-    """Wants an assistant's turn between a tool result and a user's turn."""
+    """Requires an assistant message between a tool result and a user message."""
     SHORT_CALL_IDS = auto()
     """Takes call ids of up to 40 characters."""
     NINE_CHARACTER_IDS = auto()

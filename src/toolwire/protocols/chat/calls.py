@@ -1,7 +1,14 @@
-"""Tells which call a streamed piece belongs to."""
+"""Groups streamed tool-call fragments into calls.
 
+Goal: recover the right calls even from servers that omit the index or the id, give every call index
+0 or the same id, repeat the name in every fragment, or change the id in every fragment.
+
+Plan: match a fragment by index, then by id, and otherwise to the latest call. If the fragment has a
+name, `_begins_another` decides whether it starts a new call instead.
+"""
+
+from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.decoding.assembler import Assembler, CallSlot
-from toolwire.protocols.encoding.history import parse_arguments
 from toolwire.runtime import jsonio
 from toolwire.wire import openai_chat as wire
 
@@ -9,10 +16,7 @@ _NOTHING = wire.Invocation()
 
 
 class Calls:
-    """A piece is told by its index, else its id, else as part of the latest call.
-
-    Servers leave out the index or the id, give every call index 0 or the same id, repeat the
-    name in every piece, and change the id in every piece.
+    """The tool calls of one reply.
 
     Attributes:
         slots: The calls so far. Their keys in the assembler count up from `first_key`.
@@ -24,19 +28,19 @@ class Calls:
         self._first_key = first_key
         self._by_index: dict[int, CallSlot] = {}
         self._by_id: dict[str, CallSlot] = {}
-        self._ends: dict[CallSlot, str] = {}
+        self._last_fragments: dict[CallSlot, str] = {}
         self._parsed: set[CallSlot] = set()
 
     def read(self, call: wire.ToolCall, *, streamed: bool) -> None:
         """Read a whole call, or a piece of one."""
         function = call.function or _NOTHING
-        # Snowflake fills in both members, and leaves one blank.
+        # Snowflake sends both `function` and `custom`, one of them blank.
         custom = None if function.name or function.arguments else call.custom
         name = (custom or function).name or ""
         text = (custom.input if custom else function.arguments) or ""
         if not isinstance(text, str):
             text = jsonio.dumps(text).decode()
-        id = "" if call.id == "null" else call.id or ""  # Mistral's word for none.
+        id = "" if call.id == "null" else call.id or ""  # Mistral sends "null" for a missing id.
         index = call.index if isinstance(call.index, int) else None
 
         slot = self._find(index, id) if streamed else None
@@ -47,7 +51,7 @@ class Calls:
             slot = self._out.call(key, id, name, freeform=bool(custom) and call.type != "function")
             self.slots.append(slot)
             if slot.freeform:
-                slot.replay = {}  # It shows that this server has custom calls.
+                slot.replay = {}  # Records that this server supports custom tool calls.
         elif name and name != slot.name:
             slot.name = name if name.startswith(slot.name) else slot.name + name
         if id and self._by_id.get(slot.id) is not slot:
@@ -58,7 +62,7 @@ class Calls:
             slot.replay = {"extra_content": call.extra_content}
         if text:
             slot.write(text)
-            self._ends[slot] = text
+            self._last_fragments[slot] = text
 
     def _find(self, index: int | None, id: str) -> CallSlot | None:
         if index is not None:
@@ -74,10 +78,12 @@ class Calls:
             return False
         if id and id != slot.id and self._by_id.get(slot.id) is slot:
             return True
-        end = self._ends.get(slot, "")
+        end = self._last_fragments.get(slot, "")
         if name != slot.name:  # Before any arguments, it may be the rest of the name.
             return bool(end) or (index is None and not id)
         if slot in self._parsed or not (text.startswith("{") and end.rstrip().endswith("}")):
             return False
-        self._parsed.add(slot)  # The braces may be in a string. Looking once keeps time linear.
+        # The braces may be inside a string, so parse to check. Doing so only once per call keeps
+        # the time linear.
+        self._parsed.add(slot)
         return parse_arguments(slot.text) is not None

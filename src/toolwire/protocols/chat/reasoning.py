@@ -1,6 +1,7 @@
-"""Reasoning in each dialect: reading it from a reply, and sending it back the way it came.
+"""Reads reasoning from Chat Completions replies, and sends it back in the same field.
 
-A part's replay data has the `field` that its text came in, and the signatures beside it.
+Servers use different fields for it, so a part's replay data records the `field` that the text
+arrived in, along with any signatures.
 """
 
 from collections.abc import Hashable, Sequence
@@ -34,7 +35,7 @@ class Thoughts:
         slot.write(text)
 
     def keep(self, name: str, value: object) -> None:
-        """Keep something that must go back with the turn."""
+        """Store a value that must be sent back with this message."""
         self._kept[name] = value
         self._out.reasoning(self._key).replay = self._kept
 
@@ -53,7 +54,7 @@ class Thoughts:
             self._out.reasoning(self._key).write(text)
 
     def finish(self) -> None:
-        """Keep the details, now that they are whole."""
+        """Join the streamed `reasoning_details`, and store them for replay."""
         if not self._blocks:
             return
         for block, pieces in self._blocks:
@@ -61,7 +62,8 @@ class Thoughts:
                 setattr(block, _TEXT_IN[block.type or ""], join_deltas(pieces))
         self.keep("reasoning_details", unstructure([block for block, _ in self._blocks]))
         if any(block.text or block.summary for block, _ in self._blocks):
-            self._kept.pop("field", None)  # It would be the same text again.
+            # The details already hold the text; do not send it twice.
+            self._kept.pop("field", None)
 
 
 def _continues(block: wire.ReasoningDetail, piece: wire.ReasoningDetail, text: str) -> bool:
@@ -78,7 +80,7 @@ def _continues(block: wire.ReasoningDetail, piece: wire.ReasoningDetail, text: s
 
 
 def echo(parts: Sequence[Reasoning], turn: wire.Message) -> None:
-    """Put the target's own reasoning on an assistant's turn, where it came from."""
+    """Copy reasoning onto an assistant message, in the fields that it arrived in."""
     chunks: list[wire.Part] = []
     for part in parts:
         kept = dict(part.replay.data) if part.replay else {}

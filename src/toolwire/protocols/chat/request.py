@@ -1,4 +1,4 @@
-"""Lowers a request to Chat Completions."""
+"""Builds the request body for Chat Completions."""
 
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.parts import Text
@@ -54,7 +54,7 @@ def _add_settings(draft: Draft, body: wire.CreateCompletion) -> None:
         body.prompt_cache_key = given(request.prompt_cache_key)
     if Quirk.NO_STORE not in quirks:
         body.store = given(request.store)
-    elif request.store:  # False is what such a target does anyway.
+    elif request.store:  # Such a server never stores, so False needs no warning.
         draft.leave_out("store")
     if draft.stream and Quirk.NO_STREAM_OPTIONS not in quirks:
         body.stream_options = wire.StreamOptions(include_usage=True)

@@ -21,15 +21,16 @@ _FINISH: dict[str, FinishReason] = {
     **dict.fromkeys(("content_filter", "sensitive", "refusal"), "content_filter"),
 }
 _FAILURES = ("error", "network_error", "insufficient_system_resource")
-# A plain reply has no order among its members, so a streamed one is sorted by these keys too.
-# Whole parts count up from _OTHER, and calls from _CALLS.
+# Sort keys for the parts. A non-streamed reply's fields have no order, so both kinds of reply are
+# sorted this way.
+# Images and hosted items count up from _OTHER, and calls from _CALLS, far above any of those.
 _REASONING, _TEXT, _REFUSAL, _OTHER, _CALLS = 0, 1, 2, 3, 1 << 40
 
 _chunk = structurer(wire.Completion)
 
 
 class Decoder:
-    """Reads the first choice. Usage comes after the finish reason, so only `close` finishes."""
+    """Decodes the first choice. Streams finish in `close`, as usage follows the finish reason."""
 
     def __init__(self, out: Assembler) -> None:
         self._out = out
@@ -38,11 +39,11 @@ class Decoder:
         self._others = 0
         self._executed: dict[object, JsonObject] = {}
         self._audio: list[wire.Audio] = []
-        self._sourced: wire.Completion | None = None
+        self._chunk_with_sources: wire.Completion | None = None
         self._reason: str | None = None
         self._begun = False
-        self._reason_promised = False
-        self._usage_promised = False
+        self._expects_reason = False
+        self._expects_usage = False
         self._usages = 0
 
     def event(self, name: bytes, data: Any) -> object:
@@ -59,9 +60,9 @@ class Decoder:
                 self._begun = True
                 self._read(choice.message, streamed=False)
             if choice.finish_reason is None:
-                self._reason_promised = True
+                self._expects_reason = True
             if choice.finish_reason or choice.error or choice.usage:
-                self._conclude(choice)
+                self._read_ending(choice)
         return chunk
 
     def whole(self, data: Any) -> object:
@@ -72,17 +73,21 @@ class Decoder:
         for choice in choices:
             if choice.message:
                 self._read(choice.message, streamed=False)
-            self._conclude(choice)
+            self._read_ending(choice)
         if any(choice.message or (choice.finish_reason and not choice.delta) for choice in choices):
             self._finish()
         return completion
 
     def close(self, *, marked: bool) -> None:
-        """Some servers send no `[DONE]`, and some no finish reason. A null says that one is due."""
+        """Finish the reply if it is complete. Servers may omit `[DONE]` or the finish reason.
+
+        An explicit null for `usage` or `finish_reason` in an earlier chunk means that the server
+        sends that field, so its absence is a sign of truncation.
+        """
         if self._reason:
-            if marked or self._usages or not self._usage_promised:
+            if marked or self._usages or not self._expects_usage:
                 self._finish()
-        elif marked and self._begun and self._usages == 1 and not self._reason_promised:
+        elif marked and self._begun and self._usages == 1 and not self._expects_reason:
             self._finish()
 
     # A message, or a piece of one
@@ -116,9 +121,9 @@ class Decoder:
             or message.executed_tools
             or message.audio
         ):
-            self._read_rarities(message)
+            self._read_uncommon_fields(message)
 
-    def _read_rarities(self, message: wire.Message) -> None:
+    def _read_uncommon_fields(self, message: wire.Message) -> None:
         if message.refusal:
             self._out.refusal(_REFUSAL).write(message.refusal)
         for note in message.annotations or ():
@@ -164,29 +169,29 @@ class Decoder:
         out.model = chunk.model or out.model
         usage = chunk.usage
         if usage is None:
-            self._usage_promised = True
+            self._expects_usage = True
         if chunk.x_groq:
             usage = usage or chunk.x_groq.usage
             if chunk.x_groq.error:
                 raise provider_error({"error": chunk.x_groq.error})
         if usage:
-            self._count(usage)
+            self._record_usage(usage)
         if chunk.citations or chunk.search_results:  # Each chunk has the whole list so far.
-            self._sourced = chunk
+            self._chunk_with_sources = chunk
 
-    def _count(self, usage: wire.Usage) -> None:
+    def _record_usage(self, usage: wire.Usage) -> None:
         if usage.prompt_tokens or usage.completion_tokens:
             self._usages += 1
             self._out.usage = _usage(usage)
 
-    def _conclude(self, choice: wire.Choice) -> None:
+    def _read_ending(self, choice: wire.Choice) -> None:
         if choice.usage and not self._usages:
-            self._count(choice.usage)
+            self._record_usage(choice.usage)
         reason = choice.finish_reason
         if choice.error or reason in _FAILURES:
             unexplained = {"code": "server_error", "message": f"The reply ended with {reason!r}."}
             raise provider_error({"error": choice.error or unexplained})
-        # A gateway's own closing "stop" does not undo the model's "length".
+        # Some gateways append their own "stop", which must not override the model's "length".
         if reason and not (self._reason and reason == "stop"):
             self._reason = reason
 
@@ -196,8 +201,10 @@ class Decoder:
             self._out.hosted(self._next_key(), "executed_tool", tool)
         if self._audio:
             self._out.hosted(self._next_key(), "audio", unstructure(_whole_audio(self._audio)))
-        if self._sourced:
-            for item in self._sourced.search_results or self._sourced.citations or ():
+        if self._chunk_with_sources:
+            for item in (
+                self._chunk_with_sources.search_results or self._chunk_with_sources.citations or ()
+            ):
                 source = wire.Source(url=item) if isinstance(item, str) else item
                 self._cite(source, unstructure(source))
         self._out.sort(int)
@@ -227,7 +234,7 @@ def _usage(usage: wire.Usage) -> Usage:
     written = usage.completion_tokens_details or wire.TokenDetails()
     prompt, completion = usage.prompt_tokens or 0, usage.completion_tokens or 0
     reasoning = written.reasoning_tokens or usage.reasoning_tokens or 0
-    # The total shows what a server counts apart: reasoning at xAI, and audio at Mistral.
+    # Some servers count tokens only in the total: reasoning at xAI, and audio at Mistral.
     apart = (usage.total_tokens or 0) - prompt - completion
     if reasoning and apart >= reasoning:
         completion += reasoning

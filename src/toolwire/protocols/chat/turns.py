@@ -1,4 +1,4 @@
-"""Lowers a conversation to Chat Completions' messages."""
+"""Converts a conversation to Chat Completions messages."""
 
 import re
 from collections.abc import Sequence
@@ -18,37 +18,39 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
-from toolwire.protocols.base import Target
+from toolwire.protocols.arguments import arguments_json
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.reasoning import echo
-from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.encoding.history import adapt_history, arguments_json, keep_system_first
+from toolwire.protocols.encoding.history import adapt_history, keep_system_first
+from toolwire.protocols.target import Target
 from toolwire.runtime import UNSET, Unset, structure
 from toolwire.wire import openai_chat as wire
 
 _ANY_ID = re.compile(r".+")
 _SHORT_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
-# These families hold call ids to their rules behind any host.
+# These model families restrict call ids, whichever host serves them.
 _MISTRAL = re.compile(r"(mis|mix|code|dev|magis|minis|pix|vox)tral")
 _GPT_OR_CLAUDE = re.compile(r"gpt-\d|openai/o\d|claude")
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "vnd.wave": "wav"}
 
 
 def turns(draft: Draft) -> list[wire.Message]:
-    """The system text and the conversation. It also settles `draft.cache_tools`."""
+    """Convert the system text and messages. May clear or set `draft.cache_tools`."""
     quirks = draft.target.quirks
     adapt_history(draft, _call_id(draft.target))
     if Quirk.LATER_SYSTEM not in quirks:
         keep_system_first(draft)
     if Quirk.CACHE_CONTROL in quirks:
-        place_cache_hints(draft, 4)
+        place_cache_hints(draft, MAX_CACHE_HINTS)
     else:
         if draft.tools:
             draft.leave_out("cache_tools")
         draft.cache_tools = None
-        place_cache_hints(draft, 4 if Quirk.CACHE_BREAKPOINTS in quirks else 0, automatic=False)
+        cap = MAX_CACHE_HINTS if Quirk.CACHE_BREAKPOINTS in quirks else 0
+        place_cache_hints(draft, cap, automatic=False)
 
     system = [Message.system(draft.system)] if draft.system else []
     lowered: list[wire.Message] = []
@@ -72,7 +74,8 @@ def _call_id(target: Target) -> re.Pattern[str]:
         return _NINE_CHARACTERS
     if Quirk.SHORT_CALL_IDS in target.quirks or _GPT_OR_CLAUDE.search(model):
         return _SHORT_ID
-    return _ANY_ID  # Kimi reads its own ids, and Gemini's signatures refer to theirs.
+    # Keep ids unchanged: Kimi parses its own, and Gemini's signatures depend on them.
+    return _ANY_ID
 
 
 def _turns(draft: Draft, message: Message) -> list[wire.Message]:
@@ -80,20 +83,23 @@ def _turns(draft: Draft, message: Message) -> list[wire.Message]:
         return _assistant(draft, message)
     if message.role == "tool":
         return _results(draft, message)
-    joint = "\n\n" if message.role == "system" else None
-    return [wire.Message(role=message.role, content=_content(draft, message.parts, joint))]
+    separator = "\n\n" if message.role == "system" else None
+    return [wire.Message(role=message.role, content=_content(draft, message.parts, separator))]
 
 
 # Content
 
 
-def _content(draft: Draft, parts: Sequence[Part], joint: str | None) -> str | list[wire.Part]:
-    """A string where one will do, since every server takes that. `joint` joins several texts."""
+def _content(draft: Draft, parts: Sequence[Part], separator: str | None) -> str | list[wire.Part]:
+    """Use a plain string if possible, since every server accepts one.
+
+    Several texts are joined with `separator`, or stay separate parts if it is `None`.
+    """
     if len(parts) == 1 and isinstance(only := parts[0], Text) and not only.cache:
         return only.text
     plain = [part.text for part in parts if isinstance(part, Text) and not part.cache]
-    if len(plain) == len(parts) and joint is not None:
-        return joint.join(plain)
+    if len(plain) == len(parts) and separator is not None:
+        return separator.join(plain)
     return [_part(draft, part) for part in parts]
 
 
@@ -185,12 +191,12 @@ def _results(draft: Draft, message: Message) -> list[wire.Message]:
 def _assistant(draft: Draft, message: Message) -> list[wire.Message]:
     quirks = draft.target.quirks
     turn = wire.Message(role="assistant")
-    said: list[Part] = []
+    content: list[Part] = []
     calls: list[wire.ToolCall] = []
     reasoning: list[Reasoning] = []
     for part in message.parts:
         if isinstance(part, (Text, Refusal)):
-            said += [part if isinstance(part, Text) else Text(part.text)] if part.text else []
+            content += [part if isinstance(part, Text) else Text(part.text)] if part.text else []
         elif isinstance(part, ToolCall):
             calls.append(_call(draft, part))
         elif isinstance(part, Reasoning):
@@ -202,8 +208,8 @@ def _assistant(draft: Draft, message: Message) -> list[wire.Message]:
         elif part.kind == "executed_tool":
             draft.warn("Tools that the provider ran were left out of the history: it takes none.")
         else:
-            said.append(part)
-    turn.content = _content(draft, said, "") if said else ""
+            content.append(part)
+    turn.content = _content(draft, content, "") if content else ""
     turn.tool_calls = calls or UNSET
     if reasoning:
         echo(reasoning, turn)
@@ -217,7 +223,7 @@ def _assistant(draft: Draft, message: Message) -> list[wire.Message]:
 def _call(draft: Draft, call: ToolCall) -> wire.ToolCall:
     extra = call.replay.data.get("extra_content", UNSET) if call.replay else UNSET
     must_parse = Quirk.ARGUMENTS_MUST_PARSE in draft.target.quirks
-    # Such a server is known to have custom calls only if it made this one.
+    # A server that parses arguments may lack custom calls, so send one only if it issued it.
     if call.freeform and (call.replay or not must_parse):
         custom = wire.Invocation(name=call.name, input=call.raw_arguments)
         return wire.ToolCall(id=call.id, type="custom", custom=custom, extra_content=extra)

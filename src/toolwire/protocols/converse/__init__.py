@@ -15,7 +15,7 @@ CONVERSE = WireProtocol(
 
 
 class Quirk(Enum):
-    """Where a model departs from what we send by default."""
+    """Ways in which a model differs from the default."""
 
     NO_STRICT = auto()
     """Refuses the `strict` key, whatever its value. Its route is made with `strict=False`."""
@@ -38,9 +38,9 @@ class Quirk(Enum):
     NO_RESULT_STATUS = auto()
     """Refuses the flag that marks a tool's result as an error."""
     NO_IMAGES_IN_RESULTS = auto()
-    """Takes a tool's images only as the user's."""
+    """Accepts images only in user content, not inside a tool result."""
     NO_DOCUMENTS_IN_RESULTS = auto()
-    """Takes a tool's documents only as the user's."""
+    """Accepts documents only in user content, not inside a tool result."""
     RESULTS_ALONE = auto()
     """Refuses a turn that has both tool results and anything else."""
     NO_DOCUMENTS_BESIDE_RESULTS = auto()
@@ -51,7 +51,7 @@ class Quirk(Enum):
     """Wants a call's id to be nine letters and digits."""
 
     NOVA_FIELDS = auto()
-    """Takes `top_k` and a reasoning effort in Nova's own terms."""
+    """Takes `top_k` and the reasoning effort in Nova-specific fields."""
     FLAT_EFFORT = auto()
     """Takes an effort as `reasoning_effort`."""
     NESTED_EFFORT = auto()

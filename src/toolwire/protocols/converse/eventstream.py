@@ -15,22 +15,23 @@ from toolwire.runtime.transport.failures import parse_error_body, provider_error
 
 _PRELUDE = Struct(">III")
 _CRC_BYTES = 4
-# The format's own cap.
+_LENGTH_BYTES = 2  # The length prefix of a bytes or string header value.
+# The limit set by the format's specification.
 _MAX_HEADER_BYTES = 128 * 1024
-# By a header's type: true, false, byte, short, integer, long, timestamp and UUID.
+# Value size by header type code: true, false, byte, short, integer, long, timestamp and UUID.
 _FIXED_SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
-# Bytes and strings begin with their length.
+# The type codes of bytes and strings, whose values have a length prefix.
 _SIZED = (6, 7)
 
 
 class EventStreamFramer:
-    """Looks at each byte a fixed number of times, and holds at most one message and one chunk."""
+    """Splits bytes into events in linear time, buffering at most one message and one chunk."""
 
     def __init__(self, max_event_bytes: int) -> None:
         self._limit = max_event_bytes
         self._buffer = bytearray()
         self._needed = _PRELUDE.size
-        # Runs of events have the same headers, which are then parsed once.
+        # Consecutive events usually have identical headers, so the last ones parsed are cached.
         self._headers: bytes | None = None
         self._name = b""
 
@@ -51,14 +52,14 @@ class EventStreamFramer:
         self._buffer, self._needed = bytearray(chunk[start:]), needed
 
     def close(self) -> Iterator[Frame]:
-        """Nothing, since a message that is not whole cannot be checked."""
+        """Raise if a partial message remains, since its checksum cannot be verified."""
         if self._buffer:
             raise IncompleteStreamError("The stream ended in the middle of an event.")
         return iter(())
 
     def _prelude(self, data: bytes, start: int) -> tuple[int, int]:
         total, header_bytes, checksum = _PRELUDE.unpack_from(data, start)
-        if crc32(data[start : start + 8]) != checksum:
+        if crc32(data[start : start + _PRELUDE.size - _CRC_BYTES]) != checksum:
             raise _corrupt("its prelude fails its checksum, or the reply is not an event stream")
         payload_bytes = total - _PRELUDE.size - header_bytes - _CRC_BYTES
         if payload_bytes < 0 or header_bytes > _MAX_HEADER_BYTES:
@@ -96,7 +97,7 @@ def _unpack(packed: bytes) -> dict[bytes, bytes]:
             raise _corrupt("a header is cut short")
         name, kind, at = packed[at + 1 : name_end], packed[name_end], name_end + 1
         if kind in _SIZED:
-            size, at = int.from_bytes(packed[at : at + 2]), at + 2
+            size, at = int.from_bytes(packed[at : at + _LENGTH_BYTES]), at + _LENGTH_BYTES
         elif kind in _FIXED_SIZES:
             size = _FIXED_SIZES[kind]
         else:
@@ -108,7 +109,7 @@ def _unpack(packed: bytes) -> dict[bytes, bytes]:
 
 
 def _failure(headers: dict[bytes, bytes], payload: bytes) -> ProviderError:
-    """An exception has a JSON payload; an error that the service did not model, only headers."""
+    """Build the error from an exception's JSON payload, or an unmodelled error's headers."""
     name = headers.get(b":exception-type") or headers.get(b":error-code", b"")
     return exception(name, parse_error_body(payload or headers.get(b":error-message", b"")))
 

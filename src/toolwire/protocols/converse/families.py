@@ -1,7 +1,7 @@
-"""The quirks that follow from a Bedrock model's id. Converse hides few of its models' differences.
+"""Derives a Bedrock model's quirks from its id, since Converse exposes most model differences.
 
-A model that is not known, as behind an application's inference profile, is sent all that the caller
-asked for, and Bedrock says what it cannot take.
+An unrecognised model, such as one behind an application inference profile, is sent everything that
+the caller asked for, and Bedrock rejects what it does not support.
 """
 
 import re
@@ -10,17 +10,18 @@ from functools import lru_cache
 from toolwire.protocols.converse import Quirk
 from toolwire.protocols.encoding.claude import Claude, claude
 
+# Patterns for groups of models that share quirks.
 _FIRST_GENERATION = (
     r"meta\.|cohere\.|ai21\.|writer\.|amazon\.titan|deepseek\.r1|mistral\.\S+-(2\d{3}-v|v0)"
 )
 _LATER_MAKERS = r"openai\.|xai\.|qwen\.|zai\.|google\.|nvidia\.|minimax\.|moonshot|deepseek\.v"
-_FRONTIER = r"openai\.gpt-\d|xai\."
+_GPT_OR_GROK = r"openai\.gpt-\d|xai\."
 _MAKER = re.compile(r"(?:(?:[a-z]{2}|us-gov|apac|global)\.)?([a-z0-9]+)\.")
 
 # Searched in the id, which may have a region or an ARN before the maker's name.
 _MODELS = {
     Quirk.NO_STRICT: rf"{_FIRST_GENERATION}|amazon\.nova",
-    Quirk.NO_SAMPLING: _FRONTIER,
+    Quirk.NO_SAMPLING: _GPT_OR_GROK,
     Quirk.NO_STOP_SEQUENCES: rf"{_LATER_MAKERS}|(dev|magi|mini|vox)s?tral|mistral-large-3",
     Quirk.NO_CITATIONS: rf"{_FIRST_GENERATION}|{_LATER_MAKERS}|mistral\.|amazon\.nova",
     Quirk.NO_CACHE_POINTS: rf"{_FIRST_GENERATION}|{_LATER_MAKERS}|mistral\.",
@@ -33,7 +34,7 @@ _MODELS = {
     Quirk.SHORT_CALL_IDS: r"mistral\.",
     Quirk.NOVA_FIELDS: r"amazon\.nova",
     Quirk.FLAT_EFFORT: r"openai\.gpt-oss|deepseek\.v|zai\.",
-    Quirk.NESTED_EFFORT: _FRONTIER,
+    Quirk.NESTED_EFFORT: _GPT_OR_GROK,
     Quirk.EFFORT_AS_CONFIG: r"qwen\.",
     Quirk.NO_EFFORT: rf"{_FIRST_GENERATION}|amazon\.nova-(micro|lite|pro|premier)",
 }
@@ -41,11 +42,11 @@ _MODELS = {
 
 @lru_cache(maxsize=256)
 def quirks_for(id: str) -> frozenset[Quirk]:
-    """How the model with this id or ARN departs from what we send by default."""
+    """The quirks of the model with this id or ARN."""
     if model := claude(id):
         return _claude_quirks(model)
     known = frozenset(quirk for quirk, models in _MODELS.items() if re.search(models, id))
-    # What is not known may be Claude, and these two lose nothing.
+    # An unrecognised id may be Claude, and these two quirks are harmless for other models.
     return known or frozenset({Quirk.NO_STRICT_FALSE, Quirk.PLAIN_CALL_IDS})
 
 

@@ -1,4 +1,4 @@
-"""Lowers images and files, which Converse knows by a format's name and not by a media type."""
+"""Converts images and files for Converse, which takes format names rather than media types."""
 
 import re
 from collections import Counter
@@ -35,6 +35,7 @@ _ALIASES = {
     "plain": "txt",
 }
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9()\[\]-]+")
+_MAX_STEM_LENGTH = 190  # Leaves room for a suffix such as " (2)" in a 200-character name.
 
 
 class Attachments:
@@ -95,7 +96,7 @@ class Attachments:
             self._draft.warn("cite was left out: Converse cites only PDFs and text in UTF-8.")
 
     def _name(self, stem: str) -> str:
-        name = first = _NOT_IN_A_NAME.sub(" ", stem)[:190].strip() or "document"
+        name = first = _NOT_IN_A_NAME.sub(" ", stem)[:_MAX_STEM_LENGTH].strip() or "document"
         while self._uses[name]:
             self._uses[first] += 1
             name = f"{first} ({self._uses[first]})"

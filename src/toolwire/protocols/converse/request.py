@@ -1,4 +1,4 @@
-"""Lowers a request to Converse."""
+"""Builds the request body for Converse."""
 
 import re
 from urllib.parse import quote
@@ -7,7 +7,7 @@ from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, Tool
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.converse import Quirk
 from toolwire.protocols.converse.turns import cache_point, system_blocks, tidy, turns
-from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.claude import Claude, claude, max_tokens, plan_thinking
 from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.protocols.encoding.history import adapt_history
@@ -19,7 +19,7 @@ OPTIONS = wire.ConverseOptions
 _CALL_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 _PLAIN_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _SHORT_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
-_NO_TOOLS = ToolDefinition(
+_PLACEHOLDER_TOOL = ToolDefinition(
     "unavailable",
     "No tools are available now. Never call this.",
     {"type": "object", "properties": {}},
@@ -33,7 +33,7 @@ def lower(draft: Draft) -> Lowered:
     draft.leave_out("seed", "parallel_tool_calls", "prompt_cache_key", "store")
     adapt_history(draft, _call_id(draft))
     tidy(draft)
-    place_cache_hints(draft, 0 if Quirk.NO_CACHE_POINTS in quirks else 4)
+    place_cache_hints(draft, 0 if Quirk.NO_CACHE_POINTS in quirks else MAX_CACHE_HINTS)
     body = wire.ConverseRequest(
         system=system_blocks(draft) or UNSET, messages=turns(draft) or UNSET
     )
@@ -56,7 +56,11 @@ def _call_id(draft: Draft) -> re.Pattern[str]:
 
 
 def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
-    """Converse has no "none", and refuses a history of calls in a request that has no tools."""
+    """Set the tool configuration.
+
+    Converse has no tool choice "none", so the tools are omitted instead. But it rejects a history
+    with tool calls unless tools are defined, so then they, or a placeholder, are sent.
+    """
     tools = [_tool(draft, tool) for tool in draft.tools]
     if tools and draft.cache_tools:
         point = cache_point(draft, draft.cache_tools, after_tool=True)
@@ -70,7 +74,7 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
     blocks = (block for turn in body.messages or () for block in turn.content or ())
     if not any(block.tool_use or "toolUse" in block.extra for block in blocks):
         return
-    body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft, _NO_TOOLS)])
+    body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft, _PLACEHOLDER_TOOL)])
     if isinstance(fields, wire.ClaudeFields):
         fields.tool_choice = wire.ClaudeNoTools()
     elif tools:

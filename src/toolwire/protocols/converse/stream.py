@@ -9,10 +9,10 @@ from attrs import define, field
 from toolwire.core.parts import Citation, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
+from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.converse.eventstream import exception
 from toolwire.protocols.converse.families import maker
 from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
-from toolwire.protocols.encoding.history import parse_arguments
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
 from toolwire.wire import bedrock_converse as wire
 
@@ -42,7 +42,7 @@ class _Block:
     """One content block while it is open. It is its own key in the assembler.
 
     Attributes:
-        held: The start of a block that is only of use once it is whole.
+        held: The start event of a block that is buffered until it is complete.
         pieces: A hosted call's input, or the base 64 of an image or of redacted reasoning.
     """
 
@@ -55,13 +55,13 @@ class _Block:
 
 
 class Decoder:
-    """A block is told by its index until it stops, after which the index may be used again."""
+    """Blocks are matched by index. Once a block stops, its index may be reused."""
 
     def __init__(self, out: Assembler) -> None:
         self._out = out
         self._open: dict[object, _Block] = {}
         self._stop: wire.MessageStop | None = None
-        self._counted = False
+        self._has_usage = False
 
     def event(self, name: bytes, data: Any) -> object:
         if name == b"contentBlockDelta":
@@ -86,8 +86,8 @@ class Decoder:
         elif isinstance(event, wire.MessageStop):
             self._stop = event
         elif isinstance(event, wire.Metadata) and event.usage:
-            self._out.usage, self._counted = _usage(event.usage), True
-        if self._counted:  # Usage comes after the stop, so the stop alone does not end the reply.
+            self._out.usage, self._has_usage = _usage(event.usage), True
+        if self._has_usage:  # Usage comes after the stop, so the stop alone does not end the reply.
             self.close(marked=False)
         return event
 
@@ -103,7 +103,7 @@ class Decoder:
         return response
 
     def close(self, *, marked: bool) -> None:
-        """The reply is whole once the message has stopped, with or without its usage."""
+        """The reply is complete after `messageStop`, even if usage never arrives."""
         if self._stop:
             for index in list(self._open):
                 self._end(index)
@@ -161,7 +161,7 @@ class Decoder:
             elif held.image and block.pieces:
                 held.image.source = wire.Source(bytes_=_join_base64(block.pieces))
             elif not held.image:
-                return  # How the deltas of an unknown block add up is not known.
+                return  # Drop an unknown block type: we cannot know how to merge its deltas.
             self._read(block, held)
 
     # Reading finished blocks
@@ -193,7 +193,7 @@ class Decoder:
 
     def _sign(self, slot: Slot, signature: str, redacted: str) -> None:
         if signature or redacted:
-            # One provider serves many makers here, and each can check only its own.
+            # Bedrock hosts many vendors' models, and each can verify only its own signatures.
             made_by = maker(self._out.target.model)
             data = {"signature": signature, "redactedContent": redacted, "maker": made_by}
             slot.replay = {key: value for key, value in data.items() if value}

@@ -1,4 +1,11 @@
-"""Lowers a conversation to what Converse insists on: user and assistant by turns, never blank."""
+"""Converts a conversation to Converse messages.
+
+Goal: meet Converse's rules, that the user speaks first, roles alternate and no text is blank.
+
+Plan: `tidy` removes system messages and blank text. `_Writer` then merges consecutive messages of
+one role, moves media that a model rejects in tool results to after them, and inserts placeholder
+text or turns where a rule requires it.
+"""
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
@@ -13,15 +20,16 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
+from toolwire.protocols.arguments import arguments_object
 from toolwire.protocols.converse import Quirk
 from toolwire.protocols.converse.families import maker
 from toolwire.protocols.converse.media import Attachments
 from toolwire.protocols.encoding.draft import Draft
-from toolwire.protocols.encoding.history import arguments_object, keep_system_first
+from toolwire.protocols.encoding.history import keep_system_first
 from toolwire.runtime import UNSET
 from toolwire.wire import bedrock_converse as wire
 
-# What stands where Converse demands text and the conversation has none.
+# Placeholders for where Converse requires text and the conversation has none.
 _EMPTY = "(empty)"
 _ATTACHED = "(attached)"
 _GO_ON = "(continue)"
@@ -71,7 +79,7 @@ def turns(draft: Draft) -> list[wire.Message]:
 def cache_point(
     draft: Draft, hint: CacheHint, *, after_tool: bool = False
 ) -> wire.CachePoint | None:
-    """`hint` as this model takes it, if it takes one there."""
+    """Convert `hint` to a cache point, or `None` if the model accepts none in that position."""
     quirks, model = draft.target.quirks, draft.target.model
     if after_tool and Quirk.NO_TOOL_CACHE_POINTS in quirks:
         if hint is not draft.request.auto_cache:
@@ -85,7 +93,7 @@ def cache_point(
 
 
 def _joined(message: Message) -> list[Part]:
-    """Citations cut a paragraph into pieces, and a piece that is only a space would be refused."""
+    """Merge adjacent text parts: citations split text, and whitespace-only parts are rejected."""
     runs: list[list[Text] | Part] = []
     for part in message.parts:
         part = Text(part.text) if isinstance(part, Refusal) else part
@@ -126,7 +134,8 @@ class _Writer:
             assert isinstance(part, Text | Image | File)
             self._add("user", block := self._content(part))
             # A cache point is refused straight after a document that Bedrock turns into text.
-            # The words between stay when an automatic hint moves on, or the prefix would change.
+            # So put text between them, even after an automatic hint has moved to a later message:
+            # removing it would change the cached prefix.
             hinted = part.cache or (self._draft.request.auto_cache and place == len(message.parts))
             if hinted and (file := block.document) and file.format != "pdf" and not file.citations:
                 self._add("user", wire.ContentBlock(text=_ATTACHED))
@@ -158,11 +167,11 @@ class _Writer:
 
     def assistant(self, message: Message) -> None:
         for part in message.parts:
-            if block := self._said(part):
+            if block := self._assistant_block(part):
                 self._add("assistant", block)
                 self._hint(part.cache if isinstance(part, Text) else None)
 
-    def _said(self, part: Part) -> wire.ContentBlock | None:
+    def _assistant_block(self, part: Part) -> wire.ContentBlock | None:
         if isinstance(part, Text):
             return wire.ContentBlock(text=part.text)
         if isinstance(part, ToolCall):
@@ -198,7 +207,7 @@ class _Writer:
         if not self.turns and role == "assistant":
             self._draft.warn("A user turn was added, since Converse wants the user to speak first.")
             self._add("user", wire.ContentBlock(text=_GO_ON))
-        if self._must_part_from_results(role, block):
+        if self._needs_separating_turn(role, block):
             model = self._draft.target.model
             self._draft.warn(f"An assistant turn was added: {model} wants tool results kept apart.")
             self._add("assistant", wire.ContentBlock(text=_GO_ON))
@@ -207,7 +216,7 @@ class _Writer:
             self.turns.append(wire.Message(role=role, content=self._blocks))
         self._blocks.append(block)
 
-    def _must_part_from_results(self, role: str, block: wire.ContentBlock) -> bool:
+    def _needs_separating_turn(self, role: str, block: wire.ContentBlock) -> bool:
         """Bedrock merges neighbouring user turns, so only an assistant's can keep them apart."""
         if (
             role != "user"

@@ -1,4 +1,11 @@
-"""Collects what a decoder reads into events and a response, alike for every protocol."""
+"""Builds events and the final `Response` from what a protocol's decoder reads.
+
+Goal: every protocol gives the same events and parts, however its stream is laid out.
+
+Plan: the decoder picks a key for each part of the reply and asks the `Assembler` for that key's
+`Slot`. Writing to a slot stores the text and queues a delta event. `response` turns the slots into
+immutable parts, and decides which tool calls are complete.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
@@ -28,24 +35,27 @@ from toolwire.core.parts import (
 )
 from toolwire.core.response import FinishReason, Response, Usage
 from toolwire.errors import DecodeError
-from toolwire.protocols.base import Target
-from toolwire.protocols.encoding.history import parse_arguments
+from toolwire.protocols.arguments import parse_arguments
+from toolwire.protocols.target import Target
 from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
 
 Restore: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+"""Converts arguments written for a tool's strict schema back to its original schema."""
+
+_GENERATED_ID_DIGITS = 20  # With "call_", this fits OpenAI's limit of 40 characters.
 
 
 def join_deltas(pieces: Iterable[str]) -> str:
-    """The pieces as one text, with any surrogate pair that they split made whole."""
+    """Join text deltas, recombining any UTF-16 surrogate pair that was split between two."""
     return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 class Slot:
-    """One part of the reply while it is being written.
+    """Accumulates the deltas of one part of the reply.
 
     Attributes:
-        replay: What the provider needs back with the part. Set it to anything but `None`,
-            and the part is kept even if it has no text.
+        replay: Provider data to send back with the part in later requests. If it is not
+            `None`, the part is kept even when it has no text.
     """
 
     def __init__(self, events: list[Event], delta: Callable[[str], Event]) -> None:
@@ -58,7 +68,7 @@ class Slot:
 
     @property
     def text(self) -> str:
-        """All that has been written."""
+        """The text so far."""
         return "".join(self._pieces) + self._high_surrogate
 
     def write(self, text: str) -> None:
@@ -70,7 +80,7 @@ class Slot:
             self._events.append(self._delta(text))
 
     def settle(self, text: str) -> None:
-        """Take the provider's final word on the whole text, and emit what the deltas missed."""
+        """Accept the provider's final text, and emit any ending that the deltas left out."""
         written = "".join(self._pieces)
         if text.startswith(written) and text:
             self._high_surrogate = ""
@@ -83,12 +93,12 @@ class Slot:
         self._pieces, self._high_surrogate = [text], ""
 
     def cite(self, citation: Citation) -> None:
-        """Add a source."""
+        """Add a citation."""
         self.citations.append(citation)
         self._events.append(CitationAdded(citation))
 
     def flush(self) -> None:
-        """Emit a surrogate whose partner never came."""
+        """Emit a buffered high surrogate that was never followed by its low surrogate."""
         if lone := self._high_surrogate:
             self._high_surrogate = ""
             self._pieces.append(lone)
@@ -104,7 +114,7 @@ class Slot:
 
 
 class CallSlot(Slot):
-    """A tool call while it is being written. Set `cut` if the provider says it is unfinished."""
+    """Accumulates a tool call's arguments. Set `cut` if the provider says it is truncated."""
 
     def __init__(self, events: list[Event], id: str, name: str, freeform: bool) -> None:
         super().__init__(events, lambda text: ToolCallDelta(self.id, text))
@@ -116,11 +126,11 @@ class CallSlot(Slot):
 
 
 class Assembler:
-    """Parts appear in the order in which their keys are first used.
+    """Collects one reply. Parts appear in the order in which their keys are first used.
 
     Attributes:
-        events: Not yet taken by the reader.
-        done: `finish` was called, so the reply is whole and nothing more is read.
+        events: Queued events that the reader has not yet taken.
+        done: `finish` was called, so the reply is complete and nothing more is read.
     """
 
     def __init__(
@@ -158,10 +168,10 @@ class Assembler:
     def call(
         self, key: Hashable, id: str = "", name: str = "", *, freeform: bool = False
     ) -> CallSlot:
-        """The call under `key`. An id or name that comes late replaces the one it began with."""
+        """The tool call under `key`. An id or name that arrives later replaces the earlier one."""
         slot: CallSlot | None = self._parts.get((ToolCall, key))
         if slot is None:
-            slot = CallSlot(self.events, id or self._mint_id(name), name, freeform)
+            slot = CallSlot(self.events, id or self._generate_id(name), name, freeform)
             self._parts[ToolCall, key] = slot
         elif id or name:
             slot.id, slot.name = id or slot.id, name or slot.name
@@ -177,7 +187,7 @@ class Assembler:
         self._parts[type(part), key] = part
 
     def replay(self, data: JsonObject) -> Replay:
-        """`data`, marked as this provider's own."""
+        """Tag `data` with this provider and protocol, so that it is sent back only to them."""
         return Replay(self.target.provider, self.target.protocol, data)
 
     def sort(self, rank: Callable[[Any], int]) -> None:
@@ -202,9 +212,10 @@ class Assembler:
         self.done = True
 
     def response(self, warnings: tuple[str, ...] = ()) -> Response[Any]:
-        """The reply as it stands."""
+        """Build a `Response` from what has been read so far."""
         ending = self._ending
-        orderly = ending.get("finish_reason") in ("stop", "tool_calls") or ending.get("paused")
+        reason = ending.get("finish_reason")
+        ended_normally = reason in ("stop", "tool_calls") or ending.get("paused")
         parts: list[Part] = []
         for place, ((kind, _), slot) in enumerate(self._parts.items(), 1):
             if not isinstance(slot, Slot):
@@ -212,7 +223,9 @@ class Assembler:
                 continue
             replay = None if slot.replay is None else self.replay(slot.replay)
             if isinstance(slot, CallSlot):
-                parts.append(self._call(slot, replay, bool(orderly), place == len(self._parts)))
+                parts.append(
+                    self._call(slot, replay, bool(ended_normally), place == len(self._parts))
+                )
             elif (text := slot.text) or replay or slot.citations:
                 parts.append(
                     Text(text, citations=tuple(slot.citations), replay=replay)
@@ -233,19 +246,21 @@ class Assembler:
         slot = self._parts[kind, key] = Slot(self.events, delta)
         return slot
 
-    def _mint_id(self, name: str) -> str:
+    def _generate_id(self, name: str) -> str:
         seed = ascii((self.id, len(self._parts), name))
-        return "call_" + sha256(seed.encode()).hexdigest()[:20]
+        return "call_" + sha256(seed.encode()).hexdigest()[:_GENERATED_ID_DIGITS]
 
-    def _call(self, slot: CallSlot, replay: Replay | None, orderly: bool, last: bool) -> ToolCall:
+    def _call(
+        self, slot: CallSlot, replay: Replay | None, ended_normally: bool, last: bool
+    ) -> ToolCall:
         raw = slot.text
-        if orderly and not slot.cut and not slot.freeform and not raw.strip():
+        if ended_normally and not slot.cut and not slot.freeform and not raw.strip():
             raw = "{}"
         arguments = None if slot.freeform else parse_arguments(raw, self._max_depth)
-        # In a reply that broke off, the last call may parse and still lack arguments.
-        complete = not slot.cut and (orderly or (not last and arguments is not None))
+        # In a truncated reply, the last call may be valid JSON and still lack some arguments.
+        complete = not slot.cut and (ended_normally or (not last and arguments is not None))
         if arguments is not None and (restore := self._restorers.get(slot.name)):
-            with suppress(DecodeError):  # Dispatch will tell the model what is wrong with them.
+            with suppress(DecodeError):  # `dispatch` reports invalid arguments to the model.
                 arguments = restore(arguments)
         return ToolCall(
             slot.id,

@@ -1,4 +1,12 @@
-"""Turns the bytes of one reply into events: the whole answer, or an error."""
+"""Turns the bytes of one reply into events.
+
+Goal: give a complete reply or raise, so that a truncated one is never taken for a success.
+
+Plan: the first non-blank byte shows whether the reply is a single body (JSON, or an HTML error
+page) or a stream, since content types are often wrong. A body is buffered and decoded at the end. A
+stream is split by the protocol's framer, and each payload is checked for an error and then passed
+to the protocol's decoder.
+"""
 
 from toolwire.core.events import Event, RawEvent
 from toolwire.errors import DecodeError, IncompleteStreamError
@@ -8,16 +16,16 @@ from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.transport.failures import parse_error_body, provider_error
 
-_PADDING = b"\xef\xbb\xbf \t\r\n"
+_PADDING = b"\xef\xbb\xbf \t\r\n"  # A UTF-8 byte order mark, and whitespace.
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
-_SAMPLE = 2048
+_SAMPLE_BYTES = 2048  # How much of a reply with no events is kept to quote in the error.
 
 
 class Reader:
-    """Tells a stream from a single body by its first byte, since content types are often wrong.
+    """Reads one reply: `feed` it bytes, `take` the events, and `close` it at the end.
 
     Attributes:
-        resumable: Set it to have `cursor` kept, as the last sequence number read.
+        resumable: If set, `cursor` tracks the last sequence number read, for `resume`.
     """
 
     def __init__(
@@ -52,7 +60,7 @@ class Reader:
 
     def feed(self, chunk: bytes) -> None:
         """Read more bytes."""
-        if not self._framed and self._held_as_body(chunk):
+        if not self._framed and self._buffer_if_body(chunk):
             return
         out = self.out
         if not out.done:
@@ -62,7 +70,7 @@ class Reader:
                     return
 
     def close(self) -> None:
-        """The bytes have ended. Raises unless they made a whole reply."""
+        """Signal the end of input. Raises if the reply is incomplete."""
         if self._body is not None:
             self._whole(bytes(self._body))
         if not self.out.done:
@@ -90,7 +98,7 @@ class Reader:
         if type(payload) is dict:
             if payload.get("error") or payload.get("type") == "error" or name == b"error":
                 raise provider_error(payload)
-            if self.resumable and self._repeats(payload):
+            if self.resumable and self._already_read(payload):
                 return
         elif name == b"error":
             raise provider_error(payload)
@@ -102,7 +110,7 @@ class Reader:
         else:
             self._decoder.event(name, payload)
 
-    def _repeats(self, payload: jsonio.JsonObject) -> bool:
+    def _already_read(self, payload: jsonio.JsonObject) -> bool:
         number = payload.get("sequence_number")
         if type(number) is not int or payload.get("type") == "keepalive":
             return False
@@ -119,9 +127,9 @@ class Reader:
         elif data and name not in _KEEP_ALIVES:
             raise error
 
-    def _held_as_body(self, chunk: bytes) -> bool:
+    def _buffer_if_body(self, chunk: bytes) -> bool:
         if self._body is None:
-            self._opening = (self._opening + chunk).lstrip(_PADDING)[:_SAMPLE]
+            self._opening = (self._opening + chunk).lstrip(_PADDING)[:_SAMPLE_BYTES]
             if not self._opening.startswith((b"{", b"[", b"<")):
                 return False
             self._body, chunk = bytearray(), chunk.lstrip(_PADDING)
@@ -141,6 +149,7 @@ class Reader:
             raise provider_error(payload)
         model = self._decoder.whole(payload)
         if not self.out.done:
-            raise provider_error(payload)  # JSON that is no reply: {"message": …} from a gateway.
+            # Valid JSON but not a reply, such as a gateway's {"message": …}.
+            raise provider_error(payload)
         if self._raw:
             self.out.events.insert(0, RawEvent(model))

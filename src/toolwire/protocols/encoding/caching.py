@@ -1,4 +1,9 @@
-"""Places prompt-cache hints, within a provider's cap."""
+"""Places prompt-cache hints, within a provider's limit on their number.
+
+Plan: list the caller's explicit hints in prompt order, and drop the earliest if there are too many.
+If `auto_cache` is set, spend what is left of the limit on the last user or tool message, then the
+system text, then the tools.
+"""
 
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -14,12 +19,15 @@ _Place: TypeAlias = tuple[int, int]
 
 _TOOLS, _SYSTEM = -2, -1
 
+MAX_CACHE_HINTS = 4
+"""The limit per request at every provider that takes explicit hints."""
+
 
 def place_cache_hints(draft: Draft, cap: int, *, automatic: bool = True) -> None:
     """Leave at most `cap` hints in `draft`: the latest explicit ones, then automatic ones.
 
     A hint inside a tool result moves to the result. Pass `automatic=False` for a target that
-    caches without being asked, and a `cap` of 0 for one that takes no hints.
+    caches automatically, and a `cap` of 0 for one that accepts no hints.
     """
     hints = dict(_explicit(draft))
     places = list(hints)
@@ -69,7 +77,7 @@ def _explicit(draft: Draft) -> Iterator[tuple[_Place, CacheHint]]:
 
 
 def _automatic(draft: Draft) -> Iterator[_Place]:
-    """The longest prefix first, since it saves the most. Tool results are the user's turn too."""
+    """Candidate places, longest prefix first, since caching that saves the most."""
     for turn, message in reversed(list(enumerate(draft.messages))):
         if message.role in ("user", "tool"):
             yield turn, len(message.parts) - 1

@@ -1,4 +1,4 @@
-"""What follows from a Claude model's id, whichever host and protocol carry the request."""
+"""Claude's limits and thinking settings, derived from the model id on any host or protocol."""
 
 import re
 from functools import lru_cache
@@ -11,13 +11,15 @@ from toolwire.protocols.encoding.draft import Draft
 
 Effort: TypeAlias = Literal["low", "medium", "high", "xhigh", "max"]
 
-# The family comes after the version up to Claude 3, and before it since. A date is no version.
+# The family follows the version up to Claude 3 (claude-3-opus), and precedes it in later ids
+# (claude-opus-4). The lookaheads keep a date suffix from being read as a version.
 _ID = re.compile(
     r"(?<![a-z])claude(?:-(?P<family>[a-z]{2,}))?"
     r"(?:-v?(?P<major>\d{1,2})(?!\d)(?:[-.](?P<minor>\d{1,2})(?![\da-z]))?)?"
     r"(?:-(?P<late_family>opus|sonnet|haiku))?"
 )
-_MIN_BUDGET = 1024
+_MIN_BUDGET = 1024  # The smallest `budget_tokens` that the API accepts.
+# Thinking tokens for each `reasoning_effort`, for models that take a budget.
 _BUDGETS = {
     "minimal": _MIN_BUDGET,
     "low": 2048,
@@ -26,7 +28,8 @@ _BUDGETS = {
     "xhigh": 24576,
     "max": 28672,
 }
-_ROOM_TO_ANSWER = 4096
+_ROOM_TO_ANSWER = 4096  # Tokens that the default `max_tokens` leaves beyond the thinking budget.
+_OLDER_DEFAULT_MAX_TOKENS = 8192
 
 
 @frozen
@@ -47,8 +50,16 @@ class Claude:
 
     @property
     def default_max_tokens(self) -> int:
-        """Its limit, except before 4.5, when a prompt was refused unless this fitted beside it."""
-        return self.output_limit if self.version >= (4, 5) else min(self.output_limit, 8192)
+        """The `max_tokens` to send when the caller gives none.
+
+        Models before 4.5 reject a request if the prompt plus `max_tokens` exceeds the context
+        window, so they get a smaller default than their output limit.
+        """
+        return (
+            self.output_limit
+            if self.version >= (4, 5)
+            else min(self.output_limit, _OLDER_DEFAULT_MAX_TOKENS)
+        )
 
     @property
     def takes_system_messages(self) -> bool:
@@ -63,7 +74,7 @@ class Claude:
 
 @lru_cache(maxsize=256)
 def claude(id: str) -> Claude | None:
-    """The model in an id of Anthropic's, Bedrock's, Vertex's or a gateway's; else `None`."""
+    """Parse a model id from Anthropic, Bedrock, Vertex or a gateway. `None` if not Claude."""
     for match in _ID.finditer(id.lower()):
         family = match["family"] or match["late_family"] or ""
         if match["major"]:
@@ -75,7 +86,7 @@ def claude(id: str) -> Claude | None:
 
 @frozen
 class Thinking:
-    """`reasoning_effort` in Claude's terms. What is `None` is not sent."""
+    """Claude's settings for a `reasoning_effort`. Fields that are `None` are not sent."""
 
     type: Literal["adaptive", "enabled", "disabled", "between_tools"] | None = None
     budget_tokens: int | None = None
@@ -83,7 +94,7 @@ class Thinking:
 
 
 def plan_thinking(draft: Draft, model: Claude | None) -> Thinking:
-    """How to ask `model` for the request's effort. Other makers' models are given a budget."""
+    """Convert the request's effort to thinking settings. Non-Claude models get a budget."""
     effort = draft.request.reasoning_effort
     if effort is None:
         return Thinking()

@@ -1,4 +1,4 @@
-"""A request on its way to one target: what every `lower` starts from."""
+"""The mutable working copy of a request, which each protocol's `lower` takes."""
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,7 +9,7 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
-from toolwire.protocols.base import Target
+from toolwire.protocols.target import Target
 from toolwire.runtime import UNSET, Unset
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 @define(eq=False, repr=False)
 class Draft:
-    """The request, with working copies of what is adapted before it is lowered.
+    """A request, plus copies of the parts that get adapted to the target.
 
     Attributes:
         tools: Function tools are in the target's dialect, with `strict` unset if it has none.
@@ -38,12 +38,12 @@ class Draft:
     warnings: list[str]
 
     def warn(self, message: str) -> None:
-        """Tell the caller of something that could not be sent as it was asked for."""
+        """Record a warning that something could not be sent as requested."""
         if message not in self.warnings:
             self.warnings.append(message)
 
     def leave_out(self, *settings: str) -> None:
-        """Warn of each of these `Request` settings that is set, since the target lacks it."""
+        """Warn that the target lacks these `Request` settings, for each one that is set."""
         for name in settings:
             if getattr(self.request, name) not in (None, ()):
                 self.warn(f"{name} was left out: {self._name} has no such setting.")
@@ -56,7 +56,7 @@ class Draft:
         return effort
 
     def cannot_take(self, what: str) -> RequestError:
-        """The error for something that the answer would be wrong without."""
+        """The error for unsupported input that cannot be dropped without changing the answer."""
         return RequestError(f"{self._name} cannot take {what}.")
 
     @property
@@ -65,5 +65,5 @@ class Draft:
 
 
 def given(value: T | None) -> T | Unset:
-    """`value`, with `None` meaning that no key is sent. False and zero are values."""
+    """Map `None` to `UNSET`, so that the key is omitted. `False` and 0 are kept."""
     return UNSET if value is None else value

@@ -1,24 +1,32 @@
-"""Makes any conversation acceptable to one target, whoever wrote it and wherever it broke off."""
+"""Adapts a conversation's history to the rules of one provider.
+
+Goal: a history can be sent even if another provider produced it or it was interrupted.
+
+Plan: walk the messages once. Drop data that only another provider can read, rewrite invalid call
+ids and names, and leave a placeholder (`_Turn`) after each message with tool calls. Tool results
+are filed under their call's placeholder as they are found. Finally each placeholder becomes one
+tool message, with an error result for any unanswered call.
+"""
 
 import re
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from attrs import evolve
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
-from toolwire.errors import DecodeError
 from toolwire.protocols.encoding.draft import Draft
-from toolwire.runtime import jsonio
 
 _NO_RESULT = (Text("This call was interrupted, and has no result."),)
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_MAX_NAME_LENGTH = 64  # The lowest limit on a tool's name among the protocols.
+_NEW_ID_LENGTH = 9  # Mistral accepts only this length, and every other provider allows it.
 
 
 class _Turn:
-    """A message with calls, and their results as they are found."""
+    """The tool calls of one message, and the results found for them so far."""
 
     __slots__ = ("answers", "calls", "results")
 
@@ -37,7 +45,8 @@ def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
 
     Afterwards any `Replay` is the target's own, as is any reasoning or hosted item; no message
     is empty; call ids match `legal_id`; and a message with calls is followed at once by one tool
-    message that answers each, in order. Nine letters and digits must be a legal id.
+    message that answers each, in order. `legal_id` must accept nine letters and digits,
+    which is the form of a replacement id.
     """
     adapted: list[Message | _Turn] = []
     waiting: _Waiting = {}
@@ -45,9 +54,9 @@ def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
     for message in draft.messages:
         parts = message.parts
         if message.role == "tool":
-            _answer(draft, message, waiting, adapted)
+            _match_results(draft, message, waiting, adapted)
         elif len(parts) == 1 and type(parts[0]) is Text and parts[0].replay is None:
-            adapted.append(message)  # Most messages, and any target takes them.
+            adapted.append(message)  # Fast path: plain text needs no adapting.
         else:
             turn, kept = _Turn(), []
             for original in parts:
@@ -58,18 +67,18 @@ def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
                     if not places or places[0][0] is not turn:
                         places = waiting[part.id] = []
                     places.append((turn, len(turn.calls)))
-                    turn.calls.append(part := _legal(part, legal_id, taken))
+                    turn.calls.append(part := _with_legal_id_and_name(part, legal_id, taken))
                 if part is not None:
                     kept.append(part)
             if kept:
-                adapted.append(holding(kept, message))
+                adapted.append(with_parts(kept, message))
             if turn.calls:
                 adapted.append(turn)
     draft.messages = [_results(draft, m) if isinstance(m, _Turn) else m for m in adapted]
 
 
-def holding(parts: Sequence[Part], message: Message) -> Message:
-    """`message` with these parts. Most need no change, and a long history is sent many times."""
+def with_parts(parts: Sequence[Part], message: Message) -> Message:
+    """`message` with these parts. It is reused if unchanged, to keep long histories cheap."""
     return message if tuple(parts) == message.parts else Message(message.role, parts)
 
 
@@ -87,23 +96,25 @@ def _for_target(draft: Draft, part: Part) -> Part | None:
     return evolve(part, replay=None) if replay else part
 
 
-def _legal(call: ToolCall, legal_id: re.Pattern[str], taken: set[str]) -> ToolCall:
+def _with_legal_id_and_name(call: ToolCall, legal_id: re.Pattern[str], taken: set[str]) -> ToolCall:
     if not call.name or _NOT_IN_A_NAME.search(call.name):  # Models invent names.
-        call = evolve(call, name=_NOT_IN_A_NAME.sub("_", call.name)[:64] or "_")
-    # An id that comes with the target's own replay data is one that the target may remember.
+        call = evolve(call, name=_NOT_IN_A_NAME.sub("_", call.name)[:_MAX_NAME_LENGTH] or "_")
+    # A duplicate id is kept if the target itself issued it, since it may have stored that id.
     if not legal_id.fullmatch(call.id) or (call.id in taken and not call.replay):
         new = call.id
-        while (new := sha256(ascii((new, len(taken))).encode()).hexdigest()[:9]) in taken:
-            pass
+        while True:
+            new = sha256(ascii((new, len(taken))).encode()).hexdigest()[:_NEW_ID_LENGTH]
+            if new not in taken:
+                break
         call = evolve(call, id=new)
     taken.add(call.id)
     return call
 
 
-def _answer(
+def _match_results(
     draft: Draft, message: Message, waiting: _Waiting, strays: list[Message | _Turn]
 ) -> None:
-    """Give each result to its call. One with no call becomes a message of its own."""
+    """Match each result to its call. A result with no call becomes a separate message."""
     for result in message.parts:
         assert isinstance(result, ToolResult)
         if places := waiting.get(result.call_id):
@@ -134,34 +145,11 @@ def _results(draft: Draft, turn: _Turn) -> Message:
         elif result.call_id != call.id or result.name != call.name:
             result = evolve(result, call_id=call.id, name=call.name)
         results.append(result)
-    return holding(results, turn.answers or Message("tool", ()))
-
-
-def parse_arguments(raw: str, max_depth: int = jsonio.MAX_DEPTH) -> dict[str, Any] | None:
-    """The JSON object in `raw`, or `None` if there is none."""
-    try:
-        value = jsonio.loads(raw, max_depth)
-    except DecodeError:
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def arguments_object(call: ToolCall) -> dict[str, Any]:
-    """What the model wrote, for a protocol that takes only an object."""
-    if call.freeform:
-        return {"input": call.raw_arguments}
-    return parse_arguments(call.raw_arguments) or {}
-
-
-def arguments_json(call: ToolCall) -> str:
-    """What the model wrote, for a server that refuses history whose arguments do not parse."""
-    if call.arguments is not None and not call.freeform:
-        return call.raw_arguments
-    return jsonio.dumps(arguments_object(call)).decode()
+    return with_parts(results, turn.answers or Message("tool", ()))
 
 
 def keep_system_first(draft: Draft) -> None:
-    """Opening system messages join the system text, and later ones become the user's."""
+    """Move leading system messages to the system text, and make later ones user messages."""
     messages: list[Message] = []
     for message in draft.messages:
         if message.role != "system":
@@ -174,7 +162,7 @@ def keep_system_first(draft: Draft) -> None:
 
 
 def as_user_text(message: Message) -> Message:
-    """A later system message, for a target that has none. Its text cannot close the tag."""
+    """Wrap a system message in `<system>` tags as a user message, escaping its text."""
     text = message.text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     hints = [part.cache for part in message.parts if isinstance(part, Text) and part.cache]
     return Message.user(Text(f"<system>\n{text}\n</system>", cache=hints[-1] if hints else None))

@@ -1,12 +1,19 @@
-"""Puts together a call's arguments, which Vertex AI can stream as scalars with JSON paths."""
+"""Rebuilds a call's arguments, which Vertex AI can stream as scalars with JSON paths.
+
+Goal: emit the arguments as JSON text deltas, as every other protocol does.
+
+Plan: for each value, compare its path with the previous one, and write the brackets and keys
+between them. That is correct only if values arrive in document order, so they are also collected in
+a dict, which replaces the text at the end if the two disagree.
+"""
 
 import re
 from itertools import pairwise, takewhile
 from typing import Any, TypeAlias
 
 from toolwire.errors import DecodeError
+from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.decoding.assembler import CallSlot, join_deltas
-from toolwire.protocols.encoding.history import parse_arguments
 from toolwire.runtime import UNSET, jsonio
 from toolwire.wire import gemini as wire
 
@@ -17,6 +24,8 @@ _STEP = re.compile(
     | \['(?P<single>(?:[^'\\]|\\.)*)'\] | \[(?P<double>"(?:[^"\\]|\\.)*")\]""",
     re.VERBOSE,
 )
+_MAX_QUOTED_PATH = 80  # Characters of an invalid path to show in the error.
+# Rewrites the escapes of a single-quoted key as those of a JSON string.
 _REQUOTED = {"\\'": "'", '"': '\\"'}
 
 
@@ -25,10 +34,7 @@ class _Pieces(list[str]):
 
 
 class StreamedArguments:
-    """Writes JSON text as the values arrive, which is right if they come in document order.
-
-    The values are kept too, and have the last word in case they did not.
-    """
+    """Writes one call's streamed arguments into its slot as JSON text."""
 
     def __init__(self, slot: CallSlot) -> None:
         self.slot = slot
@@ -54,7 +60,7 @@ class StreamedArguments:
         self._root.update(arguments)
 
     def close(self) -> None:
-        """The call is whole."""
+        """Finish the JSON text, once all the arguments have arrived."""
         for parent, step in self._strings:
             if isinstance(parent[step], _Pieces):
                 parent[step] = join_deltas(parent[step])
@@ -98,7 +104,7 @@ class StreamedArguments:
 
 
 def _child(parent: Any, step: str | int) -> Any:
-    """The value at `step`, for which room is made if there is none."""
+    """The value at `step`. A missing entry is created as `None`."""
     if type(parent) is dict and isinstance(step, str):
         return parent.setdefault(step)
     if type(parent) is list and isinstance(step, int) and step <= len(parent):
@@ -121,7 +127,7 @@ def _parse(text: str) -> _Path:
         else:
             steps.append(match["name"] or int(match["index"]))
     if not text.startswith("$") or at != len(text) or not 0 < len(steps) <= jsonio.MAX_DEPTH:
-        raise DecodeError(f"Not the path of a call's argument: {text[:80]!r}")
+        raise DecodeError(f"Not the path of a call's argument: {text[:_MAX_QUOTED_PATH]!r}")
     return tuple(steps)
 
 

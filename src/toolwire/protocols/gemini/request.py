@@ -1,4 +1,4 @@
-"""Lowers a request to Gemini."""
+"""Builds the request body for Gemini."""
 
 import re
 from typing import Literal
@@ -29,7 +29,7 @@ _LEVELS: dict[str, Literal["MINIMAL", "LOW", "MEDIUM", "HIGH"]] = {
     "medium": "MEDIUM",
     "high": "HIGH",
 }
-# From the least to the most that every Gemini 2.5 model takes.
+# Thinking tokens for each effort, within the range that every Gemini 2.5 model accepts.
 _BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
 
 
@@ -57,7 +57,7 @@ def lower(draft: Draft) -> Lowered:
 
 
 def _resource(draft: Draft) -> str:
-    """An id may come with its collection, as Google lists them."""
+    """The model's URL path. The id may already start with "models/" or "tunedModels/"."""
     collection, _, name = draft.target.model.partition("/")
     if collection not in ("models", "tunedModels") or not name:
         collection, name = "models", draft.target.model
@@ -140,7 +140,8 @@ def _thinking(draft: Draft) -> wire.ThinkingConfig | Unset:
         return UNSET
     config = options.generation_config if isinstance(options, OPTIONS) else UNSET
     own = config and config.thinking_config
-    if own and (own.thinking_level or own.thinking_budget is not UNSET):  # Both are refused.
+    # Gemini rejects a budget and a level together.
+    if own and (own.thinking_level or own.thinking_budget is not UNSET):
         draft.warn("reasoning_effort was left out: options give a thinking budget or level.")
         return UNSET
     budgeted = Quirk.THINKING_BUDGET in draft.target.quirks

@@ -1,4 +1,4 @@
-"""Reads grounding and quotations, which come beside a reply's parts and not among them."""
+"""Reads grounding and citation metadata, which Gemini sends separately from the parts."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ class Sources:
     """Collects over a whole reply, since a span may cite a chunk from another event.
 
     Attributes:
-        reports: By kind, what is not a citation, such as the queries and the pages fetched.
+        reports: Other metadata by kind, such as the search queries and the pages fetched.
     """
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class Sources:
         self._quoted: list[wire.Source] = []
 
     def read(self, candidate: wire.Candidate) -> None:
-        """Take what one event has."""
+        """Collect the metadata of one event."""
         if grounding := candidate.grounding_metadata:
             self._chunks += grounding.grounding_chunks or ()
             self._supports += grounding.grounding_supports or ()
@@ -36,7 +36,7 @@ class Sources:
             self._report("urlContextMetadata", fetched)
 
     def citations(self) -> Iterator[Citation]:
-        """One for each span and chunk that bears it out, then the other chunks and quotations."""
+        """A citation per span and supporting chunk, then uncited chunks and quoted sources."""
         uncited = dict(enumerate(self._chunks))
         for support in self._supports:
             span = {"segment": support.segment} if support.segment else {}

@@ -30,11 +30,11 @@ _FILTERS = (
 _REASONS: dict[str, FinishReason] = {
     "STOP": "stop",
     "MAX_TOKENS": "length",
-    "CONTINUATION": "length",  # Only where the token to go on with is missing.
+    "CONTINUATION": "length",  # Used only if the continuation token is missing.
     **dict.fromkeys(_FILTERS, "content_filter"),
 }
 _FAILURES: dict[str, tuple[type[ProviderError], str]] = {
-    # The same request may well give a sound call, so this is classed with what is tried again.
+    # A retry may well produce a valid call, so this is a retryable `ServerError`.
     "MALFORMED_FUNCTION_CALL": (ServerError, "The model wrote a call that could not be read."),
     "MISSING_THOUGHT_SIGNATURE": (
         ProviderError,
@@ -48,15 +48,15 @@ _chunk = structurer(wire.GenerateContentResponse)
 
 
 class Decoder:
-    """Neighbouring text is joined, but never with a signed part, which must go back as it came.
+    """Joins adjacent text parts, except signed ones, which must be sent back unchanged.
 
-    No event marks the end: the reply is whole if the bytes end after a finish reason.
+    The stream has no final event: it is complete if it ends after a finish reason.
     """
 
     def __init__(self, out: Assembler) -> None:
         self._out = out
         self._keys = count()
-        self._growing: Slot | None = None
+        self._open_slot: Slot | None = None
         self._thinking = False
         self._last_text: Slot | None = None
         self._arguments: StreamedArguments | None = None
@@ -139,7 +139,7 @@ class Decoder:
             self._ending = (_REASONS.get(reason, "other"), reason)
 
     def _text(self, part: wire.Part) -> None:
-        thinking, slot = bool(part.thought), self._growing
+        thinking, slot = bool(part.thought), self._open_slot
         signed = part.thought_signature and not part.function_call
         if signed or slot is None or thinking is not self._thinking:
             slot = (self._out.reasoning if thinking else self._out.text)(next(self._keys))
@@ -147,7 +147,7 @@ class Decoder:
                 slot.replay = _signature(part) if signed else {}
             if part.text and not thinking:
                 self._last_text = slot
-            self._growing, self._thinking = None if signed else slot, thinking
+            self._open_slot, self._thinking = None if signed else slot, thinking
         slot.write(part.text or "")
 
     def _other(self, part: wire.Part) -> None:
@@ -157,8 +157,9 @@ class Decoder:
             if part.thought_signature:
                 self._text(part)
             return
-        self._growing = None
-        if (blob := part.inline_data) and not part.thought:  # A thought's picture is a draft.
+        self._open_slot = None
+        # An image inside a thought is only a draft.
+        if (blob := part.inline_data) and not part.thought:
             media_type = blob.mime_type or "application/octet-stream"
             media = Image if media_type.startswith("image/") else File
             replay = self._out.replay(_signature(part)) if part.thought_signature else None
@@ -171,7 +172,7 @@ class Decoder:
     # Calls
 
     def _call(self, part: wire.Part, call: wire.FunctionCall) -> None:
-        self._growing = None
+        self._open_slot = None
         repeated = self._arguments and call.id == self._arguments.slot.id
         if call.name and not repeated:
             if self._arguments:
@@ -223,7 +224,7 @@ class Decoder:
 
 
 def _stated(reason: object) -> str | None:
-    """A reason, unless it is the protocol's word for none."""
+    """The reason, or `None` if it is missing or an `…UNSPECIFIED` value."""
     return reason if isinstance(reason, str) and not reason.endswith("UNSPECIFIED") else None
 
 

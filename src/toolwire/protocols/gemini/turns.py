@@ -1,4 +1,4 @@
-"""Lowers a conversation to Gemini's turns."""
+"""Converts a conversation to Gemini's `contents`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,20 +15,21 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
+from toolwire.protocols.arguments import arguments_object
 from toolwire.protocols.encoding.draft import Draft
-from toolwire.protocols.encoding.history import arguments_object
 from toolwire.protocols.gemini import Quirk
 from toolwire.protocols.gemini.sources import REPORTS
 from toolwire.runtime import UNSET, Unset, structure
 from toolwire.wire import gemini as wire
 
+# The placeholder signature that Gemini accepts on calls that it did not make itself.
 _UNSIGNED = "skip_thought_signature_validator"
 _TOKEN = "continuationToken"
 _FITS_IN_A_RESULT = ("image/", "application/pdf", "text/plain")
 
 
 def take_continuation(draft: Draft) -> str | None:
-    """The token of a paused last turn, which stands for that turn: its text is not sent."""
+    """Remove a paused last turn and return its continuation token, which is sent instead."""
     tokens: list[str] = []
     while draft.messages and (token := _token(draft.messages[-1])):
         tokens.append(token)
@@ -42,7 +43,7 @@ def _token(message: Message) -> Any:
 
 
 def turns(draft: Draft) -> list[wire.Content]:
-    """The turns, for a history that `adapt_history` has been over."""
+    """Convert the messages. `adapt_history` must have run first."""
     contents: list[wire.Content] = []
     calls: list[ToolCall] = []
     for message in draft.messages:
@@ -70,7 +71,7 @@ def _part(draft: Draft, part: Part) -> wire.Part | None:
         if part.kind in (*REPORTS, _TOKEN):
             return None
         return structure(part.replay.data, wire.Part)
-    signature = _kept(part, "thoughtSignature")
+    signature = _replay_value(part, "thoughtSignature")
     if isinstance(part, ToolCall):
         id, args = _call_id(draft, part), arguments_object(part)
         call = wire.FunctionCall(id=id, name=part.name, args=args)
@@ -142,10 +143,10 @@ def _call_id(draft: Draft, call: ToolCall) -> str | Unset:
     """Gemini's own call goes back with the id that it came with, or with none."""
     if Quirk.NO_CALL_IDS in draft.target.quirks:
         return UNSET
-    return _kept(call, "id") if call.replay else call.id
+    return _replay_value(call, "id") if call.replay else call.id
 
 
-def _kept(part: Part, key: str) -> str | Unset:
+def _replay_value(part: Part, key: str) -> str | Unset:
     replay = None if isinstance(part, ToolResult) else part.replay
     value = replay.data.get(key) if replay else None
     return value if isinstance(value, str) else UNSET

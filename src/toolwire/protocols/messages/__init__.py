@@ -13,7 +13,7 @@ CONTAINER = "container"
 
 
 class Quirk(Enum):
-    """Where a server departs from what we send by default."""
+    """Ways in which a server differs from the default."""
 
     VERTEX = auto()
     """Takes the model in the path, and the protocol's version in the body."""

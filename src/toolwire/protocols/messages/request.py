@@ -1,4 +1,4 @@
-"""Lowers a request to Messages."""
+"""Builds the request body for Messages."""
 
 from functools import lru_cache
 from urllib.parse import quote
@@ -8,7 +8,7 @@ from toolwire.core.parts import (
     CacheHint,
 )
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.claude import Claude, Thinking, claude, max_tokens, plan_thinking
 from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.protocols.messages import Quirk
@@ -21,10 +21,9 @@ from toolwire.wire import anthropic_messages as wire
 
 OPTIONS = wire.MessagesOptions
 
-# Later versions refuse the sampling settings for every model.
+# Later API versions reject the sampling settings for every model.
 _HEADERS = {"anthropic-version": "2023-06-01"}
 _VERTEX_VERSION = "vertex-2023-10-16"
-_MAX_CACHE_HINTS = 4
 
 
 def lower(draft: Draft) -> Lowered:
@@ -35,9 +34,9 @@ def lower(draft: Draft) -> Lowered:
         unstructure(request.options) if isinstance(request.options, OPTIONS) else {}
     )
     container = adapt_turns(draft, model)
-    # Hints that the caller wrote in the protocol's own terms count towards the cap.
+    # Any `cache_control` in the options or in a hosted tool counts towards the limit.
     written = [options, *(_spec(tool) for tool in draft.tools)]
-    place_cache_hints(draft, max(0, _MAX_CACHE_HINTS - sum("cache_control" in w for w in written)))
+    place_cache_hints(draft, max(0, MAX_CACHE_HINTS - sum("cache_control" in w for w in written)))
     if model:
         _check_strict_budgets(draft)
     thinking, chosen = plan_thinking(draft, model), options.get("thinking") or {}
@@ -58,7 +57,8 @@ def lower(draft: Draft) -> Lowered:
     if thinking.type:
         budget = given(thinking.budget_tokens)
         body.thinking = wire.ThinkingOptions(type=thinking.type, budget_tokens=budget)
-    if container:  # An object among the options merges only with an object.
+    # If the options give `container` as an object, send an object so that the two merge.
+    if container:
         merges = isinstance(options.get("container"), dict)
         body.container = {"id": container} if merges else container
     if Quirk.VERTEX not in draft.target.quirks:
@@ -86,7 +86,7 @@ def _spec(tool: object) -> JsonObject:
 
 
 def _tools(draft: Draft) -> list[wire.Tool]:
-    # A tool that is loaded on demand is no part of the cached prefix, and refuses a hint.
+    # Deferred tools are not part of the cached prefix, and cannot carry a cache hint.
     loaded = [tool for tool in draft.tools if not _spec(tool).get("defer_loading")]
     last = loaded[-1] if loaded else None
     return [_tool(draft, tool, draft.cache_tools if tool is last else None) for tool in draft.tools]
@@ -117,7 +117,7 @@ def _check_strict_budgets(draft: Draft) -> None:
 
 @lru_cache(maxsize=16)
 def _over_budget(schemas: bytes) -> tuple[str, ...]:
-    """Keyed by JSON, since the check costs many times more than the rest of a request."""
+    """Warnings for request-wide strict limits. Cached by JSON text, as the check is slow."""
     tools = [ToolDefinition(name, None, s, True) for name, s in jsonio.loads(schemas).items()]
     shared = [violation for violation in check_tools(tools, "anthropic") if violation.tool is None]
     return tuple(f"The request has {found.message}. {found.remedy}." for found in shared)
@@ -132,7 +132,7 @@ def _tool_choice(draft: Draft) -> wire.ToolChoice | Unset:
         )
     if choice == "required":
         return wire.ToolChoice(type="any", disable_parallel_tool_use=serial)
-    # With no tools a choice is refused, and there is nothing for these to decide.
+    # The API rejects `tool_choice` without tools.
     if not draft.tools or (choice is None and parallel is None):
         return UNSET
     if choice == "none":
@@ -141,7 +141,7 @@ def _tool_choice(draft: Draft) -> wire.ToolChoice | Unset:
 
 
 def _tool_name(draft: Draft, choice: ForcedTool) -> str:
-    """A hosted tool may be chosen by its type, but the wire knows it by name."""
+    """The name to force. The caller may give a hosted tool's type, but the API needs its name."""
     names = {spec.get("type"): spec.get("name") for spec in map(_spec, draft.tools)}
     own = any(getattr(tool, "name", None) == choice.name for tool in draft.tools)
     return choice.name if own else names.get(choice.name) or choice.name

@@ -1,4 +1,11 @@
-"""Fits a conversation to the rules that Messages has about turns."""
+"""Adapts a conversation to the Messages API's rules.
+
+Goal: remove what the API would reject, with a warning, and keep everything else unchanged.
+
+Plan: after `adapt_history`, find the hosted-tool calls of finished turns that never got a result.
+Walk the messages backwards, dropping those calls, blank text, and reasoning that is unsigned or
+ends a turn. Then move system messages to where the model accepts them.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +17,7 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part, Reasoning, Text, ToolCall
 from toolwire.protocols.encoding.claude import Claude
 from toolwire.protocols.encoding.draft import Draft
-from toolwire.protocols.encoding.history import adapt_history, as_user_text, holding
+from toolwire.protocols.encoding.history import adapt_history, as_user_text, with_parts
 from toolwire.protocols.messages import CONTAINER, Quirk
 
 PartT = TypeVar("PartT", bound=Part)
@@ -19,8 +26,8 @@ _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
 
 
 def adapt_turns(draft: Draft, model: Claude | None) -> str | None:
-    """Leave in `draft` only what can be sent. Returns the container that the turn goes on in."""
-    asks = bool(draft.messages) and draft.messages[-1].role == "user"
+    """Adapt `draft` in place. Returns the id of the current turn's code container, if any."""
+    ends_with_user = bool(draft.messages) and draft.messages[-1].role == "user"
     adapt_history(draft, _CALL_ID)
     native = model is not None and model.takes_system_messages
 
@@ -38,21 +45,21 @@ def adapt_turns(draft: Draft, model: Claude | None) -> str | None:
         parts = _without_blanks(draft, message.parts)
         if message.role == "assistant":
             ended = bool(kept) and kept[-1].role != "assistant"
-            parts = _said(draft, parts, abandoned, ended=ended)
+            parts = _sendable_parts(draft, parts, abandoned, ended=ended)
         elif not parts:
             draft.warn("A message with nothing but blank text was left out.")
         if parts:
-            kept.append(holding(parts, message))
+            kept.append(with_parts(parts, message))
     draft.messages = kept[::-1]
     draft.system = _without_blanks(draft, draft.system)
     _place_system_messages(draft, native=native)
-    if not draft.messages or (asks and draft.messages[-1].role == "assistant"):
+    if not draft.messages or (ends_with_user and draft.messages[-1].role == "assistant"):
         raise draft.cannot_take("a request in which the user says nothing")
     return str(containers[-1].replay.data.get("id")) if containers else None
 
 
 def _place_system_messages(draft: Draft, *, native: bool) -> None:
-    """A native one must come between the user's turn and the model's."""
+    """Place system messages. Where supported, one must go between user and assistant turns."""
     placed: list[Message] = []
     waiting: list[Message] = []
     for message in draft.messages:
@@ -71,7 +78,7 @@ def _place_system_messages(draft: Draft, *, native: bool) -> None:
 
 
 def without_blanks(parts: Sequence[PartT]) -> list[PartT]:
-    """Empty text is refused anywhere, and white space unless there are words beside it."""
+    """Drop empty text, and whitespace-only text unless other text accompanies it."""
     words = any(isinstance(part, Text) and part.text.strip() for part in parts)
     return [part for part in parts if not isinstance(part, Text) or (words and part.text)]
 
@@ -97,8 +104,10 @@ def _unanswered(finished: Sequence[Message], everything: Sequence[Message]) -> s
     return calls - {str(item.replay.data.get("tool_use_id")) for item in _hosted(everything)}
 
 
-def _said(draft: Draft, parts: Sequence[Part], abandoned: set[str], *, ended: bool) -> list[Part]:
-    """What can go back of an assistant's message. The user speaks next if it `ended` the turn."""
+def _sendable_parts(
+    draft: Draft, parts: Sequence[Part], abandoned: set[str], *, ended: bool
+) -> list[Part]:
+    """The parts of an assistant message that can be sent back. `ended`: it ends its turn."""
     kept: list[Part] = []
     for part in parts:
         if isinstance(part, HostedItem):
@@ -124,7 +133,7 @@ def _said(draft: Draft, parts: Sequence[Part], abandoned: set[str], *, ended: bo
 
 
 def _without_caller(part: HostedItem | ToolCall, abandoned: set[str]) -> Part:
-    """`part`, with no mention of having been called by code whose own call is left out."""
+    """`part` without its `caller` field, if that refers to a dropped code-execution call."""
     caller = part.replay.data.get("caller") if part.replay else None
     if part.replay and isinstance(caller, dict) and str(caller.get("tool_id")) in abandoned:
         data = {key: value for key, value in part.replay.data.items() if key != "caller"}

@@ -8,8 +8,8 @@ from attrs import define, field
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError, ProviderError
+from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
-from toolwire.protocols.encoding.history import parse_arguments
 from toolwire.protocols.messages import CONTAINER
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
 from toolwire.runtime.jsonio import JsonObject
@@ -36,7 +36,7 @@ class _Block:
 
     Attributes:
         slot: `None` for a hosted tool's block, which is kept only once it is whole.
-        pieces: By field, the deltas that are no event: a signature, or a hosted block's content.
+        pieces: Deltas that emit no event, by field: a signature, or a hosted block's content.
     """
 
     key: int
@@ -50,14 +50,14 @@ class _Block:
 
 
 class Decoder:
-    """A plain reply is read as a stream whose blocks start whole."""
+    """Decodes one reply. A non-streamed one is read as a stream of already complete blocks."""
 
     def __init__(self, out: Assembler) -> None:
         self._out = out
         self._keys = count()
         self._open: dict[object, _Block] = {}
         self._blocks: list[_Block] = []
-        self._garbled: tuple[int, JsonObject] | None = None
+        self._unparsed_call: tuple[int, JsonObject] | None = None
         self._state = wire.Message()
         self._usage = wire.Usage()
 
@@ -78,7 +78,7 @@ class Decoder:
             self._begin(event.message)
         elif isinstance(event, wire.MessageDeltaEvent):
             self._update(event.delta or wire.Message())
-            self._count(event.usage or wire.Usage())
+            self._record_usage(event.usage or wire.Usage())
         elif event.type == "message_stop":
             self._finish()
         return event
@@ -99,9 +99,11 @@ class Decoder:
 
     def _start(self, index: object, start: wire.OutputBlock) -> _Block:
         self._stop(index)
-        if self._garbled:  # It was not cut off after all, and its result is refused without it.
-            self._keep(*self._garbled)
-            self._garbled = None
+        # Another block follows, so the call with unparseable input was not truncated. Keep it,
+        # since the API rejects a result without its call.
+        if self._unparsed_call:
+            self._keep(*self._unparsed_call)
+            self._unparsed_call = None
         out, key = self._out, next(self._keys)
         self._open[index] = block = _Block(key, start)
         self._blocks.append(block)
@@ -145,7 +147,7 @@ class Decoder:
             _cite(self._slot(index, wire.TextBlock), delta.citation)
 
     def _slot(self, index: object, kind: type[wire.TextBlock | wire.ThinkingBlock]) -> Slot:
-        """Gateways leave out starts, and mix text and thinking under one index."""
+        """The slot for a delta. Gateways may omit block starts, or mix kinds at one index."""
         block = self._open.get(index)
         if block is None or not isinstance(block.start, kind):
             block = self._start(index, kind())
@@ -171,14 +173,14 @@ class Decoder:
             slot.replay = kept if kept or slot.text else None
 
     def _hosted(self, key: int, start: JsonObject, joined: dict[str, str]) -> None:
-        """Keep the block as a plain reply would give it, unless its input broke off."""
+        """Store a hosted block in its non-streamed form, or hold it if its input is invalid."""
         written = joined.pop("partial_json", None)
         if written is None:
             self._keep(key, start | joined)
         elif (arguments := parse_arguments(written)) is not None:
             self._keep(key, start | joined | {"input": arguments})
         else:
-            self._garbled = key, start | joined
+            self._unparsed_call = key, start | joined
 
     def _keep(self, key: int, data: JsonObject) -> None:
         self._out.hosted(key, str(data.get("type")), data)
@@ -190,7 +192,7 @@ class Decoder:
             raise DecodeError("A second message began before the first had ended.")
         self._out.id, self._out.model = message.id or None, message.model or None
         self._update(message)
-        # A stream's start has blocks too, when code that the model ran calls a tool.
+        # `message_start` can hold blocks too, when code that the model ran calls a tool.
         for block in () if self._blocks else message.content or ():
             self._start(None, block)
             self._stop(None)
@@ -200,10 +202,10 @@ class Decoder:
         state.stop_reason = message.stop_reason or state.stop_reason
         state.stop_details = message.stop_details or state.stop_details
         state.container = message.container or state.container
-        self._count(message.usage or wire.Usage())
+        self._record_usage(message.usage or wire.Usage())
 
-    def _count(self, usage: wire.Usage) -> None:
-        """Counts are cumulative. Some servers end with zeros for input that they gave before."""
+    def _record_usage(self, usage: wire.Usage) -> None:
+        """Counts are cumulative. Input counts that some servers reset to zero are ignored."""
         names = ["output_tokens", "output_tokens_details", "iterations"]
         if any(getattr(usage, name) for name in _INPUT_COUNTS):
             names += _INPUT_COUNTS

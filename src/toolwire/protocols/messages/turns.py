@@ -1,4 +1,4 @@
-"""Lowers a conversation to the turns of Messages."""
+"""Converts a conversation to Anthropic's message format."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -18,8 +18,8 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
+from toolwire.protocols.arguments import arguments_object
 from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.encoding.history import arguments_object
 from toolwire.protocols.messages.rules import without_blanks
 from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import anthropic_messages as wire
@@ -115,5 +115,5 @@ def _result(draft: Draft, result: ToolResult, call: ToolCall | None) -> wire.Too
 
 
 def cache_control(hint: CacheHint | None) -> wire.CacheControl | Unset:
-    """A hint as this protocol takes it."""
+    """Convert a cache hint to `cache_control`."""
     return wire.CacheControl(ttl=given(hint.ttl)) if hint else UNSET

@@ -8,7 +8,7 @@ RESPONSES = WireProtocol("responses", dialect="openai", max_name_length=128, sta
 
 
 class Quirk(Enum):
-    """Where a server departs from what we send by default."""
+    """Ways in which a server differs from the default."""
 
     CACHE_BREAKPOINTS = auto()
     """Takes explicit cache hints."""

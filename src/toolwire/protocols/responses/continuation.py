@@ -1,23 +1,24 @@
-"""On a WebSocket, what to send so that only new items travel."""
+"""Sends only new input items over a WebSocket, by referring to the previous response."""
 
 from toolwire.runtime.jsonio import JsonObject
 
-_OURS = ("function_call_output", "custom_tool_call_output", "user", "developer")
+# The types and roles of the items that the client writes, as opposed to the model.
+_CLIENT_ITEMS = ("function_call_output", "custom_tool_call_output", "user", "developer")
 
 
 class Continuation:
-    """Remembers what one connection has seen. It works on finished bodies, extras included."""
+    """Tracks the input already sent on one connection. Takes final bodies, with `extra_body`."""
 
     def __init__(self) -> None:
         self._response_id: str | None = None
         self._input: list[JsonObject] = []
 
     def remember(self, body: JsonObject, response_id: str | None) -> None:
-        """`body` was answered by `response_id`."""
+        """Record that `body` was sent, and answered by `response_id`."""
         self._response_id, self._input = response_id, body["input"]
 
     def forget(self) -> bool:
-        """Send everything next time. Returns whether that makes a difference."""
+        """Send the full input next time. Returns whether a response was remembered."""
         remembered, self._response_id = self._response_id, None
         return remembered is not None
 
@@ -26,10 +27,13 @@ class Continuation:
         frame = {key: value for key, value in body.items() if key not in ("stream", "background")}
         seen = len(self._input)
         if self._response_id and body["input"][:seen] == self._input:
-            # What follows the old input is the model's own turn, then what is new.
+            # After the old input comes the model's output, which the server has, then the new
+            # items.
             later = body["input"][seen:]
             ours = (
-                i for i, item in enumerate(later) if item.get("role", item.get("type")) in _OURS
+                i
+                for i, item in enumerate(later)
+                if item.get("role", item.get("type")) in _CLIENT_ITEMS
             )
             if start := next(ours, 0):
                 frame |= {"previous_response_id": self._response_id, "input": later[start:]}

@@ -1,11 +1,11 @@
-"""Lowers a request to Responses."""
+"""Builds the request body for Responses."""
 
 import re
 
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.messages import Message
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.encoding.caching import place_cache_hints
+from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.protocols.encoding.history import adapt_history
 from toolwire.protocols.responses import Quirk
@@ -24,7 +24,7 @@ def lower(draft: Draft) -> Lowered:
     draft.leave_out("stop", "top_k", "seed", "cache_tools")
     draft.cache_tools = None
     adapt_history(draft, _CALL_ID)
-    cap = 4 if Quirk.CACHE_BREAKPOINTS in draft.target.quirks else 0
+    cap = MAX_CACHE_HINTS if Quirk.CACHE_BREAKPOINTS in draft.target.quirks else 0
     place_cache_hints(draft, cap, automatic=False)
     if any(text.cache for text in draft.system):  # `instructions` cannot carry a hint.
         draft.messages.insert(0, Message.system(draft.system))

@@ -1,4 +1,11 @@
-"""Decodes Responses, streamed or whole."""
+"""Decodes Responses, streamed or whole.
+
+Goal: read each output item once, although its content can arrive three times (as deltas, in its
+done event, and in the final response) and servers identify items inconsistently.
+
+Plan: match every event to an `_Item`, and write deltas into that item's slots. Later copies fill in
+what the deltas missed. The final response gives the order, usage and status.
+"""
 
 from typing import Any, TypeAlias
 
@@ -42,11 +49,11 @@ class _Item:
     index: object = None
     done: bool = False
     call_id: str = ""
-    said: dict[tuple[bool, object], Slot] = field(factory=dict)
+    text_slots: dict[tuple[bool, object], Slot] = field(factory=dict)
 
 
 class Decoder:
-    """An item is told by its index, else its id, else as the latest of its type.
+    """Items are matched by `output_index`, then by id, and otherwise to the latest of their type.
 
     Copilot changes ids from event to event, and llama.cpp sends no indexes. Servers that
     translate from another protocol reuse an index, or change it within an item.
@@ -73,7 +80,7 @@ class Decoder:
                 self._settle(event)
         elif isinstance(event, wire.AnnotationEvent) and event.annotation:
             item = self._find("message", event.output_index, event.item_id)
-            self._said(item, event.content_index or 0).cite(_citation(event.annotation))
+            self._text_slot(item, event.content_index or 0).cite(_citation(event.annotation))
         elif isinstance(event, wire.ItemEvent):
             self._item_event(event)
         elif isinstance(event, wire.ResponseEvent):
@@ -94,10 +101,10 @@ class Decoder:
     def close(self, *, marked: bool) -> None:
         """Only a terminal event ends this protocol's stream."""
 
-    # Telling items apart
+    # Matching events to items
 
     def _find(self, kind: str, index: object, *ids: object, new: bool = False) -> _Item:
-        """`new` is for an item's first event."""
+        """Find or create the item that an event belongs to. `new` marks an item's first event."""
         named = [(kind, name) for name in ids if name and isinstance(name, str)]
         by_id = next((self._known[name] for name in named if name in self._known), None)
         if not isinstance(index, int):
@@ -109,14 +116,14 @@ class Decoder:
             item = by_id
         elif new and item.done and named and not by_id:
             item = None
-        return self._name(item or self._begin(kind, index), index, *ids)
+        return self._register(item or self._begin(kind, index), index, *ids)
 
     def _begin(self, kind: str, index: object) -> _Item:
         self._items.append(item := _Item(kind, index))
         self._open.setdefault(kind, []).append(item)
         return item
 
-    def _name(self, item: _Item, *names: object) -> _Item:
+    def _register(self, item: _Item, *names: object) -> _Item:
         for name in names:
             if isinstance(name, int | str) and name != "":
                 self._known[item.type, name] = item
@@ -136,19 +143,19 @@ class Decoder:
             return self._out.reasoning((item, 0))
         if kind != "message":
             return self._out.call((item, 0), freeform=kind == "custom_tool_call")
-        return self._said(item, event.content_index or 0, refusal=family == "response.refusal")
+        return self._text_slot(item, event.content_index or 0, refusal=family == "response.refusal")
 
     def _settle(self, event: wire.DoneEvent) -> None:
-        said = event.text or event.refusal
-        if said:  # vLLM has raised `content_index` with every delta of one part.
+        final_text = event.text or event.refusal
+        if final_text:  # Some vLLM versions increment `content_index` on every delta of one part.
             item = self._find("message", event.output_index, event.item_id)
-            if said == "".join(slot.text for slot in item.said.values()):
+            if final_text == "".join(slot.text for slot in item.text_slots.values()):
                 return
-        self._slot(event).settle(said or event.arguments or event.input or "")
+        self._slot(event).settle(final_text or event.arguments or event.input or "")
 
-    def _said(self, item: _Item, index: object, *, refusal: bool = False) -> Slot:
+    def _text_slot(self, item: _Item, index: object, *, refusal: bool = False) -> Slot:
         slot = (self._out.refusal if refusal else self._out.text)((item, index))
-        item.said[refusal, index] = slot
+        item.text_slots[refusal, index] = slot
         return slot
 
     def _item_event(self, event: wire.ItemEvent) -> None:
@@ -163,12 +170,12 @@ class Decoder:
             self._call(item, call)
 
     def _same_call(self, item: _Item, call: _Call, index: object, added: bool) -> _Item:
-        """Two calls at one index are still two: only `call_id` shows it."""
+        """Separate calls that share an `output_index`, using their `call_id`."""
         if call.call_id and item.call_id not in ("", call.call_id):
             if earlier := self._calls.get(call.call_id):
-                item = self._name(earlier, *_ids(call))
+                item = self._register(earlier, *_ids(call))
             elif added or item.done:
-                item = self._name(self._begin(item.type, index), index, *_ids(call))
+                item = self._register(self._begin(item.type, index), index, *_ids(call))
         if call.call_id:
             item.call_id, self._calls[call.call_id] = call.call_id, item
         return item
@@ -219,7 +226,7 @@ class Decoder:
 
     def _message(self, item: _Item, message: wire.OutputMessage) -> None:
         # Parts are matched in order, since some servers count `content_index` across items.
-        streamed = [slot for slot in item.said.values() if slot.text]
+        streamed = [slot for slot in item.text_slots.values() if slot.text]
         parts = [part for part in message.content or () if _text(part)]
         agreed = "".join(slot.text for slot in streamed) == "".join(map(_text, parts))
         if parts and len(streamed) > len(parts):  # One part came under several indexes.
@@ -233,7 +240,9 @@ class Decoder:
             refusal = isinstance(part, wire.OutputRefusal)
             unseen = index >= len(streamed)
             slot = (
-                self._said(item, f"final {index}", refusal=refusal) if unseen else streamed[index]
+                self._text_slot(item, f"final {index}", refusal=refusal)
+                if unseen
+                else streamed[index]
             )
             if not agreed:
                 slot.settle(_text(part))
@@ -242,8 +251,10 @@ class Decoder:
                 for citation in citations[len(slot.citations) :]:
                     slot.cite(citation)
                 slot.citations[: len(citations)] = citations
-        # Even an empty message is kept: the reasoning before it is refused without it.
-        for slot in [slot for slot in item.said.values() if slot.text] or [self._said(item, 0)]:
+        # Keep even an empty message: the API rejects a reasoning item without the item after it.
+        for slot in [slot for slot in item.text_slots.values() if slot.text] or [
+            self._text_slot(item, 0)
+        ]:
             _keep(slot, {"id": message.id or None, "phase": message.phase or None})
 
     # The response as a whole

@@ -1,4 +1,4 @@
-"""Lowers a conversation to the items of Responses."""
+"""Converts a conversation to Responses input items."""
 
 from typing import Any
 
@@ -17,8 +17,8 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
+from toolwire.protocols.arguments import arguments_json
 from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.encoding.history import arguments_json
 from toolwire.protocols.responses import Quirk
 from toolwire.runtime import UNSET, Unknown, structure
 from toolwire.wire import openai_responses as wire
@@ -78,7 +78,7 @@ def _result(draft: Draft, result: ToolResult, freeform: set[str]) -> wire.CallOu
         output = [
             _part(draft, evolve(p, cache=hint)) for p, hint in zip(content, hints, strict=False)
         ]
-    # After `previous_response_id` the call is not in the history, and only its tool can tell.
+    # With `previous_response_id` the call is not in the history, so go by the tool's type.
     custom = result.call_id in freeform or (
         draft.request.previous_response_id is not None
         and any(isinstance(t, FreeformTool) and t.name == result.name for t in draft.tools)
@@ -95,18 +95,18 @@ def _assistant(
 ) -> None:
     """Add the message's items, and leave in `freeform` the ids of its freeform calls."""
     freeform.clear()
-    ids = True  # An item's id is refused without the reasoning item that came before it.
-    said: list[Text | Refusal] = []
+    keep_ids = True  # An item's id is refused without the reasoning item that came before it.
+    texts: list[Text | Refusal] = []
     for part in message.parts:
-        if said and not (
-            isinstance(part, (Text, Refusal)) and _identity(part) == _identity(said[0])
+        if texts and not (
+            isinstance(part, (Text, Refusal)) and _identity(part) == _identity(texts[0])
         ):
-            _said(draft, said, items, ids)
-            said = []
+            _add_message(draft, texts, items, keep_ids)
+            texts = []
         if isinstance(part, (Text, Refusal)):
-            said.append(part)
+            texts.append(part)
         elif isinstance(part, ToolCall):
-            items.append(_call(draft, part, ids))
+            items.append(_call(draft, part, keep_ids))
             if part.freeform:
                 freeform.add(part.id)
         elif isinstance(part, Reasoning) and part.replay:
@@ -115,14 +115,14 @@ def _assistant(
             if item.encrypted_content or item.content or stored:
                 items.append(item)
             else:
-                ids = False
+                keep_ids = False
                 draft.warn("Reasoning that is neither stored nor encrypted was left out.")
         elif isinstance(part, HostedItem):
             items.append(Unknown(part.replay.data))
         else:
             draft.warn("An assistant's images and files were left out of the history.")
-    if said:
-        _said(draft, said, items, ids)
+    if texts:
+        _add_message(draft, texts, items, keep_ids)
 
 
 def _identity(part: Part) -> tuple[Any, Any]:
@@ -131,15 +131,17 @@ def _identity(part: Part) -> tuple[Any, Any]:
     return (replay.data.get("id"), replay.data.get("phase")) if replay else (None, None)
 
 
-def _said(draft: Draft, said: list[Text | Refusal], items: list[wire.InputItem], ids: bool) -> None:
-    id, phase = _identity(said[0])
+def _add_message(
+    draft: Draft, texts: list[Text | Refusal], items: list[wire.InputItem], keep_ids: bool
+) -> None:
+    id, phase = _identity(texts[0])
     text = ""
-    for part in said:
+    for part in texts:
         text += part.text
         if isinstance(part, Text) and part.cache:
             draft.warn("A cache hint on an assistant's text was left out: Responses takes none.")
-    if ids and id:
-        content = [_output_part(part) for part in said]
+    if keep_ids and id:
+        content = [_output_part(part) for part in texts]
         items.append(
             wire.OutputMessage(
                 id=id, role="assistant", status="completed", phase=phase or UNSET, content=content
@@ -156,7 +158,7 @@ def _output_part(part: Text | Refusal) -> wire.OutputPart:
     return wire.OutputText(text=part.text, annotations=annotations, logprobs=[])
 
 
-def _call(draft: Draft, call: ToolCall, ids: bool) -> wire.InputItem:
+def _call(draft: Draft, call: ToolCall, keep_ids: bool) -> wire.InputItem:
     item: wire.CustomToolCall | wire.FunctionCall
     if call.freeform:
         item = wire.CustomToolCall(call_id=call.id, name=call.name, input=call.raw_arguments)
@@ -167,5 +169,5 @@ def _call(draft: Draft, call: ToolCall, ids: bool) -> wire.InputItem:
     if call.replay:
         item.extra = dict(call.replay.data)
         kept_id = item.extra.pop("id", UNSET)
-        item.id = kept_id if ids else UNSET
+        item.id = kept_id if keep_ids else UNSET
     return item
