@@ -252,9 +252,8 @@ class Decoder:
                     slot.cite(citation)
                 slot.citations[: len(citations)] = citations
         # Keep even an empty message: the API rejects a reasoning item without the item after it.
-        for slot in [slot for slot in item.text_slots.values() if slot.text] or [
-            self._text_slot(item, 0)
-        ]:
+        written = [slot for slot in item.text_slots.values() if slot.text]
+        for slot in written or [self._text_slot(item, 0)]:
             _keep(slot, {"id": message.id or None, "phase": message.phase or None})
 
     # The response as a whole
