@@ -1,7 +1,7 @@
-"""Seeded instances of a schema, and both directions of a conversion judged by `jsonschema`.
+"""Generates seeded values for a schema, and checks conversions both ways with `jsonschema`.
 
-Nothing here uses toolwire's own reading of a schema. Candidates are drawn loosely, and only those
-that the independent validator accepts are used.
+Nothing here uses toolwire's own reading of a schema. Candidates are generated loosely, and only
+those that the independent validator accepts are used.
 """
 
 import json
@@ -41,7 +41,7 @@ def _matches(pattern):
 
 
 class Instances:
-    """Draws values that use what a schema declares, and other keys only where it invites them."""
+    """Generates values with a schema's declared keys, and others only where it expects them."""
 
     def __init__(self, schema, *, wire=False):
         self.root = schema
@@ -149,7 +149,7 @@ def _canonical(value):
 
 
 def express_and_restore(schema, conversion, count=20):
-    """What the original declares can be expressed, and comes back exactly. Gives how many did."""
+    """Check that original values survive `express` then `restore`. Returns how many did."""
     accepted = is_valid(conversion.schema)
     values = Instances(schema).valid(count)
     for value in values:
@@ -163,7 +163,7 @@ def express_and_restore(schema, conversion, count=20):
 
 
 def restore_all(schema, conversion, count=20):
-    """What the strict schema admits restores to the original shape. Gives how many were tried.
+    """Check that strict values restore to valid original ones. Returns how many were tried.
 
     Only a constraint that the conversion reports as moved, or `oneOf`'s exclusion, may be broken.
     """

@@ -1,4 +1,4 @@
-"""Schemas for the tests: short ways to write them, and a seeded source of awkward ones."""
+"""Helpers for writing test schemas, and a seeded generator of difficult ones."""
 
 import random
 
@@ -9,7 +9,7 @@ DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 
 
 def obj(required="", /, **properties):
-    """An object; `required` is names with spaces between."""
+    """An object; `required` is a space-separated list of names."""
     return {"type": "object", "properties": properties, "required": required.split()}
 
 

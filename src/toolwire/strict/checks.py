@@ -1,4 +1,4 @@
-"""Why a provider would refuse a schema, or a request's set of tools."""
+"""Finds the reasons why a provider would refuse a schema, or a request's set of tools."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -57,7 +57,7 @@ class Violation:
 
 
 def check(schema: Any, dialect: Dialect, *, strict: bool = True) -> list[Violation]:
-    """Everything in `schema` that the dialect refuses; with `strict=False`, even without strict."""
+    """List what the dialect refuses in `schema`; with `strict=False`, in non-strict mode."""
     rules = rules_of(dialect)
     try:
         schema = plain_copy(schema)
@@ -68,10 +68,10 @@ def check(schema: Any, dialect: Dialect, *, strict: bool = True) -> list[Violati
         return [Violation("", "root-type", "the schema is not an object", 'Use {"type": "object"}')]
     found = list(_root(schema, rules))
     for pointer, node in walk(schema):
-        found += _always(pointer, node, rules, strict)
+        found += _any_mode(pointer, node, rules, strict)
     if strict:
-        found += _strictly(schema, "", schema, rules)
-        found += _whole(schema, rules)
+        found += _strict_mode(schema, "", schema, rules)
+        found += _recursion_and_limits(schema, rules)
     return found
 
 
@@ -79,15 +79,17 @@ def check_tools(definitions: Sequence[ToolDefinition], dialect: Dialect) -> list
     """Check each tool by its own `strict` flag, then the budgets that strict tools share."""
     rules = rules_of(dialect)
     found: list[Violation] = []
-    spent = []
+    sizes_by_tool = []
     for tool in definitions:
         violations = check(tool.input_schema, dialect, strict=bool(tool.strict))
         found += [evolve(violation, tool=tool.name) for violation in violations]
         if tool.strict and rules.budgets and all(v.rule != "malformed" for v in violations):
-            spent.append((tool.name, measure(plain_copy(tool.input_schema))))
+            sizes_by_tool.append((tool.name, measure(plain_copy(tool.input_schema))))
     for name, budget in rules.budgets.items():
-        if (total := sum(sizes[name] for _, sizes in spent)) > budget:
-            counts = ", ".join(f"{tool}: {sizes[name]}" for tool, sizes in spent if sizes[name])
+        if (total := sum(sizes[name] for _, sizes in sizes_by_tool)) > budget:
+            counts = ", ".join(
+                f"{tool}: {sizes[name]}" for tool, sizes in sizes_by_tool if sizes[name]
+            )
             message = f"{total} {MEASURES[name]}, where {rules.title} allows {budget} ({counts})"
             remedy = "Send some of these tools with strict=False, as policy.auto_strict does"
             found.append(Violation("", f"budget-{name}", message, remedy))
@@ -103,11 +105,12 @@ def _root(schema: JsonObject, rules: Rules) -> Iterator[Violation]:
         yield Violation("", "root-keyword", f"{keyword} is refused here", "Move it into a property")
 
 
-def _always(pointer: str, node: JsonObject, rules: Rules, strict: bool) -> Iterator[Violation]:
+def _any_mode(pointer: str, node: JsonObject, rules: Rules, strict: bool) -> Iterator[Violation]:
+    """Violations of the rules that can apply with or without strict."""
     if strict or rules.needs_valid_draft:
-        for keyword, takes in malformed(node).items():
+        for keyword, expected in malformed(node).items():
             message = f"{keyword} is not valid in JSON Schema 2020-12"
-            yield Violation(pointer, "malformed", message, f"Make it {takes}")
+            yield Violation(pointer, "malformed", message, f"Make it {expected}")
     if "array" in types_of(node) and "items" not in node and (strict or rules.arrays_need_items):
         yield Violation(pointer, "array-items", "the array has no items", "Give it an items schema")
     if rules.property_name and isinstance(node.get("properties"), dict):
@@ -118,7 +121,8 @@ def _always(pointer: str, node: JsonObject, rules: Rules, strict: bool) -> Itera
                 yield Violation(at, "property-name", message, "Rename the property")
 
 
-def _strictly(root: JsonObject, pointer: str, node: Any, rules: Rules) -> Iterator[Violation]:
+def _strict_mode(root: JsonObject, pointer: str, node: Any, rules: Rules) -> Iterator[Violation]:
+    """Violations of the strict-only rules, in `node` and its subschemas."""
     if isinstance(node, bool) or (pointer and isinstance(node, dict) and not _TYPED_BY & set(node)):
         yield Violation(pointer, "untyped", "the value has no type", "Give it one, or use a string")
     if not isinstance(node, dict):
@@ -133,7 +137,7 @@ def _strictly(root: JsonObject, pointer: str, node: Any, rules: Rules) -> Iterat
     yield from _composition(pointer, node, rules)
     for keys, item in subschemas(node):
         if keys[0] in _HOLD_VALUES:
-            yield from _strictly(root, child(pointer, *keys), item, rules)
+            yield from _strict_mode(root, child(pointer, *keys), item, rules)
 
 
 def _keywords(pointer: str, node: JsonObject, rules: Rules) -> Iterator[Violation]:
@@ -208,7 +212,7 @@ def _composition(pointer: str, node: JsonObject, rules: Rules) -> Iterator[Viola
             yield Violation(pointer, "all-of", message, _REMEDIES["allOf"])
 
 
-def _whole(schema: JsonObject, rules: Rules) -> Iterator[Violation]:
+def _recursion_and_limits(schema: JsonObject, rules: Rules) -> Iterator[Violation]:
     if not rules.recursion:
         for pointer, reference in cycles(schema):
             message = f"{reference!r} is recursive"

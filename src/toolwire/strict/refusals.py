@@ -1,4 +1,4 @@
-"""A provider's refusal of a schema, traced back to the tool."""
+"""Traces a provider's schema error to the tool that caused it, and adds advice."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from toolwire.strict.rules import Dialect
 
 _MAX_LISTED = 10
 
-# Gemini's `tools[0]` is the list of declarations, so its own index is looked for first.
+# Gemini nests all function declarations in `tools[0]`, so look for a declaration index first.
 _INDEXES = (r"function_?[dD]eclarations\[(\d{1,9})\]", r"\btools(?:\[|\.|/)(\d{1,9})\b")
 _NAME = r"""(?i)\b(?:function|tool)(?: name)?:? ['"`]([^'"`]+)['"`]"""
 _OUTPUT = r"response_format|text\.format|output_(?:config|format)|outputConfig|response_\w*schema"
@@ -23,13 +23,13 @@ def explain_refusal(
 
     Args:
         definitions: The request's tools as sent, in order; `None` for a hosted or freeform one.
-        dialect: The target's, if it has one.
+        dialect: The provider's strict dialect, if it has one.
     """
     if not isinstance(error, SchemaRefusedError):
         return
-    said = f"{error.param or ''} {error.message}"
-    cited = _cited(said, definitions)
-    if cited is None and re.search(_OUTPUT, said):
+    message = f"{error.param or ''} {error.message}"
+    cited = _cited_tool(message, definitions)
+    if cited is None and re.search(_OUTPUT, message):
         error.advice = (
             "The output's schema was refused. Have it rewritten with "
             "Output(..., strict=True, convert=True), or pass strict=False."
@@ -44,17 +44,20 @@ def explain_refusal(
         [error.tool] = names
     suspects = [tool for tool in tools if tool.name in names] or tools
     lines = [] if error.tool is None else [f"The schema of tool {error.tool!r} was refused."]
-    error.advice = "\n".join([*lines, *_listed(found), *_ways_out(suspects, dialect)])
+    error.advice = "\n".join([*lines, *_listed(found), *_remedies(suspects, dialect)])
 
 
-def _cited(said: str, definitions: Sequence[ToolDefinition | None]) -> ToolDefinition | None:
+def _cited_tool(
+    message: str, definitions: Sequence[ToolDefinition | None]
+) -> ToolDefinition | None:
+    """The tool that an error message refers to, by name or by index."""
     tools = [tool for tool in definitions if tool is not None]
-    for name in re.findall(_NAME, said):
+    for name in re.findall(_NAME, message):
         for tool in tools:
             if tool.name == name:
                 return tool
     for pattern, listed in zip(_INDEXES, (tools, definitions), strict=True):
-        if match := re.search(pattern, said):
+        if match := re.search(pattern, message):
             return listed[int(match[1])] if int(match[1]) < len(listed) else None
     return None
 
@@ -66,13 +69,13 @@ def _listed(found: list[Violation]) -> list[str]:
     return ["Found locally:", *[f"  {violation}" for violation in found[:_MAX_LISTED]], *more]
 
 
-def _ways_out(suspects: list[ToolDefinition], dialect: Dialect | None) -> list[str]:
-    ways = []
+def _remedies(suspects: list[ToolDefinition], dialect: Dialect | None) -> list[str]:
+    remedies = []
     if dialect and any(check(tool.input_schema, dialect, strict=False) for tool in suspects):
-        ways.append("policy.repair_schemas mends what is refused even without strict")
+        remedies.append("policy.repair_schemas mends what is refused even without strict")
     if any(tool.strict is not False for tool in suspects):
         parity = ", or policy.codex_parity for every tool" if dialect == "openai" else ""
-        ways.append(f"set strict=False on the tool{parity}")
-        ways.append("leave strict unset and use policy.auto_strict, which converts the schema")
-    ways.append("correct the schema (`toolwire check` lists its faults), or leave the tool out")
-    return ["Ways out:", *[f"  {way}" for way in ways]]
+        remedies.append(f"set strict=False on the tool{parity}")
+        remedies.append("leave strict unset and use policy.auto_strict, which converts the schema")
+    remedies.append("correct the schema (`toolwire check` lists its faults), or leave the tool out")
+    return ["Ways out:", *[f"  {remedy}" for remedy in remedies]]

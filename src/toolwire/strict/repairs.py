@@ -1,4 +1,4 @@
-"""The repairs that a schema needs even without strict, and that keep its meaning."""
+"""Fixes what a provider refuses even without strict, without changing the schema's meaning."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,20 +20,20 @@ from toolwire.strict.schema.syntax import (
 )
 
 _ADDITIVE = frozenset({"type", "properties", "required", *ANNOTATIONS, *TABLES})
-_MAX_PARTS = 50  # Also what ends a loop of references.
+_MAX_PARTS = 50  # The most subschemas to merge into the root. Also stops reference loops.
 
 
 def repair(schema: Any, dialect: Dialect) -> JsonObject:
-    """A copy of `schema` that the dialect takes without strict, and that admits the same calls.
+    """An equivalent copy of `schema` that the dialect accepts in non-strict mode.
 
     Raises:
-        SchemaError: No such schema is known, as for a union at the root.
+        SchemaError: There is no known repair, as for a union at the root.
     """
     rules = rules_of(dialect)
     root = plain_copy(schema)
     if root is True or root is None:
         root = {}
-    # Only Anthropic is known to insist on valid 2020-12, but respelling harms no one.
+    # Only Anthropic is known to insist on valid 2020-12, but upgrading is safe for all.
     needed = check(root, dialect, strict=False) or any(malformed(n) for _, n in walk(root))
     if isinstance(root, dict) and needed:
         upgrade(root)
@@ -53,7 +53,7 @@ def repair(schema: Any, dialect: Dialect) -> JsonObject:
 
 
 def _flatten(root: JsonObject) -> Iterator[str]:
-    """Merge into the root what it is all of, if that can be done exactly."""
+    """Merge the root's `allOf`, `$ref` and one-branch unions into it, if no meaning is lost."""
     parts: list[JsonObject] = []
     queue: list[Any] = [root]
     for node in queue:

@@ -1,4 +1,4 @@
-"""What each dialect accepts, as data."""
+"""The schema rules of each provider's dialect, as data."""
 
 import re
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 _BOUNDS = _words("minimum maximum exclusiveMinimum exclusiveMaximum multipleOf")
-_NOWHERE = _words(
+_REFUSED_BY_ALL = _words(
     "oneOf not if then else dependencies dependentRequired dependentSchemas patternProperties "
     "propertyNames minProperties maxProperties uniqueItems contains minContains maxContains "
     "unevaluatedItems unevaluatedProperties prefixItems additionalItems nullable "
@@ -29,7 +29,7 @@ _FORMATS = _words("date-time time date duration email hostname ipv4 ipv6 uuid")
 
 @frozen(kw_only=True)
 class Rules:
-    """One dialect. A limit of `None` is no limit."""
+    """What one dialect accepts. A limit of `None` means no limit."""
 
     title: str
 
@@ -51,13 +51,13 @@ class Rules:
     """A reference has no siblings, and points to the root or to a top-level definition."""
     compound_literals: bool = False
     enums_in_type_lists: bool = False
-    """Only steers `convert`: a nullable enum is a list of types, not an `anyOf`."""
+    """Whether `convert` writes a nullable enum with a list of types instead of `anyOf`."""
     union_siblings: bool = True
     """`anyOf` may stand beside `type` and `properties`."""
     limits: Mapping[str, int] = field(factory=dict, hash=False)
-    """Per schema, by the names in `measure.MEASURES`."""
+    """Size limits for one schema, keyed by the names in `measure.MEASURES`."""
     budgets: Mapping[str, int] = field(factory=dict, hash=False)
-    """Per request, over all its strict tools."""
+    """Size limits for the total over all strict tools in a request."""
 
     def accepts(self, keyword: str, value: Any) -> bool:
         """Whether strict mode takes this well-formed keyword with this value."""
@@ -81,7 +81,7 @@ RULES: Mapping[Dialect, Rules] = {
         refused_at_root=_words("oneOf anyOf allOf enum not"),
         root_needs_properties=True,
         arrays_need_items=True,
-        refused=_NOWHERE | {"allOf"},
+        refused=_REFUSED_BY_ALL | {"allOf"},
         formats=_FORMATS,
         refused_in_patterns=frozenset({"lookaround", "backreference"}),
         optional_properties=False,
@@ -102,7 +102,7 @@ RULES: Mapping[Dialect, Rules] = {
         refused_at_root=_words("oneOf anyOf allOf"),
         needs_valid_draft=True,
         property_name=re.compile(r"[a-zA-Z0-9_.-]{1,64}"),
-        refused=_NOWHERE | _BOUNDS | {"minLength", "maxLength", "maxItems"},
+        refused=_REFUSED_BY_ALL | _BOUNDS | {"minLength", "maxLength", "maxItems"},
         formats=_FORMATS | {"uri"},
         refused_in_patterns=frozenset(get_args(Feature)),
         max_min_items=1,
@@ -113,7 +113,7 @@ RULES: Mapping[Dialect, Rules] = {
     ),
     "bedrock": Rules(
         title="Bedrock",
-        refused=_NOWHERE | _BOUNDS | {"maxItems"},
+        refused=_REFUSED_BY_ALL | _BOUNDS | {"maxItems"},
         formats=_FORMATS | {"uri"},
         refused_in_patterns=frozenset({"lookaround", "backreference"}),
         max_min_items=1,
@@ -124,7 +124,7 @@ RULES: Mapping[Dialect, Rules] = {
 
 
 def rules_of(dialect: Dialect) -> Rules:
-    """The rules of a dialect, or an error that lists the dialects."""
+    """The rules of a dialect. Raises `RequestError` for an unknown one."""
     if dialect not in DIALECTS:
         raise RequestError(f"A dialect is one of {', '.join(DIALECTS)}, not {dialect!r}.")
     return RULES[dialect]

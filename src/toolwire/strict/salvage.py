@@ -1,4 +1,11 @@
-"""What can be used of a schema that may be invalid. It never refuses more than was meant."""
+"""Makes a possibly invalid schema usable for validation.
+
+Goal: apply as much of the schema as possible, and never reject a value its author meant to allow.
+
+Plan: remove malformed keywords, unresolvable references and reference loops. Mark the subschemas
+that lost something, and all that contain them, as damaged. A damaged subschema accepts too much,
+which under `not` or `oneOf` would reject too much, so relax such keywords too.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -16,12 +23,14 @@ from toolwire.strict.schema.syntax import (
     subschemas,
 )
 
-_IN_PLACE = frozenset({*UNIONS, "allOf", "not", "if", "then", "else", "dependentSchemas"})
+_APPLY_TO_SAME_VALUE = frozenset(
+    {*UNIONS, "allOf", "not", "if", "then", "else", "dependentSchemas"}
+)
 _IDENTIFIERS = ("$id", "$schema", "$anchor", "$dynamicAnchor")
 
 
 def salvage(root: Any) -> JsonObject:
-    """Valid draft 2020-12 whose references all resolve, made from the pieces of `root`."""
+    """A valid draft 2020-12 schema with resolvable references. Modifies and reuses `root`."""
     normalise(root)
     nodes = list({id(node): node for _, node in reachable(root)}.values())
     targets = {
@@ -31,9 +40,11 @@ def salvage(root: Any) -> JsonObject:
     }
     damaged = {id(node) for node in nodes if _prune(node, targets)}
     damaged |= _cut_loops(nodes, targets)
-    while more := [n for n in nodes if id(n) not in damaged and _any(_inner(n, targets), damaged)]:
+    while more := [
+        n for n in nodes if id(n) not in damaged and _any_damaged(_children(n, targets), damaged)
+    ]:
         damaged.update(map(id, more))
-    # References go through a table of their own, which no edit can leave dangling.
+    # Point references into a new `$defs`, since their targets may have moved or been detached.
     table = {"root": root}
     for node in nodes:
         if id(node) in damaged:
@@ -45,7 +56,7 @@ def salvage(root: Any) -> JsonObject:
 
 
 def _prune(node: JsonObject, targets: dict[int, Any]) -> bool:
-    """Remove what cannot be applied, and say whether there was any."""
+    """Remove the keywords that cannot be applied. Returns whether any constraint was lost."""
     for keyword in _IDENTIFIERS:
         node.pop(keyword, None)
     lost = [*malformed(node), *({"$dynamicRef", "$recursiveRef"} & node.keys())]
@@ -66,7 +77,7 @@ def _prune(node: JsonObject, targets: dict[int, Any]) -> bool:
             node["patternProperties"][expression.pattern] = held
         else:
             lost.append("patternProperties")
-    # These two apply to what their neighbours leave over, which is no longer known.
+    # additionalProperties and items cover what sibling keywords do not, so they go with them.
     if {"properties", "patternProperties"} & set(lost):
         node.pop("additionalProperties", None)
     if "prefixItems" in lost:
@@ -75,14 +86,16 @@ def _prune(node: JsonObject, targets: dict[int, Any]) -> bool:
 
 
 def _cut_loops(nodes: list[JsonObject], targets: dict[int, Any]) -> set[int]:
-    """Remove each reference that leads back to itself without entering the value."""
+    """Remove references that lead back to themselves without descending into the value."""
     cut = set()
     for node in nodes:
         queue, seen = [targets.get(id(node))], set()
         for other in queue:
             if isinstance(other, dict) and id(other) not in seen:
                 seen.add(id(other))
-                queue += [item for keys, item in subschemas(other) if keys[0] in _IN_PLACE]
+                queue += [
+                    item for keys, item in subschemas(other) if keys[0] in _APPLY_TO_SAME_VALUE
+                ]
                 queue.append(targets.get(id(other)))
         if id(node) in seen:
             del node["$ref"], targets[id(node)]
@@ -90,18 +103,18 @@ def _cut_loops(nodes: list[JsonObject], targets: dict[int, Any]) -> set[int]:
     return cut
 
 
-def _inner(node: JsonObject, targets: dict[int, Any]) -> Iterator[Any]:
+def _children(node: JsonObject, targets: dict[int, Any]) -> Iterator[Any]:
     yield from (item for keys, item in subschemas(node) if keys[0] not in TABLES)
     yield targets.get(id(node))
 
 
-def _any(nodes: Iterable[Any], damaged: set[int]) -> bool:
+def _any_damaged(nodes: Iterable[Any], damaged: set[int]) -> bool:
     return not damaged.isdisjoint(map(id, nodes))
 
 
 def _loosen(node: JsonObject, damaged: set[int]) -> None:
-    """A pruned subschema admits too much; under these keywords that would refuse too much."""
-    if _any(node.get("oneOf", ()), damaged):
+    """Relax the keywords under which a damaged subschema could reject a valid value."""
+    if _any_damaged(node.get("oneOf", ()), damaged):
         node.setdefault("allOf", []).append({"anyOf": node.pop("oneOf")})
     for keyword, affected in (("not", "not"), ("if", "if"), ("contains", "maxContains")):
         if id(node.get(keyword)) in damaged:

@@ -1,4 +1,4 @@
-"""Validation of a value against the schema that its author wrote."""
+"""Validates values against a tool's original schema, with short messages for the model."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def validator(schema: Any) -> Callable[[Any], list[str]]:
     """A function that lists what is wrong with a value, each problem with its path.
 
     No reference is fetched. A part of the schema that is invalid or cannot be resolved is
-    passed over, and the rest still applies. `format` is an annotation, as in JSON Schema.
+    skipped, and the rest still applies. `format` is an annotation, as in JSON Schema.
     """
     from referencing import Registry
 
@@ -69,10 +69,10 @@ def _validator_class() -> Any:
 
 
 def _causes(error: ValidationError) -> Iterator[ValidationError]:
-    """For a union, the errors of the one branch that the value was evidently meant for."""
-    meant = [errors for errors in _branches(error) if not any(map(_rules_out, errors))]
-    if len(meant) == 1:
-        for inner in meant[0]:
+    """For a union, the errors of the only plausible branch; otherwise the error itself."""
+    candidates = [errors for errors in _branches(error) if not any(map(_rules_out, errors))]
+    if len(candidates) == 1:
+        for inner in candidates[0]:
             yield from _causes(inner)
     else:
         yield error
@@ -86,7 +86,7 @@ def _branches(error: ValidationError) -> list[list[ValidationError]]:
 
 
 def _rules_out(error: ValidationError) -> bool:
-    """Whether the value has another type than the branch, or another discriminator."""
+    """Whether the error excludes its union branch: a wrong type or a wrong discriminator."""
     allowed: Any = error.validator_value
     literal = error.validator == "const" or (error.validator == "enum" and len(allowed) == 1)
     return (error.validator == "type" and not error.path) or (literal and len(error.path) <= 1)

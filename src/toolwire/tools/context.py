@@ -1,4 +1,4 @@
-"""What a running tool can know about its call."""
+"""The context that a tool's function can receive when it is called."""
 
 from typing import Any, Generic
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from toolwire.errors import ToolDefinitionError
 
 MAX_LENGTH = 128
-_PORTABLE_LENGTH = 64
+_PORTABLE_LENGTH = 64  # The longest name that every provider accepts.
+_HASH_LENGTH = 8
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def check_names(names: Iterable[str], max_length: int = MAX_LENGTH) -> None:
-    """Raise `ToolDefinitionError` for a name that is illegal or that comes twice."""
+    """Raise `ToolDefinitionError` for an illegal or duplicate name."""
     seen = set()
     for name in names:
         if not isinstance(name, str) or not 0 < len(name) <= max_length or _ILLEGAL.search(name):
@@ -56,11 +57,11 @@ def legal_names(names: Iterable[str]) -> list[str]:
 
 def _clean(name: str) -> str:
     name = _ILLEGAL.sub("_", name)
-    return name if re.match("[A-Za-z_]", name) else f"_{name}"  # Gemini's rule for the first.
+    return name if re.match("[A-Za-z_]", name) else f"_{name}"  # Gemini needs a letter or _ first.
 
 
 def _hashed(clean: str, identity: str) -> str:
     from hashlib import sha256
 
-    digest = sha256(identity.encode("utf-8", "surrogatepass")).hexdigest()[:8]
+    digest = sha256(identity.encode("utf-8", "surrogatepass")).hexdigest()[:_HASH_LENGTH]
     return f"{clean[: _PORTABLE_LENGTH - len(digest) - 1]}_{digest}"

@@ -30,7 +30,7 @@ _WRAPPER = "value"
 
 @frozen(kw_only=True)
 class OutputOffer:
-    """An output format as one target is told of it.
+    """An output format as it is sent to one provider, with the parser for the answer.
 
     Attributes:
         wrapper: The property that holds the answer, where the type asked for is not an object.
@@ -45,7 +45,7 @@ class OutputOffer:
     _load: Callable[[Any], Any] = field(repr=False)
 
     def parse(self, response: Response[Any]) -> Any:
-        """The value in a finished response, or an `OutputError` that holds the response."""
+        """The typed value in a finished response. Raises an `OutputError` with the response."""
         if response.refusal or response.finish_reason == "content_filter":
             reason = response.refusal or response.raw_finish_reason or "content filter"
             raise OutputRefusedError(f"The model declined to answer: {reason!r}", response)
@@ -60,7 +60,7 @@ class OutputOffer:
             raise OutputMismatchError(message, response) from None
 
     def unwrap(self, value: Any) -> Any:
-        """The part of a partial answer that was asked for; None until it has begun."""
+        """Remove the wrapper property, if any, from a partial answer. `None` until it appears."""
         return value.get(_WRAPPER) if self.wrapper and isinstance(value, dict) else value
 
 
@@ -77,10 +77,10 @@ def offer_output(
     *,
     always_strict: bool,
 ) -> OutputOffer:
-    """What to send for `Request.output`, to a target with this dialect.
+    """What to send for `Request.output`, to a provider with this dialect.
 
     Args:
-        always_strict: The target constrains the answer whether or not it is asked to.
+        always_strict: The provider constrains the answer whether or not it is asked to.
     """
     asked = output if isinstance(output, Output) else Output(output)
     if not isinstance(asked.strict, bool | None):
@@ -102,14 +102,14 @@ def offer_output(
     )
 
 
-def _format(shape: Any) -> _Format:
-    if isinstance(shape, Mapping):  # Cached by content, since the caller may change their dict.
-        return _raw(jsonio.dumps(dict(shape)))
+def _format(source: Any) -> _Format:
+    if isinstance(source, Mapping):  # Cached by content, since the caller may change their dict.
+        return _raw(jsonio.dumps(dict(source)))
     try:
-        hash(shape)
+        hash(source)
     except TypeError:
-        return _derive.__wrapped__(shape)
-    return _derive(shape)
+        return _derive.__wrapped__(source)
+    return _derive(source)
 
 
 @lru_cache(maxsize=256)
@@ -126,20 +126,20 @@ def _derive(annotation: Any) -> _Format:
 
     deriver = Deriver()
     try:
-        shape = deriver.shape(annotation)
+        typed = deriver.derive(annotation)
     except Unsupported as error:
         raise RequestError(f"This type cannot be the output: {error}.") from None
-    if "properties" in (schema := deriver.document(shape)):
+    if "properties" in (schema := deriver.document(typed)):
         [name] = legal_names([getattr(annotation, "__name__", "output")])
-        return _Format(name, SchemaCache(schema), shape.load)
+        return _Format(name, SchemaCache(schema), typed.load)
     # Providers take only an object with properties as the root.
-    outer = composites.record([composites.Property(_WRAPPER, shape, required=True)])
+    outer = composites.record([composites.Property(_WRAPPER, typed, required=True)])
     cache = SchemaCache(deriver.document(outer))
     return _Format("output", cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
 
 
 def _read(response: Response[Any]) -> Any:
-    """The reply's JSON. A model may comment in an earlier part, or fence what it writes."""
+    """Parse the reply's JSON, allowing for commentary in earlier parts and for a code fence."""
     try:
         return jsonio.loads(response.text)
     except DecodeError:

@@ -1,4 +1,4 @@
-"""Answering one tool call."""
+"""Runs one tool call and turns the outcome into a `ToolResult`."""
 
 import asyncio
 import contextvars
@@ -34,10 +34,10 @@ async def dispatch(
     context: object = None,
     timeout: float | None = None,
 ) -> ToolResult:
-    """Validate a call and run its tool, a manual one too.
+    """Validate a call and run its tool, even if the tool is `manual`.
 
-    What the model can mend comes back as an error result: an unknown tool, bad or cut-off
-    arguments, a `ToolError`, a timeout. Any other exception of the tool is raised as it is.
+    Problems that the model can fix are returned as an error result: an unknown tool, invalid or
+    truncated arguments, a `ToolError`, a timeout. Any other exception from the tool propagates.
 
     Args:
         context: Given to the tool as `ToolContext.value`.
@@ -50,7 +50,7 @@ async def dispatch(
         tool = _find(tools, call)
         if isinstance(tool, Tool) and tool.timeout is not None:
             timeout = tool.timeout
-        value = await _within(timeout, _bind(tool, call, context), call)
+        value = await _run_with_timeout(timeout, _bind(tool, call, context), call)
     except ToolError as error:
         text = str(error) or "The tool failed."
         return ToolResult(call.id, call.name, (Text(text),), is_error=True)
@@ -88,7 +88,7 @@ def _bind(tool: AnyTool, call: ToolCall, value: object) -> Callable[[], Any]:
     try:
         return tool._bind(call.arguments, context)
     except Mismatch as mismatch:
-        # Someone who gave `tool.definition` to another SDK has arguments in the strict shape.
+        # If `tool.definition` was sent through another SDK, the arguments are still in strict form.
         with suppress(Mismatch, ValueError):
             if restore := tool.offer("openai").restore:
                 return tool._bind(restore(call.arguments), context)
@@ -106,7 +106,7 @@ def _why_unparsed(call: ToolCall) -> str:
         return f"The arguments cannot be read. {str(error).rstrip('.')}."
 
 
-async def _within(timeout: float | None, bound: Callable[[], Any], call: ToolCall) -> Any:
+async def _run_with_timeout(timeout: float | None, bound: Callable[[], Any], call: ToolCall) -> Any:
     deadline = asyncio.timeout(timeout)
     try:
         async with deadline:
@@ -118,7 +118,7 @@ async def _within(timeout: float | None, bound: Callable[[], Any], call: ToolCal
             return value
     except TimeoutError:
         if not deadline.expired():
-            raise  # The tool's own.
+            raise  # Raised by the tool itself, not by our deadline.
         raise ToolError(
             f"{call.name} timed out after {timeout:g} seconds. It may have had some effect."
         ) from None
@@ -130,7 +130,7 @@ async def _in_thread(bound: Callable[[], Any]) -> Any:
     def work() -> Any:
         try:
             value = bound()
-        except StopIteration as error:  # A future cannot carry it, and would never finish.
+        except StopIteration as error:  # An asyncio future rejects this and would hang.
             raise RuntimeError("The tool raised StopIteration.") from error
         return list(value) if inspect.isgenerator(value) else value
 

@@ -1,4 +1,4 @@
-"""What is worked out from a schema, once."""
+"""Caches a schema's validator and strict conversions."""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -39,7 +39,7 @@ class SchemaCache:
         return outcome
 
     def validate(self, value: Any) -> Any:
-        """The value if the schema admits it, or else `Mismatch`."""
+        """Return the value if it is valid, or raise `Mismatch`."""
         if self._validator is None:
             from toolwire.strict import validator
 
@@ -50,5 +50,5 @@ class SchemaCache:
 
 
 def snapshot(schema: Mapping[str, Any]) -> JsonObject:
-    """A copy that later changes to the caller's schema do not reach."""
+    """A deep copy, unaffected by later changes to the original."""
     return copy.deepcopy(dict(schema))

@@ -1,4 +1,4 @@
-"""A tool: what a model is told about it, and the function that answers."""
+"""`Tool`: the definition that a model sees, and the function that handles its calls."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ S = TypeVar("S")
 
 
 class Offer(NamedTuple):
-    """A tool as one target is told of it, and the way back from the arguments written for that."""
+    """A tool's definition for one provider, and a function to undo its strict conversion."""
 
     definition: ToolDefinition
     restore: Callable[[JsonObject], JsonObject] | None = None
@@ -61,9 +61,9 @@ class Tool(Generic[P, R]):
     Change a setting with `attrs.evolve(tool, strict=False)`.
 
     Attributes:
-        schema: The original schema of the arguments, whatever goes on the wire.
+        schema: The original schema of the arguments, before any strict conversion.
         strict: Sent as given; `None` sends no key.
-        convert: Whether `strict=True` sends the schema in the target's strict dialect.
+        convert: Whether `strict=True` sends the schema in the provider's strict dialect.
         timeout: Seconds after which the model is told that the call timed out.
         manual: `run` leaves calls pending, for the application to approve and `dispatch`.
         function: The handler, if there is one.
@@ -78,28 +78,30 @@ class Tool(Generic[P, R]):
     manual: bool = field(default=False, kw_only=True)
     function: Callable[P, R] | None = field(default=None, kw_only=True, repr=False)
     _signature: Signature | None = field(default=None, kw_only=True, repr=False, eq=False)
-    # An init field, so that `evolve` hands it on.
+    # An init field, so that copies made by `evolve` share the cache.
     _cache: SchemaCache = field(default=None, kw_only=True, repr=False, eq=False)
     _offers: dict[Dialect | None, Offer] = field(factory=dict, init=False, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         check_names([self.name])
         if not isinstance(self.strict, bool | None):
-            raise self._refusal(f"strict must be True, False or None, not {self.strict!r}")
+            raise self._definition_error(f"strict must be True, False or None, not {self.strict!r}")
         if not isinstance(self.description, str | None):
-            raise self._refusal("description must be a string or None")
+            raise self._definition_error("description must be a string or None")
         if self.timeout is not None and not (
             isinstance(self.timeout, int | float) and self.timeout > 0
         ):
-            raise self._refusal(f"timeout must be a positive number or None, not {self.timeout!r}")
+            raise self._definition_error(
+                f"timeout must be a positive number or None, not {self.timeout!r}"
+            )
         if self.function is not None and not callable(self.function):
-            raise self._refusal("its handler must be callable")
+            raise self._definition_error("its handler must be callable")
         if not isinstance(self.schema, dict):
-            raise self._refusal(f"schema must be a dict, not {type(self.schema).__name__}")
+            raise self._definition_error(f"schema must be a dict, not {type(self.schema).__name__}")
         if self._cache is None or self._cache.schema is not self.schema:
             object.__setattr__(self, "_cache", SchemaCache(self.schema))
 
-    def _refusal(self, reason: str) -> ToolDefinitionError:
+    def _definition_error(self, reason: str) -> ToolDefinitionError:
         return ToolDefinitionError(f"Tool {self.name!r}: {reason}.")
 
     @overload
@@ -194,10 +196,10 @@ class Tool(Generic[P, R]):
         return self.offer("openai").definition
 
     def offer(self, dialect: Dialect | None) -> Offer:
-        """The tool for a target with this strict dialect, or with none.
+        """The definition to send to a provider with this strict dialect (`None` if it has none).
 
         Raises:
-            SchemaError: The schema is to be converted, and would lose meaning.
+            SchemaError: The schema needs converting, and no strict schema keeps its meaning.
         """
         if (offer := self._offers.get(dialect)) is None:
             offer = self._offers[dialect] = self._new_offer(dialect)
@@ -212,19 +214,21 @@ class Tool(Generic[P, R]):
         return Offer(ToolDefinition(self.name, self.description, schema, self.strict), restore)
 
     def _bind(self, arguments: JsonObject, context: ToolContext) -> Callable[[], Any]:
-        """The handler with validated arguments applied, or `Mismatch`."""
+        """Validate the arguments and bind them to the handler, or raise `Mismatch`."""
         function: Callable[..., Any] = self.function or self.__call__
         if self._signature is None:
             # A copy, so that a handler's changes do not reach the history.
             return partial(function, snapshot(self._cache.validate(arguments)))
         if self._signature.unbound:
-            raise self._refusal("it is a method, so take it from an instance of its class")
+            raise self._definition_error("it is a method, so take it from an instance of its class")
         return self._signature.bind(function, snapshot(arguments), context)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the function directly, with no validation."""
         if self.function is None:
-            raise self._refusal("it has no handler. Give it one, or answer with Message.tool")
+            raise self._definition_error(
+                "it has no handler. Give it one, or answer with Message.tool"
+            )
         return self.function(*args, **kwargs)
 
     @overload
@@ -267,7 +271,7 @@ def to_definitions(tools: Iterable[HasDefinition | ToolDefinition]) -> list[Tool
 
 
 def _picklable(function: Any) -> Any:
-    """The function; or where to find it, if the decorator has put a tool under its name."""
+    """The function, or its import path if `@Tool.make` replaced it under that name."""
     if (
         function is None
         or isinstance(function, MethodType)

@@ -1,10 +1,18 @@
-"""From a schema to the graph of shapes that a dialect can enforce."""
+"""Builds the graph of strict types for a schema.
 
-from collections import deque
+Goal: describe every value of the schema with only the types that the dialect can enforce.
+
+Plan: start with a slot for the root. To fill a slot, expand its subschemas into alternatives and
+build strict types for each JSON type that they allow. Objects and arrays queue new slots for their
+contents. Strict types are cached by the subschemas they come from, so a recursive schema becomes a
+cycle instead of an endless expansion. Last, remove whatever no value can satisfy.
+"""
+
 from collections.abc import Sequence
 from typing import Any
 
 from toolwire.strict.conversion import containers
+from toolwire.strict.conversion.context import BuildContext
 from toolwire.strict.conversion.encodings import NULL_KEY, ExplicitNull, JsonText
 from toolwire.strict.conversion.graph import Notes, Slot, StrictType, graph, wrapper
 from toolwire.strict.conversion.keywords import (
@@ -21,31 +29,26 @@ from toolwire.strict.conversion.source import Document, Nodes, identities
 from toolwire.strict.rules import Rules
 from toolwire.strict.schema.syntax import refusal
 
-_ANY = ["string", "number", "boolean", "null", "array", "object"]
+_ALL_JSON_TYPES = ["string", "number", "boolean", "null", "array", "object"]
 
 
 class Builder:
-    """Builds each shape once, from a queue, which is how recursion becomes a cycle.
-
-    Attributes:
-        as_text: Free-form values travel as JSON in a string, not as a recursive shape.
-    """
+    """Fills queued slots until the graph is complete."""
 
     def __init__(
         self, document: Document, rules: Rules, *, as_text: bool, defaults_apply: bool
     ) -> None:
         self.document = document
         self.rules = rules
-        self.as_text = as_text
+        self._context = BuildContext(document, rules, as_text)
         self._defaults_apply = defaults_apply
-        self._queue: deque[tuple[Slot, Sequence[Any], Sequence[Any]]] = deque()
         self._built: dict[object, list[StrictType]] = {}
-        self._root = self.slot([document.root], "")
+        self._root = self._context.slot([document.root], "")
 
     def build(self) -> Slot:
-        """The root, whose one option is an object."""
-        while self._queue:
-            self._fill(*self._queue.popleft())
+        """Build the graph and return its root slot, whose only option is an object."""
+        while self._context.pending:
+            self._fill(*self._context.pending.popleft())
         root = self._root
         _prune(root, self.document, self.rules)
         if len(root.options) > 1 or root.options[0].type != "object":
@@ -53,95 +56,97 @@ class Builder:
             return Slot("", [wrapper("value", root)])
         return root
 
-    def slot(
-        self,
-        nodes: Sequence[Any],
-        pointer: str,
-        *,
-        required: bool = True,
-        conditional: Sequence[Any] = (),
-    ) -> Slot:
-        """A slot for the values that satisfy all of `nodes`. Its options come later."""
-        slot = Slot(self.document.pointer(nodes[0], pointer) if nodes else pointer)
-        self.document.spend(slot.pointer)
-        if not required:
-            slot.optional = self.rules.optional_properties
-            slot.null_omits = not slot.optional
-        self._queue.append((slot, nodes, conditional))
-        return slot
-
     def _fill(self, slot: Slot, nodes: Sequence[Any], conditional: Sequence[Any]) -> None:
-        ways = self.document.alternatives(nodes, slot.pointer)
-        typed = [(way, kind) for way in ways for kind in self._types(way, slot is self._root)]
-        if len(ways) == len(nodes) == 1 and not typed:
+        alternatives = self.document.alternatives(nodes, slot.pointer)
+        typed = [
+            (alternative, kind)
+            for alternative in alternatives
+            for kind in self._json_types(alternative, slot is self._root)
+        ]
+        if len(alternatives) == len(nodes) == 1 and not typed:
             raise refusal(slot.pointer, "no value can satisfy it: its types or literals conflict.")
-        # What is said of the value as a whole stays on the slot, so that shapes can be shared.
-        shared = set.intersection(*[set(identities(way)) for way in ways]) if ways else set()
+        # Annotations common to all alternatives go on the slot, so that types can be reused.
+        shared = (
+            set.intersection(*[set(identities(alternative)) for alternative in alternatives])
+            if alternatives
+            else set()
+        )
         if len(typed) == 1:
             shared &= set() if slot is self._root else set(identities(nodes))
-        if ways:
-            annotate(slot.notes, tuple(n for n in ways[0] if id(n) in shared), self.document)
+        if alternatives:
+            annotate(
+                slot.notes, tuple(n for n in alternatives[0] if id(n) in shared), self.document
+            )
         options: list[StrictType] = []
-        for way, kind in typed:
-            own = tuple(node for node in way if id(node) not in shared)
-            options += self._shapes(kind, way, own, conditional, slot)
+        for alternative, kind in typed:
+            unshared = tuple(node for node in alternative if id(node) not in shared)
+            options += self._strict_types(kind, alternative, unshared, conditional, slot)
         slot.options = list(dict.fromkeys(options))
-        slot.exclusive = any("oneOf" in node for way in ways for node in way)
+        slot.exclusive = any(
+            "oneOf" in node for alternative in alternatives for node in alternative
+        )
         if slot.null_omits:
-            self._keep_null_apart(slot)
+            self._distinguish_null_from_absence(slot)
 
-    def _types(self, way: Nodes, at_root: bool) -> list[str]:
-        types = declared_types(way)
-        if (values := literals(way, types)) is not None:
+    def _json_types(self, alternative: Nodes, at_root: bool) -> list[str]:
+        """The JSON types that an alternative allows; "any" means free-form JSON in a string."""
+        types = declared_types(alternative)
+        if (values := literals(alternative, types)) is not None:
             return list(values)
         if types is None:
             # A tool's arguments are an object, whether or not its schema says so.
-            anything = ["object"] if at_root else ["any"] if self.as_text else _ANY
-            return implied_types(way) or anything
+            anything = (
+                ["object"] if at_root else ["any"] if self._context.as_text else _ALL_JSON_TYPES
+            )
+            return implied_types(alternative) or anything
         return types
 
-    def _shapes(
-        self, kind: str, way: Nodes, own: Nodes, inherited: Sequence[Any], slot: Slot
+    def _strict_types(
+        self, kind: str, alternative: Nodes, unshared: Nodes, inherited: Sequence[Any], slot: Slot
     ) -> list[StrictType]:
-        words = RELEVANT.get(kind) or frozenset().union(*RELEVANT.values())
-        nodes = tuple(node for node in way if not words.isdisjoint(node))
-        conditional = self.document.conditional(way, inherited) if nodes else ()
+        """The strict types for one JSON type of one alternative, cached."""
+        keywords = RELEVANT.get(kind) or frozenset().union(*RELEVANT.values())
+        nodes = tuple(node for node in alternative if not keywords.isdisjoint(node))
+        conditional = self.document.conditional(alternative, inherited) if nodes else ()
         notes = Notes()
-        annotate(notes, own, self.document)
+        annotate(notes, unshared, self.document)
         bare_root = slot is self._root and not any(node.get("properties") for node in nodes)
         key = kind, identities(nodes), identities(conditional), repr(notes), bare_root
         if key not in self._built:
             pointer = self.document.pointer(nodes[0]) if nodes else slot.pointer
-            self._built[key] = self._new(kind, nodes, conditional, pointer, bare_root)
-            for shape in self._built[key]:
-                annotate(shape.notes, own, self.document)
-                shape.name = pointer.rpartition("/")[2] if nodes else f"any_{kind}"
+            self._built[key] = self._create(kind, nodes, conditional, pointer, bare_root)
+            for strict_type in self._built[key]:
+                annotate(strict_type.notes, unshared, self.document)
+                strict_type.name = pointer.rpartition("/")[2] if nodes else f"any_{kind}"
         return self._built[key]
 
-    def _new(
+    def _create(
         self, kind: str, nodes: Nodes, conditional: Nodes, pointer: str, bare_root: bool
     ) -> list[StrictType]:
         if kind == "any":
             self.document.record(pointer, "encoded a free-form value as JSON in a string")
-            words = dict.fromkeys(word for words in CONSTRAINTS.values() for word in words)
-            notes = Notes(["Any value, written as JSON."], constraints=constraints(nodes, words))
+            keywords = dict.fromkeys(
+                keyword for keywords in CONSTRAINTS.values() for keyword in keywords
+            )
+            notes = Notes(["Any value, written as JSON."], constraints=constraints(nodes, keywords))
             return [StrictType("string", pointer, codec=JsonText(), notes=notes)]
         values = (literals(nodes, [kind]) or {}).get(kind)
         if kind not in ("object", "array"):
-            shape = StrictType(kind, pointer, enum=None if kind == "null" else values)
-            return [constrain(shape, constraints(nodes, CONSTRAINTS[kind]), self.rules)]
+            strict_type = StrictType(kind, pointer, enum=None if kind == "null" else values)
+            return [constrain(strict_type, constraints(nodes, CONSTRAINTS[kind]), self.rules)]
         if values:
             self.document.record(pointer, f"encoded each {kind} literal as JSON in a string")
             codec = JsonText(literals=tuple(values))
             texts = list(dict.fromkeys(map(codec.encode, values)))
             return [StrictType("string", pointer, enum=texts, codec=codec)]
         if kind == "array":
-            return containers.arrays(self, nodes, conditional, pointer)
-        return [containers.record(self, nodes, conditional, pointer, bare_root=bare_root)]
+            return containers.arrays(self._context, nodes, conditional, pointer)
+        return [containers.record(self._context, nodes, conditional, pointer, bare_root=bare_root)]
 
-    def _keep_null_apart(self, slot: Slot) -> None:
-        nulls = [shape for shape in slot.options if shape.type == "null"]
-        slot.options = [shape for shape in slot.options if shape.type != "null"]
+    def _distinguish_null_from_absence(self, slot: Slot) -> None:
+        """Where null on the wire means "absent", encode a real null as a marker object."""
+        nulls = [strict_type for strict_type in slot.options if strict_type.type == "null"]
+        slot.options = [strict_type for strict_type in slot.options if strict_type.type != "null"]
         if not nulls:
             return
         default = slot.notes.annotations.get("default", ...)
@@ -149,44 +154,52 @@ class Builder:
             slot.null_is_default = True
             return
         self.document.record(slot.pointer, f'encoded null as {{"{NULL_KEY}": true}}')
-        told = [*nulls[0].notes.text, "Sends null itself. A bare null leaves the property out."]
-        if (key := tuple(told)) not in self._built:
+        description = [
+            *nulls[0].notes.text,
+            "Sends null itself. A bare null leaves the property out.",
+        ]
+        if (key := tuple(description)) not in self._built:
             fields = {
                 NULL_KEY: Slot(slot.pointer, [StrictType("boolean", slot.pointer, enum=[True])])
             }
             marker = StrictType("object", slot.pointer, fields=fields, codec=ExplicitNull())
-            marker.notes.text, marker.name = told, NULL_KEY
+            marker.notes.text, marker.name = description, NULL_KEY
             self._built[key] = [marker]
         slot.options += self._built[key]
 
 
 def _prune(root: Slot, document: Document, rules: Rules) -> None:
     """Remove what no value can satisfy, such as branches that contradict their parent."""
-    slots, shapes = graph(root)
+    slots, strict_types = graph(root)
     causes: dict[Slot, str] = {}
     changed = True
     while changed:
         changed = False
         for slot in reversed(slots):
-            for shape in list(slot.options):
-                if blocker := _blocker(shape):
-                    slot.options.remove(shape)
+            for strict_type in list(slot.options):
+                if blocker := _unsatisfiable_slot(strict_type):
+                    slot.options.remove(strict_type)
                     causes[slot] = causes.get(blocker, blocker.pointer)
                     changed = True
     if not root.options:
         raise refusal(causes.get(root, ""), "it is required, but no value can satisfy it.")
-    for shape in shapes:
-        for key, slot in list(shape.fields.items()):
+    for strict_type in strict_types:
+        for key, slot in list(strict_type.fields.items()):
             if not slot.options:
                 document.record(slot.pointer, "dropped the property, which no value can satisfy")
-                del shape.fields[key]
-        if shape.items and not shape.items.options:
-            shape.items.options = [StrictType("null", shape.pointer)]
-            shape.keywords.pop("maxItems", None)
-            constrain(shape, [("maxItems", 0)], rules)
+                del strict_type.fields[key]
+        if strict_type.items and not strict_type.items.options:
+            strict_type.items.options = [StrictType("null", strict_type.pointer)]
+            strict_type.keywords.pop("maxItems", None)
+            constrain(strict_type, [("maxItems", 0)], rules)
 
 
-def _blocker(shape: StrictType) -> Slot | None:
-    if shape.items:
-        return shape.items if not shape.items.options and shape.keywords.get("minItems") else None
-    return next((s for s in shape.fields.values() if s.required and not s.options), None)
+def _unsatisfiable_slot(strict_type: StrictType) -> Slot | None:
+    """A slot that must hold a value but has no options, which makes the type impossible."""
+    if strict_type.items:
+        return (
+            strict_type.items
+            if not strict_type.items.options and strict_type.keywords.get("minItems")
+            else None
+        )
+    return next((s for s in strict_type.fields.values() if s.required and not s.options), None)

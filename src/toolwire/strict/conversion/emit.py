@@ -1,4 +1,8 @@
-"""From a graph of shapes to JSON Schema, with definitions for what is used more than once."""
+"""Writes a graph of strict types as JSON Schema.
+
+It first counts how often each type is used. Those used once, and small ones, are written inline.
+The rest go under `$defs`, which is also how cycles are written.
+"""
 
 import re
 from collections import Counter
@@ -11,8 +15,11 @@ from toolwire.strict.rules import Rules
 from toolwire.strict.schema.syntax import is_of_type
 
 _Choice: TypeAlias = tuple[StrictType, ...]
+"""The options of a slot other than null: the unit that is inlined or referenced."""
 
-_SHORT_ENUM = 8
+# An enum with more values than this gets a definition instead of being repeated.
+_MAX_REPEATED_ENUM = 8
+_MAX_DEFINITION_NAME = 64
 
 
 def emit(root: Slot, rules: Rules) -> JsonObject:
@@ -25,13 +32,20 @@ def emit(root: Slot, rules: Rules) -> JsonObject:
 
 
 def _choice(slot: Slot) -> _Choice:
-    return tuple(shape for shape in slot.options if shape.type != "null")
+    return tuple(strict_type for strict_type in slot.options if strict_type.type != "null")
 
 
 def _is_small(choice: _Choice) -> bool:
-    """Whether repeating it is shorter than referring to it."""
-    inner = [s for shape in choice for s in (shape.items.options if shape.items else [shape])]
-    return all(not shape.slots and len(shape.enum or ()) <= _SHORT_ENUM for shape in inner)
+    """Whether the choice is simple enough to repeat inline wherever it is used."""
+    inner = [
+        s
+        for strict_type in choice
+        for s in (strict_type.items.options if strict_type.items else [strict_type])
+    ]
+    return all(
+        not strict_type.slots and len(strict_type.enum or ()) <= _MAX_REPEATED_ENUM
+        for strict_type in inner
+    )
 
 
 def _count_uses(root: _Choice) -> Counter[_Choice]:
@@ -42,7 +56,7 @@ def _count_uses(root: _Choice) -> Counter[_Choice]:
         if uses[choice] == 1 and len(choice) == 1:
             queue += map(_choice, choice[0].slots)
         elif uses[choice] == 1:
-            queue += [(shape,) for shape in choice]
+            queue += [(strict_type,) for strict_type in choice]
     return uses
 
 
@@ -56,10 +70,10 @@ class _Writer:
 
     def inline(self, choice: _Choice) -> JsonObject:
         if len(choice) == 1:
-            return self._shape(choice[0])
-        return _any_of([self._use((shape,)) for shape in choice])
+            return self._strict_type(choice[0])
+        return _any_of([self._inline_or_reference((strict_type,)) for strict_type in choice])
 
-    def _use(self, choice: _Choice) -> JsonObject:
+    def _inline_or_reference(self, choice: _Choice) -> JsonObject:
         if self._uses[choice] == 1 or _is_small(choice):
             return self.inline(choice)
         if choice not in self._references:
@@ -69,22 +83,30 @@ class _Writer:
             self._references[choice] = f"#/$defs/{name}"
         return {"$ref": self._references[choice]}
 
-    def _shape(self, shape: StrictType) -> JsonObject:
-        schema: JsonObject = {"type": shape.type}
-        if shape.enum is not None:
-            schema["enum"] = list(shape.enum)
-        if shape.items:
-            schema["items"] = self._slot(shape.items)
-        if shape.type == "object":
-            schema["properties"] = {key: self._slot(slot) for key, slot in shape.fields.items()}
-            schema["required"] = [key for key, slot in shape.fields.items() if not slot.optional]
+    def _strict_type(self, strict_type: StrictType) -> JsonObject:
+        schema: JsonObject = {"type": strict_type.type}
+        if strict_type.enum is not None:
+            schema["enum"] = list(strict_type.enum)
+        if strict_type.items:
+            schema["items"] = self._slot(strict_type.items)
+        if strict_type.type == "object":
+            schema["properties"] = {
+                key: self._slot(slot) for key, slot in strict_type.fields.items()
+            }
+            schema["required"] = [
+                key for key, slot in strict_type.fields.items() if not slot.optional
+            ]
             schema["additionalProperties"] = False
-        return _annotated(schema | shape.keywords, shape.notes, (shape,))
+        return _annotated(schema | strict_type.keywords, strict_type.notes, (strict_type,))
 
     def _slot(self, slot: Slot) -> JsonObject:
-        nulls = [self._shape(shape) for shape in slot.options if shape.type == "null"]
+        nulls = [
+            self._strict_type(strict_type)
+            for strict_type in slot.options
+            if strict_type.type == "null"
+        ]
         null = nulls[0] if nulls else {"type": "null"}
-        schema = self._use(choice) if (choice := _choice(slot)) else null
+        schema = self._inline_or_reference(choice) if (choice := _choice(slot)) else null
         if choice and slot.takes_null:
             schema = self._or_null(schema, null)
         annotated = _annotated(schema, slot.notes, choice)
@@ -111,13 +133,16 @@ def _name(choice: _Choice) -> str:
     name = choice[0].name
     if len(choice) > 1:
         name = "any_value" if choice[0].name == "any_string" else f"{name}_or_other"
-    return re.sub(r"[^A-Za-z0-9_]", "_", name)[:64] or "root"
+    return re.sub(r"[^A-Za-z0-9_]", "_", name)[:_MAX_DEFINITION_NAME] or "root"
 
 
 def _can_default(choice: _Choice, value: Any) -> bool:
-    """Whether a default of the original's is also a value on the wire."""
-    literal = not any(shape.codec or shape.slots for shape in choice)
-    fits = any(is_of_type(value, shape.type) and shape.lists(value) for shape in choice)
+    """Whether the original schema's default is also valid in the strict schema."""
+    literal = not any(strict_type.codec or strict_type.slots for strict_type in choice)
+    fits = any(
+        is_of_type(value, strict_type.type) and strict_type.enum_allows(value)
+        for strict_type in choice
+    )
     return value is None or (literal and fits)
 
 
@@ -130,8 +155,8 @@ def _annotated(schema: JsonObject, notes: Notes, choice: _Choice) -> JsonObject:
         elif value is not False or keyword == "default":
             lines.append(f"{keyword}: {jsonio.dumps(value).decode()}")
     if notes.constraints:
-        said = [f"{word}: {jsonio.dumps(value).decode()}" for word, value in notes.constraints]
-        lines.append(f"Must satisfy {', '.join(dict.fromkeys(said))}")
+        listed = [f"{word}: {jsonio.dumps(value).decode()}" for word, value in notes.constraints]
+        lines.append(f"Must satisfy {', '.join(dict.fromkeys(listed))}")
     if text := "\n".join(dict.fromkeys(filter(None, lines))):
         schema["description"] = text
     return schema

@@ -1,7 +1,7 @@
-"""Encodings of what strict mode cannot say directly.
+"""Codecs for values that strict mode cannot describe directly.
 
-`decode` leaves alone a value that is not in the encoding. `encode` raises `ValueError` for a
-value that the encoding is not for.
+`decode` returns a value unchanged if it is not in the encoded form. `encode` raises `ValueError`
+for a value that the codec does not apply to.
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ REST_KEY = "further_items"
 
 
 class Codec(Protocol):
-    """One level of a value, to and from its strict form. Equal codecs decode alike."""
+    """Translates one level of a value to and from strict form. Equal codecs decode alike."""
 
     def decode(self, value: Any) -> Any: ...
 
@@ -36,7 +36,7 @@ def _expect(value: Any, kind: str) -> None:
 
 @frozen
 class Entries:
-    """A map, as a list of keys and values. As in JSON, the last of a repeated key counts."""
+    """A map, as a list of key and value entries. If a key is repeated, the last one wins."""
 
     def decode(self, value: Any) -> Any:
         if not isinstance(value, list):
@@ -70,7 +70,7 @@ class JsonText:
     def encode(self, value: Any) -> Any:
         if self.objects_only:
             _expect(value, "object")
-        # An enum of texts admits one spelling of each literal.
+        # Use the literal's own key order and number format: the enum lists only that text.
         spelled = next((literal for literal in self.literals if same(literal, value)), value)
         return jsonio.dumps(spelled).decode()
 
@@ -131,7 +131,7 @@ class Positions:
 
 @frozen
 class Wrapped:
-    """A value under one key: a root that is no object, or a branch that looks like another."""
+    """A value under a single key, for a non-object root or an ambiguous union branch."""
 
     key: str
 
@@ -144,7 +144,7 @@ class Wrapped:
 
 @frozen
 class ExplicitNull:
-    """Null, where a bare null already stands for an absent property."""
+    """Null as a marker object, for a property where plain null means "absent"."""
 
     def decode(self, value: Any) -> Any:
         return None if same(value, {NULL_KEY: True}) else value

@@ -1,6 +1,7 @@
-"""A strict schema as a graph, which knows how its values differ from the original's.
+"""The intermediate form of a conversion: a graph of slots and strict types.
 
-The graph has cycles where the schema is recursive, so its nodes compare by identity.
+A `Slot` is a place for a value, and lists the `StrictType`s allowed there. An object or array type
+has slots in turn. Recursive schemas give cycles, so slots and types compare by identity.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from toolwire.strict.schema.syntax import same
 
 @define
 class Notes:
-    """What the model is told about a value, beyond what strict mode enforces."""
+    """Descriptions, annotations and unenforced constraints to show to the model."""
 
     text: list[str] = Factory(list)
     annotations: JsonObject = Factory(dict)
@@ -27,15 +28,15 @@ class Notes:
 
 @define(eq=False)
 class StrictType:
-    """Values of one JSON type on the wire.
+    """One JSON type as strict mode can enforce it, with the codec for its values, if any.
 
     Attributes:
-        pointer: Where the original schema says this.
+        pointer: The JSON pointer of its source in the original schema.
         keywords: The constraints that the dialect enforces.
-        items: For an array.
-        fields: For an object, which is closed.
+        items: The slot for an array's items.
+        fields: The slots for an object's properties. No others are allowed.
         codec: Applies after the items or fields are restored, and before they are expressed.
-        name: For its definition, if it is used more than once.
+        name: Its name under `$defs`, if it is used more than once.
     """
 
     type: str
@@ -50,22 +51,22 @@ class StrictType:
 
     @property
     def slots(self) -> list[Slot]:
-        """The slots directly inside."""
+        """The slots for its items or properties."""
         return [self.items] if self.items else list(self.fields.values())
 
-    def lists(self, value: Any) -> bool:
-        """Whether the enum, if there is one, has `value`."""
+    def enum_allows(self, value: Any) -> bool:
+        """Whether `value` is in the enum; true if there is no enum."""
         return self.enum is None or any(same(value, allowed) for allowed in self.enum)
 
 
 @define(eq=False)
 class Slot:
-    """A place for a value, such as a property, and the shapes that it may take.
+    """A place for a value, such as a property, and the strict types allowed there.
 
     Attributes:
         optional: The property may be left out on the wire.
         null_omits: The property is required on the wire, where null stands for its absence.
-        null_is_default: The original's null may be expressed as that absence.
+        null_is_default: The default is null, so an original null may be sent as absence.
         exclusive: The options come from a `oneOf`.
     """
 
@@ -79,28 +80,28 @@ class Slot:
 
     @property
     def required(self) -> bool:
-        """Whether the original value must be there."""
+        """Whether the original schema requires the value."""
         return not (self.optional or self.null_omits)
 
     @property
     def takes_null(self) -> bool:
         """Whether null is valid here on the wire."""
-        return self.null_omits or any(shape.type == "null" for shape in self.options)
+        return self.null_omits or any(strict_type.type == "null" for strict_type in self.options)
 
 
 def graph(root: Slot) -> tuple[list[Slot], list[StrictType]]:
-    """Every slot and shape that `root` leads to, shallowest first."""
+    """Every slot and strict type reachable from `root`, in breadth-first order."""
     slots = [root]
-    shapes: dict[StrictType, None] = {}
+    strict_types: dict[StrictType, None] = {}
     seen = {root}
     for slot in slots:
-        for shape in slot.options:
-            if shape not in shapes:
-                shapes[shape] = None
-                fresh = [inner for inner in shape.slots if inner not in seen]
+        for strict_type in slot.options:
+            if strict_type not in strict_types:
+                strict_types[strict_type] = None
+                fresh = [inner for inner in strict_type.slots if inner not in seen]
                 seen.update(fresh)
                 slots += fresh
-    return slots, list(shapes)
+    return slots, list(strict_types)
 
 
 def wrapper(key: str, slot: Slot) -> StrictType:
@@ -109,6 +110,6 @@ def wrapper(key: str, slot: Slot) -> StrictType:
 
 
 def unused(name: str, taken: Container[str]) -> str:
-    """`name`, numbered if it is taken."""
+    """`name`, with a numeric suffix if it is already taken."""
     candidates = chain([name], (f"{name}_{number}" for number in count(2)))
     return next(candidate for candidate in candidates if candidate not in taken)

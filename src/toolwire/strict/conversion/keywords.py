@@ -1,4 +1,4 @@
-"""What several subschemas say together about a value's type, literals and constraints."""
+"""Merges the types, literals, constraints and annotations of subschemas for the same value."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -28,14 +28,16 @@ STRUCTURE = {
         *("propertyNames", "unevaluatedProperties"),
     ),
 }
+# For each JSON type, the keywords that affect its values.
 RELEVANT = {
     kind: frozenset({*words, *STRUCTURE.get(kind, ()), "enum", "const"})
     for kind, words in CONSTRAINTS.items()
 }
+# Every keyword that can make a value invalid.
 RESTRICTING = frozenset({"type", "$ref", "allOf", *UNIONS, *CONDITIONS}).union(*RELEVANT.values())
 
-_KEPT = ("title", "default", "examples", "example", "deprecated", "readOnly")
-_KNOWN = RESTRICTING | {"description", *_KEPT, *TABLES}
+_KEPT_ANNOTATIONS = ("title", "default", "examples", "example", "deprecated", "readOnly")
+_KNOWN = RESTRICTING | {"description", *_KEPT_ANNOTATIONS, *TABLES}
 
 
 def declared_types(nodes: Nodes) -> list[str] | None:
@@ -76,7 +78,7 @@ def literals(nodes: Nodes, types: list[str] | None) -> dict[str, list[Any]] | No
 
 
 def constraints(nodes: Nodes, keywords: Iterable[str]) -> list[tuple[str, Any]]:
-    """The given constraints; of several bounds only the tightest."""
+    """The subschemas' values for `keywords`, keeping only the tightest of several bounds."""
     found: list[tuple[str, Any]] = []
     for keyword in keywords:
         values = [node[keyword] for node in nodes if keyword in node]
@@ -86,22 +88,24 @@ def constraints(nodes: Nodes, keywords: Iterable[str]) -> list[tuple[str, Any]]:
     return [pair for pair in found if pair != ("uniqueItems", False)]
 
 
-def constrain(shape: StrictType, found: Iterable[tuple[str, Any]], rules: Rules) -> StrictType:
-    """Give `shape` the constraints that the dialect enforces, and tell the model the others."""
+def constrain(
+    strict_type: StrictType, found: Iterable[tuple[str, Any]], rules: Rules
+) -> StrictType:
+    """Add constraints: as keywords if the dialect enforces them, otherwise to the description."""
     for keyword, value in found:
-        if keyword not in shape.keywords and rules.accepts(keyword, value):
-            shape.keywords[keyword] = value
+        if keyword not in strict_type.keywords and rules.accepts(keyword, value):
+            strict_type.keywords[keyword] = value
         else:
-            shape.notes.constraints.append((keyword, value))
-    return shape
+            strict_type.notes.constraints.append((keyword, value))
+    return strict_type
 
 
 def annotate(notes: Notes, nodes: Nodes, document: Document) -> None:
-    """Add what the subschemas say to a reader, and their conditions, which no dialect has."""
+    """Add descriptions and annotations to `notes`, and conditions, which no dialect enforces."""
     notes.text[:0] = [node["description"] for node in nodes if "description" in node]
     for node in nodes:
         for keyword, value in node.items():
-            if keyword in _KEPT:
+            if keyword in _KEPT_ANNOTATIONS:
                 notes.annotations.setdefault(keyword, value)
             elif document.is_condition(node, keyword):
                 notes.constraints.append((keyword, value))

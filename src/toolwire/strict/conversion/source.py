@@ -1,4 +1,12 @@
-"""The schema being converted, with its references and compositions multiplied out."""
+"""The schema being converted, and the expansion of its references and compositions.
+
+Goal: spare the later steps from `$ref`, `allOf`, `anyOf` and `oneOf`.
+
+Plan: expand a subschema into a list of alternatives, as in disjunctive normal form. A value is
+valid if it satisfies every subschema of some alternative. A union concatenates the lists of its
+branches; `allOf` and `$ref` take their cross product. That can grow exponentially, so work is
+counted and capped.
+"""
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
@@ -15,10 +23,13 @@ Nodes: TypeAlias = tuple[JsonObject, ...]
 
 CONDITIONS = ("not", "if", "then", "else")
 
-# Compositions multiply, so a small schema can ask for any amount of work.
 _MAX_ALTERNATIVES = 2000
-_MAX_COMBINED = 4
+# Up to this many `anyOf` branches, every subset is combined. Beyond it, only the full set is.
+_MAX_COMBINED_BRANCHES = 4
+# The work allowed for one schema, where building one slot counts as 1.
 _MAX_WORK = 40_000
+# Copying a subschema into an alternative is cheap, so it takes this many to count as 1.
+_COPIES_PER_WORK_UNIT = 20
 
 
 @frozen
@@ -33,17 +44,17 @@ class Change:
 
 
 def identities(nodes: Iterable[JsonObject]) -> tuple[int, ...]:
-    """A hashable stand-in for some subschemas of one document."""
+    """A hashable key for subschemas of one document, by object identity."""
     return tuple(map(id, nodes))
 
 
 def is_never(node: Any) -> bool:
-    """Whether the subschema says outright that no value is valid."""
+    """Whether the subschema is `false` or an equivalent `not`, so that no value is valid."""
     return node is False or (isinstance(node, dict) and node.get("not") in ({}, True))
 
 
 class Document:
-    """Owns `root`, and normalises it in place."""
+    """The source schema and the log of changes to it. `root` is normalised in place."""
 
     def __init__(self, root: Any) -> None:
         self.root = root
@@ -58,11 +69,11 @@ class Document:
             self._origins.setdefault(id(node), (pointer, node))
 
     def pointer(self, node: Any, default: str = "") -> str:
-        """Where `node` stood in the schema as it was given."""
+        """The JSON pointer of `node` in the schema before it was normalised."""
         return self._origins[id(node)][0] if id(node) in self._origins else default
 
     def adopt(self, node: JsonObject, pointer: str) -> JsonObject:
-        """Count a subschema of our own making as standing at `pointer`."""
+        """Register a subschema that the conversion created, so that it is reported at `pointer`."""
         self._origins[id(node)] = pointer, node
         return node
 
@@ -71,37 +82,38 @@ class Document:
         self.changes[Change(pointer, message)] = None
 
     def spend(self, pointer: str, work: float = 1) -> None:
-        """Count some work, and give up on a schema that asks for too much."""
+        """Count work against the limit, and raise `SchemaError` once it is exceeded."""
         self._work += work
         if self._work > _MAX_WORK:
             raise refusal(pointer, "the schema is too large once its compositions are expanded.")
 
     def alternatives(self, nodes: Iterable[Any], pointer: str) -> list[Nodes]:
-        """The ways to satisfy all of `nodes`, each with its references and unions followed."""
-        ways: list[Nodes] = [()]
+        """The alternatives that satisfy all of `nodes`, with references and unions expanded."""
+        alternatives: list[Nodes] = [()]
         for node in nodes:
-            ways = self._product(ways, self._expand(node), pointer)
-        return ways
+            alternatives = self._product(alternatives, self._expand(node), pointer)
+        return alternatives
 
     def is_condition(self, node: JsonObject, keyword: str) -> bool:
-        """Whether a keyword only restricts values that the rest of `node` describes."""
+        """Whether a keyword is treated as a condition: stated in the description, not expanded."""
         if keyword not in UNIONS:
             return keyword in CONDITIONS
-        # Expanding "give a or b" at the root would push all the parameters down a level.
+        # A root union that only says "a or b is required" is a condition too. Expanding it would
+        # force all the parameters under a wrapper property, since the root must be one object.
         return node is self.root and all(
             isinstance(branch, dict) and branch.keys() <= {"required", "not", *ANNOTATIONS}
             for branch in node[keyword]
         )
 
     def conditional(self, nodes: Nodes, inherited: Sequence[Any]) -> Nodes:
-        """The subschemas that apply to a value only sometimes; they too declare properties."""
+        """The subschemas that apply only under a condition. They can declare properties too."""
         queue = list(inherited)
         for node in nodes:
             queue += self._branches(node, [k for k in node if self.is_condition(node, k)])
         found: dict[int, JsonObject] = {}
         for node in queue:
             if isinstance(node, dict) and id(node) not in found:
-                found[id(node)] = self._sound(node)
+                found[id(node)] = self._require_well_formed(node)
                 queue += self._branches(node, [*CONDITIONS, *UNIONS, "allOf"])
                 if "$ref" in node:
                     queue.append(self._target(node))
@@ -121,44 +133,50 @@ class Document:
             return [()]
         if id(node) not in self._expanded:
             self._expanded[id(node)] = None
-            self._expanded[id(node)] = self._multiply(self._sound(node))
-        if (ways := self._expanded[id(node)]) is None:
+            self._expanded[id(node)] = self._expand_compositions(self._require_well_formed(node))
+        if (alternatives := self._expanded[id(node)]) is None:
             raise refusal(self.pointer(node), "references lead back here without nesting a value.")
-        return ways
+        return alternatives
 
-    def _multiply(self, node: JsonObject) -> list[Nodes]:
+    def _expand_compositions(self, node: JsonObject) -> list[Nodes]:
         pointer = self.pointer(node)
         parts = [*([self._target(node)] if "$ref" in node else ()), *node.get("allOf", ())]
-        ways = self._product([(node,)], self.alternatives(parts, pointer), pointer)
+        alternatives = self._product([(node,)], self.alternatives(parts, pointer), pointer)
         for keyword in UNIONS:
             if keyword in node and not self.is_condition(node, keyword):
-                branches = [way for branch in node[keyword] for way in self._expand(branch)]
+                branches = [
+                    alternative for branch in node[keyword] for alternative in self._expand(branch)
+                ]
                 if keyword == "anyOf":
                     branches += self._combinations(node, pointer)
-                ways = self._product(ways, branches, pointer)
+                alternatives = self._product(alternatives, branches, pointer)
                 if keyword == "oneOf":
                     self.record(pointer, "rewrote oneOf as anyOf")
         if "allOf" in node:
             self.record(pointer, "merged allOf")
         if "$ref" in node:
             self.record(pointer, f"resolved the reference {node['$ref']!r}")
-        return ways
+        return alternatives
 
     def _combinations(self, node: JsonObject, pointer: str) -> list[Nodes]:
-        """Where an `anyOf` adds properties to one object, a value may use several branches'."""
+        """Alternatives for objects that use the properties of several `anyOf` branches at once."""
         parts = [part for part in node["anyOf"] if isinstance(part, dict) and "properties" in part]
         if "properties" not in node and any("type" in part for part in parts):
             return []
-        sizes = range(2, len(parts) + 1) if len(parts) <= _MAX_COMBINED else [len(parts)]
+        sizes = range(2, len(parts) + 1) if len(parts) <= _MAX_COMBINED_BRANCHES else [len(parts)]
         groups = [group for size in sizes for group in combinations(parts, size)]
-        return [way for group in groups for way in self.alternatives(group, pointer)]
+        return [
+            alternative for group in groups for alternative in self.alternatives(group, pointer)
+        ]
 
     def _product(self, left: list[Nodes], right: list[Nodes], pointer: str) -> list[Nodes]:
         if len(left) * len(right) > _MAX_ALTERNATIVES:
             raise refusal(pointer, f"its unions make over {_MAX_ALTERNATIVES} alternatives.")
-        ways = [tuple({id(node): node for node in a + b}.values()) for a in left for b in right]
-        self.spend(pointer, sum(map(len, ways)) / 20)
-        return list({identities(way): way for way in ways}.values())
+        alternatives = [
+            tuple({id(node): node for node in a + b}.values()) for a in left for b in right
+        ]
+        self.spend(pointer, sum(map(len, alternatives)) / _COPIES_PER_WORK_UNIT)
+        return list({identities(alternative): alternative for alternative in alternatives}.values())
 
     def _target(self, node: JsonObject) -> Any:
         if not (found := resolve(self.root, node["$ref"])):
@@ -166,9 +184,9 @@ class Document:
             raise refusal(self.pointer(node), f"{problem} Put its target under $defs.")
         return found[1]
 
-    def _sound(self, node: JsonObject) -> JsonObject:
-        for keyword, takes in malformed(node).items():
-            raise refusal(self.pointer(node), f"{keyword} must be {takes}.")
+    def _require_well_formed(self, node: JsonObject) -> JsonObject:
+        for keyword, expected in malformed(node).items():
+            raise refusal(self.pointer(node), f"{keyword} must be {expected}.")
         for keyword in {"$dynamicRef", "$recursiveRef"} & node.keys():
             raise refusal(self.pointer(node), f"{keyword} has no strict form. Use $ref.")
         return node

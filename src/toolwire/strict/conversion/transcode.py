@@ -1,4 +1,9 @@
-"""Values carried between a strict schema's shape and the original's."""
+"""Translates values between the strict schema and the original, by walking the graph.
+
+Restoring picks the strict type that a wire value matches, restores its contents, then decodes it.
+Expressing does the reverse, trying each option of a slot in turn. Both memoise their matches, since
+nested unions would otherwise take exponential time.
+"""
 
 from typing import Any
 
@@ -9,132 +14,135 @@ from toolwire.strict.validate import validator
 
 
 class Restorer:
-    """Restores one value. It remembers what fits, or nested unions would cost exponential time."""
+    """Translates one value from strict form to the original. Use a new instance for each."""
 
     def __init__(self) -> None:
         self._fitting: dict[tuple[StrictType, int], bool] = {}
 
     def restore(self, slot: Slot, value: Any, path: str) -> Any:
-        """`value` in the original's shape; unchanged where it is not in the strict one."""
-        shape = self._choose(slot, value)
-        if shape is None:
+        """`value` in its original form. Parts that match no strict type are left unchanged."""
+        strict_type = self._choose(slot, value)
+        if strict_type is None:
             return value
-        if shape.items:
-            value = [self.restore(shape.items, v, f"{path}/{i}") for i, v in enumerate(value)]
-        elif fields := shape.fields:
+        if strict_type.items:
+            value = [self.restore(strict_type.items, v, f"{path}/{i}") for i, v in enumerate(value)]
+        elif fields := strict_type.fields:
             value = {
                 key: self.restore(fields[key], item, child(path, key)) if key in fields else item
                 for key, item in value.items()
                 if not (item is None and key in fields and fields[key].null_omits)
             }
         try:
-            return shape.codec.decode(value) if shape.codec else value
+            return strict_type.codec.decode(value) if strict_type.codec else value
         except ValueError as error:
             raise DecodeError(f"Cannot decode the value at {place(path)}: {error}") from None
 
     def _choose(self, slot: Slot, value: Any) -> StrictType | None:
-        candidates = [shape for shape in slot.options if is_of_type(value, shape.type)]
+        candidates = [
+            strict_type for strict_type in slot.options if is_of_type(value, strict_type.type)
+        ]
         if len(candidates) < 2:
             return candidates[0] if candidates else None
-        # `unions.separate` saw to it that all the shapes that fit restore alike.
-        for shape in candidates:
-            if self._fits(shape, value):
-                return shape
+        # `branches.separate` ensures that all matching types restore the value the same way.
+        for strict_type in candidates:
+            if self._fits(strict_type, value):
+                return strict_type
         if isinstance(value, dict):
-            return max(candidates, key=lambda shape: self._likeness(shape, value))
+            return max(candidates, key=lambda strict_type: self._likeness(strict_type, value))
         return None
 
-    def _likeness(self, shape: StrictType, value: dict[str, Any]) -> tuple[int, bool]:
-        fields = shape.fields
-        fitting = sum(key in fields and self._holds(fields[key], value[key]) for key in value)
-        return fitting, shape.codec is None
+    def _likeness(self, strict_type: StrictType, value: dict[str, Any]) -> tuple[int, bool]:
+        """Rank an imperfect match: by matching properties, then by having no codec."""
+        fields = strict_type.fields
+        fitting = sum(key in fields and self._fits_slot(fields[key], value[key]) for key in value)
+        return fitting, strict_type.codec is None
 
-    def _holds(self, slot: Slot, value: Any) -> bool:
+    def _fits_slot(self, slot: Slot, value: Any) -> bool:
         if value is None:
             return slot.takes_null
-        return any(self._fits(shape, value) for shape in slot.options)
+        return any(self._fits(strict_type, value) for strict_type in slot.options)
 
-    def _fits(self, shape: StrictType, value: Any) -> bool:
-        if not is_of_type(value, shape.type):
+    def _fits(self, strict_type: StrictType, value: Any) -> bool:
+        if not is_of_type(value, strict_type.type):
             return False
         if not isinstance(value, dict | list):
-            return shape.lists(value)
-        if (key := (shape, id(value))) not in self._fitting:
-            self._fitting[key] = self._contents_fit(shape, value)
+            return strict_type.enum_allows(value)
+        if (key := (strict_type, id(value))) not in self._fitting:
+            self._fitting[key] = self._contents_fit(strict_type, value)
         return self._fitting[key]
 
-    def _contents_fit(self, shape: StrictType, value: Any) -> bool:
-        if shape.items:
-            return all(self._holds(shape.items, item) for item in value)
-        return value.keys() <= shape.fields.keys() and all(
-            self._holds(slot, value[key]) if key in value else slot.optional
-            for key, slot in shape.fields.items()
+    def _contents_fit(self, strict_type: StrictType, value: Any) -> bool:
+        if strict_type.items:
+            return all(self._fits_slot(strict_type.items, item) for item in value)
+        return value.keys() <= strict_type.fields.keys() and all(
+            self._fits_slot(slot, value[key]) if key in value else slot.optional
+            for key, slot in strict_type.fields.items()
         )
 
 
-class _Misfit(Exception):
+class _Mismatch(Exception):
     def __init__(self, path: str, problem: str) -> None:
         self.path = path
         self.problem = problem
 
 
 class Expresser:
-    """Expresses one value, remembering each attempt for the same reason."""
+    """Translates one value from the original form to strict. Use a new instance for each."""
 
     def __init__(self) -> None:
         # The value is kept so that its id is not reused.
         self._tried: dict[tuple[Slot, int], tuple[Any, Any]] = {}
 
     def express(self, slot: Slot, value: Any) -> Any:
-        """`value` as the strict schema wants it."""
+        """`value` in strict form. Raises `DecodeError` if it has none."""
         try:
             return self._slot(slot, value, "")
-        except _Misfit as misfit:
-            message = f"Cannot express the value at {place(misfit.path)}: {misfit.problem}"
+        except _Mismatch as mismatch:
+            message = f"Cannot express the value at {place(mismatch.path)}: {mismatch.problem}"
             raise DecodeError(message) from None
 
     def _slot(self, slot: Slot, value: Any, path: str) -> Any:
         if (key := (slot, id(value))) not in self._tried:
             self._tried[key] = value, self._first_fit(slot, value, path)
-        if isinstance(result := self._tried[key][1], _Misfit):
+        if isinstance(result := self._tried[key][1], _Mismatch):
             raise result
         return result
 
     def _first_fit(self, slot: Slot, value: Any, path: str) -> Any:
         if value is None and slot.null_is_default:
             return None
-        misfits = []
-        for shape in slot.options:
+        mismatches = []
+        for strict_type in slot.options:
             try:
-                return self._shape(shape, value, path)
-            except _Misfit as misfit:
-                misfits.append(misfit)
-        return max(misfits, key=lambda misfit: len(misfit.path))
+                return self._strict_type(strict_type, value, path)
+            except _Mismatch as mismatch:
+                mismatches.append(mismatch)
+        return max(mismatches, key=lambda mismatch: len(mismatch.path))
 
-    def _shape(self, shape: StrictType, value: Any, path: str) -> Any:
+    def _strict_type(self, strict_type: StrictType, value: Any, path: str) -> Any:
         try:
-            value = shape.codec.encode(value) if shape.codec else value
+            value = strict_type.codec.encode(value) if strict_type.codec else value
         except ValueError as error:
-            raise _Misfit(path, str(error)) from None
-        if not is_of_type(value, shape.type):
-            raise _Misfit(path, f"expected the type {shape.type}")
-        if not shape.lists(value):
-            raise _Misfit(path, "it is not one of the allowed values")
-        if shape.keywords and (problems := validator(shape.keywords)(value)):
-            raise _Misfit(path, problems[0])
-        if shape.items:
-            return [self._slot(shape.items, v, f"{path}/{i}") for i, v in enumerate(value)]
-        return self._members(shape, value, path) if shape.type == "object" else value
+            raise _Mismatch(path, str(error)) from None
+        if not is_of_type(value, strict_type.type):
+            raise _Mismatch(path, f"expected the type {strict_type.type}")
+        if not strict_type.enum_allows(value):
+            raise _Mismatch(path, "it is not one of the allowed values")
+        if strict_type.keywords and (problems := validator(strict_type.keywords)(value)):
+            raise _Mismatch(path, problems[0])
+        if strict_type.items:
+            return [self._slot(strict_type.items, v, f"{path}/{i}") for i, v in enumerate(value)]
+        return self._members(strict_type, value, path) if strict_type.type == "object" else value
 
-    def _members(self, shape: StrictType, value: dict[str, Any], path: str) -> dict[str, Any]:
-        if unknown := value.keys() - shape.fields.keys():
-            raise _Misfit(path, f"{min(unknown)!r} is not a declared property")
+    def _members(self, strict_type: StrictType, value: dict[str, Any], path: str) -> dict[str, Any]:
+        if unknown := value.keys() - strict_type.fields.keys():
+            raise _Mismatch(path, f"{min(unknown)!r} is not a declared property")
         members = {}
-        for key, slot in shape.fields.items():
+        for key, slot in strict_type.fields.items():
             if key in value:
                 members[key] = self._slot(slot, value[key], child(path, key))
             elif slot.null_omits:
                 members[key] = None
             elif slot.required:
-                raise _Misfit(path, f"{key!r} is missing")
+                raise _Mismatch(path, f"{key!r} is missing")
         return members

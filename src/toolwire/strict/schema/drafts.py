@@ -1,4 +1,4 @@
-"""Older drafts and common slips, respelled as draft 2020-12."""
+"""Rewrites older JSON Schema drafts, and common mistakes, as draft 2020-12."""
 
 import json
 import re
@@ -23,8 +23,9 @@ from toolwire.strict.schema.syntax import (
 
 # Up to draft 7, a reference overrides the keywords beside it.
 _OLD_DRAFT = re.compile(r"draft-0[3-7]")
+# A boolean or number that was written as a string, as in `"minimum": "1"`.
 _QUOTED = re.compile(r"true|false|-?(0|[1-9][0-9]{0,20})(\.[0-9]+)?")
-_TYPE_SLIPS = {
+_PYTHON_TYPE_NAMES = {
     "str": "string",
     "int": "integer",
     "float": "number",
@@ -36,7 +37,7 @@ _APPLY_TO_NULL = ("$ref", "allOf", *UNIONS, "const", "not", "if", "then", "else"
 
 
 def reachable(root: Any) -> list[tuple[str, JsonObject]]:
-    """Every subschema, with those that only a reference leads to, as under `components`."""
+    """Every subschema, including those reached only by reference, as under `components`."""
     found: dict[str, JsonObject] = {}
     starts = [("", root)]
     while starts:
@@ -51,8 +52,8 @@ def reachable(root: Any) -> list[tuple[str, JsonObject]]:
 
 
 def upgrade(root: Any) -> list[tuple[str, str]]:
-    """Respell `root` in place, keeping its meaning. Gives the pointer and words of each change."""
-    changes = edit(root, _respell)
+    """Rewrite `root` as draft 2020-12 in place. Returns a pointer and message for each change."""
+    changes = edit(root, _upgrade_keywords)
     if isinstance(root, dict) and _OLD_DRAFT.search(root.get("$schema", "")):
         changes += edit(root, _ignore_siblings)
         if changes:
@@ -61,39 +62,39 @@ def upgrade(root: Any) -> list[tuple[str, str]]:
 
 
 def normalise(root: Any) -> list[tuple[str, str]]:
-    """`upgrade`, and also spell out what OpenAPI's `nullable` means."""
+    """Like `upgrade`, but also resolve `$id` bases and rewrite OpenAPI's `nullable`."""
     _rebase(root)
     return upgrade(root) + edit(root, _admit_null)
 
 
 def link(pointer: str) -> str:
-    """The reference to a pointer."""
+    """The `$ref` value for a JSON pointer."""
     return "#" + quote(pointer, safe="/$~", errors="surrogatepass")
 
 
 def edit(root: Any, change: Callable[[JsonObject], Iterator[str]]) -> list[tuple[str, str]]:
-    """Edit each subschema, and keep references on those that move, as a tuple's positions do."""
+    """Apply `change` to each subschema, then update references to subschemas that moved."""
     nodes = reachable(root)
     targets = {
         node["$ref"]: target[1]
         for _, node in nodes
         if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"]))
     }
-    changes = [(pointer, words) for pointer, node in nodes for words in change(node)]
+    changes = [(pointer, message) for pointer, node in nodes for message in change(node)]
     if changes and targets:
         nodes = reachable(root)
-        homes = {id(node): pointer for pointer, node in nodes}
+        pointers = {id(node): pointer for pointer, node in nodes}
         for _, node in nodes:
             target = targets.get(node["$ref"]) if isinstance(node.get("$ref"), str) else None
-            if id(target) in homes:
+            if id(target) in pointers:
                 found = resolve(root, node["$ref"])
                 if not found or found[1] is not target:
-                    node["$ref"] = link(homes[id(target)])
+                    node["$ref"] = link(pointers[id(target)])
     return changes
 
 
 def _rebase(root: Any) -> None:
-    """An `$id` sets the base of the references below it. Turn those into pointers from the root."""
+    """Rewrite references that are relative to an `$id` as pointers from the root."""
     resources = {"": ("", root)}
     references = []
     stack = [("", root, "")]
@@ -114,7 +115,7 @@ def _rebase(root: Any) -> None:
 
 
 def _join(base: str, reference: str) -> str:
-    """The document that a reference is to, without its fragment."""
+    """The URI of the document that a reference points to, without its fragment."""
     address = reference.partition("#")[0]
     try:
         return urljoin(base, address) if address else base
@@ -142,7 +143,7 @@ def _admit_null(node: JsonObject) -> Iterator[str]:
     yield "rewrote nullable as a null type"
 
 
-def _respell(node: JsonObject) -> Iterator[str]:
+def _upgrade_keywords(node: JsonObject) -> Iterator[str]:
     for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(node.get(flag), bool):
             if node.pop(flag) and is_number(node.get(bound)):
@@ -160,10 +161,10 @@ def _respell(node: JsonObject) -> Iterator[str]:
             if isinstance(node.setdefault(keyword, {}), dict):
                 node[keyword][name] = needs
         yield "split dependencies into dependentRequired and dependentSchemas"
-    yield from _slips(node)
+    yield from _fix_mistakes(node)
 
 
-def _slips(node: JsonObject) -> Iterator[str]:
+def _fix_mistakes(node: JsonObject) -> Iterator[str]:
     # Draft 3 marks a required property on the property itself.
     marked = [
         keys[1]
@@ -183,7 +184,11 @@ def _slips(node: JsonObject) -> Iterator[str]:
         elif keyword == "type" and named and all(_type(name) in TYPES for name in names):
             names = list(dict.fromkeys(map(_type, names)))
             node[keyword] = names if isinstance(value, list) else names[0]
-        elif isinstance(value, str) and _QUOTED.fullmatch(value) and _takes(keyword, value):
+        elif (
+            isinstance(value, str)
+            and _QUOTED.fullmatch(value)
+            and _is_valid_unquoted(keyword, value)
+        ):
             node[keyword] = json.loads(value)
         elif keyword == "properties" and value in (None, []):  # PHP writes {} as [].
             node[keyword] = {}
@@ -199,9 +204,9 @@ def _slips(node: JsonObject) -> Iterator[str]:
         yield f"corrected the malformed {keyword}"
 
 
-def _takes(keyword: str, text: str) -> bool:
+def _is_valid_unquoted(keyword: str, text: str) -> bool:
     return not malformed({keyword: json.loads(text)})
 
 
 def _type(name: str) -> str:
-    return _TYPE_SLIPS.get(name.lower(), name.lower())
+    return _PYTHON_TYPE_NAMES.get(name.lower(), name.lower())

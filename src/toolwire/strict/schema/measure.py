@@ -17,6 +17,7 @@ MEASURES = {
     "optional-parameters": "optional parameters",
     "union-parameters": "parameters with union types",
 }
+# OpenAI limits the total characters of an enum that has more values than this.
 LONG_ENUM = 250
 
 
@@ -40,12 +41,12 @@ def measure(schema: Any) -> Counter[str]:
 
 
 def characters(values: list[Any]) -> int:
-    """How much some names or literals count towards a limit on characters."""
+    """The total length of names or literals, as counted towards a character limit."""
     return sum(len(str(value)) for value in values if value is not None)
 
 
 def _depth(schema: Any) -> int:
-    """How deep objects nest, with each definition counted where it is first needed."""
+    """The nesting depth of objects. Each definition counts only at its shallowest use."""
     seen: set[str] = set()
     level, depth = [("", schema)], 0
     while True:
@@ -65,7 +66,7 @@ def _depth(schema: Any) -> int:
 def cycles(schema: Any) -> Iterator[tuple[str, str]]:
     """The pointer and text of each reference that closes a cycle."""
     finished = {"": False}
-    # A chain of references can be longer than Python's stack.
+    # Iterative depth-first search: a chain of references can exceed the recursion limit.
     stack = [("", schema, _edges(schema, "", schema))]
     while stack:
         for target, item in stack[-1][2]:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 Feature: TypeAlias = Literal["lookaround", "backreference", "word boundary", "large range"]
 
-# Anthropic does not say how large is too large; 255 is a guess on the safe side.
+# Anthropic refuses large `{n,m}` ranges but gives no limit; 255 is a conservative guess.
 _LARGE_RANGE = 255
 
 # Classes and escapes are tokens of their own, so that `[(?=]` and `\\b` are not features.
@@ -42,7 +42,7 @@ def features(pattern: str) -> frozenset[Feature]:
 
 @lru_cache(maxsize=1024)
 def compiled(pattern: str) -> re.Pattern[str] | None:
-    """An ECMAScript pattern as Python reads it, or `None` if it cannot."""
+    """Compile an ECMAScript pattern with Python's `re`, or return `None` if that fails."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return re.compile(_TOKEN.sub(_in_python, pattern))

@@ -1,4 +1,4 @@
-"""JSON Schema's grammar: where subschemas are, what a keyword takes, what a reference names."""
+"""JSON Schema's grammar: finding subschemas, checking keyword values, resolving references."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +18,7 @@ ANNOTATIONS = frozenset(
     | {"$comment", "$schema", "$id", "$anchor"}
 )
 
+# Keywords whose value is a map of subschemas, a list of them, or a single one.
 HOLD_MAPS = frozenset(
     {*TABLES, "properties", "patternProperties", "dependentSchemas", "dependencies"}
 )
@@ -29,6 +30,7 @@ HOLD_ONE = frozenset(
 
 _CLASSES = {"object": dict, "array": list, "string": str, "boolean": bool, "null": type(None)}
 
+# Limits on an input schema, which bound recursion and running time in the code that walks it.
 MAX_NESTING = 200
 MAX_VALUES = 500_000
 
@@ -41,7 +43,7 @@ def child(pointer: str, *keys: str | int) -> str:
 
 
 def place(pointer: str) -> str:
-    """A pointer as a message shows it."""
+    """A JSON pointer formatted for an error message."""
     return pointer or "the root"
 
 
@@ -51,18 +53,18 @@ def refusal(pointer: str, problem: str) -> SchemaError:
 
 
 def plain_copy(schema: Any) -> Any:
-    """A copy made of dicts, lists and scalars, small enough for everything else to walk."""
-    room = MAX_VALUES
+    """A deep copy as plain JSON data. Raises `SchemaError` if it is not JSON or is too large."""
+    remaining = MAX_VALUES
     path: list[str | int] = []
 
     def copy(value: Any) -> Any:
-        nonlocal room
-        room -= 1
+        nonlocal remaining
+        remaining -= 1
         if value is None or isinstance(value, str | int):
             return value
         if isinstance(value, float) and math.isfinite(value):
             return value
-        if room < 0 or len(path) > MAX_NESTING:
+        if remaining < 0 or len(path) > MAX_NESTING:
             raise refusal("", "the schema is too large or too deep, or contains itself.")
         if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
             return {key: below(key, item) for key, item in value.items()}
@@ -149,12 +151,12 @@ def types_of(node: JsonObject) -> list[str]:
 
 
 def is_schema(value: Any) -> bool:
-    """Whether `value` has the outline of a schema."""
+    """Whether `value` is an object or a boolean, the two forms of a schema."""
     return isinstance(value, dict | bool)
 
 
 def is_number(value: Any) -> bool:
-    """Whether `value` is a JSON number; in Python a boolean is one too."""
+    """Whether `value` is a JSON number. Booleans are not, although Python counts them as ints."""
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -168,7 +170,7 @@ def is_of_type(value: Any, kind: str) -> bool:
 
 
 def same(a: Any, b: Any) -> bool:
-    """Whether two JSON values are equal; in Python, `True == 1`."""
+    """Whether two JSON values are equal. Unlike in Python, `true` does not equal `1`."""
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same(item, b[key]) for key, item in a.items())
     if isinstance(a, list) and isinstance(b, list):
@@ -223,16 +225,16 @@ _GRAMMAR: list[tuple[str, str, Callable[[Any], bool]]] = [
     ),
     (" ".join(HOLD_ONE), "a schema", is_schema),
 ]
-_TAKES = {word: (takes, test) for words, takes, test in _GRAMMAR for word in words.split()}
+_EXPECTED = {word: (expected, test) for words, expected, test in _GRAMMAR for word in words.split()}
 
 
-VALIDATING = frozenset({*_TAKES, "const"}) - {*TABLES, *ANNOTATIONS, "$ref"}
+VALIDATING = frozenset({*_EXPECTED, "const"}) - {*TABLES, *ANNOTATIONS, "$ref"}
 
 
 def malformed(node: JsonObject) -> dict[str, str]:
-    """The keywords of `node` whose values draft 2020-12 forbids, with what each one takes."""
+    """The keywords of `node` with invalid values, each with a description of what is expected."""
     return {
-        keyword: _TAKES[keyword][0]
+        keyword: _EXPECTED[keyword][0]
         for keyword, value in node.items()
-        if keyword in _TAKES and not _TAKES[keyword][1](value)
+        if keyword in _EXPECTED and not _EXPECTED[keyword][1](value)
     }

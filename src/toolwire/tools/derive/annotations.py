@@ -10,20 +10,20 @@ from typing_extensions import get_type_hints
 
 
 class Unsupported(Exception):
-    """A type has no JSON Schema. Whoever catches this says where the type was found."""
+    """A type has no JSON Schema. The code that catches this adds where the type was used."""
 
 
 def evaluate(annotation: object, owner: Any) -> Any:
-    """An annotation written in `owner`, a function or an alias, with its strings evaluated."""
+    """Evaluate an annotation's strings in the scope of `owner`, a function or a type alias."""
     holder = SimpleNamespace(__annotations__={"it": annotation})
     module = sys.modules.get(getattr(owner, "__module__", ""))
     names = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
-    return _resolving(lambda found: get_type_hints(holder, names, found, True), owner)["it"]
+    return _resolve_names(lambda found: get_type_hints(holder, names, found, True), owner)["it"]
 
 
 def class_hints(cls: type) -> dict[str, Any]:
     """The evaluated annotations of a class and its bases."""
-    return _resolving(lambda found: get_type_hints(cls, None, found, True), cls)
+    return _resolve_names(lambda found: get_type_hints(cls, None, found, True), cls)
 
 
 def bindings(annotation: Any) -> dict[Any, Any]:
@@ -46,7 +46,8 @@ def substitute(annotation: Any, bound: Mapping[Any, Any]) -> Any:
     return annotation
 
 
-def _resolving(hints: Callable[[dict[str, Any]], dict[str, Any]], owner: Any) -> dict[str, Any]:
+def _resolve_names(hints: Callable[[dict[str, Any]], dict[str, Any]], owner: Any) -> dict[str, Any]:
+    """Call `hints`, retrying with each undefined name that can be found in a local scope."""
     found = {variable.__name__: variable for variable in getattr(owner, "__type_params__", ())}
     if isinstance(owner, type):
         found[owner.__name__] = owner
@@ -55,7 +56,7 @@ def _resolving(hints: Callable[[dict[str, Any]], dict[str, Any]], owner: Any) ->
             return hints(found)
         except NameError as error:
             name = error.name or ""
-            if name in found or (value := _local(name, owner)) is None:
+            if name in found or (value := _find_local(name, owner)) is None:
                 raise Unsupported(
                     f"{error}. Define or import it at run time, before the tool is made"
                 ) from None
@@ -64,7 +65,7 @@ def _resolving(hints: Callable[[dict[str, Any]], dict[str, Any]], owner: Any) ->
             raise Unsupported(f"its annotation cannot be evaluated ({error})") from None
 
 
-def _local(name: str, owner: Any) -> Any:
+def _find_local(name: str, owner: Any) -> Any:
     """A name from a class body, or from the running function in which `owner` was defined."""
     if isinstance(owner, type) and hasattr(owner, name):
         return getattr(owner, name)

@@ -1,4 +1,4 @@
-"""Shapes made of other shapes: arrays, maps, records and unions."""
+"""Typed schemas built from other typed schemas: arrays, maps, records and unions."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,13 +11,16 @@ from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, load_all, show
 
+# In choosing a union member, a wrong discriminator outweighs missing or unexpected keys.
+_WRONG_DISCRIMINATOR_PENALTY = 1000
+
 
 @frozen
 class Property:
     """A property of a record."""
 
     name: str
-    shape: TypedSchema
+    typed: TypedSchema
     required: bool
 
 
@@ -50,7 +53,7 @@ def distinct(item: TypedSchema, kind: Callable[[list[Any]], Any]) -> TypedSchema
             raise Mismatch("the items must be distinct")
         return members
 
-    return array(item, collect).saying(uniqueItems=True)
+    return array(item, collect).with_keywords(uniqueItems=True)
 
 
 def fixed(items: Sequence[TypedSchema]) -> TypedSchema:
@@ -74,12 +77,12 @@ def fixed(items: Sequence[TypedSchema]) -> TypedSchema:
 def mapping(
     key: TypedSchema, item: TypedSchema, collect: Callable[[JsonObject], Any]
 ) -> TypedSchema:
-    """An object with free keys."""
+    """An object with arbitrary keys, which are strings or integers."""
     names = key.schema
     if names.get("type") == "integer":
         written = {"enum": [str(number) for number in names["enum"]]} if "enum" in names else {}
         names = {"type": "string", **(written or {"pattern": "^(0|-?[1-9][0-9]*)$"})}
-        key = _from_text(key)
+        key = _integer_key(key)
     elif names and names.get("type") != "string":
         raise Unsupported("the keys of a JSON object must be strings or integers")
     schema = {"type": "object", "additionalProperties": item.schema or True}
@@ -94,7 +97,7 @@ def mapping(
     return TypedSchema(schema, "an object", _is_object, build)
 
 
-def _from_text(number: TypedSchema) -> TypedSchema:
+def _integer_key(number: TypedSchema) -> TypedSchema:
     def build(text: str) -> Any:
         try:
             return number.load(jsonio.loads(text))
@@ -104,53 +107,59 @@ def _from_text(number: TypedSchema) -> TypedSchema:
     return evolve(number, fits=lambda text: True, build=build)
 
 
-def record(fields: Sequence[Property], construct: Callable[..., Any] | None = None) -> TypedSchema:
-    """An object with known properties, as a dict or as the keywords of `construct`."""
-    by_name = {field.name: field for field in fields}
+def record(
+    properties: Sequence[Property], construct: Callable[..., Any] | None = None
+) -> TypedSchema:
+    """An object with known properties, loaded as a dict or passed to `construct` as keywords."""
+    by_name = {prop.name: prop for prop in properties}
     schema = {
         "type": "object",
-        "properties": {field.name: field.shape.schema for field in fields},
-        "required": [field.name for field in fields if field.required],
+        "properties": {prop.name: prop.typed.schema for prop in properties},
+        "required": [prop.name for prop in properties if prop.required],
         "additionalProperties": False,
     }
-    known = f"the properties are {', '.join(by_name)}" if fields else "there are no properties"
+    known = f"the properties are {', '.join(by_name)}" if properties else "there are no properties"
 
     def build(value: JsonObject) -> Any:
         given, problems = {}, []
         for name, item in value.items():
-            if (field := by_name.get(name)) is None:
+            if (prop := by_name.get(name)) is None:
                 problems.append(("", f"unexpected property {show(name)}; {known}"))
-            elif item is not None or field.required or field.shape.fits(None):
-                given[name] = item  # Any other null is how a model leaves a property out.
-        missing = [field.name for field in fields if field.required and field.name not in value]
+            elif item is not None or prop.required or prop.typed.fits(None):
+                given[name] = item  # Any other null means that the property was omitted.
+        missing = [prop.name for prop in properties if prop.required and prop.name not in value]
         problems += [("", f"the required property {show(name)} is missing") for name in missing]
-        items = load_all(((name, by_name[name].shape, given[name]) for name in given), problems)
+        items = load_all(((name, by_name[name].typed, given[name]) for name in given), problems)
         keywords = dict(zip(given, items, strict=True))
         try:
             return construct(**keywords) if construct else keywords
         except (ValueError, ToolError) as error:  # The class's own validators.
             raise Mismatch(str(error.args[0]) if error.args else repr(error)) from error
 
-    tags = [field for field in fields if len(field.shape.schema.get("enum", ())) == 1]
-    required = {field.name for field in fields if field.required}
+    discriminators = [prop for prop in properties if len(prop.typed.schema.get("enum", ())) == 1]
+    required = {prop.name for prop in properties if prop.required}
 
     def distance(value: JsonObject) -> int:
-        stated = [tag for tag in tags if value.get(tag.name) is not None]
-        wrong_tags = sum(not tag.shape.fits(value[tag.name]) for tag in stated)
-        return 1000 * wrong_tags + len(value.keys() - by_name) + len(required - value.keys())
+        stated = [prop for prop in discriminators if value.get(prop.name) is not None]
+        wrong = sum(not prop.typed.fits(value[prop.name]) for prop in stated)
+        return (
+            _WRONG_DISCRIMINATOR_PENALTY * wrong
+            + len(value.keys() - by_name)
+            + len(required - value.keys())
+        )
 
     return TypedSchema(schema, "an object", _is_object, build, distance)
 
 
 def union(members: Sequence[TypedSchema]) -> TypedSchema:
-    """The first member that takes the value."""
+    """A union, which loads a value with the closest member that accepts it."""
 
     def build(value: Any) -> Any:
         candidates = [member for member in members if member.fits(value)]
         if len(candidates) > 1:
             # Trying every member would double the work at each level of a recursive union.
-            near = [member for member in candidates if not member.distance(value)]
-            candidates = near or [min(candidates, key=lambda member: member.distance(value))]
+            exact = [member for member in candidates if not member.distance(value)]
+            candidates = exact or [min(candidates, key=lambda member: member.distance(value))]
             candidates.sort(key=lambda member: _changes_number(member.schema, value))
         failures = []
         for member in candidates:
@@ -170,4 +179,5 @@ def union(members: Sequence[TypedSchema]) -> TypedSchema:
 
 
 def _changes_number(schema: JsonObject, value: Any) -> bool:
+    """Whether loading by this schema would turn an int into a float, or the reverse."""
     return bool(schema.get("type") == ("integer" if isinstance(value, float) else "number"))

@@ -1,7 +1,7 @@
-"""`Annotated` metadata: descriptions and constraints.
+"""Applies `Annotated` metadata: descriptions and constraints.
 
-Markers are known by their attributes, which annotated-types, pydantic and msgspec share, so none
-of those is a dependency.
+Markers are recognised by their attribute names, which annotated-types, pydantic and msgspec share,
+so none of those is a dependency.
 """
 
 import operator
@@ -18,7 +18,7 @@ from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, show
 
 
-def _divides(value: Any, step: Any) -> bool:
+def _is_multiple(value: Any, step: Any) -> bool:
     from fractions import Fraction  # In binary floats, 0.3 is no multiple of 0.1.
 
     return Fraction(str(value)) % Fraction(str(step)) == 0
@@ -28,13 +28,13 @@ def _numeric(keyword: str) -> dict[str, str]:
     return {"integer": keyword, "number": keyword}
 
 
-# By attribute: the test, its wording, and the keyword for each JSON type that has one.
+# For each marker attribute: its test, its wording in messages, and its keyword by JSON type.
 _RULES: dict[str, tuple[Callable[[Any, Any], object], str, dict[str, str]]] = {
     "gt": (operator.gt, "be greater than", _numeric("exclusiveMinimum")),
     "ge": (operator.ge, "be at least", _numeric("minimum")),
     "lt": (operator.lt, "be less than", _numeric("exclusiveMaximum")),
     "le": (operator.le, "be at most", _numeric("maximum")),
-    "multiple_of": (_divides, "be a multiple of", _numeric("multipleOf")),
+    "multiple_of": (_is_multiple, "be a multiple of", _numeric("multipleOf")),
     "min_length": (
         lambda value, size: len(value) >= size,
         "have a length of at least",
@@ -50,7 +50,7 @@ _RULES: dict[str, tuple[Callable[[Any, Any], object], str, dict[str, str]]] = {
 
 
 def flatten(metadata: Iterable[Any]) -> Iterator[Any]:
-    """The markers, with groups such as `Interval` and pydantic's `Field` opened up."""
+    """The markers, with groups such as `Interval` and pydantic's `Field` expanded."""
     for marker in metadata:
         if getattr(marker, "__is_annotated_types_grouped_metadata__", False):
             yield from flatten(marker)
@@ -72,32 +72,32 @@ def needs_pydantic(marker: object) -> bool:
     return hasattr(marker, "__get_pydantic_core_schema__")
 
 
-def annotate(shape: TypedSchema, markers: Iterable[Any]) -> TypedSchema:
-    """The shape as the markers describe and constrain it. Those meant for others are ignored."""
+def annotate(typed: TypedSchema, markers: Iterable[Any]) -> TypedSchema:
+    """Apply the markers' descriptions and constraints. Unknown markers are ignored."""
     notes = []
     for marker in markers:
         if isinstance(marker, Mapping):
-            shape = _with_keywords(shape, dict(marker))
+            typed = _with_raw_keywords(typed, dict(marker))
         elif type(marker).__name__ in ("Predicate", "Not"):
             test = marker if callable(marker) else marker.func
-            shape = _checked(
-                shape, test, f"satisfy {getattr(marker.func, '__name__', 'its check')}"
+            typed = _with_check(
+                typed, test, f"satisfy {getattr(marker.func, '__name__', 'its check')}"
             )
         elif type(marker).__name__ == "Timezone":
-            shape, sentence = _zoned(shape, marker.tz)
+            typed, sentence = _with_timezone(typed, marker.tz)
             notes.append(sentence)
         elif text := _description(marker):
-            shape = shape.saying(description=text)
+            typed = typed.with_keywords(description=text)
         for name in _RULES:
             limit = marker if isinstance(marker, re.Pattern) else getattr(marker, name, None)
             if limit is not None and hasattr(marker, name):
-                shape, note = _limited(shape, name, limit)
+                typed, note = _with_limit(typed, name, limit)
                 notes += [note] if note else []
     if notes:
-        shape = shape.saying(
-            description=" ".join([shape.schema.get("description", ""), *notes]).strip()
+        typed = typed.with_keywords(
+            description=" ".join([typed.schema.get("description", ""), *notes]).strip()
         )
-    return shape
+    return typed
 
 
 def _description(marker: object) -> str | None:
@@ -105,33 +105,35 @@ def _description(marker: object) -> str | None:
     return next((text for text in texts if isinstance(text, str)), None)
 
 
-def _zoned(shape: TypedSchema, zone: object) -> tuple[TypedSchema, str]:
+def _with_timezone(typed: TypedSchema, zone: object) -> tuple[TypedSchema, str]:
     if zone is not None and zone is not ...:
         raise Unsupported("JSON has offsets but no time zones. Use Timezone(...) or Timezone(None)")
-    demand = f"have {'a' if zone else 'no'} UTC offset"
-    return _checked(
-        shape, lambda value: bool(value.tzinfo) == bool(zone), demand
-    ), f"Must {demand}."
+    requirement = f"have {'a' if zone else 'no'} UTC offset"
+    return _with_check(
+        typed, lambda value: bool(value.tzinfo) == bool(zone), requirement
+    ), f"Must {requirement}."
 
 
-def _limited(shape: TypedSchema, name: str, limit: Any) -> tuple[TypedSchema, str | None]:
-    """The shape under one rule, and a sentence for the description if no keyword says it."""
+def _with_limit(typed: TypedSchema, name: str, limit: Any) -> tuple[TypedSchema, str | None]:
+    """Apply one of `_RULES`. Also returns a sentence to describe it, if no keyword can."""
     test, wording, keywords = _RULES[name]
     written = limit.pattern if isinstance(limit, re.Pattern) else to_plain(limit)
-    demand = f"{wording} {written}"
-    shape = _checked(shape, lambda value: test(value, limit), demand, on_text="string" in keywords)
+    requirement = f"{wording} {written}"
+    typed = _with_check(
+        typed, lambda value: test(value, limit), requirement, on_text="string" in keywords
+    )
     flagged = isinstance(limit, re.Pattern) and limit.flags != re.UNICODE
     if flagged or (isinstance(written, str) and name != "pattern"):  # Such as a bound on a date.
-        return shape, f"Must {demand}."
-    if (schema := _with_keyword(shape.schema, keywords, written)) is shape.schema:
+        return typed, f"Must {requirement}."
+    if (schema := _with_keyword(typed.schema, keywords, written)) is typed.schema:
         if "$ref" in schema or not schema.keys() & {"type", "anyOf"}:
-            return shape, f"Must {demand}."
-        raise Unsupported(f"the constraint {name}={written!r} does not apply to {shape.expected}")
-    return evolve(shape, schema=schema), None
+            return typed, f"Must {requirement}."
+        raise Unsupported(f"the constraint {name}={written!r} does not apply to {typed.expected}")
+    return evolve(typed, schema=schema), None
 
 
 def _with_keyword(schema: JsonObject, keywords: dict[str, str], limit: Any) -> JsonObject:
-    """The schema with the limit; or the same object, if it has no place for one."""
+    """The schema with the limit added, or the same object if the limit does not apply to it."""
     if "anyOf" in schema:
         members = [_with_keyword(each, keywords, limit) for each in schema["anyOf"]]
         untouched = all(map(operator.is_, members, schema["anyOf"]))
@@ -143,34 +145,35 @@ def _with_keyword(schema: JsonObject, keywords: dict[str, str], limit: Any) -> J
     return schema | {keyword: limit}
 
 
-def _checked(
-    shape: TypedSchema, test: Callable[[Any], object], demand: str, *, on_text: bool = False
+def _with_check(
+    typed: TypedSchema, test: Callable[[Any], object], requirement: str, *, on_text: bool = False
 ) -> TypedSchema:
-    """The shape under a test; `on_text` gives that a path or a date as the model wrote it."""
+    """Add a check on loading. With `on_text`, it gets the JSON string, not the parsed value."""
 
     def build(value: Any) -> Any:
-        loaded = shape.build(value)
+        loaded = typed.build(value)
         try:
             passed = loaded is None or test(value if on_text and isinstance(value, str) else loaded)
         except TypeError:
-            # A rule binds only the members of a union that it can; but a naive time is a failure.
-            passed = "anyOf" in shape.schema and not hasattr(loaded, "tzinfo")
+            # In a union, skip a rule that does not apply to this member's type. Comparing naive
+            # and aware times also raises TypeError, and that is a real failure.
+            passed = "anyOf" in typed.schema and not hasattr(loaded, "tzinfo")
         if not passed:
-            raise Mismatch(f"must {demand}, got {show(value)}")
+            raise Mismatch(f"must {requirement}, got {show(value)}")
         return loaded
 
-    return evolve(shape, build=build)
+    return evolve(typed, build=build)
 
 
-def _with_keywords(shape: TypedSchema, keywords: JsonObject) -> TypedSchema:
+def _with_raw_keywords(typed: TypedSchema, keywords: JsonObject) -> TypedSchema:
     from toolwire import strict
 
     validator = cache(lambda: strict.validator(keywords))
 
     def build(value: Any) -> Any:
-        loaded = shape.build(value)
+        loaded = typed.build(value)
         if problems := validator()(value):
             raise Mismatch([("", problem) for problem in problems])
         return loaded
 
-    return evolve(shape, schema=shape.schema | keywords, build=build)
+    return evolve(typed, schema=typed.schema | keywords, build=build)

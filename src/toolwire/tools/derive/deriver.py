@@ -1,4 +1,11 @@
-"""From a type annotation to its shape."""
+"""Derives a `TypedSchema` from a type annotation.
+
+Goal: one self-contained schema, with `$defs` only where a recursive type needs them.
+
+Plan: recurse through the annotation, using `scalars`, `composites` and `constraints` for each part.
+Classes and aliases are tracked while they are being derived. One that is met again inside itself
+becomes a `$ref`, whose loader is looked up in a cell that is filled when the type is done.
+"""
 
 import dataclasses
 import inspect
@@ -46,6 +53,7 @@ _ARRAYS: dict[Any, Callable[..., Any]] = {
 }
 _SETS = {set: set, abc.Set: set, abc.MutableSet: set, frozenset: frozenset}
 _MAPS = {dict: dict, abc.Mapping: dict, abc.MutableMapping: dict, OrderedDict: OrderedDict}
+# Stops a generic type that expands forever, such as a `Box[T]` that holds a `Box[list[T]]`.
 _MAX_NESTING = 16
 _QUALIFIERS = (Required, NotRequired, ReadOnly, Final)
 
@@ -60,40 +68,44 @@ class Member(NamedTuple):
 
 
 class Deriver:
-    """Derives the shapes of one document. Only types that contain themselves become `$defs`."""
+    """Derives the typed schemas of one document. Only recursive types become `$defs`."""
 
     def __init__(self) -> None:
         self._definitions: JsonObject = {}
-        self._open: list[tuple[Any, list[TypedSchema]]] = []
+        self._enclosing: list[tuple[Any, list[TypedSchema]]] = []
         self._names: list[tuple[Any, str]] = []  # Annotations are not always hashable.
 
-    def document(self, shape: TypedSchema) -> JsonObject:
-        """The shape's schema as a whole document, sharing no dict with another."""
-        schema: JsonObject = shape.schema | (
+    def document(self, typed: TypedSchema) -> JsonObject:
+        """The complete JSON Schema with its `$defs`, as a deep copy."""
+        schema: JsonObject = typed.schema | (
             {"$defs": self._definitions} if self._definitions else {}
         )
-        if "$ref" in schema:  # Providers want a root that says "object" itself.
+        if "$ref" in schema:  # Providers require "type": "object" on the root itself.
             schema = self._definitions[schema.pop("$ref").rpartition("/")[2]] | schema
         document: JsonObject = to_plain(schema)
         return document
 
-    def field(self, member: Member, description: str | None) -> Property:
+    def derive_property(self, member: Member, description: str | None) -> Property:
         """A member as a property, with its default and description in the schema."""
-        shape = self.shape(member.annotation)
+        typed = self.derive(member.annotation)
         if description:
-            own = shape.schema.get("description") if _is_annotated(member.annotation) else None
-            shape = shape.saying(description=f"{description} {own}" if own else description)
+            annotated = (
+                typed.schema.get("description") if _is_annotated(member.annotation) else None
+            )
+            typed = typed.with_keywords(
+                description=f"{description} {annotated}" if annotated else description
+            )
         if member.default is not EMPTY:
             try:
                 default = to_plain(member.default)
             except RequestError:
-                return Property(member.name, shape, member.required)  # A sentinel, most likely.
-            if shape.fits(default):
-                shape = shape.saying(default=default)
-        return Property(member.name, shape, member.required)
+                return Property(member.name, typed, member.required)  # A sentinel, most likely.
+            if typed.fits(default):
+                typed = typed.with_keywords(default=default)
+        return Property(member.name, typed, member.required)
 
-    def shape(self, annotation: Any) -> TypedSchema:
-        """The shape of a type, or `Unsupported`."""
+    def derive(self, annotation: Any) -> TypedSchema:
+        """The typed schema of an annotation. Raises `Unsupported` if it has none."""
         annotation = type(None) if annotation is None else annotation
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if origin is Any or origin is object:
@@ -102,92 +114,94 @@ class Deriver:
             markers = list(constraints.flatten(arguments[1:]))
             if any(map(constraints.needs_pydantic, markers)):
                 return self._pydantic(annotation)
-            return constraints.annotate(self.shape(arguments[0]), markers)
+            return constraints.annotate(self.derive(arguments[0]), markers)
         if origin in _QUALIFIERS and arguments:
-            return self.shape(arguments[0])
+            return self.derive(arguments[0])
         if origin is Union or origin is UnionType:
-            return composites.union([self.shape(member) for member in arguments])
+            return composites.union([self.derive(member) for member in arguments])
         if origin is Literal:
             return scalars.choice(arguments)
         if origin is LiteralString:
-            return self.shape(str)
+            return self.derive(str)
         if isinstance(origin, TypeVar):
             choices = origin.__constraints__ or [origin.__bound__ or Any]
-            shapes = [self.shape(annotations.evaluate(each, origin)) for each in choices]
-            return composites.union(shapes) if len(shapes) > 1 else shapes[0]
+            members = [self.derive(annotations.evaluate(each, origin)) for each in choices]
+            return composites.union(members) if len(members) > 1 else members[0]
         if hasattr(origin, "__supertype__"):  # A NewType.
-            return self.shape(origin.__supertype__)
+            return self.derive(origin.__supertype__)
         if type(origin).__name__ == "TypeAliasType":
             value = annotations.evaluate(origin.__value__, origin)
             value = annotations.substitute(value, annotations.bindings(annotation))
-            return self._named(annotation, lambda: self.shape(value))
-        if isinstance(origin, type) and (shape := self._class(annotation, origin, arguments)):
-            return shape
+            return self._inline_or_reference(annotation, lambda: self.derive(value))
+        if isinstance(origin, type) and (typed := self._class(annotation, origin, arguments)):
+            return typed
         raise Unsupported(
             f"{inspect.formatannotation(annotation)} has no JSON Schema. Use JSON's own types, "
             "an Enum, an attrs class, a dataclass, a TypedDict or a pydantic model"
         )
 
     def _class(self, annotation: Any, cls: type, arguments: tuple[Any, ...]) -> TypedSchema | None:
-        if shape := scalars.scalar(cls):
-            return shape
+        if typed := scalars.scalar(cls):
+            return typed
         if issubclass(cls, Enum):
             return None if issubclass(cls, Flag) else scalars.choice(cls)
         if hasattr(cls, "__get_pydantic_core_schema__") or hasattr(cls, "__pydantic_validator__"):
             return self._pydantic(annotation)
         if cls is tuple and hasattr(annotation, "__args__") and ... not in arguments:
-            return composites.fixed([self.shape(item) for item in arguments])
+            return composites.fixed([self.derive(item) for item in arguments])
         first, second, *_ = *arguments, Any, Any
         if cls is tuple or cls in _ARRAYS:
-            return composites.array(self.shape(first), _ARRAYS.get(cls, tuple))
+            return composites.array(self.derive(first), _ARRAYS.get(cls, tuple))
         if cls in _SETS:
             if getattr(get_origin(first) or first, "__hash__", True) is None:
                 raise Unsupported(f"a set cannot hold {inspect.formatannotation(first)}")
-            return composites.distinct(self.shape(first), _SETS[cls])
+            return composites.distinct(self.derive(first), _SETS[cls])
         if cls in _MAPS:
-            return composites.mapping(self.shape(first), self.shape(second), _MAPS[cls])
+            return composites.mapping(self.derive(first), self.derive(second), _MAPS[cls])
         named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
         if named_tuple or attrs.has(cls) or dataclasses.is_dataclass(cls) or is_typeddict(cls):
-            return self._named(annotation, lambda: self._record(annotation, cls))
+            return self._inline_or_reference(annotation, lambda: self._record(annotation, cls))
         return None
 
     def _pydantic(self, annotation: Any) -> TypedSchema:
-        from toolwire.tools.derive.pydantic_types import pydantic_shape
+        from toolwire.tools.derive.pydantic_types import from_pydantic
 
-        return pydantic_shape(annotation, self._definitions)
+        return from_pydantic(annotation, self._definitions)
 
     def _record(self, annotation: Any, cls: type) -> TypedSchema:
         docs, bound = _class_docs(cls), annotations.bindings(annotation)
-        fields = []
+        properties = []
         for member in _members(cls):
             member = member._replace(annotation=annotations.substitute(member.annotation, bound))
             try:
-                fields.append(self.field(member, docs.fields.get(member.name)))
+                properties.append(self.derive_property(member, docs.fields.get(member.name)))
             except Unsupported as error:
                 raise Unsupported(f"in {cls.__name__}.{member.name}, {error}") from None
-        shape = composites.record(fields, None if is_typeddict(cls) else cls)
-        return shape.saying(description=docs.description) if docs.description else shape
+        typed = composites.record(properties, None if is_typeddict(cls) else cls)
+        return typed.with_keywords(description=docs.description) if docs.description else typed
 
-    def _named(self, annotation: Any, derive: Callable[[], TypedSchema]) -> TypedSchema:
-        """The shape that `derive` gives; or a reference to it, if it turns out to hold itself."""
-        for other, cell in self._open:
+    def _inline_or_reference(
+        self, annotation: Any, build: Callable[[], TypedSchema]
+    ) -> TypedSchema:
+        """The result of `build`, or a reference to it if the type turns out to be recursive."""
+        for other, cell in self._enclosing:
             if other == annotation:
                 return self._reference(annotation, cell)
         origin = get_origin(annotation)
         if (
             origin
-            and sum(get_origin(other) is origin for other, done in self._open if not done)
+            and sum(get_origin(other) is origin for other, done in self._enclosing if not done)
             > _MAX_NESTING
         ):
             raise Unsupported(f"{origin.__name__} holds ever new variants of itself")
         cell = []
-        self._open.append((annotation, cell))
-        cell.append(derive())
+        self._enclosing.append((annotation, cell))
+        cell.append(build())
         name = next((name for other, name in self._names if other == annotation), None)
         if name is None:
-            self._open = [entry for entry in self._open if entry[1] is not cell]
+            self._enclosing = [entry for entry in self._enclosing if entry[1] is not cell]
             return cell[0]
-        # It stays open, so that later uses share the definition.
+        # Keep it in `_enclosing`, so that later uses share the definition.
         self._definitions[name] = cell[0].schema
         return self._reference(annotation, cell)
 
@@ -213,7 +227,7 @@ def _is_annotated(annotation: Any) -> bool:
 
 
 def _class_docs(cls: type) -> Docs:
-    """The class's own description, with what it and its bases say of their fields."""
+    """The class's description, with field descriptions from its own and its bases' docstrings."""
     fields: dict[str, str] = {}
     for base in reversed(cls.__mro__):
         docstring = base.__doc__ or ""
@@ -224,7 +238,7 @@ def _class_docs(cls: type) -> Docs:
 
 
 def _members(cls: Any) -> Iterator[Member]:
-    """What it takes to make an instance of a record class."""
+    """The constructor arguments of a record class, or the keys of a TypedDict."""
     types = annotations.class_hints(cls)
     if is_typeddict(cls):
         for name, hint in types.items():

@@ -10,7 +10,7 @@ _HEADINGS = f"(?:{_INPUTS}|Returns?|Yields|Raises)"
 _INDENTED = r"(?:\n+[ \t]+.*)"
 _FIELD = r"[:@](?:param|parameter|arg|key|keyword|ivar|var|type|returns?|rtype|raises?)\b"
 
-# Sections for programmers. Any other, such as a note or an example, is guidance for the model.
+# Sections to remove from the description. Others, such as notes and examples, help the model.
 _SECTIONS = re.compile(
     rf"^{_HEADINGS}:[ \t]*{_INDENTED}+"
     rf"|^{_HEADINGS}\n-{{3,}}$(?:\n(?!.+\n-{{3,}}$).*)*"
@@ -20,7 +20,7 @@ _SECTIONS = re.compile(
 
 
 class Docs(NamedTuple):
-    """What a docstring says about the whole, and about each parameter or attribute."""
+    """A docstring's overall description, and that of each parameter or attribute."""
 
     description: str | None
     fields: dict[str, str]
@@ -37,7 +37,7 @@ def read_docs(docstring: str | None) -> Docs:
         if not re.match(rf"{_INPUTS}|[:@](?!type|return|rtype|raise)", section[0]):
             return ""
         fields.update(found := _fields(section[0]))
-        return "" if found else section[0]  # What cannot be parsed can still be read.
+        return "" if found else section[0]  # Keep an unparsable section in the description.
 
     description = re.sub(r"\n{3,}", "\n\n", _SECTIONS.sub(take, text)).strip()
     return Docs(description or None, fields)

@@ -1,4 +1,4 @@
-"""Shapes of pydantic's types, from pydantic itself. Imported only when one is met."""
+"""Typed schemas for pydantic types, made by pydantic. Imported only when one is used."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -12,7 +12,7 @@ from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema
 
-_KINDS = {
+_JSON_TYPES = {
     dict: {"object"},
     list: {"array"},
     str: {"string"},
@@ -23,25 +23,29 @@ _KINDS = {
 }
 
 
-def pydantic_shape(annotation: Any, definitions: JsonObject) -> TypedSchema:
-    """The shape of `annotation`. What its schema refers to is added to `definitions`."""
+def from_pydantic(annotation: Any, definitions: JsonObject) -> TypedSchema:
+    """The typed schema of `annotation`. Its `$defs` are added to `definitions`."""
     try:
         adapter: TypeAdapter[Any] = TypeAdapter(annotation)
-        whole = adapter.json_schema()
+        full_schema = adapter.json_schema()
     except PydanticUserError as error:
         raise Unsupported(f"pydantic has no schema for it ({error.message})") from None
-    own, suffix = whole.get("$defs", {}), ""
-    while any(definitions.get(name + suffix, each) != each for name, each in own.items()):
+    local_definitions, suffix = full_schema.get("$defs", {}), ""
+    while any(
+        definitions.get(name + suffix, each) != each for name, each in local_definitions.items()
+    ):
         suffix += "_"  # Another class of the same name is there already.
     schema = (
-        adapter.json_schema(ref_template=f"#/$defs/{{model}}{suffix}") if suffix else dict(whole)
+        adapter.json_schema(ref_template=f"#/$defs/{{model}}{suffix}")
+        if suffix
+        else dict(full_schema)
     )
     definitions.update({name + suffix: each for name, each in schema.pop("$defs", {}).items()})
-    validator = cache(lambda: strict.validator(whole))
+    validator = cache(lambda: strict.validator(full_schema))
 
     def build(value: Any) -> Any:
-        value = _without_nulls(value, [whole], own)
-        # The schema goes first, because pydantic would take "1" for an integer.
+        value = _without_nulls(value, [full_schema], local_definitions)
+        # Validate against the schema first, because pydantic would coerce "1" to an integer.
         if problems := validator()(value):
             raise Mismatch([("", problem) for problem in problems])
         try:
@@ -50,9 +54,13 @@ def pydantic_shape(annotation: Any, definitions: JsonObject) -> TypedSchema:
             found = [("".join(f"/{key}" for key in e["loc"]), e["msg"]) for e in error.errors()]
             raise Mismatch(found) from None
 
-    types = [str(branch.get("type", "value")) for branch in _branches([whole], own)]
+    types = [
+        str(branch.get("type", "value")) for branch in _branches([full_schema], local_definitions)
+    ]
     expected = f"a JSON {' or '.join(dict.fromkeys(types))}"
-    return TypedSchema(schema, expected, lambda value: _admits([whole], value, own), build)
+    return TypedSchema(
+        schema, expected, lambda value: _admits([full_schema], value, local_definitions), build
+    )
 
 
 def _branches(schemas: list[Any], definitions: JsonObject) -> Iterator[JsonObject]:
@@ -70,13 +78,13 @@ def _branches(schemas: list[Any], definitions: JsonObject) -> Iterator[JsonObjec
 
 
 def _admits(schemas: list[Any], value: Any, definitions: JsonObject) -> bool:
-    kinds = _KINDS.get(type(value), set())
+    kinds = _JSON_TYPES.get(type(value), set())
     types = [branch.get("type") for branch in _branches(schemas, definitions)]
     return any(not isinstance(kind, str) or kind in kinds for kind in types)
 
 
 def _without_nulls(value: Any, schemas: list[Any], definitions: JsonObject) -> Any:
-    """The value without the nulls that can only mean "left out"."""
+    """Remove nulls from optional properties that are not nullable: they mean "omitted"."""
     if not isinstance(value, dict | list):
         return value
     branches = list({id(each): each for each in _branches(schemas, definitions)}.values())

@@ -1,4 +1,4 @@
-"""Shapes of single values. No value is coerced from another JSON type."""
+"""Typed schemas for scalar values. No value is coerced from another JSON type."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -16,6 +16,7 @@ _DURATION = (
     rf"(-?)P(?=.)(?:{_NUMBER}W)?(?:{_NUMBER}D)?"
     rf"(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?"
 )
+_MAX_CHOICES_LENGTH = 500  # Characters of an enum's values to quote in an error message.
 _DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
 
 
@@ -82,8 +83,8 @@ _SCALARS: dict[object, TypedSchema] = {
 
 
 def scalar(cls: type) -> TypedSchema | None:
-    """The shape of a class of single values, if it is one."""
-    # These three go by name, so that their modules are imported only by those who use them.
+    """The typed schema of a scalar class, or `None` for any other class."""
+    # Matched by name, to avoid importing these modules in programs that do not use them.
     match cls.__module__.partition(".")[0], cls.__name__:
         case "uuid", "UUID":
             return _text(cls, "a UUID", format="uuid")
@@ -104,7 +105,7 @@ def _decimal(cls: type) -> TypedSchema:
 
 
 def choice(members: Iterable[Any]) -> TypedSchema:
-    """The shape of a `Literal` or an `Enum`."""
+    """The typed schema of a `Literal` or an `Enum`."""
     try:
         pairs = [(to_plain(member), member) for member in members]
     except RequestError:
@@ -117,7 +118,7 @@ def choice(members: Iterable[Any]) -> TypedSchema:
     types = list(dict.fromkeys(_JSON_TYPES.get(type(value), "string") for value in values))
     return TypedSchema(
         {"type": types[0] if len(types) == 1 else types, "enum": values},
-        show(values[0]) if len(values) == 1 else f"one of {show(values, 500)}",
+        show(values[0]) if len(values) == 1 else f"one of {show(values, _MAX_CHOICES_LENGTH)}",
         lambda value: (
             not isinstance(value, dict | list) and (isinstance(value, bool), value) in table
         ),

@@ -1,4 +1,4 @@
-"""From a function's signature to a schema, and from a call's arguments to the function's."""
+"""Derives a schema from a function's signature, and binds a call's arguments to it."""
 
 import inspect
 from collections.abc import Callable
@@ -24,14 +24,14 @@ class Signature:
     """What a typed tool knows about its function.
 
     Attributes:
-        parameters: All of them, but for the `self` of a method.
+        parameters: The function's parameters, except `self` and keywords fixed by a `partial`.
         contexts: The names of those that take a `ToolContext`.
         unbound: The function is a method, and still needs its instance.
     """
 
     description: str | None
     schema: JsonObject
-    shape: TypedSchema
+    typed: TypedSchema
     parameters: tuple[Parameter, ...]
     contexts: frozenset[str]
     unbound: bool
@@ -39,8 +39,8 @@ class Signature:
     def bind(
         self, function: Callable[..., Any], arguments: JsonObject, context: ToolContext
     ) -> Callable[[], Any]:
-        """The function with its typed arguments applied, or `Mismatch`."""
-        keywords = self.shape.load(arguments) | dict.fromkeys(self.contexts, context)
+        """Load the arguments and bind them to the function, or raise `Mismatch`."""
+        keywords = self.typed.load(arguments) | dict.fromkeys(self.contexts, context)
         positional = []
         for parameter in self.parameters:
             name, default = parameter.name, parameter.default
@@ -64,23 +64,23 @@ def read_signature(function: Callable[..., Any], tool: str) -> Signature:
         del parameters[0]
     source = source_of(function)
     docs = read_docs(_docstring(function, source))
-    deriver, fields, contexts = Deriver(), [], set()
+    deriver, properties, contexts = Deriver(), [], set()
     for parameter in parameters:
         try:
             if (member := _member(parameter, source)) is None:
                 contexts.add(parameter.name)
             else:
-                fields.append(deriver.field(member, docs.fields.get(parameter.name)))
+                properties.append(deriver.derive_property(member, docs.fields.get(parameter.name)))
         except Unsupported as error:
             message = f"Tool {tool!r}, parameter {parameter.name!r}: {error}."
             raise ToolDefinitionError(message) from None
-    shape = composites.record(fields)
-    schema = deriver.document(shape)
-    return Signature(docs.description, schema, shape, (*parameters,), frozenset(contexts), unbound)
+    typed = composites.record(properties)
+    schema = deriver.document(typed)
+    return Signature(docs.description, schema, typed, (*parameters,), frozenset(contexts), unbound)
 
 
 def source_of(function: Callable[..., Any]) -> Any:
-    """Where the name, the docstring and the annotations of a callable were written."""
+    """The function or class that holds a callable's name, docstring and annotations."""
     source = inspect.unwrap(function)
     if isinstance(source, partial):
         return source_of(source.func)
@@ -102,7 +102,7 @@ def _is_unbound(function: Callable[..., Any], parameters: list[Parameter]) -> bo
 
 
 def _member(parameter: Parameter, source: Any) -> Member | None:
-    """The parameter as a property; or None if it takes the context."""
+    """The parameter as a `Member`, or `None` if it takes the `ToolContext`."""
     if parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
         raise Unsupported("*args and **kwargs have no schema. Take a list or a dict instead")
     annotation, default = parameter.annotation, parameter.default

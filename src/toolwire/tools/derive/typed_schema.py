@@ -1,4 +1,4 @@
-"""A type as a model meets it: a JSON Schema, and the way from JSON to a value of the type."""
+"""`TypedSchema`: a Python type's JSON Schema, paired with a loader from JSON to that type."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,13 +13,13 @@ _MAX_PROBLEMS = 10
 
 
 class Mismatch(Exception):
-    """JSON does not fit a shape. Each problem is a JSON pointer and what is wrong there."""
+    """A value does not match its schema. Each problem is a JSON pointer and a message."""
 
     def __init__(self, problems: str | list[tuple[str, str]]) -> None:
         self.problems = [("", problems)] if isinstance(problems, str) else problems
 
     def under(self, key: str | int) -> list[tuple[str, str]]:
-        """The problems as seen from the parent of `key`."""
+        """The problems with `key` prepended to their pointers."""
         step = jsonpointer.escape(str(key))
         return [(f"/{step}{pointer}", text) for pointer, text in self.problems]
 
@@ -32,13 +32,14 @@ class Mismatch(Exception):
 
 @frozen
 class TypedSchema:
-    """A schema and its reader, built together so that they cannot disagree.
+    """A schema and its loader, built together so that they cannot disagree.
 
     Attributes:
         expected: What the model should have written, such as "an integer".
-        fits: Whether a value is meant as this shape, without looking inside it.
-        build: Makes the typed value of one that fits, or raises `Mismatch`.
-        distance: For one that fits, how wrong its keys and tags are. Unions choose by it.
+        fits: A shallow check of a value, such as its JSON type. Contents are not checked.
+        build: Converts a value that fits to the Python type, or raises `Mismatch`.
+        distance: Scores a value that fits by its wrong keys and discriminators. Unions prefer
+            the member with the lowest score.
     """
 
     schema: JsonObject
@@ -48,24 +49,24 @@ class TypedSchema:
     distance: Callable[[Any], int] = lambda value: 0
 
     def load(self, value: Any) -> Any:
-        """The typed value, or `Mismatch`."""
+        """Convert a JSON value to the Python type, or raise `Mismatch`."""
         if not self.fits(value):
             raise Mismatch(f"expected {self.expected}, got {show(value)}")
         return self.build(value)
 
-    def saying(self, **keywords: Any) -> "TypedSchema":
-        """The shape with more keywords in its schema."""
+    def with_keywords(self, **keywords: Any) -> "TypedSchema":
+        """A copy with keywords added to its schema. Loading is unchanged."""
         return evolve(self, schema=self.schema | keywords)
 
 
 def load_all(
     entries: Iterable[tuple[str | int, TypedSchema, Any]], known: Iterable[tuple[str, str]] = ()
 ) -> list[Any]:
-    """Load each value by its shape. All problems come at once, so one retry can mend them."""
+    """Load each value, and report all problems together so that one retry can fix them."""
     loaded, problems = [], list(known)
-    for key, shape, value in entries:
+    for key, typed, value in entries:
         try:
-            loaded.append(shape.load(value))
+            loaded.append(typed.load(value))
         except Mismatch as mismatch:
             problems += mismatch.under(key)
     if problems:
@@ -74,6 +75,6 @@ def load_all(
 
 
 def show(value: Any, limit: int = 80) -> str:
-    """A JSON value, short enough for a message."""
+    """A value as JSON, truncated for use in a message."""
     text = jsonio.dumps(value).decode()
     return text if len(text) <= limit else f"{text[:limit]}..."
