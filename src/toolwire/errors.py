@@ -5,7 +5,7 @@ ToolwireError
 ├── RequestError                refused locally; nothing was sent
 │   ├── ToolDefinitionError
 │   └── SchemaError
-├── ProviderError               the provider said no
+├── ProviderError               the provider returned an error
 │   ├── AuthenticationError
 │   ├── RateLimitError
 │   ├── QuotaError
@@ -38,7 +38,7 @@ class ToolwireError(Exception):
     """The root of all that toolwire raises."""
 
     partial: Response[Any] | None = None
-    """What had arrived when a model call failed."""
+    """The partial response received before a model call failed."""
     run: RunResult[Any] | None = None
     """The steps and tool results that a failed run had finished."""
     should_retry: bool | None = None
@@ -126,7 +126,7 @@ class SchemaRefusedError(ProviderError):
     tool: str | None = None
     """The tool at fault, where the provider's answer or a local check shows it."""
     advice: str = ""
-    """The violations found locally, and the ways out."""
+    """The violations found locally, and how to fix them."""
 
     def __str__(self) -> str:
         return f"{super().__str__()}\n{self.advice}".rstrip()
@@ -159,7 +159,7 @@ class DecodeError(ToolwireError, ValueError):
 
 
 class LimitError(DecodeError):
-    """A reply is past one of the `Limits`."""
+    """A reply exceeds one of the `Limits`."""
 
 
 class OutputError(ToolwireError):

@@ -1,4 +1,4 @@
-"""Our classes get their methods late. Each test must hold whatever touches a class first."""
+"""Models get their methods late. Each test must hold whatever touches a class first."""
 
 import copy
 import inspect
@@ -11,45 +11,60 @@ from threading import Barrier
 import attrs
 import pytest
 
-from toolwire.runtime import UNSET, Unset, WireModel, classes, structure, unstructure
+from toolwire.runtime import UNSET, Unset, WireModel, structure, unstructure
 from toolwire.runtime.model import model, wire
 
 
 def point(decorate):
     @decorate
-    class Point:
-        x: int = attrs.field(converter=int)
+    class Point(WireModel):
+        x: int
         y: int = 0
-        note: str = attrs.field(default="", kw_only=True, repr=False, eq=False)
 
     return Point
 
 
 def assign(cls, name):
-    setattr(value := cls(1), name, 5)
+    setattr(value := cls(x=1), name, 5)
     return value.y
 
 
-def subclassed(cls):
-    child = attrs.make_class("Child", {"z": attrs.field(default=9)}, (cls,))
-    return attrs.astuple(child(1, 2))
+def subclassed(decorate, cls):
+    @decorate
+    class Child(cls):
+        z: int = attrs.field(default="9", converter=int)
+
+        def __repr__(self):
+            return f"<{super().__repr__()}>"
+
+    return attrs.astuple(Child(x=1, y=2)), repr(Child(x=1))
+
+
+def matched(cls):
+    match cls(x=1):
+        case cls(x=x, y=0):
+            return x, cls.__match_args__
 
 
 USES = {
-    "init": lambda cls: attrs.asdict(cls("1", note="n")),
-    "eq": lambda cls: (cls(1) == cls(1, note="n"), cls(1) != cls(2), cls(1) == (1, 0)),
-    "hash": lambda cls: len({cls(1), cls(1), cls(2)}),
-    "repr": lambda cls: repr(cls(1, 2)),
-    "fields": lambda cls: [(field.name, field.default) for field in attrs.fields(cls)],
+    "init": lambda cls: attrs.asdict(cls(x=1, extra={"note": "n"})),
+    "missing": lambda cls: cls(),
+    "eq": lambda cls: (cls(x=1) == cls(x=1), cls(x=1) != cls(x=2), cls(x=1) == (1, 0)),
+    "hash": lambda cls: len({cls(x=1), cls(x=1), cls(x=2)}),
+    "repr": lambda cls: repr(cls(x=1, y=2)),
+    "fields": lambda cls: attrs.fields(cls),
+    "has": attrs.has,
+    "inspect": attrs.inspect,
     "signature": lambda cls: str(inspect.signature(cls)),
-    "match": lambda cls: cls.__match_args__,
-    "evolve": lambda cls: repr(attrs.evolve(cls(1), y=3)),
-    "copy": lambda cls: repr(copy.deepcopy(cls(1, 2))),
+    "match": matched,
+    "evolve": lambda cls: repr(attrs.evolve(cls(x=1), y=3)),
+    "copy": lambda cls: repr(copy.deepcopy(cls(x=1, y=2))),
     "assign": lambda cls: assign(cls, "y"),
     "misspelt": lambda cls: assign(cls, "why"),
-    "weakref": lambda cls: weakref.ref(value := cls(1))() is value,
-    "subclass": subclassed,
-    "members": lambda cls: {"x", "y", "__init__"} <= dict(inspect.getmembers(cls)).keys(),
+    "weakref": lambda cls: weakref.ref(value := cls(x=1))() is value,
+    "attrs subclass": lambda cls: subclassed(attrs.define, cls),
+    "model subclass": lambda cls: subclassed(model, cls),
+    "members": lambda cls: dict(inspect.getmembers(cls)).keys(),
 }
 
 
@@ -61,21 +76,43 @@ def outcome(use, cls):
 
 
 @pytest.mark.parametrize("use", USES.values(), ids=USES)
-@pytest.mark.parametrize("name", ["define", "frozen"])
-def test_a_class_behaves_as_attrs_own_the_first_time_and_later(name, use):
-    ours, expected = point(getattr(classes, name)), outcome(use, point(getattr(attrs, name)))
+def test_a_model_behaves_as_attrs_own_the_first_time_and_later(use):
+    ours, expected = point(model), outcome(use, point(attrs.define(kw_only=True, repr=False)))
     assert [outcome(use, ours), outcome(use, ours)] == [expected, expected]
+    failing = (USES["missing"], USES["hash"], USES["misspelt"])
+    assert (expected in (AttributeError, TypeError)) == (use in failing)
+
+
+def test_attrs_runs_at_first_use_and_not_for_reading():
+    cls = point(model)
+    assert structure({"x": 1}, cls).x == 1
+    assert not inspect.isfunction(vars(cls)["__init__"])
+    cls(x=1)
+    assert inspect.isfunction(vars(cls)["__init__"])
+
+
+def test_a_model_may_have_methods_and_converters():
+    @model
+    class Mine(WireModel):
+        x: int = attrs.field(converter=int)
+
+        def __repr__(self):
+            return f"<{super().__repr__()}>"
+
+    assert repr(Mine(x="1")) == "<Mine(x=1)>"
+    assert unstructure(Mine(x="1")) == {"x": 1}
 
 
 def test_threads_may_race_to_the_first_use():
-    fresh, barrier = [point(classes.frozen) for _ in range(10)], Barrier(4)
+    fresh, barrier = [point(model) for _ in range(10)], Barrier(16, timeout=60)
 
-    def use(_):
+    def use(cls):
         barrier.wait()
-        return [(cls("1").x, cls(1) == cls(1)) for cls in fresh]
+        return cls(x=1).x, cls(x=1) == cls(x=1), unstructure(cls(x=1))
 
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(use, range(4))) == [[(1, True)] * 10] * 4
+    with ThreadPoolExecutor(16) as pool:
+        results = list(pool.map(lambda _: [use(cls) for cls in fresh], range(16)))
+    assert results == [[(1, True, {"x": 1, "y": 0})] * 10] * 16
 
 
 def test_values_unpickle_in_a_process_that_has_made_none():

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from toolwire.errors import DecodeError, LimitError, RequestError
 from toolwire.runtime import UNSET, Unknown, Unset, WireModel, structure, structurer, unstructure
-from toolwire.runtime.model import model, wire
+from toolwire.runtime.model import LenientModel, model, wire
 
 
 @model
@@ -149,6 +149,21 @@ def test_a_declared_field_wins_over_extra():
     assert unstructure(Text(text="hi", extra={"text": "no", "tone": "dry"})) == TEXT | {
         "tone": "dry"
     }
+
+
+def test_only_unset_is_left_out_whatever_the_field_is_called():
+    @model
+    class Odd(LenientModel):
+        converter: int
+        attrs: bool | Unset = UNSET
+        cl: str | None = wire("it's\n")
+        instance: Literal["tag"] = "tag"
+
+    written = unstructure(Odd(converter=1, attrs=False, cl=None))
+    assert json.dumps(written) == json.dumps(
+        {"converter": 1, "attrs": False, "it's\n": None, "instance": "tag"}
+    )
+    assert unstructure(structure({}, Odd)) == {}
 
 
 def test_unset():

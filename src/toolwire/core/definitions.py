@@ -1,4 +1,4 @@
-"""What a request can offer a model, as plain data: tools, and a shape for its answer."""
+"""What a request can offer a model, as plain data: tools, and an output schema."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Literal, Protocol, TypeAlias
@@ -22,7 +22,7 @@ class ToolDefinition:
 
 
 class HasDefinition(Protocol):
-    """A `Tool`, as the layers below it see one."""
+    """The interface of `Tool`, for the lower layers that cannot import it."""
 
     @property
     def name(self) -> str: ...
@@ -33,7 +33,7 @@ class HasDefinition(Protocol):
 
 @frozen
 class FreeformTool:
-    """A tool whose input is one string, held to `grammar` if there is one."""
+    """A tool whose input is one string, constrained by `grammar` if there is one."""
 
     name: str
     description: str | None = None
@@ -47,7 +47,7 @@ class HostedTool:
     """A tool that the provider runs itself, such as web search.
 
     Attributes:
-        spec: The tool as its protocol writes it: a generated model, or JSON.
+        spec: The tool in its protocol's own format: a generated model, or JSON.
         protocol: If given, other protocols leave the tool out, with a warning.
     """
 
@@ -74,7 +74,7 @@ class Output(Generic[OutputT]):
 
     Attributes:
         strict: As on a tool. True sends a type's schema in the target's strict dialect.
-        convert: Let that rewriting apply to a raw schema too.
+        convert: Convert a raw schema to the strict dialect too.
     """
 
     shape: type[OutputT] | Mapping[str, Any] = field(hash=False)

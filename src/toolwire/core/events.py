@@ -1,4 +1,4 @@
-"""What a stream yields. Events are not frozen, since that would double the cost of a token."""
+"""What a stream yields. Events are not frozen, since frozen classes are slower to create."""
 
 from typing import Any, TypeAlias
 
@@ -38,7 +38,7 @@ class CitationAdded:
 
 @define
 class ToolCallStarted:
-    """The model began a call."""
+    """The model began a tool call."""
 
     id: str
     name: str
@@ -54,7 +54,7 @@ class ToolCallDelta:
 
 @define
 class ToolCallDone:
-    """A call is written. It comes at the end of the reply, when a cut-off call can be told."""
+    """A tool call is complete. Emitted when the reply ends, since only then is truncation known."""
 
     call: ToolCall
 
@@ -68,14 +68,14 @@ class HostedItemDone:
 
 @define
 class PartialOutput:
-    """With `partial=True`: the structured answer so far, as JSON values that grow in place."""
+    """With `partial=True`: the structured answer so far, as JSON values updated in place."""
 
     value: Any
 
 
 @define
 class PartialArguments:
-    """With `partial=True`: a call's arguments so far, as JSON values that grow in place."""
+    """With `partial=True`: a call's arguments so far, as JSON values updated in place."""
 
     id: str
     name: str

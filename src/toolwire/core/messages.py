@@ -25,7 +25,7 @@ def to_parts(content: str | Part | Iterable[str | Part]) -> tuple[Part, ...]:
 
 @frozen
 class Message:
-    """Who speaks, and the parts that they say. Build one with the class methods."""
+    """A role and its content, as a tuple of parts. Build one with the class methods."""
 
     role: Role
     parts: tuple[Part, ...] = field(converter=to_parts)

@@ -14,7 +14,7 @@ from toolwire.runtime.jsonio import JsonObject
 
 @frozen
 class Replay:
-    """What a provider needs back with a part, such as a signature. It goes to no other."""
+    """Data to send back with a part, such as a signature. Only its own provider receives it."""
 
     provider: str
     protocol: str
@@ -104,17 +104,17 @@ class Media:
         if not isinstance(self.data, bytes):
             raise RequestError(f"{kind} data must be bytes; pass an address as url=.")
         if self.media_type is None:
-            object.__setattr__(self, "media_type", _sniff(self.data, kind))
+            object.__setattr__(self, "media_type", _detect_media_type(self.data, kind))
 
     @property
     def bare_type(self) -> str:
-        """The media type without parameters, or else a guess from the address; it may be empty."""
+        """The media type without parameters, or else a guess from the URL; it may be empty."""
         name = re.split("[?#]", self.url or self.file_id or "")[0].rpartition("/")[2]
         return (self.media_type or guess_type(name)[0] or "").partition(";")[0].strip().lower()
 
     @property
     def is_text(self) -> bool:
-        """Whether its type is one that is written as text."""
+        """Whether the media type is textual, such as `text/plain` or JSON."""
         return _TEXTUAL.fullmatch(self.bare_type) is not None
 
     def as_text(self) -> str | None:
@@ -134,7 +134,7 @@ class Media:
 
 
 def decode_base64(text: str) -> bytes:
-    """Bytes in either alphabet of base 64, with or without padding and line breaks."""
+    """Decode standard or URL-safe base64, with or without padding and line breaks."""
     text = "".join(text.split()).rstrip("=")
     try:
         return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
@@ -142,7 +142,7 @@ def decode_base64(text: str) -> bytes:
         raise DecodeError("The data of an image, file or sound is not base 64.") from None
 
 
-def _sniff(data: bytes, kind: str) -> str:
+def _detect_media_type(data: bytes, kind: str) -> str:
     if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
         return "image/webp"
     for signature, media_type in _SIGNATURES.items():
@@ -167,11 +167,11 @@ class File(Media):
 
     @property
     def name(self) -> str:
-        """The file name, or one made up for providers that insist."""
+        """The file name, or a generated one for providers that require a name."""
         return self.filename or f"file{guess_extension(self.media_type or '') or ''}"
 
 
-def _written(call: "ToolCall") -> str:
+def _arguments_as_json(call: "ToolCall") -> str:
     return jsonio.dumps(call.arguments or {}).decode()
 
 
@@ -182,7 +182,7 @@ class ToolCall:
     Attributes:
         arguments: Parsed, in the shape of the tool's own schema. `None` if they are not a
             JSON object, as for a freeform call.
-        raw_arguments: What the model wrote, which is what history replays.
+        raw_arguments: The text that the model wrote. Later requests send this back.
         freeform: The call is to a `FreeformTool`, and `raw_arguments` is its input.
         complete: False if the reply was cut off inside the call. Such a call is never run.
     """
@@ -190,7 +190,7 @@ class ToolCall:
     id: str
     name: str
     arguments: dict[str, Any] | None = field(hash=False)
-    raw_arguments: str = Factory(_written, takes_self=True)
+    raw_arguments: str = Factory(_arguments_as_json, takes_self=True)
     freeform: bool = field(default=False, kw_only=True)
     complete: bool = field(default=True, kw_only=True)
     replay: Replay | None = field(default=None, kw_only=True)
@@ -215,7 +215,7 @@ class ToolResult:
         return "\n".join([part.text for part in self.content if isinstance(part, Text)])
 
     def flagged_content(self) -> tuple[Content, ...]:
-        """The content, saying in words that it is an error, for protocols that have no flag."""
+        """The content, prefixed with "Error" if it is one, for protocols with no error flag."""
         if not self.is_error:
             return self.content
         if self.content and isinstance(first := self.content[0], Text):

@@ -1,4 +1,4 @@
-"""What to ask, in terms that no provider owns."""
+"""A provider-neutral request to a model."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Generic, Literal, TypeAlias
@@ -28,10 +28,10 @@ _PLAIN_TOOLS = (ToolDefinition, FreeformTool, HostedTool)
 
 def _messages(value: str | Message | Iterable[str | Message]) -> tuple[Message, ...]:
     items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return tuple([item if isinstance(item, Message) else _said(item) for item in items])
+    return tuple([item if isinstance(item, Message) else _user_message(item) for item in items])
 
 
-def _said(text: object) -> Message:
+def _user_message(text: object) -> Message:
     if not isinstance(text, str):
         raise RequestError(f"messages takes strings and Messages, not {type(text).__name__}.")
     return Message("user", text)
@@ -55,7 +55,7 @@ def _tools(value: Iterable[AnyTool] | None) -> tuple[AnyTool, ...]:
     return tools
 
 
-def _choice(
+def _tool_choice(
     value: str | ForcedTool | HasDefinition | ToolDefinition | FreeformTool | None,
 ) -> ToolChoice | None:
     match value:
@@ -72,13 +72,13 @@ def _strings(value: str | Iterable[str] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
 
 
-def _hint(value: bool | CacheHint | None) -> CacheHint | None:
+def _cache_hint(value: bool | CacheHint | None) -> CacheHint | None:
     return CacheHint() if value is True else value or None
 
 
 @frozen(kw_only=True)
 class Request(Generic[OutputT]):
-    """One question to any model. It holds no model and no credentials.
+    """The input of one model call. It holds no model and no credentials.
 
     A setting left as `None` is not sent. One that the target lacks is an error or a warning.
 
@@ -92,13 +92,13 @@ class Request(Generic[OutputT]):
         store: Whether the provider may keep the response.
         options: The protocol's generated options model, merged over the settings above.
         extra_body: Merged over everything else, unchecked.
-        warnings: What policies want the caller to know about their rewrites.
+        warnings: Notes from policies about how they changed the request.
     """
 
     messages: tuple[Message, ...] = field(converter=_messages, kw_only=False)
     system: tuple[Text, ...] = field(default=None, converter=_system)
     tools: tuple[AnyTool, ...] = field(default=None, converter=_tools)
-    tool_choice: ToolChoice | None = field(default=None, converter=_choice)
+    tool_choice: ToolChoice | None = field(default=None, converter=_tool_choice)
     parallel_tool_calls: bool | None = None
     output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = None
     max_tokens: int | None = None
@@ -108,8 +108,8 @@ class Request(Generic[OutputT]):
     seed: int | None = None
     stop: tuple[str, ...] = field(default=None, converter=_strings)
     reasoning_effort: ReasoningEffort | None = None
-    auto_cache: CacheHint | None = field(default=None, converter=_hint)
-    cache_tools: CacheHint | None = field(default=None, converter=_hint)
+    auto_cache: CacheHint | None = field(default=None, converter=_cache_hint)
+    cache_tools: CacheHint | None = field(default=None, converter=_cache_hint)
     prompt_cache_key: str | None = None
     store: bool | None = None
     previous_response_id: str | None = None

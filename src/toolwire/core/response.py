@@ -1,4 +1,4 @@
-"""What a model call and a tool loop come to."""
+"""The results of a model call and of a tool loop."""
 
 from typing import Any, Generic, Literal, TypeAlias
 
@@ -39,10 +39,10 @@ class Response(Generic[OutputT]):
 
     Attributes:
         message: The reply as history: append it to the conversation as it is.
-        raw_finish_reason: The provider's own word for why it stopped.
+        raw_finish_reason: The provider's own finish reason.
         paused: The turn is unfinished, and goes on if `message` is sent back. `run` does that.
         running: A background response that is not finished yet; see `Client.retrieve`.
-        warnings: What could not be sent as it was asked for.
+        warnings: Parts of the request that were changed or left out.
     """
 
     message: Message

@@ -32,6 +32,7 @@ _TYPES: dict[str, type] = {
     "tool_result": parts.ToolResult,
     "hosted_item": parts.HostedItem,
 }
+# Well above the limit on replies, since a stored conversation nests their JSON further.
 _MAX_DEPTH = 1000
 
 
@@ -77,9 +78,9 @@ def _read_message(stored: Any, place: str) -> Message:
     try:
         if not isinstance(stored, dict) or stored.keys() != {"role", "parts"}:
             raise ValueError('a message has exactly "role" and "parts"')
-        role, found = _exactly(str)(stored["role"]), []
+        role, found = _require_type(str)(stored["role"]), []
         message_place = place
-        for index, part in enumerate(_exactly(list)(stored["parts"])):
+        for index, part in enumerate(_require_type(list)(stored["parts"])):
             place = f"{message_place}.parts[{index}]"
             found.append(_read(part))
         place = message_place
@@ -95,21 +96,21 @@ def _write(part: parts.Part) -> dict[str, Any]:
 
 
 def _read(stored: Any, _: object = None) -> Any:
-    fields = dict(_exactly(dict)(stored))
-    name = _exactly(str)(fields.pop("type"))
+    fields = dict(_require_type(dict)(stored))
+    name = _require_type(str)(fields.pop("type"))
     if name not in _TYPES:
         raise ValueError(f"there is no part of type {name!r}")
     return _converter().structure(fields, _TYPES[name])
 
 
 def _read_content(stored: Any, _: object) -> tuple[parts.Content, ...]:
-    content = tuple(map(_read, _exactly(list)(stored)))
+    content = tuple(map(_read, _require_type(list)(stored)))
     if not all(isinstance(part, parts.Content) for part in content):
         raise ValueError("a tool result holds only text, images and files")
     return content
 
 
-def _exactly(kind: type) -> Callable[..., Any]:
+def _require_type(kind: type) -> Callable[..., Any]:
     def check(value: Any, _: object = None) -> Any:
         if type(value) is not kind:
             raise ValueError(f"expected {kind.__name__}, found {type(value).__name__}")
@@ -120,11 +121,11 @@ def _exactly(kind: type) -> Callable[..., Any]:
 
 @cache
 def _converter() -> cattrs.Converter:
-    """One that never coerces, and refuses a key that it would otherwise lose."""
+    """A converter that never coerces values, and rejects unknown keys instead of dropping them."""
     converter = cattrs.Converter(detailed_validation=False)
     for kind in (str, bool):
-        converter.register_structure_hook(kind, _exactly(kind))
-    converter.register_structure_hook_func(lambda t: t == jsonio.JsonObject, _exactly(dict))
+        converter.register_structure_hook(kind, _require_type(kind))
+    converter.register_structure_hook_func(lambda t: t == jsonio.JsonObject, _require_type(dict))
     converter.register_structure_hook(bytes, lambda text, _: base64.b64decode(text, validate=True))
     converter.register_unstructure_hook(bytes, lambda data: base64.b64encode(data).decode())
     special: dict[str, Any] = {
@@ -138,7 +139,7 @@ def _converter() -> cattrs.Converter:
         hook: Callable[[Any, Any], Any] = make_dict_structure_fn(
             cls, converter, _cattrs_forbid_extra_keys=True, **special
         )
-        return lambda value, _: hook(_exactly(dict)(value), cls)
+        return lambda value, _: hook(_require_type(dict)(value), cls)
 
     converter.register_structure_hook_factory(attrs.has, reader)
     converter.register_unstructure_hook_factory(

@@ -9,11 +9,11 @@ from toolwire.runtime.limits import too_large
 Frame: TypeAlias = tuple[bytes, bytes]
 """An event's name, which may be empty, and its data."""
 
-_CR = ord("\r")  # Looking for bytes in bytes raises and drops a TypeError first.
+_CR = ord("\r")  # `int in bytes` is faster than `bytes in bytes`.
 
 
 class Framer(Protocol):
-    """Cuts a byte stream into frames."""
+    """Splits a byte stream into frames."""
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         """The frames that `chunk` completes."""
@@ -23,27 +23,28 @@ class Framer(Protocol):
 
 
 class SseFramer:
-    """Looks at each byte once, and holds at most one event and one chunk."""
+    """An incremental SSE parser. It takes linear time, and buffers one event and one chunk."""
 
     def __init__(self, max_event_bytes: int) -> None:
         self._limit = max_event_bytes
         self._line = bytearray()
         self._event: tuple[bytes, bytes | bytearray | None] = (b"", None)
-        self._naming = (b"event:", b"")  # The latest such line, and its value: most repeat it.
+        # The last `event:` line and its value, cached since consecutive events usually repeat it.
+        self._last_name = (b"event:", b"")
         self._after_cr = False
         self._first_line = True
 
     def feed(self, chunk: bytes) -> Iterator[Frame]:
         """The events that `chunk` completes."""
         (name, data), self._event = self._event, (b"", None)
-        naming, named = self._naming
+        last_name_line, last_name = self._last_name
         for line in self._lines(chunk):
             if not line:
                 if data is not None:
                     yield name, data if type(data) is bytes else bytes(data)
                 name, data = b"", None
-            elif line == naming:
-                name = named
+            elif line == last_name_line:
+                name = last_name
             else:
                 key, _, value = line.partition(b":")
                 value = value.removeprefix(b" ")
@@ -53,7 +54,7 @@ class SseFramer:
                         raise too_large("An event", self._limit)
                 elif key == b"event":
                     name = value
-                    self._naming = naming, named = line, value
+                    self._last_name = last_name_line, last_name = line, value
         self._event = name, data
         if self._line and len(self._line) + len(data or b"") > self._limit + len(b"data: "):
             raise too_large("An event", self._limit)

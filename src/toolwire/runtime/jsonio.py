@@ -14,8 +14,8 @@ JsonObject: TypeAlias = dict[str, Any]
 
 MAX_DEPTH = 200
 
-# orjson rounds integers past 64 bits to floats. Looking for a run of zeros, once every digit
-# is a zero, is several times faster than a regular expression.
+# orjson rounds integers past 64 bits (19 digits or more) to floats. To find such a number we map
+# every digit to zero and search for 19 zeros, which is several times faster than a regex.
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
 _LONG_NUMBER = b"0" * 19
 
@@ -31,6 +31,7 @@ def loads(data: bytes | str, max_depth: int = MAX_DEPTH) -> Any:
         value = _loads_exactly(data) if long_number else orjson.loads(data)
     except orjson.JSONDecodeError:
         value = _loads_exactly(data)
+    # Each level of nesting takes two brackets, so shorter data cannot be too deep.
     if len(data) > 2 * max_depth and _deeper_than(max_depth, value):
         raise LimitError(f"JSON is nested more than {max_depth} levels deep (Limits.max_depth).")
     return value
@@ -77,7 +78,7 @@ def _finite(text: str) -> float:
 
 
 def _deeper_than(limit: int, value: Any) -> bool:
-    """The collector lists what each level holds, many times faster than a walk in Python."""
+    """Walks level by level with `gc.get_referents`, which is much faster than a Python loop."""
     level = [value]
     for _ in range(limit):
         if not (level := gc.get_referents(*level)):
@@ -91,20 +92,20 @@ def _holds_non_finite(value: Any) -> bool:
         if not _PLAIN.issuperset(map(type, level)):
             if any(map(is_non_finite, level)):
                 return True
-            # Any other object's referents include its class, and from there everything.
-            level = [*map(_bare, level)]
+            # Keep to built-in containers: other objects refer to their class, and so to modules.
+            level = [*map(_builtin_container, level)]
         level = gc.get_referents(*level)
     return False
 
 
-def _bare(value: Any) -> Any:
+def _builtin_container(value: Any) -> Any:
     if isinstance(value, dict):
         return dict(value)
     return list(value) if isinstance(value, list | tuple) else None
 
 
 def _non_finite(value: Any, path: str) -> Iterator[str]:
-    """Where each NaN or infinity is, in words."""
+    """Describe the path and value of each NaN or infinity."""
     if is_non_finite(value):
         yield f"{path} is {value}"
     elif isinstance(value, dict | list | tuple):

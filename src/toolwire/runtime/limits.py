@@ -1,4 +1,4 @@
-"""How long a call may take, and how much it may hold."""
+"""How long a call may take, and how large its reply may be."""
 
 from attrs import frozen
 
@@ -15,12 +15,12 @@ def too_large(what: str, limit: int) -> LimitError:
 
 @frozen(kw_only=True)
 class Limits:
-    """Past any of these a reply is refused with `LimitError`.
+    """A reply that exceeds any of these raises `LimitError`.
 
     Attributes:
         max_event_bytes: One streamed event, or one body that is not streamed.
         max_error_bytes: An error's body. The rest is not read, and the error is still raised.
-        max_decompressed_bytes: All that one compressed reply expands to.
+        max_decompressed_bytes: The total size of one reply after decompression.
         max_depth: Nesting of JSON.
     """
 

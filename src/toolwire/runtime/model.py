@@ -2,6 +2,8 @@
 
 import enum
 import reprlib
+from collections.abc import Container
+from types import NoneType
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -16,7 +18,7 @@ from typing import (
 
 import attrs
 
-from toolwire.runtime.classes import annotated_fields, define
+from toolwire.runtime.deferred import defer
 
 T = TypeVar("T")
 
@@ -32,7 +34,11 @@ class Unset(enum.Enum):
         def __bool__(self) -> Literal[False]: ...
 
     else:
-        __bool__ = staticmethod(bool)  # False with no Python call, for each field of each token.
+        # `bool()` is False. This avoids a Python call in a test that is made for every token.
+        __bool__ = staticmethod(bool)
+
+    # cattrs tests `value != UNSET`. This stops a NumPy array from comparing element by element.
+    __array_ufunc__ = None
 
     def __repr__(self) -> str:
         return "UNSET"
@@ -57,24 +63,61 @@ def wire(name: str, *, default: Any = attrs.NOTHING) -> Any:
     return _Renamed(name, default)
 
 
+_define_model = attrs.define(auto_attribs=True, kw_only=True, repr=False)
+
+# The classes that generated models inherit from directly. Filled in below.
+_GENERATED_BASES: list[tuple[type, ...]] = []
+
+# What Python itself puts in the namespace of a class.
+_IMPLICIT_MEMBERS = frozenset(
+    {"__module__", "__doc__", "__annotations__", "__dict__", "__weakref__"}
+    | {"__firstlineno__", "__static_attributes__"}  # Since Python 3.13.
+)
+
+
 @dataclass_transform(kw_only_default=True, field_specifiers=(wire, attrs.field))
 def model(cls: type[T]) -> type[T]:
-    """Make a subclass of `WireModel` a slotted, keyword-only attrs class."""
+    """Make a subclass of `WireModel` a slotted, keyword-only attrs class.
+
+    For a class of plain fields, which is what the generator writes, attrs runs at first use.
+    """
     declared = {}
-    for name, annotation in annotated_fields(cls).items():
+    for name, annotation in cls.__annotations__.items():
+        if _is_class_var(annotation):
+            continue
         key, default = name, vars(cls).get(name, attrs.NOTHING)
         if isinstance(default, _Renamed):
             key, default = default
-            setattr(cls, name, attrs.field(default=default))
+            setattr(cls, name, default)
         declared[name] = (key, default, annotation, cls.__module__)
-    made: Any = define(kw_only=True, repr=False)(cls)
+    made: Any
+    if _has_only_plain_fields(cls, declared):
+        made = defer(cls, declared, _define_model)
+    else:
+        made = _define_model(cls)
     made.__declared__ = getattr(cls, "__declared__", {}) | declared
     return cast("type[T]", made)
 
 
+def _is_class_var(hint: object) -> bool:
+    if isinstance(hint, str):
+        return hint.startswith(("ClassVar", "typing.ClassVar"))
+    return getattr(hint, "__origin__", hint) is ClassVar
+
+
+def _has_only_plain_fields(cls: type, field_names: Container[str]) -> bool:
+    """Whether `cls` has a standard base, and nothing in its body but fields with constants."""
+    return cls.__bases__ in _GENERATED_BASES and all(
+        # `UNSET` and `attrs.NOTHING` are both enum members.
+        name in field_names and isinstance(value, (str, int, float, enum.Enum, NoneType))
+        for name, value in vars(cls).items()
+        if name not in _IMPLICIT_MEMBERS
+    )
+
+
 if TYPE_CHECKING:
 
-    @define(eq=False)
+    @attrs.define(eq=False)
     class _Attrs:
         """Tells mypy that models are attrs classes, so that it checks calls of `attrs.evolve`."""
 
@@ -90,7 +133,7 @@ class WireModel(_Attrs):
     """Whether decoding lets a required field be absent, and any field be null."""
 
     __declared__: ClassVar[dict[str, tuple[str, Any, Any, str]]]
-    """Each field's JSON key, default, annotation and module. Reading these compiles nothing."""
+    """Each field's JSON key, default, annotation and module, available without running attrs."""
 
     extra: dict[str, Any] = attrs.field(factory=dict)
     """Fields that the schema does not declare. They are kept when read, and written back."""
@@ -106,7 +149,7 @@ class WireModel(_Attrs):
 
 @model
 class LenientModel(WireModel):
-    """The base of models for servers that stray from their own document.
+    """The base of models for servers that do not keep to their OpenAPI document.
 
     A required field that the server left out reads as `UNSET`, and a null as `None`.
     """
@@ -114,7 +157,10 @@ class LenientModel(WireModel):
     __lenient__: ClassVar[bool] = True
 
 
-@define
+_GENERATED_BASES += [(WireModel,), (LenientModel,)]
+
+
+@attrs.define
 class Unknown:
     """An object that fits no variant of its union. It is written back as it came."""
 

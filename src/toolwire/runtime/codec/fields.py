@@ -1,4 +1,4 @@
-"""What the codec reads from a model's annotations, and how it reports a value that differs."""
+"""Inspects the fields and type annotations of models, and reports values of the wrong type."""
 
 import re
 import sys
@@ -27,8 +27,11 @@ KIND_NAMES: dict[type, str] = {
     NoneType: "null",
 }
 
+# A longer key is truncated in an error's path.
+_MAX_KEY_SHOWN = 60
 
-class Mismatch(DecodeError):
+
+class WrongTypeError(DecodeError):
     """A value of the wrong type. Each hook that it passes through adds a step to its path."""
 
     def __init__(self, problem: str) -> None:
@@ -41,18 +44,22 @@ class Mismatch(DecodeError):
         return f"{self.root or 'JSON'} at ${path}: {self.args[0]}"
 
 
-def mismatch(expected: str, value: object) -> Mismatch:
-    """The error for `value`, which names its kind and never shows it."""
+def wrong_type(expected: str, value: object) -> WrongTypeError:
+    """The error for `value`. It names the JSON type only, since the value may be a secret."""
     if isinstance(value, Unset):
-        return Mismatch("this required field is missing")
+        return WrongTypeError("this required field is missing")
     found = KIND_NAMES.get(type(value), f"a Python {type(value).__name__}")
-    return Mismatch(f"expected {expected}, got {found}")
+    return WrongTypeError(f"expected {expected}, got {found}")
 
 
 def _step(step: object) -> str:
-    if isinstance(step, str) and re.fullmatch(r"\w{1,60}", step, re.ASCII):
+    if (
+        isinstance(step, str)
+        and len(step) <= _MAX_KEY_SHOWN
+        and re.fullmatch(r"\w+", step, re.ASCII)
+    ):
         return f".{step}"
-    return f"[{step[:60] if isinstance(step, str) else step!a}]"
+    return f"[{step[:_MAX_KEY_SHOWN] if isinstance(step, str) else step!a}]"
 
 
 class ModelField:
@@ -67,7 +74,7 @@ class ModelField:
 
     @property
     def required(self) -> bool:
-        """Whether the schema requires it. A required tag has a default all the same."""
+        """Whether the schema requires it. A required discriminator still has a default."""
         return not isinstance(self.default, Unset)
 
     @cached_property
@@ -76,8 +83,13 @@ class ModelField:
         return _members_of(self.annotation, self.module)
 
     @cached_property
+    def takes_any_dict(self) -> bool:
+        """Whether a dict in this field is free-form JSON, as opposed to a model or models."""
+        return dict in plain_kinds(self.members)
+
+    @cached_property
     def tags(self) -> frozenset[Any]:
-        """Its values if it is a closed set of literals, and otherwise nothing."""
+        """Its allowed values if they are all literals, as for a discriminator; else empty."""
         if isinstance(self.annotation, str) and not self.annotation.startswith("Literal["):
             return frozenset()
         closed = all(get_origin(m) is Literal or m in (NoneType, Unset) for m in self.members)
@@ -107,7 +119,7 @@ def _evaluate(annotation: Any, module: str) -> Any:
 
 
 def members(hint: Any) -> tuple[Any, ...]:
-    """The alternatives of a type, with nested unions and aliases opened."""
+    """The alternatives of a type, with nested unions and aliases flattened."""
     if isinstance(hint, TypeAliasType):
         return members(_evaluate(hint.__value__, hint.__module__ or ""))
     if get_origin(hint) in (Union, UnionType):
@@ -131,7 +143,7 @@ def is_free_form(hint: Any) -> bool:
 
 
 def kinds(hint: Any) -> tuple[type, ...]:
-    """The classes of parsed JSON that a type other than a union is read from."""
+    """The Python classes of the JSON values that `hint` accepts. It must not be a union."""
     origin = get_origin(hint) or hint
     if origin is Literal:
         return tuple(dict.fromkeys(type(value) for value in get_args(hint)))
@@ -149,11 +161,11 @@ def kinds(hint: Any) -> tuple[type, ...]:
 
 
 def plain_kinds(hints: tuple[Any, ...]) -> tuple[type, ...]:
-    """The classes of parsed JSON that need no work to become one of `hints`."""
-    worked = {
+    """The classes of JSON values that are valid for `hints` as they are, with no conversion."""
+    converted = {
         kind
         for hint in hints
         for kind in kinds(hint)
         if kind in (list, dict) and hint is not Any and not is_free_form(hint)
     }
-    return tuple(dict.fromkeys(k for hint in hints for k in kinds(hint) if k not in worked))
+    return tuple(dict.fromkeys(k for hint in hints for k in kinds(hint) if k not in converted))

@@ -1,4 +1,18 @@
-"""Choosing the variant of a union: by JSON kind, then by tag, then by the keys present."""
+"""Decodes a union: chooses the variant that a JSON value belongs to.
+
+The goal is to decode a typical stream event with one dict lookup, to cope with unions that have
+no discriminator, and to keep an object of a variant that the schema does not list yet.
+
+1. Narrow by JSON type. Scalars and free-form containers are returned as they are. An array is
+   tried against each list type in turn.
+2. For an object, look at the tag: the literal-valued key that tells the most variants apart,
+   usually `type`. If just one variant has the tag's value, use it, and cache that choice.
+3. Otherwise the candidates are the variants that share the tag's value or, failing that, those
+   whose required keys are present. Drop any whose other literal fields disagree with the object.
+4. Try the candidates, closest fit first, and then any `dict[str, ...]` members. The first that
+   decodes wins. If all fail, raise the error that got deepest into the value.
+5. With nothing to try, return the object as `Unknown`.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -7,19 +21,19 @@ from typing import Any
 from toolwire.runtime.codec.fields import (
     KIND_NAMES,
     Hook,
-    Mismatch,
+    WrongTypeError,
     fields,
     is_model,
     kinds,
     literals,
-    mismatch,
     plain_kinds,
+    wrong_type,
 )
 from toolwire.runtime.model import UNSET, Unknown
 
-# A fault further down than this is not the variant's, and trying the others at every level
-# of a recursive union would take exponential time.
-_RETRY_DEPTH = 6
+# An error nested deeper than this is taken as bad data in the right variant, and no other variant
+# is tried. Backtracking at every level of a recursive union would take exponential time.
+_MAX_BACKTRACK_DEPTH = 6
 
 
 def union_hook(hints: tuple[Any, ...], hook_for: Callable[[Any], Hook]) -> Hook:
@@ -40,20 +54,20 @@ def union_hook(hints: tuple[Any, ...], hook_for: Callable[[Any], Hook]) -> Hook:
             return by_kind[kind](data)
         if kind is float and int in plain and data.is_integer():
             return int(data)  # JSON has one kind of number, and 1.0 is an integer.
-        if kind not in KIND_NAMES:
+        if kind not in KIND_NAMES:  # Perhaps a subclass, such as `OrderedDict`.
             base: Any
             for base in (dict, list, str):
                 if isinstance(data, base) and base in accepted:
                     return by_kind[base](base(data)) if base in by_kind else data
-        raise mismatch(expected, data)
+        raise wrong_type(expected, data)
 
     if dict in accepted and dict not in plain:
-        objects = _Objects([hint for hint in hints if dict in kinds(hint)], hook_for)
+        objects = _ObjectVariants([hint for hint in hints if dict in kinds(hint)], hook_for)
         by_kind[dict] = objects.structure
-        if objects.key is not None:
-            return _by_tag(objects.key, objects.by_tag, structure_by_kind)
-        if objects.only is not None:
-            by_kind[dict] = hook_for(objects.only)
+        if objects.tag_key is not None:
+            return _by_tag(objects.tag_key, objects.by_tag, structure_by_kind)
+        if objects.sole_member is not None:
+            by_kind[dict] = hook_for(objects.sole_member)
     return structure_by_kind
 
 
@@ -77,9 +91,9 @@ def _try_each(hooks: Sequence[Hook], data: Any) -> Any:
     for hook in hooks:
         try:
             return hook(data)
-        except Mismatch as error:
+        except WrongTypeError as error:
             errors.append(error)
-            if len(error.steps) > _RETRY_DEPTH:
+            if len(error.steps) > _MAX_BACKTRACK_DEPTH:
                 break
     raise max(errors, key=lambda error: len(error.steps))
 
@@ -120,21 +134,21 @@ def _among(value: Any, values: frozenset[Any]) -> bool:
     return not isinstance(value, list | dict) and value in values
 
 
-class _Objects:
+class _ObjectVariants:
     """The members of a union that are JSON objects."""
 
     def __init__(self, hints: list[Any], hook_for: Callable[[Any], Hook]) -> None:
-        self.only = hints[0] if len(hints) == 1 and hints[0] is not Unknown else None
-        models = [] if self.only else [hint for hint in hints if is_model(hint)]
+        self.sole_member = hints[0] if len(hints) == 1 and hints[0] is not Unknown else None
+        models = [] if self.sole_member else [hint for hint in hints if is_model(hint)]
         self.variants = [_Variant(cls, hook_for) for cls in models]
-        self.maps = [hook_for(h) for h in hints if not is_model(h) and h is not Unknown]
-        self.key = _tag_key(self.variants)
+        self.dict_hooks = [hook_for(h) for h in hints if not is_model(h) and h is not Unknown]
+        self.tag_key = _tag_key(self.variants)
         self.by_tag: dict[Any, Hook] = {}
-        """The hooks of the tags seen so far that only one variant has."""
+        """A cache of hooks by tag value, for values that identify a single variant."""
 
     def structure(self, data: dict[str, Any]) -> Any:
         """Structure `data` as the variant that it fits best."""
-        key = self.key or ""
+        key = self.tag_key or ""
         tag = data.get(key, UNSET)
         tagged = [v for v in self.variants if key in v.tags and _among(tag, v.tags[key])]
         if len(tagged) == 1:
@@ -143,16 +157,17 @@ class _Objects:
         candidates = [v for v in tagged or self._by_keys(data) if not v.contradicts(data)]
         if len(candidates) > 1:
             candidates.sort(key=lambda variant: variant.distance(data))
-        hooks = [variant.hook for variant in candidates] + self.maps
+        hooks = [variant.hook for variant in candidates] + self.dict_hooks
         return _try_each(hooks, data) if hooks else Unknown(data)
 
     def _by_keys(self, data: dict[str, Any]) -> list[_Variant]:
+        """The variants that `data` could be, judging by which keys it has."""
         keys = data.keys()
         known = [v for v in self.variants if not data or not v.keys.isdisjoint(keys)]
         complete = [v for v in known if keys >= v.required]
-        if complete or self.maps or self.key in data:
+        if complete or self.dict_hooks or self.tag_key in data:
             return complete
-        # A lenient model may lack required keys, so long as something says that it is the one.
+        # A lenient model may lack required keys, but at least one of them must be present.
         return [v for v in known if v.cls.__lenient__ and not v.required.isdisjoint(keys)]
 
 

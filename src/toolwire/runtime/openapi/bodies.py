@@ -140,7 +140,7 @@ async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[b
 
 
 def _items(value: Any, part: Part) -> list[Any]:
-    """What goes out as parts of one name: a list is repeated unless the document says otherwise."""
+    """The values to send under one field name. By default a list gives one part per item."""
     if not isinstance(value, list) or (
         kind_of(part.content_type or "") == "json" and not part.file
     ):

@@ -1,4 +1,4 @@
-"""The base of every generated client: a described call in, a typed reply out."""
+"""The base class of generated clients: sends an operation's request and decodes its reply."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -53,7 +53,7 @@ class Call:
     """An operation with its arguments.
 
     Attributes:
-        security: Alternatives, each naming schemes; by default the client's.
+        security: Alternative sets of security schemes; by default the client's.
         errors: The type of an error's body, by status.
         switch: The field of the body that asks for a stream.
     """
@@ -79,7 +79,7 @@ class BaseClient:
         credentials: Secrets by the name of their security scheme, where one key is not enough.
         headers: Sent with every request.
         server_variables: Values for the placeholders in the document's server.
-        max_retries: Further tries after a transient failure, whatever the HTTP method.
+        max_retries: Retries after a transient failure, whatever the HTTP method.
         session: An aiohttp session to use, which is never closed here.
     """
 
@@ -144,14 +144,14 @@ class BaseClient:
     ) -> HttpReply:
         if unknown := options.keys() - CallOptions.__optional_keys__:
             raise TypeError(f"This method has no argument {min(unknown)!r}.")
-        proof = await self._credentials.prove(
+        resolved = await self._credentials.resolve(
             self._security if call.security is None else call.security
         )
-        parameters = _with_extra_query([*call.parameters, *proof.parameters], options)
+        parameters = _with_extra_query([*call.parameters, *resolved.parameters], options)
         headers = ({"accept": accept} if accept else {}) | self._headers
         content = None
         if call.body is not UNSET:
-            data = _switched(unstructure(call.body), call.switch, stream)
+            data = _with_stream_flag(unstructure(call.body), call.switch, stream)
             body = bodies.choose(call.takes, call.body, data, options.get("content_type"))
             content, headers["content-type"] = await bodies.encode(body, data)
         elif call.switch and stream:
@@ -161,10 +161,10 @@ class BaseClient:
         url = self._url(call.server or self._server, target(call.path, parameters))
         try:
             reply = await self._transport.open(
-                HttpRequest(call.method, url, headers, content, proof.auth)
+                HttpRequest(call.method, url, headers, content, resolved.auth)
             )
         except ToolwireError as error:
-            redact(error, [parameter.value for parameter in proof.parameters])
+            redact(error, [parameter.value for parameter in resolved.parameters])
             if isinstance(error, ProviderError):
                 _add_detail(error, call.errors)
             raise
@@ -209,8 +209,8 @@ def _parameter_headers(parameters: list[Parameter], cookie: str | None) -> dict[
     return headers
 
 
-def _switched(data: Any, switch: str | None, stream: bool) -> Any:
-    """`data`, asking for a stream if the method called is the one that reads a stream."""
+def _with_stream_flag(data: Any, switch: str | None, stream: bool) -> Any:
+    """Set the body's stream flag for a streaming method. Reject a flag that contradicts it."""
     if switch is None or not isinstance(data, dict):
         return data
     if data.get(switch) is (not stream):
@@ -224,5 +224,5 @@ def _switched(data: Any, switch: str | None, stream: bool) -> Any:
 def _add_detail(error: ProviderError, errors: Mapping[str, Any]) -> None:
     hint = replies.for_status(errors, error.status)
     if hint is not None:
-        with suppress(DecodeError):  # A proxy's error page, for one.
+        with suppress(DecodeError):  # The body may be something else, like a proxy's error page.
             error.detail = structurer(hint, lenient=True)(error.body)

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 DONE = "[DONE]"
 _DONE = DONE.encode()
-_SKIP = object()
+_SKIP = object()  # Returned for a frame that yields no event.
 
 
 @frozen
@@ -27,7 +27,7 @@ class Events:
 
     Attributes:
         tag: The key that names an event's kind.
-        ends: A whole stream has an event of one of these kinds, or `[DONE]` if that is listed.
+        ends: Event types (or `[DONE]`) that mark a stream as complete.
         enveloped: `hint` describes `{"event": name, "data": data}`, not the data alone.
         error_events: The document has events for errors, so they are yielded and not raised.
     """
@@ -102,7 +102,7 @@ class EventStream(Generic[T]):
                 if (event := decoder.decode(name, data, unterminated=True)) is not _SKIP:
                     self._name = name
                     yield event
-            if not decoder.whole:
+            if not decoder.complete:
                 ends = ", ".join(self._events.ends)
                 raise IncompleteStreamError(f"The stream ended before its last event ({ends}).")
             await reply.drain()
@@ -122,13 +122,13 @@ def _framer(reply: HttpReply, events: Events) -> Framer:
 
 
 class _Decoder:
-    """Frames to events, keeping track of whether the end has been seen."""
+    """Decodes frames into events, and tracks whether the stream is complete."""
 
     def __init__(self, events: Events, max_depth: int) -> None:
         self._events = events
         self._max_depth = max_depth
         self._structure = structurer(events.hint, lenient=True)
-        self.whole = not events.ends
+        self.complete = not events.ends
         self.done = False
 
     def decode(self, name: bytes, content: bytes, *, unterminated: bool = False) -> Any:
@@ -137,16 +137,16 @@ class _Decoder:
             return _SKIP
         if content == _DONE:
             self.done = True
-            self.whole = self.whole or DONE in events.ends
+            self.complete = self.complete or DONE in events.ends
             if not (events.enveloped and name):
                 return _SKIP
         data = self._parse(name, content, unterminated)
         is_object = type(data) is dict
         if not events.error_events and (name == b"error" or (is_object and _is_error(data))):
             raise provider_error(data)
-        if not self.whole:
+        if not self.complete:
             kinds = (name.decode(errors="replace"), data.get(events.tag) if is_object else None)
-            self.whole = any(kind in events.ends for kind in kinds)
+            self.complete = any(kind in events.ends for kind in kinds)
         if events.enveloped:
             data = {"event": name.decode(errors="replace") or "message", "data": data}
         return self._structure(data)
@@ -187,6 +187,7 @@ class _LineFramer:
                 raise too_large("A line", self._limit)
 
     def close(self) -> Iterator[Frame]:
+        # 0x1E is the record separator of JSON text sequences (RFC 7464).
         line, self._line = bytes(self._line).strip(b"\x1e\r \t"), bytearray()
         if line:
             yield b"", line

@@ -1,4 +1,4 @@
-"""Media types, sorted by how their content is written and read."""
+"""Classifies media types by how their content is written and read."""
 
 from typing import Literal, TypeAlias
 

@@ -1,4 +1,4 @@
-"""Parameters in OpenAPI's styles. A value is always text in its place, never URL syntax."""
+"""Serializes parameters in OpenAPI's styles, escaped so that no value can act as URL syntax."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,10 +19,10 @@ from toolwire.runtime.model import UNSET
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 _DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
-_IN_PATH = "/:@!$&'()*+,;=%"
+_SAFE_IN_PATH = "/:@!$&'()*+,;=%"
 # RFC 3986's reserved characters, less those that would end the value or the query.
 _RESERVED = ":/?@!$'()*,;="
-_IN_COOKIE = "!#$&'()*+/:<=>?@[]^`{|}"
+_SAFE_IN_COOKIE = "!#$&'()*+/:<=>?@[]^`{|}"
 
 
 @frozen
@@ -54,7 +54,7 @@ class Parameter:
         if self.location == "header":
             return text(value)
         reserved = "/:@" if self.location == "path" else _RESERVED
-        safe = _IN_COOKIE if self.location == "cookie" else reserved if self.reserved else ""
+        safe = _SAFE_IN_COOKIE if self.location == "cookie" else reserved if self.reserved else ""
         return quote(utf8(text(value)), safe=safe)
 
     def pieces(self, data: Any, *, explode: bool) -> list[str]:
@@ -138,7 +138,7 @@ def target(template: str, parameters: Iterable[Parameter]) -> str:
     by_name = {p.name: p for p in parameters if p.location == "path"}
     pieces = PLACEHOLDER.split(template.partition("#")[0])
     filled = "".join(
-        _segment(by_name[piece]) if index % 2 else quote(utf8(piece), safe=_IN_PATH + "?")
+        _segment(by_name[piece]) if index % 2 else quote(utf8(piece), safe=_SAFE_IN_PATH + "?")
         for index, piece in enumerate(pieces)
     )
     path, _, fixed = filled.partition("?")

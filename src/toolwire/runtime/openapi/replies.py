@@ -29,7 +29,7 @@ async def read(reply: HttpReply, returns: Returns) -> Any:
     """The body of a successful reply."""
     content = await reply.read_all()
     declared = for_status(returns, reply.status)
-    if declared is None:  # Servers answer 201 where their documents say 200.
+    if declared is None:  # For example, a server answers 201 where its document says 200.
         declared = next(filter(None, returns.values()), {})
     if reply.status in _NO_BODY:
         return None

@@ -26,7 +26,7 @@ class Scheme:
 
 
 @frozen(repr=False)
-class Proof:
+class CallCredentials:
     """The credentials for one call."""
 
     headers: list[HeaderAuth] = field(factory=list)
@@ -34,7 +34,7 @@ class Proof:
 
     @property
     def auth(self) -> Auth:
-        """What gives the headers before each try."""
+        """A callback that returns the auth headers before each attempt."""
 
         async def all_headers(request: HttpRequest) -> dict[str, str]:
             return {k: v for one in self.headers for k, v in (await one(request)).items()}
@@ -69,22 +69,24 @@ class Credentials:
         if api_key is not None and len(basic) == len(schemes):
             raise ConfigurationError("This API takes a username and password, not an api_key.")
 
-    async def prove(self, alternatives: Sequence[Sequence[str]]) -> Proof:
-        """Meet the first alternative that can be met. With none, the server gets to refuse."""
-        proof = Proof()
+    async def resolve(self, alternatives: Sequence[Sequence[str]]) -> CallCredentials:
+        """Credentials for the best alternative that we can satisfy; empty if there is none."""
+        resolved = CallCredentials()
         for name, secret in self._choose(alternatives).items():
             scheme = self._schemes[name]
             match scheme.kind:
                 case "bearer":
-                    proof.headers.append(HeaderAuth(secret))
+                    resolved.headers.append(HeaderAuth(secret))
                 case "header":
-                    proof.headers.append(HeaderAuth(secret, scheme.name, prefix=""))
+                    resolved.headers.append(HeaderAuth(secret, scheme.name, prefix=""))
                 case "basic":
                     user, _, password = (await reveal(secret)).partition(":")
-                    proof.headers.append(basic_auth(user, password))
+                    resolved.headers.append(basic_auth(user, password))
                 case location:
-                    proof.parameters.append(Parameter(location, scheme.name, await reveal(secret)))
-        return proof
+                    resolved.parameters.append(
+                        Parameter(location, scheme.name, await reveal(secret))
+                    )
+        return resolved
 
     def _choose(self, alternatives: Sequence[Sequence[str]]) -> dict[str, Secret]:
         def missing(names: Sequence[str]) -> list[str]:

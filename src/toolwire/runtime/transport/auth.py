@@ -12,10 +12,10 @@ from yarl import URL
 from toolwire.errors import ConfigurationError
 
 Secret: TypeAlias = str | Callable[[], str | Awaitable[str]]
-"""A key, or a function that gives a fresh token before each try."""
+"""A key, or a function that gives a fresh token before each attempt."""
 
 Auth: TypeAlias = Callable[["HttpRequest"], Awaitable[Mapping[str, str]]]
-"""Gives the headers that authenticate a request. It is asked before each try."""
+"""Gives the headers that authenticate a request. It is called before each attempt."""
 
 
 def public_url(url: str) -> str:

@@ -22,10 +22,10 @@ class Pool:
     def __init__(self, borrowed: aiohttp.ClientSession | None) -> None:
         self.session = borrowed or _new_session()
         self.responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
-        self.life = self._live(owned=borrowed is None)
+        self.lifetime = self._close_on_exit(owned=borrowed is None)
 
-    async def _live(self, *, owned: bool) -> AsyncGenerator[None, None]:
-        """A generator, because `asyncio.run` closes those while its loop can still do so."""
+    async def _close_on_exit(self, *, owned: bool) -> AsyncGenerator[None, None]:
+        """Cleans up when closed. `asyncio.run` closes async generators before it stops the loop."""
         try:
             yield
         finally:
@@ -47,13 +47,13 @@ class Connections:
         self.closed = False
 
     async def pool(self) -> Pool:
-        """What to send with on the running loop."""
+        """The pool for the running event loop, created at first use."""
         loop = asyncio.get_running_loop()
         if (pool := self._pools.get(loop)) is None and not self.closed:
             for ended in [other for other in list(self._pools) if other.is_closed()]:
                 self._pools.pop(ended, None)
             pool = self._pools[loop] = Pool(self._borrowed)
-            await anext(pool.life)
+            await anext(pool.lifetime)
         if pool is None or self.closed or pool.session.closed:
             raise ConfigurationError("The client, or the session that it was given, is closed.")
         return pool
@@ -61,7 +61,7 @@ class Connections:
     async def settings(self, url: URL) -> dict[str, Any]:
         """aiohttp's `proxy` and `ssl` arguments for `url`.
 
-        Its own `trust_env` would look them up in a thread on every request, and send `.netrc`
+        aiohttp's `trust_env` would look them up in a thread on every request, and send `.netrc`
         passwords too.
         """
         origin = (url.scheme, url.host, url.port)
@@ -72,7 +72,7 @@ class Connections:
             if not self._borrowed and not self._ssl and url.scheme == "https":
                 places = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
                 if any(places):
-                    settings["ssl"] = await asyncio.to_thread(_trusting, *places)
+                    settings["ssl"] = await asyncio.to_thread(_ssl_context, *places)
             self._settings[origin] = settings
         return settings
 
@@ -80,7 +80,7 @@ class Connections:
         """Close the open responses, and the session unless it is borrowed."""
         self.closed = True
         if pool := self._pools.pop(asyncio.get_running_loop(), None):
-            await pool.life.aclose()
+            await pool.lifetime.aclose()
 
 
 def _new_session() -> aiohttp.ClientSession:
@@ -111,7 +111,7 @@ def _proxy(url: URL) -> str | None:
 
 
 @cache
-def _trusting(file: str | None, directory: str | None) -> SSLContext:
+def _ssl_context(file: str | None, directory: str | None) -> SSLContext:
     try:
         return create_default_context(cafile=file or None, capath=directory or None)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Reads the many shapes of error that providers send, and classes them by what to do next."""
+"""Parses providers' error bodies, and picks the exception class from code, text and status."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,10 @@ from toolwire.runtime import jsonio
 from toolwire.runtime.transport.retry import retry_after
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
-_EXCERPT = 500
+# Characters of an unrecognised error body that are quoted in the message.
+_EXCERPT_LENGTH = 500
+# Characters of a message that are searched for `_PHRASES`, which bounds the time taken.
+_MAX_SEARCHED = 2000
 
 # Searched in an error's codes, in lower case and without separators.
 _CODES: dict[type[errors.ProviderError], str] = {
@@ -49,7 +52,7 @@ _STATUSES: dict[int, type[errors.ProviderError]] = {
 
 
 def request_id(headers: Mapping[str, str]) -> str | None:
-    """The provider's id for an exchange."""
+    """The provider's id for a request."""
     return next((headers[name] for name in _REQUEST_ID_HEADERS if name in headers), None)
 
 
@@ -70,7 +73,7 @@ def provider_error(
     outer = outer if isinstance(outer, dict) else {}
     inner = outer.get("error") or outer.get("errors") or outer
     inner = inner[0] if isinstance(inner, list) else inner
-    inner = outer if inner is True else inner  # Only a flag, beside the message.
+    inner = outer if inner is True else inner  # As in {"error": true, "message": ...}.
     inner = inner if isinstance(inner, dict) else {**outer, "message": inner}
 
     found = (inner.get(key) for key in ("message", "Message", "detail", "error_description"))
@@ -81,10 +84,10 @@ def provider_error(
     named = [inner.get("code"), amazon, inner.get("status"), inner.get("type")]
     codes = [code for code in named if code and isinstance(code, str) and code != "error"]
     numbers = [n for n in (*named, outer.get("status")) if type(n) is int and 400 <= n < 600]
-    meant = numbers[0] if status < 300 and numbers else status
+    effective_status = numbers[0] if status < 300 and numbers else status
 
     wait = retry_after(headers)
-    error = _classify(meant, [*codes, *_detail_codes(inner)], message)(
+    error = _classify(effective_status, [*codes, *_detail_codes(inner)], message)(
         message,
         status=status,
         code=codes[0] if codes else _text(inner.get("code")),
@@ -105,7 +108,7 @@ def _classify(status: int, codes: list[str], message: str) -> type[errors.Provid
     if by_code and by_code is not errors.ServerError:
         return by_code
     if status not in (401, 402, 403):
-        text = message[:2000].lower()
+        text = message[:_MAX_SEARCHED].lower()
         for kind, phrases in _PHRASES.items():
             if re.search(phrases, text):
                 return kind
@@ -139,7 +142,7 @@ def _text(value: Any) -> str | None:
 
 def _excerpt(value: Any) -> str:
     text = value if isinstance(value, str) else jsonio.dumps(value).decode() if value else ""
-    if len(text) <= _EXCERPT:
+    if len(text) <= _EXCERPT_LENGTH:
         return " ".join(text.split())
     # Whole words only: half of an echoed key would escape redaction.
-    return " ".join([*text[:_EXCERPT].split()[:-1], "…"])
+    return " ".join([*text[:_EXCERPT_LENGTH].split()[:-1], "…"])

@@ -1,4 +1,4 @@
-"""Sends HTTP requests: credentials, redirects, timeouts and retries, and only our own errors."""
+"""Sends HTTP requests with auth, redirects, timeouts and retries. Translates aiohttp's errors."""
 
 import asyncio
 import io
@@ -39,7 +39,7 @@ _DISCONNECTS = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, Connecti
 
 
 class Transport:
-    """What every client sends through."""
+    """The HTTP layer shared by the SDK and generated clients."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class Transport:
                     raise
 
     async def send(self, request: HttpRequest, deadline: float) -> HttpReply:
-        """Like `open`, but one try."""
+        """Like `open`, but with no retries."""
         for _ in range(_MAX_REDIRECTS + 1):
             reply = await self._exchange(request, deadline)
             log.debug("%r: %d", request, reply.status)
@@ -86,17 +86,19 @@ class Transport:
                 if reply.status >= 400 or "location" not in reply.headers:
                     raise await reply.error()
                 request = _redirected(request, reply)
-        raise _final(TransportError(f"Too many redirects, ending at {public_url(request.url)}."))
+        raise _not_retryable(
+            TransportError(f"Too many redirects, ending at {public_url(request.url)}.")
+        )
 
     async def websocket(
         self, request: HttpRequest, deadline: float
     ) -> tuple[aiohttp.ClientWebSocketResponse, list[str]]:
-        """Upgrade `request` to a WebSocket, in one try. Also gives the secrets that were sent."""
+        """Upgrade `request` to a WebSocket, with no retries. Also returns the secrets sent."""
         url, headers, secrets = await _authorise(request, deadline)
         settings = await self.connections.settings(url)
         pool = await self.connections.pool()
 
-        async def same_place(
+        async def require_upgrade(
             sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
         ) -> aiohttp.ClientResponse:
             response = await send(sent)
@@ -113,14 +115,14 @@ class Transport:
                 connector_owner=False,
                 timeout=aiohttp.ClientTimeout(connect=self.timeouts.connect),
                 auto_decompress=False,
-                middlewares=[same_place],
+                middlewares=[require_upgrade],
             ) as session:
                 socket: aiohttp.ClientWebSocketResponse = await session.ws_connect(
                     url, headers=headers, max_msg_size=self.limits.max_event_bytes, **settings
                 )
                 return socket
 
-        return await self._guarded(connect, pool, request, deadline, secrets), secrets
+        return await self._attempt(connect, pool, request, deadline, secrets), secrets
 
     async def _exchange(self, request: HttpRequest, deadline: float) -> HttpReply:
         url, headers, secrets = await _authorise(request, deadline)
@@ -133,7 +135,7 @@ class Transport:
                 request.method,
                 url,
                 headers=headers,
-                # aiohttp writes a file in pieces, but bytes in one go.
+                # aiohttp sends a file object in chunks; large bytes would block the event loop.
                 data=io.BytesIO(body) if body and len(body) > MIB else body,
                 timeout=aiohttp.ClientTimeout(connect=self.timeouts.connect),
                 allow_redirects=False,
@@ -143,7 +145,7 @@ class Transport:
                 **settings,
             )
 
-        response = await self._guarded(send, pool, request, deadline, secrets)
+        response = await self._attempt(send, pool, request, deadline, secrets)
         return self._reply(response, pool, deadline, secrets)
 
     def _reply(
@@ -164,7 +166,7 @@ class Transport:
             deadline = min(deadline, asyncio.get_running_loop().time() + self.timeouts.idle)
         return asyncio.timeout_at(None if deadline == math.inf else deadline)
 
-    async def _guarded(
+    async def _attempt(
         self,
         send: Callable[[dict[str, bool]], Awaitable[T]],
         pool: Pool,
@@ -181,7 +183,7 @@ class Transport:
                 raise
             except (*NETWORK_ERRORS, ValueError) as error:
                 if trace["reused"] and isinstance(error, _DISCONNECTS) and not pool.session.closed:
-                    continue  # The server had closed a pooled connection. That costs no retry.
+                    continue  # The server had closed a pooled connection. Not counted as a retry.
                 failure = self._translate(error, public_url(request.url), deadline)
             # Raised out here so as not to chain aiohttp's error, whose repr shows the headers.
             raise redact(failure, secrets)
@@ -194,7 +196,7 @@ class Transport:
             case TimeoutError() if not error.args:
                 return timed_out(self.timeouts.idle, deadline)
             case aiohttp.ClientSSLError():
-                return _final(TransportError(f"TLS with {url} failed: {error}"))
+                return _not_retryable(TransportError(f"TLS with {url} failed: {error}"))
             case aiohttp.ClientHttpProxyError():
                 return provider_error(f"The proxy refused: {error.message}", error.status)
             case aiohttp.ClientResponseError():
@@ -207,7 +209,7 @@ class Transport:
 
 
 def http_url(text: str) -> URL:
-    """An encoded, absolute HTTP URL. Errors leave it out, as it may be a misplaced key."""
+    """An encoded, absolute HTTP URL. Errors omit `text`, which may be a misplaced API key."""
     try:
         url = URL(text, encoded=True)
         usable = url.scheme in ("http", "https") and url.host and url.port
@@ -226,7 +228,7 @@ async def _authorise(
     credentials: Mapping[str, str] = {}
     if request.auth:
         asked = request.auth(request)
-        credentials = await (asked if deadline == math.inf else _before(deadline, asked))
+        credentials = await (asked if deadline == math.inf else _with_deadline(deadline, asked))
     headers: dict[str, Any] = dict(_DEFAULT_HEADERS)
     for source in (credentials, request.headers):
         headers.update({name.lower(): value for name, value in source.items()})
@@ -239,13 +241,13 @@ async def _authorise(
     return url, headers, [*credentials.values(), *named, url.password or ""]
 
 
-async def _before(deadline: float, work: Awaitable[T]) -> T:
+async def _with_deadline(deadline: float, work: Awaitable[T]) -> T:
     try:
         async with asyncio.timeout_at(deadline) as limit:
             return await work
     except TimeoutError:
         if not limit.expired():
-            raise  # A token callback's own.
+            raise  # The token callback raised this itself.
         raise timed_out(None, deadline) from None
 
 
@@ -254,7 +256,9 @@ def _redirected(request: HttpRequest, reply: HttpReply) -> HttpRequest:
     try:
         there = http_url(str(here.join(URL(reply.headers["location"], encoded=True))))
     except (ValueError, ConfigurationError):
-        raise _final(TransportError("The server redirected to something not a URL.")) from None
+        raise _not_retryable(
+            TransportError("The server redirected to something not a URL.")
+        ) from None
     reading = request.method in ("GET", "HEAD")
     if (there.scheme, there.host, there.port) == (here.scheme, here.host, here.port):
         if reading or reply.status in (307, 308):
@@ -270,6 +274,6 @@ def _redirected(request: HttpRequest, reply: HttpReply) -> HttpRequest:
     raise provider_error({"message": message}, reply.status, reply.headers)
 
 
-def _final(error: ToolwireError) -> ToolwireError:
+def _not_retryable(error: ToolwireError) -> ToolwireError:
     error.should_retry = False
     return error

@@ -1,4 +1,9 @@
-"""All our use of aiohttp's and asyncio's private parts. If one goes, only its benefit does."""
+"""All our use of the private attributes of aiohttp and asyncio.
+
+`tune` is an optimisation: if its attributes disappear, reading is only slower. `Leftovers` is
+needed for correctness: without it, data that arrived just before a connection broke is lost,
+which can be the end of a complete reply. Check it before allowing a new major version of aiohttp.
+"""
 
 from contextlib import suppress
 from typing import Any
@@ -15,14 +20,14 @@ def tune(response: aiohttp.ClientResponse) -> None:
     transport = response.connection and response.connection.transport
     if type(transport).__module__ == "asyncio.selector_events":
         vars(transport)["max_size"] = READ_SIZE
-    # Below this mark aiohttp wakes its parser for each chunk that it hands out. We always take
-    # them all, so once at the end is enough.
+    # While its buffer is under the low-water mark, aiohttp resumes its parser after each chunk
+    # that it returns. We always read the whole buffer, so resuming once it is empty is enough.
     with suppress(AttributeError):
         response.content._low_water = 1
 
 
 class Leftovers:
-    """The bytes that came before a failure, which aiohttp reports ahead of them."""
+    """Recovers bytes received before a connection failed. aiohttp raises without yielding them."""
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._content = response.content
@@ -30,7 +35,7 @@ class Leftovers:
         self._parser: Any = getattr(protocol, "_parser", None)
 
     def take(self) -> bytes:
-        """Some more of them; empty when there are none."""
+        """The next unread bytes; empty when there are none left."""
         if unread := self._buffered():
             return unread
         # When TLS closes while its buffer is full, aiohttp 3.14 drops a parser that holds the rest.

@@ -10,7 +10,7 @@ ErrorT = TypeVar("ErrorT", bound=ToolwireError)
 
 _SECRET_NAME = re.compile("auth|key|token|secret|passw|cookie|sig|credential", re.IGNORECASE)
 # Anything shorter is a placeholder, and hiding it would garble ordinary words.
-_SHORTEST = 8
+_MIN_SECRET_LENGTH = 8
 
 
 def secrets_in(fields: Iterable[tuple[str, str]]) -> list[str]:
@@ -22,7 +22,9 @@ def redact(error: ErrorT, secrets: Iterable[str]) -> ErrorT:
     """Remove `secrets` from `error`, in place."""
     # The last word is the token of "Bearer <token>".
     forms = {form for secret in secrets for form in (secret, secret.rpartition(" ")[2])}
-    hidden = sorted((form for form in forms if len(form) >= _SHORTEST), key=len, reverse=True)
+    hidden = sorted(
+        (form for form in forms if len(form) >= _MIN_SECRET_LENGTH), key=len, reverse=True
+    )
     error.args = tuple(_scrub(arg, hidden) for arg in error.args)
     if isinstance(error, ProviderError):
         for name in ("message", "code", "param", "request_id", "body"):

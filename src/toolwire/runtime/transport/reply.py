@@ -26,14 +26,19 @@ from toolwire.runtime.transport.redaction import redact
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 
+# Adding 32 makes zlib detect either header.
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+# How long to wait for the end of a body after its last event, to reuse the connection.
 _DRAIN_SECONDS = 0.1
+# How long to wait for the body of an error, before raising with what has arrived.
 _ERROR_BODY_SECONDS = 5
+# An event loop may fire a timer slightly early.
+_TIMER_TOLERANCE_SECONDS = 0.001
 
 
 def timed_out(idle: float | None, deadline: float) -> RequestTimeoutError:
     """The error for a wait that has just run out."""
-    if idle is None or asyncio.get_running_loop().time() >= deadline - 0.001:
+    if idle is None or asyncio.get_running_loop().time() >= deadline - _TIMER_TOLERANCE_SECONDS:
         return RequestTimeoutError("The call took longer than total_timeout.", phase="total")
     return RequestTimeoutError(f"Nothing arrived for {idle:g} s (idle_timeout).", phase="idle")
 
@@ -56,7 +61,7 @@ class HttpReply:
         self.request_id = request_id(response.headers)
         self.limits = limits
         self._response = response
-        self._pool = pool  # It closes when dropped, and a reply may outlive its client.
+        self._pool = pool  # Keeps the session open if the client is garbage-collected first.
         pool.responses.add(response)
         self._secrets = secrets
         self._loop = asyncio.get_running_loop()
@@ -101,7 +106,7 @@ class HttpReply:
         return bytes(body)
 
     async def error(self) -> ProviderError:
-        """The error that this reply reports, from as much of its body as can be had."""
+        """The error that this reply reports, from as much of its body as can be read."""
         body = bytearray()
         with suppress(ToolwireError, TimeoutError):
             async with asyncio.timeout(_ERROR_BODY_SECONDS):
@@ -122,10 +127,10 @@ class HttpReply:
         if now >= self._deadline:
             raise timed_out(self._idle, self._deadline)
         if self._timer is None:
-            self._watch()
+            self._check_timeouts()
         try:
             return await self._response.content.readany()
-        except (*NETWORK_ERRORS, RuntimeError) as error:  # The last, if the session was closed.
+        except (*NETWORK_ERRORS, RuntimeError) as error:  # RuntimeError: the session closed.
             failure = error
         finally:
             self._waiting_since = None
@@ -135,17 +140,17 @@ class HttpReply:
             raise failure
         raise IncompleteStreamError(f"The connection broke during the reply: {failure}")
 
-    def _watch(self) -> None:
-        """One timer serves many reads: setting one for each would cost more than a token does."""
+    def _check_timeouts(self) -> None:
+        """Enforce the timeouts with one re-armed timer, which is cheaper than one for each read."""
         self._timer = None
         if self._waiting_since is None:
-            return  # A slow consumer is not an idle server.
+            return  # No read is waiting, and time spent by the consumer does not count as idle.
         idle = math.inf if self._idle is None else self._idle
         due = min(self._waiting_since + idle, self._deadline)
         if due <= self._loop.time():
             self._response.content.set_exception(timed_out(self._idle, self._deadline))
         elif due < math.inf:
-            self._timer = self._loop.call_at(due, self._watch)
+            self._timer = self._loop.call_at(due, self._check_timeouts)
 
     async def _inflate(self) -> bytes:
         if self._encoding not in ("gzip", "x-gzip", "deflate"):
@@ -158,7 +163,7 @@ class HttpReply:
                     return b""
                 self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
             if backlog:
-                await asyncio.sleep(0)
+                await asyncio.sleep(0)  # Let other tasks run during a long decompression.
             compressed = backlog or await self._receive()
             try:
                 chunk = self._inflater.decompress(compressed, READ_SIZE)

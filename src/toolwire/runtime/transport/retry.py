@@ -22,12 +22,17 @@ from toolwire.errors import (
 
 log = logging.getLogger("toolwire")
 
+# Each delay is shortened by a random fraction up to this, so that clients do not retry in step.
+_JITTER = 0.25
+# Caps the exponent, which would otherwise overflow after very many retries.
+_MAX_DOUBLINGS = 32
+
 
 @frozen(kw_only=True)
 class Backoff:
-    """Seconds between tries: `first`, doubling up to `longest`, less up to a quarter.
+    """Exponential backoff in seconds: `first`, doubling up to `longest`, minus up to 25% jitter.
 
-    A provider's `retry-after` wins. Above `max_retry_after` the error is raised instead.
+    A provider's `retry-after` takes priority. Above `max_retry_after` the error is raised instead.
     """
 
     first: float = 0.5
@@ -93,5 +98,7 @@ class Budget:
             return None
         if isinstance(error, ProviderError) and error.retry_after is not None:
             return error.retry_after if error.retry_after <= self._backoff.max_retry_after else None
-        delay = min(self._backoff.first * 2.0 ** min(self._used, 32), self._backoff.longest)
-        return delay * random.uniform(0.75, 1)
+        delay = min(
+            self._backoff.first * 2.0 ** min(self._used, _MAX_DOUBLINGS), self._backoff.longest
+        )
+        return delay * random.uniform(1 - _JITTER, 1)

@@ -1,0 +1,119 @@
+"""Writes generated models as JSON-ready data.
+
+`cattrs.gen` generates each model's hook. Every field is given `omit_if_default` with `UNSET` as
+the default, so a field such as `strict` is left out when it is unset, and written when it is
+`False` or `None`.
+
+Values are dispatched on their actual class, not on their annotation, so that a dict can be passed
+where a model is declared.
+"""
+
+from collections.abc import Mapping
+from types import NoneType
+from typing import Annotated, Any
+
+import attrs
+import cattrs
+from cattrs.gen import make_dict_unstructure_fn_from_attrs, override
+
+from toolwire.errors import RequestError
+from toolwire.runtime.codec.fields import Hook, ModelField, fields
+from toolwire.runtime.model import UNSET, Unknown, Unset, WireModel
+
+_SCALARS = frozenset({str, int, float, bool, NoneType})
+
+_converter = cattrs.BaseConverter()
+
+
+def unstructure(value: Any, /) -> Any:
+    """Turn models, wherever they are in `value`, into JSON-ready data without `UNSET` fields."""
+    if value is UNSET:
+        raise RequestError("UNSET means an absent field, and cannot be written as JSON.")
+    try:
+        return _writers[type(value)](value)
+    except RecursionError:
+        raise RequestError("Cannot be written as JSON: circular or nested too deeply.") from None
+
+
+def _model_writer(cls: Any) -> Hook:
+    attributes = attrs.fields_dict(cls)
+    write_fields = make_dict_unstructure_fn_from_attrs(
+        [_omitted_if_unset(attributes[field.name], field) for field in fields(cls)],
+        cls,
+        _converter,
+        _cattrs_use_linecache=False,
+        _cattrs_include_init_false=True,
+    )
+
+    def write_model(value: WireModel) -> dict[str, Any]:
+        data = write_fields(value)
+        if value.extra:
+            for key, item in _write_dict(value.extra).items():
+                data.setdefault(key, item)
+        return data
+
+    return write_model
+
+
+def _omitted_if_unset(attribute: Any, field: ModelField) -> Any:
+    """`attribute`, with the instructions for cattrs.
+
+    Its real default is replaced: a tag's default must be written, and a required field of a
+    lenient model may be `UNSET`. The override goes in the type, since as a keyword argument it
+    would clash with cattrs' own parameters for a field named `converter` or `attrs`.
+    """
+    rule = override(omit_if_default=True, rename=field.key, unstruct_hook=_field_writer(field))
+    return attribute.evolve(default=UNSET, converter=None, type=Annotated[Any, rule])
+
+
+def _field_writer(field: ModelField) -> Hook:
+    def write_field(value: Any) -> Any:
+        cls = type(value)
+        # A free-form dict, such as a JSON Schema, is JSON already and is not walked.
+        if cls in _SCALARS or (cls is dict and field.takes_any_dict):
+            return value
+        return _writers[cls](value)
+
+    return write_field
+
+
+class _Writers(dict[type, Hook]):
+    """The hook for each class of value, built at first use."""
+
+    def __missing__(self, cls: type) -> Hook:
+        hook: Hook
+        if issubclass(cls, WireModel):
+            hook = _model_writer(cls)
+        elif issubclass(cls, Unknown):
+            hook = _write_unknown
+        elif issubclass(cls, Mapping):
+            hook = _write_dict
+        elif issubclass(cls, list | tuple):
+            hook = _write_list
+        else:
+            hook = unstructure if cls is Unset else _write_unchanged
+        self[cls] = hook
+        return hook
+
+
+_writers = _Writers()
+
+
+def _write_unchanged(value: Any) -> Any:
+    return value
+
+
+def _write_unknown(value: Unknown) -> dict[str, Any]:
+    return value.data
+
+
+def _write_list(items: list[Any]) -> list[Any]:
+    return [item if type(item) in _SCALARS else _writers[type(item)](item) for item in items]
+
+
+def _write_dict(items: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: item if type(item) in _SCALARS else _writers[type(item)](item)
+        for key, item in items.items()
+        if item is not UNSET
+    }
