@@ -28,6 +28,8 @@ ToolwireError
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -69,6 +71,8 @@ class SchemaError(RequestError):
 class ProviderError(ToolwireError):
     """The provider answered with an error. `status` is 200 for one inside a stream."""
 
+    headers: Mapping[str, str] = MappingProxyType({})
+    """The reply's HTTP headers. Names are case-insensitive."""
     detail: Any = None
     """In a generated client, `body` as the model that the document declares for this status."""
 
@@ -139,6 +143,9 @@ class ServerError(ProviderError):
 class TransportError(ToolwireError):
     """The connection could not be made, or broke."""
 
+    sent: bool = True
+    """False if no connection was made, so the server cannot have seen the request."""
+
 
 class IncompleteStreamError(TransportError):
     """The reply ended before its terminal event."""
@@ -156,6 +163,9 @@ class RequestTimeoutError(TransportError, TimeoutError):
 
 class DecodeError(ToolwireError, ValueError):
     """Data is malformed, or a value has the wrong type."""
+
+    body: Any = None
+    """The reply that could not be read: its JSON, or its text if it was not JSON."""
 
 
 class LimitError(DecodeError):

@@ -25,13 +25,20 @@ def public_url(url: str) -> str:
 
 @frozen
 class HttpRequest:
-    """What to send. `url` is already percent-encoded, and goes out as it is."""
+    """What to send.
+
+    Attributes:
+        url: Already percent-encoded. It goes out as it is.
+        repeatable: False if the request creates or changes something, so that it must not be
+            sent again once the server may have read it.
+    """
 
     method: str
     url: str = field(repr=public_url)
     headers: Mapping[str, str] = field(factory=dict, repr=False)
     body: bytes | None = field(default=None, repr=False)
     auth: Auth | None = field(default=None, repr=False)
+    repeatable: bool = field(default=True, kw_only=True, repr=False)
 
 
 @frozen

@@ -21,8 +21,14 @@ class Pool:
 
     def __init__(self, borrowed: aiohttp.ClientSession | None) -> None:
         self.session = borrowed or _new_session()
+        self._unpooled: aiohttp.ClientSession | None = None
         self.responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self.lifetime = self._close_on_exit(owned=borrowed is None)
+
+    def unpooled(self) -> aiohttp.ClientSession:
+        """A second session, which opens a new connection for each request."""
+        self._unpooled = self._unpooled or _new_session(keep_alive=False)
+        return self._unpooled
 
     async def _close_on_exit(self, *, owned: bool) -> AsyncGenerator[None, None]:
         """Cleans up when closed. `asyncio.run` closes async generators before it stops the loop."""
@@ -34,6 +40,8 @@ class Pool:
                 response.close()
             if owned:
                 await self.session.close()
+            if self._unpooled:
+                await self._unpooled.close()
 
 
 class Connections:
@@ -83,11 +91,11 @@ class Connections:
             await pool.lifetime.aclose()
 
 
-def _new_session() -> aiohttp.ClientSession:
+def _new_session(*, keep_alive: bool = True) -> aiohttp.ClientSession:
     tracing = aiohttp.TraceConfig()
     tracing.on_connection_reuseconn.append(_note_reuse)
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, force_close=not keep_alive),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),
         trace_configs=[tracing],

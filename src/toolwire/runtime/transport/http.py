@@ -35,6 +35,7 @@ log = logging.getLogger("toolwire")
 _DEFAULT_HEADERS = {"user-agent": "toolwire", "accept-encoding": "gzip"}
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _MAX_REDIRECTS = 5
+_NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _DISCONNECTS = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
 
 
@@ -57,9 +58,9 @@ class Transport:
         self.limits = limits or Limits()
         self.connections = Connections(session, ssl)
 
-    def budget(self) -> Budget:
+    def budget(self, *, repeatable: bool = True) -> Budget:
         """The retries and time for one new call."""
-        return Budget(self.max_retries, self.backoff, self.timeouts.total)
+        return Budget(self.max_retries, self.backoff, self.timeouts.total, repeatable=repeatable)
 
     async def close(self) -> None:
         """Close the connections, unless the session was given."""
@@ -67,7 +68,7 @@ class Transport:
 
     async def open(self, request: HttpRequest) -> HttpReply:
         """Send `request`, with retries, and give a successful reply to use in `async with`."""
-        budget = self.budget()
+        budget = self.budget(repeatable=request.repeatable)
         while True:
             try:
                 return await self.send(request, budget.deadline)
@@ -108,10 +109,12 @@ class Transport:
             async with self._reply(response, pool, deadline, secrets) as reply:
                 raise await reply.error()
 
-        async def connect(_: dict[str, bool]) -> aiohttp.ClientWebSocketResponse:
+        async def connect(
+            via: aiohttp.ClientSession, _: dict[str, bool]
+        ) -> aiohttp.ClientWebSocketResponse:
             # `ws_connect` takes no middleware, so it gets a session of its own on our connector.
             async with aiohttp.ClientSession(
-                connector=pool.session.connector,
+                connector=via.connector,
                 connector_owner=False,
                 timeout=aiohttp.ClientTimeout(connect=self.timeouts.connect),
                 auto_decompress=False,
@@ -130,8 +133,10 @@ class Transport:
         pool = await self.connections.pool()
         body = request.body
 
-        def send(trace: dict[str, bool]) -> Awaitable[aiohttp.ClientResponse]:
-            return pool.session.request(
+        def send(
+            via: aiohttp.ClientSession, trace: dict[str, bool]
+        ) -> Awaitable[aiohttp.ClientResponse]:
+            return via.request(
                 request.method,
                 url,
                 headers=headers,
@@ -168,23 +173,30 @@ class Transport:
 
     async def _attempt(
         self,
-        send: Callable[[dict[str, bool]], Awaitable[T]],
+        send: Callable[[aiohttp.ClientSession, dict[str, bool]], Awaitable[T]],
         pool: Pool,
         request: HttpRequest,
         deadline: float,
         secrets: list[str],
     ) -> T:
+        session = pool.session
         while True:
             trace = {"reused": False}
             try:
                 async with self.wait_until(deadline):
-                    return await send(trace)
+                    return await send(session, trace)
             except ToolwireError:
                 raise
             except (*NETWORK_ERRORS, ValueError) as error:
-                if trace["reused"] and isinstance(error, _DISCONNECTS) and not pool.session.closed:
-                    continue  # The server had closed a pooled connection. Not counted as a retry.
+                stale = trace["reused"] and isinstance(error, _DISCONNECTS)
+                if stale and request.repeatable and not pool.session.closed:
+                    # Servers close idle connections, so this is not counted as a retry. It can
+                    # happen only once, because the new connection is not a reused one.
+                    session = pool.unpooled()
+                    continue
                 failure = self._translate(error, public_url(request.url), deadline)
+                if isinstance(failure, TransportError):
+                    failure.sent = not isinstance(error, _NOT_CONNECTED)
             # Raised out here so as not to chain aiohttp's error, whose repr shows the headers.
             raise redact(failure, secrets)
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from toolwire.errors import ProviderError, ToolwireError
+from multidict import CIMultiDict
+
+from toolwire.errors import DecodeError, ProviderError, ToolwireError
 
 ErrorT = TypeVar("ErrorT", bound=ToolwireError)
 
@@ -29,6 +31,10 @@ def redact(error: ErrorT, secrets: Iterable[str]) -> ErrorT:
     if isinstance(error, ProviderError):
         for name in ("message", "code", "param", "request_id", "body"):
             setattr(error, name, _scrub(getattr(error, name), hidden))
+        if error.headers:
+            error.headers = CIMultiDict((k, _scrub(v, hidden)) for k, v in error.headers.items())
+    if isinstance(error, DecodeError):
+        error.body = _scrub(error.body, hidden)
     return error
 
 

@@ -81,10 +81,11 @@ class HttpReply:
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
-        if isinstance(error, ToolwireError):
-            redact(error, self._secrets)
         if isinstance(error, ProviderError):
             error.request_id = error.request_id or self.request_id
+            error.headers = self.headers
+        if isinstance(error, ToolwireError):
+            redact(error, self._secrets)
 
     def close(self) -> None:
         """Give the connection back if the body has ended, and close it otherwise."""

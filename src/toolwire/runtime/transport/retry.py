@@ -7,8 +7,9 @@ import random
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
+from http import HTTPStatus
 
-from attrs import frozen
+from attrs import asdict, frozen
 
 from toolwire.errors import (
     ProviderError,
@@ -19,6 +20,7 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
+from toolwire.runtime.limits import check_amount
 
 log = logging.getLogger("toolwire")
 
@@ -38,6 +40,10 @@ class Backoff:
     first: float = 0.5
     longest: float = 8
     max_retry_after: float = 60
+
+    def __attrs_post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            check_amount(f"Backoff's {name}", value, "seconds")
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -69,10 +75,26 @@ def is_transient(error: ToolwireError) -> bool:
     return isinstance(error, TransportError)
 
 
+def is_safe_to_repeat(error: ToolwireError) -> bool:
+    """Whether the server cannot have acted on the request, or has asked for it to be retried."""
+    if isinstance(error, ProviderError):
+        asked = error.should_retry or error.retry_after is not None
+        return asked or error.status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+    return isinstance(error, TransportError) and not error.sent
+
+
 class Budget:
     """The retries and the time that one call has left."""
 
-    def __init__(self, max_retries: int, backoff: Backoff, total_timeout: float | None) -> None:
+    def __init__(
+        self,
+        max_retries: int,
+        backoff: Backoff,
+        total_timeout: float | None,
+        *,
+        repeatable: bool = True,
+    ) -> None:
+        self._repeatable = repeatable
         self._max_retries = max_retries
         self._backoff = backoff
         self._used = 0
@@ -95,6 +117,8 @@ class Budget:
 
     def _delay(self, error: ToolwireError) -> float | None:
         if self._used >= self._max_retries or not is_transient(error):
+            return None
+        if not self._repeatable and not is_safe_to_repeat(error):
             return None
         if isinstance(error, ProviderError) and error.retry_after is not None:
             return error.retry_after if error.retry_after <= self._backoff.max_retry_after else None
