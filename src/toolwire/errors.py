@@ -12,12 +12,14 @@ ToolwireError
 │   ├── ContextOverflowError
 │   ├── ContentPolicyError
 │   ├── SchemaRefusedError
+│   ├── NotModifiedError        a generated client's conditional request got a 304
 │   └── ServerError
 ├── TransportError              the network failed
 │   ├── IncompleteStreamError
 │   └── RequestTimeoutError
 ├── DecodeError                 the bytes are not what the protocol allows
-│   └── LimitError
+│   ├── LimitError
+│   └── PaginationError
 ├── OutputError                 no structured output in a finished response
 │   ├── OutputRefusedError
 │   ├── OutputTruncatedError
@@ -136,6 +138,10 @@ class SchemaRefusedError(ProviderError):
         return f"{super().__str__()}\n{self.advice}".rstrip()
 
 
+class NotModifiedError(ProviderError):
+    """The server answered a conditional request with 304: the caller's copy is current."""
+
+
 class ServerError(ProviderError):
     """The provider failed or is overloaded."""
 
@@ -170,6 +176,10 @@ class DecodeError(ToolwireError, ValueError):
 
 class LimitError(DecodeError):
     """A reply exceeds one of the `Limits`."""
+
+
+class PaginationError(DecodeError):
+    """The way to the next page repeats itself, is missing, or leads to another origin."""
 
 
 class OutputError(ToolwireError):

@@ -53,14 +53,15 @@ UNSET: Final = Unset.UNSET
 """The value of a field that is absent, which is not the same as null."""
 
 
-class _Renamed(NamedTuple):
+class _WireField(NamedTuple):
     key: str
     default: Any
+    secret: bool
 
 
-def wire(name: str, *, default: Any = attrs.NOTHING) -> Any:
-    """Declare a field whose JSON key is not its Python name."""
-    return _Renamed(name, default)
+def wire(name: str, *, default: Any = attrs.NOTHING, secret: bool = False) -> Any:
+    """Declare a field whose JSON key is not its Python name, or whose value reprs must hide."""
+    return _WireField(name, default, secret)
 
 
 _define_model = attrs.define(auto_attribs=True, kw_only=True, repr=False)
@@ -82,12 +83,14 @@ def model(cls: type[T]) -> type[T]:
     For a class of plain fields, which is what the generator writes, attrs runs at first use.
     """
     declared = {}
+    secrets = set(getattr(cls, "__secrets__", ()))
     for name, annotation in cls.__annotations__.items():
         if _is_class_var(annotation):
             continue
         key, default = name, vars(cls).get(name, attrs.NOTHING)
-        if isinstance(default, _Renamed):
-            key, default = default
+        if isinstance(default, _WireField):
+            key, default, is_secret = default
+            secrets |= {name} if is_secret else set()
             setattr(cls, name, default)
         declared[name] = (key, default, annotation, cls.__module__)
     made: Any
@@ -96,6 +99,7 @@ def model(cls: type[T]) -> type[T]:
     else:
         made = _define_model(cls)
     made.__declared__ = getattr(cls, "__declared__", {}) | declared
+    made.__secrets__ = frozenset(secrets)
     return cast("type[T]", made)
 
 
@@ -135,13 +139,20 @@ class WireModel(_Attrs):
     __declared__: ClassVar[dict[str, tuple[str, Any, Any, str]]]
     """Each field's JSON key, default, annotation and module, available without running attrs."""
 
+    __secrets__: ClassVar[frozenset[str]]
+    """The names of the fields whose values a repr hides."""
+
     extra: dict[str, Any] = attrs.field(factory=dict)
     """Fields that the schema does not declare. They are kept when read, and written back."""
 
     @reprlib.recursive_repr()
     def __repr__(self) -> str:
         values = ((field.name, getattr(self, field.name)) for field in attrs.fields(type(self)))
-        shown = [f"{k}={v!r}" for k, v in values if v is not UNSET and k != "extra"]
+        shown = [
+            f"{k}=<hidden>" if k in self.__secrets__ else f"{k}={v!r}"
+            for k, v in values
+            if v is not UNSET and k != "extra"
+        ]
         if self.extra:
             shown.append(f"extra={self.extra!r}")
         return f"{type(self).__name__}({', '.join(shown)})"

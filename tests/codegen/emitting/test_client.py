@@ -176,7 +176,7 @@ async def test_a_multipart_upload_is_sent_whole_again_on_a_retry(shop, uploader,
     files = [File('a"\r\n.txt', b"A", "text/x-a"), tmp_path / "b.png", io.BytesIO(b"C"), b"D"]
     link = shop.models.PhotoLink(url="u")
     body = shop.models.Photos(files=files, caption="*é*", tags=["x", "y"], public=False, item=link)
-    server.reply({}, 503)
+    server.reply({}, 503, headers={"retry-after": "0"})
     await uploader.add_photos(body=body)
     assert server.requests[0].body == server.requests[1].body
     assert parts(server.last) == [

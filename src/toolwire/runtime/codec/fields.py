@@ -11,6 +11,7 @@ import attrs
 from typing_extensions import TypeAliasType
 
 from toolwire.errors import DecodeError
+from toolwire.runtime.codec.formats import FORMATS
 from toolwire.runtime.files import FileInput
 from toolwire.runtime.model import Unknown, Unset, WireModel
 
@@ -151,6 +152,8 @@ def kinds(hint: Any) -> tuple[type, ...]:
         return (float, int)
     if hint in get_args(FileInput):
         return (bytes,)
+    if origin in FORMATS:
+        return (str,)
     if origin is Any:
         return tuple(KIND_NAMES)
     if origin is Unknown or is_model(origin):
@@ -168,4 +171,6 @@ def plain_kinds(hints: tuple[Any, ...]) -> tuple[type, ...]:
         for kind in kinds(hint)
         if kind in (list, dict) and hint is not Any and not is_free_form(hint)
     }
-    return tuple(dict.fromkeys(k for hint in hints for k in kinds(hint) if k not in converted))
+    unformatted = (hint for hint in hints if hint not in FORMATS)
+    found = (kind for hint in unformatted for kind in kinds(hint))
+    return tuple(dict.fromkeys(kind for kind in found if kind not in converted))

@@ -29,6 +29,7 @@ from toolwire.runtime.codec.fields import (
     plain_kinds,
     wrong_type,
 )
+from toolwire.runtime.codec.formats import FORMATS
 from toolwire.runtime.codec.variants import union_hook
 from toolwire.runtime.model import UNSET, Unset
 
@@ -62,7 +63,7 @@ def _converter(lenient: bool) -> cattrs.BaseConverter:
         return _reader(hint, lenient)
 
     # cattrs' own hooks for these classes take priority over any factory, so replace them too.
-    for scalar in (str, int, float, bytes, bool):
+    for scalar in (str, int, float, bytes, bool, *FORMATS):
         converter.register_structure_hook(scalar, factory(scalar))
     converter.register_structure_hook_factory(lambda _: True, factory)
     return converter

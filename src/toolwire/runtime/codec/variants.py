@@ -29,6 +29,7 @@ from toolwire.runtime.codec.fields import (
     plain_kinds,
     wrong_type,
 )
+from toolwire.runtime.codec.formats import FORMATS
 from toolwire.runtime.model import UNSET, Unknown
 
 # An error nested deeper than this is taken as bad data in the right variant, and no other variant
@@ -45,6 +46,8 @@ def union_hook(hints: tuple[Any, ...], hook_for: Callable[[Any], Hook]) -> Hook:
     by_kind: dict[type, Hook] = {}
     if list in accepted and list not in plain:
         by_kind[list] = _first_that_fits([hook_for(h) for h in hints if list in kinds(h)])
+    if str in accepted and str not in plain:
+        by_kind[str] = _first_that_fits([_format_hook(h) for h in hints if h in FORMATS])
 
     def structure_by_kind(data: Any, _: Any = None) -> Any:
         kind = type(data)
@@ -69,6 +72,16 @@ def union_hook(hints: tuple[Any, ...], hook_for: Callable[[Any], Hook]) -> Hook:
         if objects.sole_member is not None:
             by_kind[dict] = hook_for(objects.sole_member)
     return structure_by_kind
+
+
+def _format_hook(cls: type) -> Hook:
+    def structure_format(text: str) -> Any:
+        try:
+            return FORMATS[cls].parse(text)
+        except (ValueError, ArithmeticError):
+            raise WrongTypeError(f"the string is not {FORMATS[cls].description}") from None
+
+    return structure_format
 
 
 def _by_tag(key: str, by_tag: dict[Any, Hook], otherwise: Hook) -> Hook:

@@ -18,6 +18,7 @@ from cattrs.gen import make_dict_unstructure_fn_from_attrs, override
 
 from toolwire.errors import RequestError
 from toolwire.runtime.codec.fields import Hook, ModelField, fields
+from toolwire.runtime.codec.formats import FORMATS
 from toolwire.runtime.model import UNSET, Unknown, Unset, WireModel
 
 _SCALARS = frozenset({str, int, float, bool, NoneType})
@@ -90,6 +91,8 @@ class _Writers(dict[type, Hook]):
             hook = _write_dict
         elif issubclass(cls, list | tuple):
             hook = _write_list
+        elif formats := [known for base, known in FORMATS.items() if issubclass(cls, base)]:
+            hook = formats[0].write
         else:
             hook = unstructure if cls is Unset else _write_unchanged
         self[cls] = hook

@@ -1,9 +1,14 @@
 """What generated clients run on. The SDK itself does not import this package."""
 
+from toolwire.runtime.limits import Timeouts
 from toolwire.runtime.openapi.bodies import Body, Part
-from toolwire.runtime.openapi.client import BaseClient, Call, CallOptions, Server
-from toolwire.runtime.openapi.events import Events, EventStream
+from toolwire.runtime.openapi.calls import Call, CallOptions, MethodOptions, Server, SuffixedOptions
+from toolwire.runtime.openapi.client import BaseClient, Group
+from toolwire.runtime.openapi.events import Events, EventStream, WatchEvent
+from toolwire.runtime.openapi.paging import Paging
 from toolwire.runtime.openapi.parameters import Parameter
+from toolwire.runtime.openapi.receiving import Download, download, raw
+from toolwire.runtime.openapi.replies import RawResponse
 from toolwire.runtime.openapi.security import Scheme
 
 __all__ = [
@@ -11,10 +16,20 @@ __all__ = [
     "Body",
     "Call",
     "CallOptions",
+    "Download",
     "EventStream",
     "Events",
+    "Group",
+    "MethodOptions",
+    "Paging",
     "Parameter",
     "Part",
+    "RawResponse",
     "Scheme",
     "Server",
+    "SuffixedOptions",
+    "Timeouts",
+    "WatchEvent",
+    "download",
+    "raw",
 ]

@@ -1,11 +1,9 @@
 """Request bodies: JSON, forms, multipart and bytes."""
 
-import asyncio
 import mimetypes
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
@@ -17,6 +15,10 @@ from toolwire.runtime.files import File
 from toolwire.runtime.model import WireModel
 from toolwire.runtime.openapi.media import essence, kind_of
 from toolwire.runtime.openapi.parameters import Parameter, pairs, text, utf8
+from toolwire.runtime.openapi.sources import as_file, is_file, open_content
+from toolwire.runtime.transport.uploads import Upload, join
+
+JSON_PATCH = "application/json-patch+json"
 
 _OCTETS = "application/octet-stream"
 _UNQUOTABLE = re.compile(r'["\\\x00-\x1f\x7f]')
@@ -48,22 +50,25 @@ def choose(accepted: Sequence[Body], value: Any, data: Any, content_type: str | 
         return Body(content_type, parts=next(same, Body("")).parts)
     if isinstance(value, WireModel):
         accepted = [body for body in accepted if type(value) in members(body.hint)] or accepted
+    # A JSON Patch is a list of operations, and every other kind of patch is an object.
+    is_list = isinstance(data, list)
+    accepted = [b for b in accepted if (essence(b.media_type) == JSON_PATCH) == is_list] or accepted
     wanted: tuple[str, ...] = ()
-    if _is_file(data):
+    if is_file(data):
         wanted = ("binary", "text", "lines")
     elif isinstance(data, str):
         accepted = [body for body in accepted if str in members(body.hint)] or accepted
-    elif isinstance(data, dict) and any(map(_is_file, _values(data))):
+    elif isinstance(data, dict) and any(map(is_file, _values(data))):
         wanted = ("multipart",)
     return next((body for body in accepted if kind_of(body.media_type) in wanted), accepted[0])
 
 
-async def encode(body: Body, data: Any) -> tuple[bytes, str]:
-    """The bytes for unstructured `data`, and their content type."""
+async def encode(body: Body, data: Any) -> tuple[bytes | Upload, str]:
+    """The content for unstructured `data`, and their content type."""
     kind = kind_of(body.media_type)
-    if _is_file(data):
-        file = await _read(data, "")
-        return file.content, _content_type(body.media_type, file)
+    if is_file(data):
+        file = as_file(data, "")
+        return await open_content(file.content), _content_type(body.media_type, file)
     if kind == "json":
         return jsonio.dumps(data), body.media_type
     if kind == "lines" and isinstance(data, list):
@@ -83,26 +88,6 @@ def _values(data: dict[str, Any]) -> Iterator[Any]:
         yield from value if isinstance(value, list) else [value]
 
 
-def _is_file(value: Any) -> bool:
-    return isinstance(value, File | bytes | bytearray | os.PathLike) or hasattr(value, "read")
-
-
-async def _read(value: Any, default_name: str) -> File:
-    if isinstance(value, File):
-        return value
-    if isinstance(value, bytes | bytearray):
-        return File(default_name, bytes(value))
-    source: Any = Path(value) if isinstance(value, os.PathLike) else value
-    try:
-        content = await asyncio.to_thread(getattr(source, "read_bytes", None) or source.read)
-    except (OSError, ValueError) as error:
-        raise RequestError(f"The file to upload cannot be read: {error}") from None
-    if not isinstance(content, bytes):
-        raise RequestError("Open the file to upload in binary mode.")
-    name = getattr(source, "name", None)
-    return File(Path(name).name if isinstance(name, str) else default_name, content)
-
-
 def _content_type(declared: str | None, file: File) -> str:
     """The file's own type, or the document's if it names just one, or a guess."""
     exact = declared if declared and not re.search("[*,]", declared) else None
@@ -115,17 +100,18 @@ def _form_pairs(name: str, value: Any, part: Part) -> list[str]:
     return pairs(Parameter("query", name, value, style=style, explode=part.explode))
 
 
-async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[bytes, str]:
+async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[bytes | Upload, str]:
     boundary = os.urandom(16).hex()
-    chunks = []
+    chunks: list[bytes | Upload] = []
     for name, value in data.items():
         part = parts.get(name, Part())
         for item in _items(value, part):
             disposition = f"form-data; name={_quoted(name)}"
-            if _is_file(item):
-                file = await _read(item, name)
+            if is_file(item):
+                file = as_file(item, name)
                 disposition += f"; filename={_quoted(file.name)}"
-                content, content_type = file.content, _content_type(part.content_type, file)
+                content = await open_content(file.content)
+                content_type = _content_type(part.content_type, file)
             elif part.file:
                 raise RequestError(f"{name!r} takes a file: File(name, content), bytes or a Path.")
             else:
@@ -136,7 +122,7 @@ async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[b
             head += f"Content-Type: {content_type}\r\n" if content_type else ""
             chunks += [utf8(head), b"\r\n", content, b"\r\n"]
     chunks.append(f"--{boundary}--\r\n".encode())
-    return b"".join(chunks), f"multipart/form-data; boundary={boundary}"
+    return join(chunks), f"multipart/form-data; boundary={boundary}"
 
 
 def _items(value: Any, part: Part) -> list[Any]:

@@ -1,72 +1,33 @@
 """The base class of generated clients: sends an operation's request and decodes its reply."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from ssl import SSLContext
-from typing import Any, ClassVar, Self, TypedDict
+from typing import Any, ClassVar, Self
 
 import aiohttp
-from attrs import evolve, field, frozen
+from attrs import evolve, frozen
 
-from toolwire.errors import (
-    ConfigurationError,
-    DecodeError,
-    ProviderError,
-    RequestError,
-    ToolwireError,
-)
-from toolwire.runtime.codec import structurer, unstructure
+from toolwire.errors import DecodeError, ProviderError, ToolwireError
+from toolwire.runtime.codec import structurer
 from toolwire.runtime.limits import Limits, Timeouts
-from toolwire.runtime.model import UNSET
-from toolwire.runtime.openapi import bodies, replies
+from toolwire.runtime.openapi import events, replies
+from toolwire.runtime.openapi.calls import Call, CallOptions, MethodOptions, Server, checked
 from toolwire.runtime.openapi.events import Events, EventStream
-from toolwire.runtime.openapi.parameters import PLACEHOLDER, Parameter, pairs, simple, target
+from toolwire.runtime.openapi.failures import api_error
+from toolwire.runtime.openapi.paging import Pager, Paging
+from toolwire.runtime.openapi.replies import RawResponse
+from toolwire.runtime.openapi.requests import build_request, lowered, server_url
 from toolwire.runtime.openapi.security import Credentials, Scheme
-from toolwire.runtime.transport.auth import HttpRequest, Secret
-from toolwire.runtime.transport.http import Transport, http_url
+from toolwire.runtime.transport.auth import Secret
+from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.redaction import redact
 from toolwire.runtime.transport.reply import HttpReply
 from toolwire.runtime.transport.retry import Backoff
 
-
-class CallOptions(TypedDict, total=False):
-    """Keyword arguments that every method takes."""
-
-    extra_headers: Mapping[str, str]
-    extra_query: Mapping[str, Any]
-    content_type: str
-    """The body's media type, where the operation takes several or a wildcard."""
-    on_reply: Callable[[int, Mapping[str, str]], object]
-    """Called with the status and headers of the successful reply."""
-
-
-@frozen
-class Server:
-    """An address from the document, with the defaults of its variables."""
-
-    url: str
-    variables: Mapping[str, str] = field(factory=dict)
-
-
-@frozen(repr=False)
-class Call:
-    """An operation with its arguments.
-
-    Attributes:
-        security: Alternative sets of security schemes; by default the client's.
-        errors: The type of an error's body, by status.
-        switch: The field of the body that asks for a stream.
-    """
-
-    method: str
-    path: str
-    parameters: Sequence[Parameter] = field(default=(), kw_only=True)
-    body: Any = field(default=UNSET, kw_only=True)
-    takes: Sequence[bodies.Body] = field(default=(), kw_only=True)
-    security: Sequence[Sequence[str]] | None = field(default=None, kw_only=True)
-    errors: Mapping[str, Any] = field(factory=dict, kw_only=True)
-    server: Server | None = field(default=None, kw_only=True)
-    switch: str | None = field(default=None, kw_only=True)
+INTERCEPT = "_intercept"
+"""An option that makes a method pass its `Exchange` to this function, and send nothing."""
 
 
 class BaseClient:
@@ -79,13 +40,15 @@ class BaseClient:
         credentials: Secrets by the name of their security scheme, where one key is not enough.
         headers: Sent with every request.
         server_variables: Values for the placeholders in the document's server.
-        max_retries: Retries after a transient failure, whatever the HTTP method.
+        max_retries: Retries after a transient failure. A POST or PATCH is retried only if the
+            server cannot have acted on it, asks for a retry, or was sent an idempotency key.
         session: An aiohttp session to use, which is never closed here.
     """
 
     _server: ClassVar[Server | None] = None
     _schemes: ClassVar[Mapping[str, Scheme]] = {}
     _security: ClassVar[Sequence[Sequence[str]]] = ()
+    _raises_not_modified: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -106,7 +69,7 @@ class BaseClient:
     ) -> None:
         self._base_url = base_url
         self._variables = dict(server_variables or {})
-        self._headers = _lowered(headers or {})
+        self._headers = lowered(headers or {})
         self._credentials = Credentials(
             self._schemes, api_key, username, password, credentials or {}
         )
@@ -117,6 +80,7 @@ class BaseClient:
             timeouts=timeouts,
             limits=limits,
             ssl=ssl,
+            make_error=api_error,
         )
 
     async def __aenter__(self) -> Self:
@@ -129,45 +93,109 @@ class BaseClient:
         """Close the connections."""
         await self._transport.close()
 
+    # What generated methods call
+
     async def _fetch(self, call: Call, returns: replies.Returns, options: CallOptions) -> Any:
         accept = dict.fromkeys(media for content in returns.values() for media in content)
-        async with await self._send(call, ", ".join(accept), options, stream=False) as reply:
-            return await replies.read(reply, returns)
+        parser = partial(self._parse, returns)
+        if exchange := self._exchange(call, ", ".join(accept), parser, options):
+            return (await exchange.fetch()).parse()
+        return None
 
-    def _stream(self, call: Call, events: Events, options: CallOptions) -> EventStream[Any]:
-        return EventStream(
-            lambda: self._send(call, events.media_type, options, stream=True), events
-        )
+    def _stream(self, call: Call, declared: Events, options: CallOptions) -> EventStream[Any]:
+        parser = partial(events.parse_all, declared, self._transport.limits)
+        exchange: Any = self._exchange(call, declared.media_type, parser, options, stream=True)
+        return EventStream(lambda: exchange.open(), declared)
 
-    async def _send(
-        self, call: Call, accept: str, options: CallOptions, *, stream: bool
-    ) -> HttpReply:
-        if unknown := options.keys() - CallOptions.__optional_keys__:
-            raise TypeError(f"This method has no argument {min(unknown)!r}.")
-        resolved = await self._credentials.resolve(
-            self._security if call.security is None else call.security
+    async def _iterate(
+        self, call: Call, paging: Paging, options: CallOptions
+    ) -> AsyncIterator[Any]:
+        settings = checked(options)
+        pager = Pager(paging, call, self._transport.limits)
+        while pager.call:
+            exchange = Exchange(self, pager.call, paging.media_type, pager.read, settings)
+            async with await exchange.open() as reply:
+                page = await exchange.read(reply)
+            for item in page.parse():
+                yield item
+            pager.advance(page, reply.url)
+
+    def _exchange(
+        self,
+        call: Call,
+        accept: str,
+        parser: Callable[[RawResponse[Any]], Any],
+        options: Mapping[str, Any],
+        *,
+        stream: bool = False,
+    ) -> "Exchange | None":
+        """The exchange to carry out; `None` if it was intercepted."""
+        options = dict(options)
+        intercept = options.pop(INTERCEPT, None)
+        exchange = Exchange(self, call, accept, parser, checked(options), stream)
+        if intercept:
+            intercept(exchange)
+            return None
+        return exchange
+
+    def _parse(self, returns: replies.Returns, reply: RawResponse[Any]) -> Any:
+        if self._raises_not_modified:
+            replies.check_modified(reply.status, reply.headers)
+        return replies.parse(returns, self._transport.limits, reply)
+
+
+class Group:
+    """The base of a generated class that holds the methods of one tag."""
+
+    def __init__(self, client: BaseClient) -> None:
+        self._fetch = client._fetch
+        self._stream = client._stream
+        self._iterate = client._iterate
+
+
+@frozen(repr=False)
+class Exchange:
+    """One request of a client, and how to parse its reply."""
+
+    client: BaseClient
+    call: Call
+    accept: str
+    parser: Callable[[RawResponse[Any]], Any]
+    options: MethodOptions
+    stream: bool = False
+
+    async def fetch(self) -> RawResponse[Any]:
+        """Send the request, and read the whole reply."""
+        async with await self.open() as reply:
+            return await self.read(reply)
+
+    async def read(self, reply: HttpReply) -> RawResponse[Any]:
+        """Read the whole of the reply that `open` gave."""
+        content = await reply.read_all()
+        return RawResponse(reply.status, reply.headers, content, self.parser, reply.secrets)
+
+    async def open(self, **default_headers: str) -> HttpReply:
+        """Send the request, with retries, and return once a successful reply has begun."""
+        client, call, options = self.client, self.call, self.options
+        security = client._security if call.security is None else call.security
+        credentials = await client._credentials.resolve(security)
+        base_url = client._base_url
+        if base_url is None:
+            base_url = server_url(call.server or client._server, client._variables)
+        headers = default_headers | ({"accept": self.accept} if self.accept else {})
+        request = await build_request(
+            call, options, base_url, headers | client._headers, credentials, stream=self.stream
         )
-        parameters = _with_extra_query([*call.parameters, *resolved.parameters], options)
-        headers = ({"accept": accept} if accept else {}) | self._headers
-        content = None
-        if call.body is not UNSET:
-            data = _with_stream_flag(unstructure(call.body), call.switch, stream)
-            body = bodies.choose(call.takes, call.body, data, options.get("content_type"))
-            content, headers["content-type"] = await bodies.encode(body, data)
-        elif call.switch and stream:
-            return await self._send(evolve(call, body={}), accept, options, stream=True)
-        headers |= _parameter_headers(parameters, headers.get("cookie"))
-        headers |= _lowered(options.get("extra_headers", {}))
-        url = self._url(call.server or self._server, target(call.path, parameters))
+        secrets = [parameter.value for parameter in credentials.parameters]
         try:
-            reply = await self._transport.open(
-                HttpRequest(call.method, url, headers, content, resolved.auth)
-            )
+            reply = await self._transport().open(request)
         except ToolwireError as error:
-            redact(error, [parameter.value for parameter in resolved.parameters])
+            redact(error, secrets)
             if isinstance(error, ProviderError):
                 _add_detail(error, call.errors)
             raise
+        reply.secrets += secrets
+        reply.on_progress = options.get("on_download")
         try:
             if "on_reply" in options:
                 options["on_reply"](reply.status, reply.headers)
@@ -176,49 +204,16 @@ class BaseClient:
             raise
         return reply
 
-    def _url(self, server: Server | None, path_and_query: str) -> str:
-        base = self._base_url
-        if base is None:
-            if server is None:
-                raise ConfigurationError("The document names no server: pass base_url.")
-            values = {**server.variables, **self._variables}
-            if missing := set(PLACEHOLDER.findall(server.url)) - set(values):
-                raise ConfigurationError(f"Pass base_url, or {min(missing)!r} in server_variables.")
-            base = PLACEHOLDER.sub(lambda found: values[found[1]], server.url)
-        http_url(base)
-        base, _, query = base.partition("#")[0].partition("?")
-        joint = "&" if "?" in path_and_query else "?"
-        return base.rstrip("/") + path_and_query + (joint + query if query else "")
-
-
-def _lowered(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items()}
-
-
-def _with_extra_query(parameters: list[Parameter], options: CallOptions) -> list[Parameter]:
-    extra = options.get("extra_query", {})
-    kept = [p for p in parameters if not (p.location == "query" and p.name in extra)]
-    return kept + [Parameter("query", name, value) for name, value in extra.items()]
-
-
-def _parameter_headers(parameters: list[Parameter], cookie: str | None) -> dict[str, str]:
-    given = [parameter for parameter in parameters if not parameter.absent]
-    headers = {p.name.lower(): simple(p) for p in given if p.location == "header"}
-    if cookies := [pair for p in given if p.location == "cookie" for pair in pairs(p)]:
-        headers["cookie"] = "; ".join(filter(None, [headers.get("cookie", cookie), *cookies]))
-    return headers
-
-
-def _with_stream_flag(data: Any, switch: str | None, stream: bool) -> Any:
-    """Set the body's stream flag for a streaming method. Reject a flag that contradicts it."""
-    if switch is None or not isinstance(data, dict):
-        return data
-    if data.get(switch) is (not stream):
-        method = "without" if stream else "with"
-        raise RequestError(
-            f"The body has {switch}={not stream}: call the method {method} `_stream` in its name."
-        )
-    return {**data, switch: True} if stream else data
+    def _transport(self) -> Transport:
+        """The client's transport, with this call's own timeout and retries."""
+        transport, options = self.client._transport, self.options
+        if "timeout" not in options and "max_retries" not in options:
+            return transport
+        timeouts = options.get("timeout", transport.timeouts)
+        if not isinstance(timeouts, Timeouts):
+            # The client's idle timeout must not cut a longer call short.
+            timeouts = evolve(transport.timeouts, idle=None, total=timeouts)
+        return transport.with_settings(options.get("max_retries", transport.max_retries), timeouts)
 
 
 def _add_detail(error: ProviderError, errors: Mapping[str, Any]) -> None:

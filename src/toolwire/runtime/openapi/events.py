@@ -1,7 +1,7 @@
 """Typed iteration over a reply of server-sent events or JSON lines."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from attrs import field, frozen
 
@@ -9,9 +9,11 @@ from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, Requ
 from toolwire.runtime import jsonio
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.framing import Frame, Framer, SseFramer
-from toolwire.runtime.limits import too_large
-from toolwire.runtime.openapi.media import essence, kind_of
-from toolwire.runtime.transport.failures import provider_error
+from toolwire.runtime.limits import Limits, too_large
+from toolwire.runtime.openapi.failures import api_error
+from toolwire.runtime.openapi.media import essence, is_watch, kind_of
+from toolwire.runtime.openapi.replies import RawResponse
+from toolwire.runtime.transport.failures import parse_error_body
 from toolwire.runtime.transport.reply import HttpReply
 
 T = TypeVar("T")
@@ -28,6 +30,7 @@ class Events:
     Attributes:
         tag: The key that names an event's kind.
         ends: Event types (or `[DONE]`) that mark a stream as complete.
+        watch: Each event is a `WatchEvent`, and `hint` describes its object.
         enveloped: `hint` describes `{"event": name, "data": data}`, not the data alone.
         error_events: The document has events for errors, so they are yielded and not raised.
     """
@@ -38,6 +41,15 @@ class Events:
     ends: tuple[str, ...] = field(default=(), kw_only=True)
     enveloped: bool = field(default=False, kw_only=True)
     error_events: bool = field(default=False, kw_only=True)
+    watch: bool = field(default=False, kw_only=True)
+
+
+@frozen
+class WatchEvent(Generic[T]):
+    """A change to one object, in a Kubernetes watch. An `ERROR` event is raised instead."""
+
+    type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK"] | str
+    object: T
 
 
 class EventStream(Generic[T]):
@@ -91,47 +103,69 @@ class EventStream(Generic[T]):
 
     async def _iterate(self) -> AsyncGenerator[T, None]:
         async with await self._open() as reply:
-            framer = _framer(reply, self._events)
-            decoder = _Decoder(self._events, reply.limits.max_depth)
+            decoder = _Decoder(self._events, reply, reply.limits)
             while not decoder.done and (chunk := await reply.read()):
-                for name, data in framer.feed(chunk):
-                    if (event := decoder.decode(name, data)) is not _SKIP:
-                        self._name = name
-                        yield event
-            for name, data in framer.close():
-                if (event := decoder.decode(name, data, unterminated=True)) is not _SKIP:
-                    self._name = name
+                for self._name, event in decoder.feed(chunk):
                     yield event
-            if not decoder.complete:
-                ends = ", ".join(self._events.ends)
-                raise IncompleteStreamError(f"The stream ended before its last event ({ends}).")
+            for self._name, event in decoder.close():
+                yield event
             await reply.drain()
 
 
-def _framer(reply: HttpReply, events: Events) -> Framer:
+def parse_all(events: Events, limits: Limits, reply: RawResponse[Any]) -> list[Any]:
+    """The events of a stream that was read to its end."""
+    decoder = _Decoder(events, reply, limits)
+    return [event for _, event in (*decoder.feed(reply.content), *decoder.close())]
+
+
+def _framer(events: Events, reply: HttpReply | RawResponse[Any], limits: Limits) -> Framer:
     content_type = reply.headers.get("content-type", "")
     kind, declared = kind_of(content_type), kind_of(events.media_type)
     if kind == "lines" or (declared == "lines" and kind != "events"):
-        return _LineFramer(reply.limits.max_event_bytes)
+        return _LineFramer(limits.max_event_bytes)
     if kind != "events" and essence(content_type) not in ("", "text/plain") and reply.status != 204:
         raise DecodeError(
             f"The server answered with {essence(content_type)[:80]!r}, not a stream. "
             "The request may have to ask for one."
         )
-    return SseFramer(reply.limits.max_event_bytes)
+    return SseFramer(limits.max_event_bytes)
 
 
 class _Decoder:
     """Decodes frames into events, and tracks whether the stream is complete."""
 
-    def __init__(self, events: Events, max_depth: int) -> None:
+    def __init__(self, events: Events, reply: HttpReply | RawResponse[Any], limits: Limits) -> None:
         self._events = events
-        self._max_depth = max_depth
+        self._framer = _framer(events, reply, limits)
+        self._max_depth = limits.max_depth
         self._structure = structurer(events.hint, lenient=True)
         self.complete = not events.ends
         self.done = False
 
-    def decode(self, name: bytes, content: bytes, *, unterminated: bool = False) -> Any:
+    def feed(self, chunk: bytes) -> Iterator[tuple[bytes, Any]]:
+        """The events that `chunk` completes, each with its name."""
+        return self._decode_all(self._framer.feed(chunk), unterminated=False)
+
+    def close(self) -> Iterator[tuple[bytes, Any]]:
+        """Any last event. Raises if the stream was cut short."""
+        yield from self._decode_all(self._framer.close(), unterminated=True)
+        if not self.complete:
+            ends = ", ".join(self._events.ends)
+            raise IncompleteStreamError(f"The stream ended before its last event ({ends}).")
+
+    def _decode_all(
+        self, frames: Iterable[Frame], *, unterminated: bool
+    ) -> Iterator[tuple[bytes, Any]]:
+        for name, content in frames:
+            try:
+                event = self._decode(name, content, unterminated)
+            except DecodeError as error:
+                error.body = parse_error_body(content)
+                raise
+            if event is not _SKIP:
+                yield name, event
+
+    def _decode(self, name: bytes, content: bytes, unterminated: bool) -> Any:
         events = self._events
         if self.done or not (content or events.hint is str):
             return _SKIP
@@ -143,7 +177,11 @@ class _Decoder:
         data = self._parse(name, content, unterminated)
         is_object = type(data) is dict
         if not events.error_events and (name == b"error" or (is_object and _is_error(data))):
-            raise provider_error(data)
+            raise api_error(data)
+        if is_object and data.get("type") == "ERROR" and is_watch(events.media_type):
+            raise api_error(data.get("object"))
+        if events.watch and is_object:
+            return WatchEvent(str(data.get("type")), self._structure(data.get("object")))
         if not self.complete:
             kinds = (name.decode(errors="replace"), data.get(events.tag) if is_object else None)
             self.complete = any(kind in events.ends for kind in kinds)

@@ -12,10 +12,15 @@ def essence(media_type: str) -> str:
     return media_type.partition(";")[0].strip().lower()
 
 
+def is_watch(media_type: str) -> bool:
+    """Whether this is the type of Kubernetes' watch streams, which are JSON lines."""
+    return media_type.replace(" ", "").lower() == "application/json;stream=watch"
+
+
 def kind_of(media_type: str) -> Kind:
     """How content of this type is encoded."""
     name = essence(media_type)
-    if name.endswith(_LINES):
+    if name.endswith(_LINES) or is_watch(media_type):
         return "lines"
     if name.endswith(("/json", "+json")) or "-json-" in name:
         return "json"

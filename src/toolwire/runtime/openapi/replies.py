@@ -1,15 +1,21 @@
 """Reading a whole reply as the type that the document declares for its status and media type."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.message import Message
-from typing import Any, TypeAlias, TypeVar
+from http import HTTPStatus
+from typing import Any, Generic, TypeAlias, TypeVar
 
-from toolwire.errors import DecodeError
+from attrs import field, frozen
+from multidict import CIMultiDict
+
+from toolwire.errors import DecodeError, NotModifiedError
 from toolwire.runtime import jsonio
 from toolwire.runtime.codec import structurer
+from toolwire.runtime.limits import Limits
 from toolwire.runtime.openapi.media import essence, kind_of
-from toolwire.runtime.transport.reply import HttpReply
+from toolwire.runtime.transport.failures import parse_error_body
+from toolwire.runtime.transport.redaction import redact
 
 T = TypeVar("T")
 
@@ -19,41 +25,83 @@ Returns: TypeAlias = Mapping[str, Mapping[str, Any]]
 _NO_BODY = (204, 205, 304)
 
 
+@frozen
+class RawResponse(Generic[T]):
+    """A successful reply as it arrived.
+
+    Attributes:
+        headers: Names are case-insensitive.
+        content: The body, after any decompression.
+    """
+
+    status: int
+    headers: Mapping[str, str] = field(repr=False)
+    content: bytes = field(repr=lambda content: f"<{len(content)} bytes>")
+    _parser: Callable[["RawResponse[T]"], T] = field(repr=False)
+    _secrets: list[str] = field(repr=False)
+
+    def parse(self) -> T:
+        """The body, as the method would have returned it.
+
+        Raises:
+            DecodeError: The body is not what the document declares. The error's `body` has it.
+        """
+        try:
+            return self._parser(self)
+        except DecodeError as error:
+            error.body = parse_error_body(self.content)
+            redact(error, self._secrets)
+            raise
+
+
 def for_status(table: Mapping[str, T], status: int) -> T | None:
     """The entry for a status, for its range, or the default."""
     keys = (str(status), f"{status // 100}XX", "default")
     return next((table[key] for key in keys if key in table), None)
 
 
-async def read(reply: HttpReply, returns: Returns) -> Any:
+def check_modified(status: int, headers: Mapping[str, str]) -> None:
+    """Raise `NotModifiedError` for a 304."""
+    if status == HTTPStatus.NOT_MODIFIED:
+        error = NotModifiedError("The resource has not changed.", status=status)
+        error.headers = CIMultiDict(headers)
+        raise error
+
+
+def parse(returns: Returns, limits: Limits, reply: RawResponse[Any]) -> Any:
     """The body of a successful reply."""
-    content = await reply.read_all()
     declared = for_status(returns, reply.status)
     if declared is None:  # For example, a server answers 201 where its document says 200.
         declared = next(filter(None, returns.values()), {})
     if reply.status in _NO_BODY:
         return None
-    content_type = reply.headers.get("content-type", "")
+    content, content_type = reply.content, reply.headers.get("content-type", "")
     if not declared:
-        return _untyped(content, content_type, reply)
+        return _untyped(content, content_type, limits)
     media_type = _closest(declared, content_type)
     hint = declared[media_type]
     if hint is bytes:
         return content
     if hint is Any:
-        return _untyped(content, content_type, reply)
+        return _untyped(content, content_type, limits)
     if hint is str:
         # "A JSON string" is how documents often describe a body that is plain text.
         if kind_of(media_type) == "json" and content.lstrip().startswith(b'"'):
             with suppress(DecodeError):
                 return jsonio.loads(content)
         return _text(content, content_type)
-    try:
-        data = jsonio.loads(content, reply.limits.max_depth)
-    except DecodeError as error:
-        found = f"{len(content)} bytes of {essence(content_type)[:80]!r}"
-        raise type(error)(f"The reply (HTTP {reply.status}) is {found}. {error}") from None
+    data = parse_json(reply, limits)
     return None if data is None else structurer(hint, lenient=True)(data)
+
+
+def parse_json(reply: RawResponse[Any], limits: Limits) -> Any:
+    """The body as JSON data, with an error that says what came instead."""
+    try:
+        return jsonio.loads(reply.content, limits.max_depth)
+    except DecodeError as error:
+        media_type = essence(reply.headers.get("content-type", ""))
+        found = f"{len(reply.content)} bytes of {media_type[:80]!r}"
+        raise type(error)(f"The reply (HTTP {reply.status}) is {found}. {error}") from None
 
 
 def _closest(declared: Mapping[str, Any], content_type: str) -> str:
@@ -64,12 +112,12 @@ def _closest(declared: Mapping[str, Any], content_type: str) -> str:
     return min(declared, key=distance)
 
 
-def _untyped(content: bytes, content_type: str, reply: HttpReply) -> Any:
+def _untyped(content: bytes, content_type: str, limits: Limits) -> Any:
     if not content:
         return None
     kind = kind_of(content_type)
     if kind == "json":
-        return jsonio.loads(content, reply.limits.max_depth)
+        return jsonio.loads(content, limits.max_depth)
     return _text(content, content_type) if kind == "text" else content
 
 

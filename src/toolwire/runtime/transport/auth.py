@@ -10,6 +10,7 @@ from attrs import field, frozen
 from yarl import URL
 
 from toolwire.errors import ConfigurationError
+from toolwire.runtime.transport.uploads import Upload
 
 Secret: TypeAlias = str | Callable[[], str | Awaitable[str]]
 """A key, or a function that gives a fresh token before each attempt."""
@@ -31,6 +32,7 @@ class HttpRequest:
         url: Already percent-encoded. It goes out as it is.
         repeatable: False if the request creates or changes something, so that it must not be
             sent again once the server may have read it.
+        upload: A streamed body, in place of `body`.
     """
 
     method: str
@@ -39,6 +41,7 @@ class HttpRequest:
     body: bytes | None = field(default=None, repr=False)
     auth: Auth | None = field(default=None, repr=False)
     repeatable: bool = field(default=True, kw_only=True, repr=False)
+    upload: Upload | None = field(default=None, kw_only=True, repr=False)
 
 
 @frozen

@@ -104,7 +104,7 @@ def _new_session(*, keep_alive: bool = True) -> aiohttp.ClientSession:
 
 async def _note_reuse(_: object, trace: SimpleNamespace, __: object) -> None:
     if trace.trace_request_ctx is not None:
-        trace.trace_request_ctx["reused"] = True
+        trace.trace_request_ctx.reused = True
 
 
 def _proxy(url: URL) -> str | None:

@@ -1,16 +1,18 @@
 """Sends HTTP requests with auth, redirects, timeouts and retries. Translates aiohttp's errors."""
 
 import asyncio
-import io
+import copy
 import logging
 import math
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from ssl import SSLContext
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import aiohttp
-from attrs import evolve
+from attrs import define, evolve
 from yarl import URL
 
 from toolwire.errors import (
@@ -20,13 +22,14 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
-from toolwire.runtime.limits import MIB, Limits, Timeouts
+from toolwire.runtime.limits import MIB, Limits, Timeouts, check_amount
 from toolwire.runtime.transport.auth import HttpRequest, public_url
 from toolwire.runtime.transport.connections import Connections, Pool
 from toolwire.runtime.transport.failures import provider_error
 from toolwire.runtime.transport.redaction import redact, secrets_in
-from toolwire.runtime.transport.reply import NETWORK_ERRORS, HttpReply, timed_out
+from toolwire.runtime.transport.reply import NETWORK_ERRORS, HttpReply, MakeError, timed_out
 from toolwire.runtime.transport.retry import Backoff, Budget
+from toolwire.runtime.transport.uploads import Upload, UploadPayload
 
 T = TypeVar("T")
 
@@ -37,6 +40,26 @@ _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 _MAX_REDIRECTS = 5
 _NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _DISCONNECTS = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
+
+
+@define
+class _Attempt:
+    """What is learned while a request is sent once.
+
+    Attributes:
+        reused: The connection came from the pool. The session's trace callback sets it.
+        upload_error: What the source of a streamed body raised.
+    """
+
+    timeout: asyncio.Timeout
+    next_limit: Callable[[], float | None]
+    reused: bool = False
+    upload_error: Exception | None = None
+
+    def extend_timeout(self) -> None:
+        """Start the idle timeout again, because the upload has moved on."""
+        with suppress(RuntimeError):  # The reply began before the upload ended.
+            self.timeout.reschedule(self.next_limit())
 
 
 class Transport:
@@ -51,12 +74,22 @@ class Transport:
         timeouts: Timeouts | None = None,
         limits: Limits | None = None,
         ssl: SSLContext | None = None,
+        make_error: MakeError = provider_error,
     ) -> None:
+        check_amount("max_retries", max_retries, "retries")
         self.max_retries = max_retries
         self.backoff = backoff or Backoff()
         self.timeouts = timeouts or Timeouts()
         self.limits = limits or Limits()
         self.connections = Connections(session, ssl)
+        self._make_error = make_error
+
+    def with_settings(self, max_retries: int, timeouts: Timeouts) -> Self:
+        """A transport on the same connections, with other retries and timeouts."""
+        check_amount("max_retries", max_retries, "retries")
+        other = copy.copy(self)
+        other.max_retries, other.timeouts = max_retries, timeouts
+        return other
 
     def budget(self, *, repeatable: bool = True) -> Budget:
         """The retries and time for one new call."""
@@ -73,7 +106,7 @@ class Transport:
             try:
                 return await self.send(request, budget.deadline)
             except ToolwireError as error:
-                if not await budget.retry(error):
+                if not _can_resend(request) or not await budget.retry(error):
                     raise
 
     async def send(self, request: HttpRequest, deadline: float) -> HttpReply:
@@ -110,7 +143,7 @@ class Transport:
                 raise await reply.error()
 
         async def connect(
-            via: aiohttp.ClientSession, _: dict[str, bool]
+            via: aiohttp.ClientSession, _: _Attempt
         ) -> aiohttp.ClientWebSocketResponse:
             # `ws_connect` takes no middleware, so it gets a session of its own on our connector.
             async with aiohttp.ClientSession(
@@ -131,24 +164,27 @@ class Transport:
         url, headers, secrets = await _authorise(request, deadline)
         settings = await self.connections.settings(url)
         pool = await self.connections.pool()
-        body = request.body
+        upload = request.upload
+        if request.body and len(request.body) > MIB:  # In one piece it would block the event loop.
+            upload = Upload.of(request.body)
 
-        def send(
-            via: aiohttp.ClientSession, trace: dict[str, bool]
-        ) -> Awaitable[aiohttp.ClientResponse]:
-            return via.request(
-                request.method,
-                url,
-                headers=headers,
-                # aiohttp sends a file object in chunks; large bytes would block the event loop.
-                data=io.BytesIO(body) if body and len(body) > MIB else body,
-                timeout=aiohttp.ClientTimeout(connect=self.timeouts.connect),
-                allow_redirects=False,
-                auto_decompress=False,
-                raise_for_status=False,
-                trace_request_ctx=trace,
-                **settings,
-            )
+        async def send(via: aiohttp.ClientSession, attempt: _Attempt) -> aiohttp.ClientResponse:
+            payload = UploadPayload(upload, attempt.extend_timeout) if upload else None
+            try:
+                return await via.request(
+                    request.method,
+                    url,
+                    headers=headers,
+                    data=payload or request.body,
+                    timeout=aiohttp.ClientTimeout(connect=self.timeouts.connect),
+                    allow_redirects=False,
+                    auto_decompress=False,
+                    raise_for_status=False,
+                    trace_request_ctx=attempt,
+                    **settings,
+                )
+            finally:
+                attempt.upload_error = payload.error if payload else None
 
         response = await self._attempt(send, pool, request, deadline, secrets)
         return self._reply(response, pool, deadline, secrets)
@@ -163,17 +199,21 @@ class Transport:
             idle=self.timeouts.idle,
             deadline=deadline,
             secrets=secrets,
+            make_error=self._make_error,
         )
 
     def wait_until(self, deadline: float) -> asyncio.Timeout:
         """A block that may take until the idle timeout or `deadline`, whichever comes first."""
+        return asyncio.timeout_at(self._wait_limit(deadline))
+
+    def _wait_limit(self, deadline: float) -> float | None:
         if self.timeouts.idle is not None:
             deadline = min(deadline, asyncio.get_running_loop().time() + self.timeouts.idle)
-        return asyncio.timeout_at(None if deadline == math.inf else deadline)
+        return None if deadline == math.inf else deadline
 
     async def _attempt(
         self,
-        send: Callable[[aiohttp.ClientSession, dict[str, bool]], Awaitable[T]],
+        send: Callable[[aiohttp.ClientSession, _Attempt], Awaitable[T]],
         pool: Pool,
         request: HttpRequest,
         deadline: float,
@@ -181,15 +221,22 @@ class Transport:
     ) -> T:
         session = pool.session
         while True:
-            trace = {"reused": False}
+            attempt = _Attempt(self.wait_until(deadline), partial(self._wait_limit, deadline))
             try:
-                async with self.wait_until(deadline):
-                    return await send(session, trace)
+                async with attempt.timeout:
+                    return await send(session, attempt)
             except ToolwireError:
                 raise
             except (*NETWORK_ERRORS, ValueError) as error:
-                stale = trace["reused"] and isinstance(error, _DISCONNECTS)
-                if stale and request.repeatable and not pool.session.closed:
+                stale = (
+                    attempt.reused and isinstance(error, _DISCONNECTS) and not attempt.upload_error
+                )
+                if (
+                    stale
+                    and request.repeatable
+                    and _can_resend(request)
+                    and not pool.session.closed
+                ):
                     # Servers close idle connections, so this is not counted as a retry. It can
                     # happen only once, because the new connection is not a reused one.
                     session = pool.unpooled()
@@ -198,7 +245,7 @@ class Transport:
                 if isinstance(failure, TransportError):
                     failure.sent = not isinstance(error, _NOT_CONNECTED)
             # Raised out here so as not to chain aiohttp's error, whose repr shows the headers.
-            raise redact(failure, secrets)
+            raise attempt.upload_error or redact(failure, secrets)
 
     def _translate(self, error: Exception, url: str, deadline: float) -> ToolwireError:
         match error:
@@ -263,6 +310,10 @@ async def _with_deadline(deadline: float, work: Awaitable[T]) -> T:
         raise timed_out(None, deadline) from None
 
 
+def _can_resend(request: HttpRequest) -> bool:
+    return request.upload is None or request.upload.rewinds
+
+
 def _redirected(request: HttpRequest, reply: HttpReply) -> HttpRequest:
     here = URL(request.url, encoded=True)
     try:
@@ -276,7 +327,7 @@ def _redirected(request: HttpRequest, reply: HttpReply) -> HttpRequest:
         if reading or reply.status in (307, 308):
             return evolve(request, url=str(there))
         if reply.status == 303:
-            return evolve(request, method="GET", url=str(there), body=None)
+            return evolve(request, method="GET", url=str(there), body=None, upload=None)
     elif reading:
         return HttpRequest(request.method, str(there))  # Any header may be a credential.
     message = (

@@ -3,9 +3,9 @@
 import asyncio
 import math
 import zlib
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self, TypeAlias
 
 import aiohttp
 from aiohttp.http_exceptions import HttpProcessingError
@@ -20,9 +20,13 @@ from toolwire.errors import (
 )
 from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.transport.connections import Pool
-from toolwire.runtime.transport.failures import parse_error_body, provider_error, request_id
+from toolwire.runtime.transport.failures import parse_error_body, request_id
 from toolwire.runtime.transport.internals import READ_SIZE, Leftovers, tune
 from toolwire.runtime.transport.redaction import redact
+from toolwire.runtime.transport.uploads import OnProgress
+
+MakeError: TypeAlias = Callable[[Any, int, Mapping[str, str]], ProviderError]
+"""Classes an error reply, from its body, status and headers."""
 
 NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
 
@@ -44,7 +48,12 @@ def timed_out(idle: float | None, deadline: float) -> RequestTimeoutError:
 
 
 class HttpReply:
-    """A response whose headers have arrived. Leaving it before its end closes the connection."""
+    """A response whose headers have arrived. Leaving it before its end closes the connection.
+
+    Attributes:
+        secrets: What was sent that must not show in an error.
+        on_progress: Told of the bytes as they arrive.
+    """
 
     def __init__(
         self,
@@ -55,15 +64,18 @@ class HttpReply:
         idle: float | None,
         deadline: float,
         secrets: list[str],
+        make_error: MakeError,
     ) -> None:
         self.status = response.status
         self.headers: Mapping[str, str] = response.headers
         self.request_id = request_id(response.headers)
         self.limits = limits
+        self.on_progress: OnProgress | None = None
+        self._make_error = make_error
         self._response = response
         self._pool = pool  # Keeps the session open if the client is garbage-collected first.
         pool.responses.add(response)
-        self._secrets = secrets
+        self.secrets = secrets
         self._loop = asyncio.get_running_loop()
         self._idle = idle
         self._deadline = deadline
@@ -73,8 +85,14 @@ class HttpReply:
         self._encoding = "" if encoding == "identity" else encoding
         self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
         self._inflated = 0
+        self._reported_bytes = 0
         self._leftovers = Leftovers(response)
         tune(response)
+
+    @property
+    def url(self) -> str:
+        """The address that answered, after any redirects. Its query may hold credentials."""
+        return str(self._response.url)
 
     async def __aenter__(self) -> Self:
         return self
@@ -85,7 +103,7 @@ class HttpReply:
             error.request_id = error.request_id or self.request_id
             error.headers = self.headers
         if isinstance(error, ToolwireError):
-            redact(error, self._secrets)
+            redact(error, self.secrets)
 
     def close(self) -> None:
         """Give the connection back if the body has ended, and close it otherwise."""
@@ -95,7 +113,15 @@ class HttpReply:
 
     def read(self) -> Awaitable[bytes]:
         """The next bytes of the body; empty at its end."""
-        return self._inflate() if self._encoding else self._receive()
+        chunk = self._inflate() if self._encoding else self._receive()
+        return self._reported(chunk, self.on_progress) if self.on_progress else chunk
+
+    async def _reported(self, reading: Awaitable[bytes], on_progress: OnProgress) -> bytes:
+        if chunk := await reading:
+            self._reported_bytes += len(chunk)
+            total = None if self._encoding else self._response.content_length
+            on_progress(self._reported_bytes, total)
+        return chunk
 
     async def read_all(self) -> bytes:
         """The whole body."""
@@ -114,7 +140,7 @@ class HttpReply:
                 while len(body) < self.limits.max_error_bytes and (chunk := await self.read()):
                     body += chunk
         content = parse_error_body(bytes(body[: self.limits.max_error_bytes]))
-        return provider_error(content, self.status, self.headers)
+        return self._make_error(content, self.status, self.headers)
 
     async def drain(self) -> None:
         """Wait a moment for the end of the body, so that the connection can be used again."""

@@ -1,0 +1,144 @@
+"""Other ways to receive any method's reply: raw, or as a download.
+
+Both take the method and its arguments, so they work on every generated client and need no second
+set of methods. The method describes its request as usual, and they take over before it is sent.
+"""
+
+import asyncio
+import inspect
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import IO, Any, ParamSpec, Self, TypeVar, overload
+from uuid import uuid4
+
+from toolwire.errors import RequestError
+from toolwire.runtime.limits import MIB
+from toolwire.runtime.openapi.client import INTERCEPT, Exchange
+from toolwire.runtime.openapi.events import EventStream
+from toolwire.runtime.openapi.replies import RawResponse, check_modified
+from toolwire.runtime.transport.reply import HttpReply
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Chunks are gathered to this size, since each write costs a trip to a thread.
+_WRITE_SIZE = MIB
+
+
+@overload
+async def raw(
+    method: Callable[P, EventStream[T]], /, *args: P.args, **kwargs: P.kwargs
+) -> RawResponse[list[T]]: ...
+
+
+@overload
+async def raw(
+    method: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+) -> RawResponse[T]: ...
+
+
+async def raw(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> RawResponse[Any]:
+    """Call a generated method, and return its reply unparsed: `await raw(client.get_pet, 7)`."""
+    return await (await _exchange_of(method, args, kwargs)).fetch()
+
+
+def download(method: Callable[P, Any], /, *args: P.args, **kwargs: P.kwargs) -> "Download":
+    """Call a generated method, and stream its reply's body: `download(client.get_file, 7)`."""
+
+    async def send() -> HttpReply:
+        exchange = await _exchange_of(method, args, kwargs)
+        # Compression would hide the size, and put the body under the decompression limit.
+        return await exchange.open(**{"accept-encoding": "identity"})
+
+    return Download(send)
+
+
+async def _exchange_of(
+    method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Exchange:
+    found: list[Exchange] = []
+    if callable(method):
+        result = method(*args, **kwargs, **{INTERCEPT: found.append})
+        if inspect.iscoroutine(result):
+            await result
+    if not found:
+        raise RequestError(
+            "Pass a generated method that makes one request, and then its arguments, "
+            "as in raw(client.get_pet, 7)."
+        )
+    return found[0]
+
+
+class Download:
+    """A reply's body, of any size. `save` it, or iterate over its chunks inside `async with`."""
+
+    def __init__(self, send: Callable[[], Awaitable[HttpReply]]) -> None:
+        self._send = send
+        self._reply: HttpReply | None = None
+        self._started = False
+
+    @property
+    def status(self) -> int:
+        """The reply's HTTP status."""
+        return self._opened().status
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """The reply's headers. Names are case-insensitive."""
+        return self._opened().headers
+
+    async def __aenter__(self) -> Self:
+        self._reply = self._reply or await self._send()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._opened().close()
+
+    async def __aiter__(self) -> AsyncGenerator[bytes, None]:
+        if self._started:
+            raise RequestError("A download can be read only once.")
+        self._started = True
+        await self.__aenter__()
+        async with self._opened() as reply:
+            while chunk := await reply.read():
+                yield chunk
+
+    async def save(self, path: str | os.PathLike[str]) -> int:
+        """Write the body to `path`, which is replaced only once it is whole. Returns its size.
+
+        Raises:
+            NotModifiedError: The server answered 304, so the file was left as it is.
+        """
+        target = Path(path)
+        partial = target.with_name(f".{uuid4().hex}.part")
+        try:
+            with await asyncio.to_thread(partial.open, "xb") as file:
+                async with self:
+                    check_modified(self.status, self.headers)
+                    size = await self._write_to(file)
+            await asyncio.to_thread(partial.replace, target)
+        finally:
+            partial.unlink(missing_ok=True)
+        return size
+
+    async def _write_to(self, file: IO[bytes]) -> int:
+        pending = bytearray()
+        async for chunk in self:
+            pending += chunk
+            if len(pending) >= _WRITE_SIZE:
+                await asyncio.to_thread(file.write, pending)
+                pending = bytearray()
+        await asyncio.to_thread(_finish, file, pending)
+        return file.tell()
+
+    def _opened(self) -> HttpReply:
+        if self._reply is None:
+            raise RequestError("The download has not begun. Use it in `async with`.")
+        return self._reply
+
+
+def _finish(file: IO[bytes], rest: bytearray) -> None:
+    file.write(rest)
+    file.flush()
+    os.fsync(file.fileno())

@@ -1,0 +1,124 @@
+"""Builds the HTTP request for a call: its URL, headers and body, and whether it may be repeated."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from uuid import uuid4
+
+from yarl import URL
+
+from toolwire.errors import ConfigurationError, RequestError
+from toolwire.runtime.codec import unstructure
+from toolwire.runtime.model import UNSET
+from toolwire.runtime.openapi import bodies
+from toolwire.runtime.openapi.calls import Call, MethodOptions, Server
+from toolwire.runtime.openapi.parameters import PLACEHOLDER, Parameter, pairs, simple, target
+from toolwire.runtime.openapi.security import CallCredentials
+from toolwire.runtime.transport.auth import HttpRequest
+from toolwire.runtime.transport.http import http_url
+from toolwire.runtime.transport.uploads import Upload
+
+IDEMPOTENCY_HEADER = re.compile(r"(x-)?idempotency[-_]?key", re.IGNORECASE)
+"""Matches the name of a header by which a server recognises a repeated request."""
+
+_NOT_IDEMPOTENT = ("POST", "PATCH")
+
+
+async def build_request(
+    call: Call,
+    options: MethodOptions,
+    base_url: str,
+    headers: dict[str, str],
+    credentials: CallCredentials,
+    *,
+    stream: bool,
+) -> HttpRequest:
+    """The request for `call`. `headers` are the defaults, and are added to."""
+    parameters = _with_extra_query([*call.parameters, *credentials.parameters], options)
+    content: bytes | Upload | None = None
+    if call.body is not UNSET or (call.switch and stream):
+        value = {} if call.body is UNSET else call.body
+        data = _with_stream_flag(unstructure(value), call.switch, stream)
+        body = bodies.choose(call.takes, value, data, options.get("content_type"))
+        content, headers["content-type"] = await bodies.encode(body, data)
+        if "on_upload" in options:
+            content = Upload.of(content).reporting(options["on_upload"])
+    headers |= _parameter_headers(parameters, headers.get("cookie"))
+    headers |= lowered(options.get("extra_headers", {}))
+    repeatable = call.method not in _NOT_IDEMPOTENT if call.idempotent is None else call.idempotent
+    if not repeatable:
+        _fill_idempotency_key(call, headers)
+        repeatable = any(map(IDEMPOTENCY_HEADER.fullmatch, headers))
+    if call.url:
+        url = _with_credentials(call.url, credentials)
+    else:
+        url = _join(base_url, target(call.path, parameters))
+    if isinstance(content, Upload):
+        return HttpRequest(
+            call.method, url, headers, None, credentials.auth, repeatable=repeatable, upload=content
+        )
+    return HttpRequest(call.method, url, headers, content, credentials.auth, repeatable=repeatable)
+
+
+def server_url(server: Server | None, variables: Mapping[str, str]) -> str:
+    """The address of one of the document's servers, with its variables filled in."""
+    if server is None:
+        raise ConfigurationError("The document names no server: pass base_url.")
+    values = {**server.variables, **variables}
+    if missing := set(PLACEHOLDER.findall(server.url)) - set(values):
+        raise ConfigurationError(f"Pass base_url, or {min(missing)!r} in server_variables.")
+    return PLACEHOLDER.sub(lambda found: values[found[1]], server.url)
+
+
+def lowered(headers: Mapping[str, str]) -> dict[str, str]:
+    """Headers with their names in lower case."""
+    return {name.lower(): value for name, value in headers.items()}
+
+
+def _join(base_url: str, path_and_query: str) -> str:
+    http_url(base_url)
+    base, _, query = base_url.partition("#")[0].partition("?")
+    return _with_query(base.rstrip("/") + path_and_query, query)
+
+
+def _with_query(url: str, query: str) -> str:
+    return url + ("&" if "?" in url else "?") + query if query else url
+
+
+def _with_credentials(url: str, credentials: CallCredentials) -> str:
+    """A server's link to the next page, with the query credentials that it lacks."""
+    present = URL(url, encoded=True).query
+    lacking = [p for p in credentials.parameters if p.location == "query" and p.name not in present]
+    return _with_query(url, "&".join(pair for parameter in lacking for pair in pairs(parameter)))
+
+
+def _fill_idempotency_key(call: Call, headers: dict[str, str]) -> None:
+    for parameter in call.parameters:
+        if parameter.location == "header" and IDEMPOTENCY_HEADER.fullmatch(parameter.name):
+            headers.setdefault(parameter.name.lower(), str(uuid4()))
+
+
+def _with_extra_query(parameters: list[Parameter], options: MethodOptions) -> list[Parameter]:
+    extra = options.get("extra_query", {})
+    kept = [p for p in parameters if not (p.location == "query" and p.name in extra)]
+    return kept + [Parameter("query", name, value) for name, value in extra.items()]
+
+
+def _parameter_headers(parameters: list[Parameter], cookie: str | None) -> dict[str, str]:
+    given = [parameter for parameter in parameters if not parameter.absent]
+    headers = {p.name.lower(): simple(p) for p in given if p.location == "header"}
+    if cookies := [pair for p in given if p.location == "cookie" for pair in pairs(p)]:
+        headers["cookie"] = "; ".join(filter(None, [headers.get("cookie", cookie), *cookies]))
+    return headers
+
+
+def _with_stream_flag(data: Any, switch: str | None, stream: bool) -> Any:
+    """Set the body's stream flag for a streaming method. Reject a flag that contradicts it."""
+    if switch is None or not isinstance(data, dict):
+        return data
+    if data.get(switch) is (not stream):
+        method = "without" if stream else "with"
+        raise RequestError(
+            f"The body has {switch}={not stream}: call the method {method} `_stream` in its name."
+        )
+    return {**data, switch: True} if stream else data
