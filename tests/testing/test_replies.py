@@ -166,3 +166,10 @@ async def test_replies_fit_the_vendors_document(server, http, document, path, wh
 def with_nullable(schema):
     """OpenAI's 3.1 document still has 3.0's `nullable` in places."""
     return {"anyOf": [schema, {"type": "null"}]} if schema.get("nullable") is True else schema
+
+
+@pytest.mark.parametrize("path", ["responses", "chat/completions"])
+async def test_a_cost_is_reported_with_the_usage(server, http, path):
+    server.script(Reply("Hi", cost=0.25), "Hi")
+    assert (await post(http, path))[1]["usage"]["cost"] == 0.25
+    assert "cost" not in (await post(http, path))[1]["usage"]

@@ -7,10 +7,10 @@ from attrs import evolve, field, frozen
 
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.testing.apis import framing
+from toolwire.testing.apis import chat, converse, framing, gemini, messages
 from toolwire.testing.apis.framing import Api
 from toolwire.testing.faults import Drip, Fault, HtmlPage, Interruption, MalformedEvent, StreamError
-from toolwire.testing.script import ErrorReply, RawReply, Reply
+from toolwire.testing.script import ErrorReply, RawReply, ReceivedRequest, Reply
 
 JSON = "application/json"
 
@@ -38,7 +38,7 @@ class Payload:
         return "json" not in self.headers["content-type"]
 
 
-def from_json(body: JsonObject, reply: Reply) -> Payload:
+def from_json(body: JsonObject | list[JsonObject], reply: Reply) -> Payload:
     """A plain JSON reply."""
     return Payload([jsonio.dumps(body)], {"content-type": JSON, **reply.headers}, 200, reply.fault)
 
@@ -47,6 +47,33 @@ def from_events(events: Iterable[JsonObject], reply: Reply, *ending: bytes) -> P
     """A stream of server-sent events."""
     headers = {"content-type": "text/event-stream; charset=utf-8", **reply.headers}
     return Payload([*map(framing.sse, events), *ending], headers, 200, reply.fault)
+
+
+def from_aws_events(events: Iterable[tuple[str, JsonObject]], reply: Reply) -> Payload:
+    """An AWS event stream."""
+    headers = {"content-type": framing.stream_type("converse"), **reply.headers}
+    return Payload([framing.aws_event(*event) for event in events], headers, 200, reply.fault)
+
+
+def from_reply(api: Api, reply: Reply, request: ReceivedRequest, serial: int) -> Payload:
+    """A reply of an API that stores nothing, which is every one but Responses."""
+    if api == "gemini":
+        body = gemini.body(reply, request, serial)
+        if not request.path.endswith(":streamGenerateContent"):
+            return from_json(body, reply)
+        chunks = gemini.events(reply, body)
+        return (from_events if request.query.get("alt") == "sse" else from_json)(chunks, reply)
+    if api == "converse":
+        body = converse.body(reply, request, serial)
+        if not request.path.endswith("/converse-stream"):
+            return from_json(body, reply)
+        return from_aws_events(converse.events(reply, body), reply)
+    body = (chat if api == "chat" else messages).body(reply, request, serial)
+    if not request.json.get("stream"):
+        return from_json(body, reply)
+    if api == "chat":
+        return from_events(chat.events(reply, body, request), reply, b"data: [DONE]\n\n")
+    return from_events(messages.events(reply, body), reply)
 
 
 def from_error(api: Api | None, error: ErrorReply) -> Payload:

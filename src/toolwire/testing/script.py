@@ -91,7 +91,7 @@ class ErrorReply:
 
 @frozen(kw_only=True)
 class Reply:
-    """A model's answer, sent in the request's protocol: Responses, Chat or Messages.
+    """A model's answer, sent in the request's protocol.
 
     Attributes:
         text: A string streams word by word; a sequence gives the deltas. So do `reasoning` and
@@ -99,6 +99,7 @@ class Reply:
         finish: By default "tool_calls" or "stop". Any value that is not a `FinishReason` is sent
             unchanged, such as "pause_turn".
         usage: By default, a token for each delta and for every four bytes of the request.
+        cost: In dollars, reported with the usage as OpenRouter does, on Responses and Chat.
         polls: How many retrievals find a background response still in progress.
         later_faults: One for each later retrieval or resumption of this response, in order.
     """
@@ -111,6 +112,7 @@ class Reply:
     refusal: tuple[str, ...] = field(default=None, converter=_deltas)
     finish: FinishReason | str | None = None
     usage: Usage | None = None
+    cost: float | None = None
     headers: Mapping[str, str] = field(factory=dict)
     fault: Fault | None = field(default=None, validator=_fault)
     polls: int = 1
@@ -120,6 +122,11 @@ class Reply:
     def finish_reason(self) -> str:
         """`finish`, or its default."""
         return self.finish or ("tool_calls" if self.calls else "stop")
+
+    @property
+    def reported_cost(self) -> dict[str, float]:
+        """What `cost` adds to the usage object."""
+        return {} if self.cost is None else {"cost": self.cost}
 
     def usage_for(self, request: ReceivedRequest) -> Usage:
         """`usage`, or its default."""

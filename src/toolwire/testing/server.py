@@ -9,16 +9,15 @@ import re
 from collections import deque
 from collections.abc import Callable
 from ssl import SSLContext
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self, get_args
 
 from aiohttp import web
 from attrs import evolve
 
 from toolwire.testing import delivery, websocket
-from toolwire.testing.apis import chat, messages
-from toolwire.testing.apis.framing import Api, api_of
+from toolwire.testing.apis.framing import REQUEST_ID_HEADERS, Api, api_of
 from toolwire.testing.connections import Connection, Listener
-from toolwire.testing.payload import Payload, corrupt, from_error, from_events, from_json, from_raw
+from toolwire.testing.payload import Payload, corrupt, from_error, from_raw, from_reply
 from toolwire.testing.refusals import refusal
 from toolwire.testing.script import Answer, ErrorReply, RawReply, ReceivedRequest, Reply, ScriptItem
 from toolwire.testing.state import ResponseStore
@@ -85,10 +84,8 @@ class ScriptedServer:
         """How many connections are open, those idle in a client's pool included."""
         return 0 if self._port is None else len(self._listener.open)
 
-    def model(
-        self, protocol: Literal["responses", "chat", "messages"] = "responses", id: str = "scripted"
-    ) -> Model:
-        """An OpenAI or Anthropic model that points here, with a dummy key."""
+    def model(self, protocol: Api = "responses", id: str = "scripted") -> Model:
+        """A model of OpenAI, Anthropic, Google or Bedrock that points here, with a dummy key."""
         from toolwire import providers
 
         match protocol:
@@ -98,7 +95,11 @@ class ScriptedServer:
                 return providers.OpenAI(api_key="dummy-key", base_url=self.url).chat(id)
             case "messages":
                 return providers.Anthropic(api_key="dummy-key", base_url=self.url).model(id)
-        raise ValueError(f'protocol is "responses", "chat" or "messages", not {protocol!r}.')
+            case "gemini":
+                return providers.Google(api_key="dummy-key", base_url=self.url).model(id)
+            case "converse":
+                return providers.Bedrock(api_key="dummy-key", base_url=self.url).model(id)
+        raise ValueError(f"protocol is one of {', '.join(get_args(Api))}, not {protocol!r}.")
 
     def script(self, *more: ScriptItem) -> None:
         """Append to the script."""
@@ -203,7 +204,7 @@ class ScriptedServer:
     def _refusal(
         self, api: Api | None, request: ReceivedRequest, *, any_path: bool
     ) -> ErrorReply | None:
-        if api not in ("responses", "chat", "messages") or request.method == "GET":
+        if api is None or request.method == "GET":
             return None if any_path else _no_route(request)
         if not isinstance(request.json, dict):
             return ErrorReply(400, "The request's body is not a JSON object.", code="invalid_json")
@@ -214,20 +215,15 @@ class ScriptedServer:
     ) -> Payload:
         if isinstance(answer, RawReply):
             return from_raw(api, answer)
-        header = "request-id" if api == "messages" else "x-request-id"
-        answer = evolve(answer, headers={header: f"req_{serial}", **answer.headers})
+        if header := REQUEST_ID_HEADERS.get(api):
+            answer = evolve(answer, headers={header: f"req_{serial}", **answer.headers})
         if isinstance(answer, ErrorReply):
             return from_error(api, answer)
+        if api is None:
+            return from_error(api, _no_route(request))
         if api == "responses":
             return self._store.create(answer, request, serial)
-        if api not in ("chat", "messages"):
-            return from_error(api, _no_route(request))
-        body = (chat if api == "chat" else messages).body(answer, request, serial)
-        if not request.json.get("stream"):
-            return from_json(body, answer)
-        if api == "chat":
-            return from_events(chat.events(answer, body, request), answer, b"data: [DONE]\n\n")
-        return from_events(messages.events(answer, body), answer)
+        return from_reply(api, answer, request, serial)
 
 
 def _checked(item: ScriptItem) -> ScriptItem:
@@ -248,6 +244,6 @@ def _no_route(request: ReceivedRequest) -> ErrorReply:
         return ErrorReply(404, f"No response has the id {path['id']!r}.")
     return ErrorReply(
         404,
-        f"Nothing answers {request.method} {request.path}. A Reply speaks Responses, Chat and "
-        "Messages; script a RawReply for anything else.",
+        f"Nothing answers {request.method} {request.path}. A Reply answers a model call on "
+        "Responses, Chat, Messages, Gemini or Converse; script a RawReply for anything else.",
     )

@@ -31,7 +31,7 @@ def body(reply: Reply, request: ReceivedRequest, serial: int) -> JsonObject:
         "created": int(time.time()),
         "model": request.json.get("model", "scripted"),
         "choices": [_choice("message", message, reply.finish_reason)],
-        "usage": _usage(reply.usage_for(request)),
+        "usage": _usage(reply.usage_for(request)) | reply.reported_cost,
     }
 
 

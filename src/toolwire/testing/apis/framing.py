@@ -1,15 +1,26 @@
 """Which API a path belongs to, and how it frames events and errors."""
 
+import base64
 import struct
 import zlib
 from typing import Literal, TypeAlias
 
+from toolwire.errors import DecodeError
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.testing.faults import StreamError
-from toolwire.testing.script import ErrorReply
+from toolwire.testing.script import Call, ErrorReply
 
 Api: TypeAlias = Literal["responses", "chat", "messages", "gemini", "converse"]
+
+# The header in which each API names the request. Gemini has none.
+REQUEST_ID_HEADERS: dict[Api | None, str] = {
+    None: "x-request-id",
+    "responses": "x-request-id",
+    "chat": "x-request-id",
+    "messages": "request-id",
+    "converse": "x-amzn-requestid",
+}
 
 NOT_JSON = b'{"type":"malformed","text":"never closed'
 
@@ -55,6 +66,25 @@ def sse(event: JsonObject) -> bytes:
     """A server-sent event, named after its `type` if it has one."""
     name = f"event: {event['type']}\n".encode() if "type" in event else b""
     return b"%sdata: %s\n\n" % (name, jsonio.dumps(event))
+
+
+def aws_event(name: str, payload: JsonObject) -> bytes:
+    """An event of an AWS event stream."""
+    return _aws_frame("event", {":event-type": name}, jsonio.dumps(payload))
+
+
+def arguments_of(call: Call) -> JsonObject | None:
+    """A call's arguments, for the APIs that send them parsed; `None` unless they are an object."""
+    try:
+        arguments = jsonio.loads(call.raw_arguments)
+    except DecodeError:
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def signature(serial: int) -> str:
+    """A reasoning signature. It is base 64, because Google's SDK decodes it."""
+    return base64.b64encode(f"signed-{serial}".encode()).decode()
 
 
 def error_body(api: Api | None, error: ErrorReply) -> tuple[JsonObject, dict[str, str]]:

@@ -50,7 +50,7 @@ def body(reply: Reply, request: ReceivedRequest, serial: int) -> JsonObject:
         **{key: value if asked.get(key) is None else asked[key] for key, value in _ECHOED.items()},
         "tools": [{"strict": None, **t} if t.get("type") == "function" else t for t in tools],
         "output": output,
-        "usage": _usage(reply.usage_for(request)),
+        "usage": _usage(reply.usage_for(request)) | reply.reported_cost,
     }
 
 
