@@ -12,7 +12,7 @@ from toolwire_codegen.emitting.python import annotation, docstring, formatted, w
 from toolwire_codegen.modelling import names, streams
 from toolwire_codegen.modelling.api import Api, Content, Parameter
 from toolwire_codegen.modelling.methods import Method
-from toolwire_codegen.modelling.operations import is_absolute
+from toolwire_codegen.modelling.routes import is_absolute
 from toolwire_codegen.modelling.shapes import ANY, NULL, Array, Enum, Map, Shape, union
 
 _IMPORTS = """

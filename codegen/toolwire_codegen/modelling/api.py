@@ -10,6 +10,7 @@ import attrs
 from toolwire.runtime.openapi import Part, Scheme, Server
 from toolwire.runtime.openapi.media import Kind, kind_of
 from toolwire_codegen.modelling.shapes import Definitions, Shape
+from toolwire_codegen.reading.document import Node
 
 
 @attrs.frozen
@@ -24,6 +25,7 @@ class Parameter:
     style: str | None = None
     explode: bool | None = None
     reserved: bool = False
+    schema: Node | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
 
 @attrs.frozen
@@ -34,6 +36,7 @@ class Content:
     shape: Shape
     pointer: str
     parts: dict[str, Part] = attrs.Factory(dict)
+    schema: Node | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
     @property
     def kind(self) -> Kind:
@@ -50,6 +53,8 @@ class Operation:
     method: str
     path: str
     pointer: str
+    node: Node = attrs.field(eq=False, repr=False)
+    tags: tuple[str, ...]
     description: str
     deprecated: bool
     parameters: list[Parameter]
