@@ -13,13 +13,14 @@ from toolwire.runtime import jsonio
 from toolwire.runtime.codec.fields import members
 from toolwire.runtime.files import File
 from toolwire.runtime.model import WireModel
-from toolwire.runtime.openapi.media import essence, kind_of
+from toolwire.runtime.openapi.media import RECORD_SEPARATOR, essence, kind_of
 from toolwire.runtime.openapi.parameters import Parameter, pairs, text, utf8
 from toolwire.runtime.openapi.sources import as_file, is_file, open_content
 from toolwire.runtime.transport.uploads import Upload, join
 
 JSON_PATCH = "application/json-patch+json"
 
+_STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
 _OCTETS = "application/octet-stream"
 _UNQUOTABLE = re.compile(r'["\\\x00-\x1f\x7f]')
 
@@ -50,9 +51,9 @@ def choose(accepted: Sequence[Body], value: Any, data: Any, content_type: str | 
         return Body(content_type, parts=next(same, Body("")).parts)
     if isinstance(value, WireModel):
         accepted = [body for body in accepted if type(value) in members(body.hint)] or accepted
-    # A JSON Patch is a list of operations, and every other kind of patch is an object.
-    is_list = isinstance(data, list)
-    accepted = [b for b in accepted if (essence(b.media_type) == JSON_PATCH) == is_list] or accepted
+    if len(accepted) == 1:
+        return accepted[0]
+    accepted = _for_patch(accepted, data)
     wanted: tuple[str, ...] = ()
     if is_file(data):
         wanted = ("binary", "text", "lines")
@@ -63,16 +64,29 @@ def choose(accepted: Sequence[Body], value: Any, data: Any, content_type: str | 
     return next((body for body in accepted if kind_of(body.media_type) in wanted), accepted[0])
 
 
+def _for_patch(accepted: Sequence[Body], data: Any) -> Sequence[Body]:
+    """Narrow the choice among kinds of patch: a JSON Patch is a list, and the others are objects.
+
+    For an object, Kubernetes' own clients use its strategic merge, which keeps a list's items.
+    """
+    is_list = isinstance(data, list)
+    best = JSON_PATCH if is_list else _STRATEGIC_MERGE_PATCH
+    fitting = [body for body in accepted if essence(body.media_type) == best]
+    return fitting or [b for b in accepted if essence(b.media_type) != JSON_PATCH] or accepted
+
+
 async def encode(body: Body, data: Any) -> tuple[bytes | Upload, str]:
     """The content for unstructured `data`, and their content type."""
     kind = kind_of(body.media_type)
     if is_file(data):
         file = as_file(data, "")
         return await open_content(file.content), _content_type(body.media_type, file)
-    if kind == "json":
+    is_yaml = essence(body.media_type).endswith("yaml")  # JSON is valid YAML.
+    if kind == "json" or (is_yaml and isinstance(data, dict | list)):
         return jsonio.dumps(data), body.media_type
     if kind == "lines" and isinstance(data, list):
-        return b"".join(jsonio.dumps(item) + b"\n" for item in data), body.media_type
+        start = RECORD_SEPARATOR if essence(body.media_type).endswith("json-seq") else b""
+        return b"".join(start + jsonio.dumps(item) + b"\n" for item in data), body.media_type
     if kind == "form" and isinstance(data, dict):
         found = (_form_pairs(k, v, body.parts.get(k, Part())) for k, v in data.items())
         return "&".join(pair for some in found for pair in some).encode(), body.media_type

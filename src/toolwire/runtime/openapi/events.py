@@ -1,6 +1,14 @@
 """Typed iteration over a reply of server-sent events or JSON lines."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+)
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from attrs import field, frozen
@@ -9,8 +17,10 @@ from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, Requ
 from toolwire.runtime import jsonio
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.framing import Frame, Framer, SseFramer
-from toolwire.runtime.limits import Limits, too_large
+from toolwire.runtime.limits import Limits
+from toolwire.runtime.model import Unknown
 from toolwire.runtime.openapi.failures import api_error
+from toolwire.runtime.openapi.lines import LineFramer
 from toolwire.runtime.openapi.media import essence, is_watch, kind_of
 from toolwire.runtime.openapi.replies import RawResponse
 from toolwire.runtime.transport.failures import parse_error_body
@@ -30,6 +40,8 @@ class Events:
     Attributes:
         tag: The key that names an event's kind.
         ends: Event types (or `[DONE]`) that mark a stream as complete.
+        named: The type of an event's data by the event's name, where that decides it.
+        json_strings: Data of type `str` is a JSON string, and not plain text.
         watch: Each event is a `WatchEvent`, and `hint` describes its object.
         enveloped: `hint` describes `{"event": name, "data": data}`, not the data alone.
         error_events: The document has events for errors, so they are yielded and not raised.
@@ -41,6 +53,8 @@ class Events:
     ends: tuple[str, ...] = field(default=(), kw_only=True)
     enveloped: bool = field(default=False, kw_only=True)
     error_events: bool = field(default=False, kw_only=True)
+    named: Mapping[str, Any] = field(factory=dict, kw_only=True, hash=False)
+    json_strings: bool = field(default=False, kw_only=True)
     watch: bool = field(default=False, kw_only=True)
 
 
@@ -122,7 +136,7 @@ def _framer(events: Events, reply: HttpReply | RawResponse[Any], limits: Limits)
     content_type = reply.headers.get("content-type", "")
     kind, declared = kind_of(content_type), kind_of(events.media_type)
     if kind == "lines" or (declared == "lines" and kind != "events"):
-        return _LineFramer(limits.max_event_bytes)
+        return LineFramer(limits.max_event_bytes)
     if kind != "events" and essence(content_type) not in ("", "text/plain") and reply.status != 204:
         raise DecodeError(
             f"The server answered with {essence(content_type)[:80]!r}, not a stream. "
@@ -139,6 +153,7 @@ class _Decoder:
         self._framer = _framer(events, reply, limits)
         self._max_depth = limits.max_depth
         self._structure = structurer(events.hint, lenient=True)
+        self._named = {name.encode(): hint for name, hint in events.named.items()}
         self.complete = not events.ends
         self.done = False
 
@@ -167,14 +182,17 @@ class _Decoder:
 
     def _decode(self, name: bytes, content: bytes, unterminated: bool) -> Any:
         events = self._events
-        if self.done or not (content or events.hint is str):
+        hint = self._named.get(name or b"message", Any) if self._named else events.hint
+        is_text = hint is str and not events.json_strings
+        if self.done or not (content or is_text):
             return _SKIP
         if content == _DONE:
             self.done = True
             self.complete = self.complete or DONE in events.ends
             if not (events.enveloped and name):
                 return _SKIP
-        data = self._parse(name, content, unterminated)
+        may_be_text = hint is Any or events.enveloped or name == b"error"
+        data = self._parse(content, is_text, may_be_text, unterminated)
         is_object = type(data) is dict
         if not events.error_events and (name == b"error" or (is_object and _is_error(data))):
             raise api_error(data)
@@ -187,17 +205,20 @@ class _Decoder:
             self.complete = any(kind in events.ends for kind in kinds)
         if events.enveloped:
             data = {"event": name.decode(errors="replace") or "message", "data": data}
-        return self._structure(data)
+        if not self._named:
+            return self._structure(data)
+        if (name or b"message") in self._named:
+            return structurer(hint, lenient=True)(data)
+        return Unknown({"event": name.decode(errors="replace") or "message", "data": data})
 
-    def _parse(self, name: bytes, content: bytes, unterminated: bool) -> Any:
-        events = self._events
+    def _parse(self, content: bytes, is_text: bool, may_be_text: bool, unterminated: bool) -> Any:
         try:
-            if events.hint is not str:
+            if not is_text:
                 return jsonio.loads(content, self._max_depth)
         except LimitError:
             raise
         except DecodeError:
-            if not (unterminated or events.hint is Any or events.enveloped or name == b"error"):
+            if not (unterminated or may_be_text):
                 raise
         if unterminated and content != _DONE:
             raise IncompleteStreamError("The stream ended in the middle of an event.")
@@ -207,25 +228,3 @@ class _Decoder:
 def _is_error(data: dict[str, Any]) -> bool:
     """Whether this is the error that many servers put in place of an event."""
     return bool(error := data.get("error")) and (len(data) == 1 or isinstance(error, dict))
-
-
-class _LineFramer:
-    """One frame for each line."""
-
-    def __init__(self, max_event_bytes: int) -> None:
-        self._limit = max_event_bytes
-        self._line = bytearray()
-
-    def feed(self, chunk: bytes) -> Iterator[Frame]:
-        for index, piece in enumerate(chunk.split(b"\n")):
-            if index:
-                yield from self.close()
-            self._line += piece
-            if len(self._line) > self._limit:
-                raise too_large("A line", self._limit)
-
-    def close(self) -> Iterator[Frame]:
-        # 0x1E is the record separator of JSON text sequences (RFC 7464).
-        line, self._line = bytes(self._line).strip(b"\x1e\r \t"), bytearray()
-        if line:
-            yield b"", line

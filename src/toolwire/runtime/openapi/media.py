@@ -4,6 +4,9 @@ from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["json", "form", "multipart", "events", "lines", "text", "binary"]
 
+RECORD_SEPARATOR = b"\x1e"
+"""What starts each item of a JSON text sequence (RFC 7464)."""
+
 _LINES = ("jsonl", "ndjson", "jsonlines", "json-lines", "json-seq", "stream+json")
 
 

@@ -1,24 +1,25 @@
 """Follows a paginated operation from page to page, with no I/O.
 
-The goal is to yield every item once, and to raise where a server would have us loop or leave.
+The goal is to yield every item once, and to raise where a server would have us loop for ever.
 `Pager.read` takes a page's items. `Pager.advance` then works out the next call, from a link, a
 cursor or a count, and runs only if the consumer asks for more.
 """
 
 import re
+import string
 from typing import Any, Literal, TypeAlias
+from urllib.parse import quote
 
 from attrs import evolve, field, frozen
 from yarl import URL
 
-from toolwire.errors import PaginationError
+from toolwire.errors import DecodeError, PaginationError
 from toolwire.runtime.codec import structurer, unstructure
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.model import UNSET
 from toolwire.runtime.openapi.calls import Call
 from toolwire.runtime.openapi.parameters import Parameter
 from toolwire.runtime.openapi.replies import RawResponse, check_modified, parse_json
-from toolwire.runtime.transport.auth import public_url
 
 Keys: TypeAlias = tuple[str, ...]
 """A path into a JSON object."""
@@ -41,6 +42,7 @@ class Paging:
         item_key: The cursor is this field of the page's last item.
         more: A flag that is false on the last page.
         total: The number of items on all pages.
+        total_pages: The number of pages.
         first: The number of the first page.
     """
 
@@ -53,6 +55,7 @@ class Paging:
     item_key: str = field(default="", kw_only=True)
     more: Keys = field(default=(), kw_only=True)
     total: Keys = field(default=(), kw_only=True)
+    total_pages: Keys = field(default=(), kw_only=True)
     first: int = field(default=1, kw_only=True)
     media_type: str = field(default="application/json", kw_only=True)
 
@@ -69,6 +72,10 @@ class Pager:
         self._paging = paging
         self._limits = limits
         self._position = _given_position(paging, call)
+        if paging.style == "page" and self._position is None:
+            # Some servers do not paginate at all unless they are given a page's number.
+            self._position = paging.first
+            self.call = _call_at(paging, call, paging.first)
         self._visited = {str(self._position)}
         self._data: Any = None
         self._items: list[Any] = []
@@ -79,6 +86,8 @@ class Pager:
         paging = self._paging
         check_modified(page.status, page.headers)
         self._data = parse_json(page, self._limits) if page.content else None
+        if paging.items and not isinstance(self._data, dict | None):
+            raise DecodeError(f"The page is not an object with its items in {paging.items[0]!r}.")
         found = _at(self._data, paging.items)
         items = [] if found is None else found  # Some servers leave an empty list out.
         item: Any = paging.item
@@ -111,20 +120,24 @@ class Pager:
         paging, data, items = self._paging, self._data, self._items
         if paging.style == "link":
             link = _at(data, paging.next) if paging.next else _next_link(page)
-            return _same_origin(str(link), url) if link else None
+            return _absolute(str(link), url) if link else None
         if paging.style == "cursor":
             if paging.item_key:
                 return _at(items[-1], (paging.item_key,)) if items else None
             return _at(data, paging.next)
         if paging.style == "page":
-            position = 1 + int(paging.first if self._position is None else self._position)
-            passed = self._count
+            position, passed = int(self._position) + 1, self._count
+            if _is_reached(_at(data, paging.total_pages), position - paging.first):
+                return None
         else:
             position = passed = int(self._position or 0) + len(items)
-        total = _at(data, paging.total) if paging.total else None
         # A short page is not taken for the last, since a server may cap the size asked for.
-        is_last = not items or (type(total) is int and 0 < total <= passed)
-        return None if is_last else position
+        return None if not items or _is_reached(_at(data, paging.total), passed) else position
+
+
+def _is_reached(total: Any, count: int) -> bool:
+    """Whether `count` has reached the `total` that a reply may have stated."""
+    return type(total) is int and 0 < total <= count
 
 
 def _at(data: Any, keys: Keys) -> Any:
@@ -138,7 +151,7 @@ def _given_position(paging: Paging, call: Call) -> Any:
     if paging.in_body:
         return None if call.body is UNSET else _at(unstructure(call.body), (paging.parameter,))
     given = (p for p in call.parameters if _selects_page(paging, p) and not p.absent)
-    return next((parameter.value for parameter in given), None)
+    return next((parameter.data() for parameter in given), None)
 
 
 def _selects_page(paging: Paging, parameter: Parameter) -> bool:
@@ -165,17 +178,10 @@ def _next_link(page: RawResponse[Any]) -> str | None:
     return None
 
 
-def _same_origin(link: str, url: str) -> str:
-    """`link` as an absolute address. Credentials go with it, so it must stay at `url`'s origin."""
-    here = URL(url, encoded=True)
+def _absolute(link: str, url: str) -> str:
+    """`link`, resolved against the address of the page that has it."""
     try:
-        there = here.join(URL(link.strip().replace(" ", "%20"), encoded=True)).with_fragment(None)
-        same = (there.scheme, there.host, there.port) == (here.scheme, here.host, here.port)
+        relative = URL(quote(link.strip(), safe=string.punctuation), encoded=True)
+        return str(URL(url, encoded=True).join(relative).with_fragment(None).with_user(None))
     except ValueError:
         raise PaginationError("The link to the next page is not a URL.") from None
-    if not same:
-        raise PaginationError(
-            f"The next page is at another origin, {public_url(str(there))!r}, and was not "
-            "fetched. If you trust that address, use it as the base URL."
-        )
-    return str(there)

@@ -18,6 +18,7 @@ from toolwire.runtime.model import UNSET
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
+_IN_QUERY = ("query", "querystring")
 _DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
 _SAFE_IN_PATH = "/:@!$&'()*+,;=%"
 # RFC 3986's reserved characters, less those that would end the value or the query.
@@ -29,10 +30,11 @@ _SAFE_IN_COOKIE = "!#$&'()*+/:<=>?@[]^`{|}"
 class Parameter:
     """One argument of a call. `None` and `UNSET` are left out.
 
-    Besides OpenAPI's styles there is `json`, for a parameter described by `content`.
+    Besides OpenAPI's styles there is `json`, for a parameter described by `content`. The location
+    `querystring` is a whole query: an object's members, or else the value as one piece of text.
     """
 
-    location: Literal["path", "query", "header", "cookie"]
+    location: Literal["path", "query", "querystring", "header", "cookie"]
     name: str
     value: Any = field(repr=False)
     style: str | None = field(default=None, kw_only=True)
@@ -52,6 +54,10 @@ class Parameter:
     def escape(self, value: Any) -> str:
         """A name or a scalar, encoded for this parameter's location."""
         if self.location == "header":
+            return text(value)
+        if self.style == "cookie":  # OpenAPI 3.2's style, which encodes nothing.
+            if ";" in text(value):
+                raise RequestError(f"The cookie {self.name!r} cannot contain ';'.")
             return text(value)
         reserved = "/:@" if self.location == "path" else _RESERVED
         safe = _SAFE_IN_COOKIE if self.location == "cookie" else reserved if self.reserved else ""
@@ -101,6 +107,8 @@ def pairs(parameter: Parameter) -> list[str]:
     if parameter.absent:
         return []
     data = parameter.data()
+    if parameter.location == "querystring" and not isinstance(data, dict):
+        return [parameter.escape(data)]
     if parameter.style == "deepObject":
         found = _bracketed(parameter.name, data)
         return [f"{parameter.escape(name)}={parameter.escape(value)}" for name, value in found]
@@ -142,7 +150,7 @@ def target(template: str, parameters: Iterable[Parameter]) -> str:
         for index, piece in enumerate(pieces)
     )
     path, _, fixed = filled.partition("?")
-    query = [pair for p in parameters if p.location == "query" for pair in pairs(p)]
+    query = [pair for p in parameters if p.location in _IN_QUERY for pair in pairs(p)]
     query = [fixed, *query] if fixed else query
     return f"/{path.removeprefix('/')}{'?' if query else ''}{'&'.join(query)}"
 

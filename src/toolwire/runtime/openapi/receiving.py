@@ -7,7 +7,9 @@ set of methods. The method describes its request as usual, and they take over be
 import asyncio
 import inspect
 import os
+import shutil
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, ParamSpec, Self, TypeVar, overload
 from uuid import uuid4
@@ -110,10 +112,15 @@ class Download:
         Raises:
             NotModifiedError: The server answered 304, so the file was left as it is.
         """
-        target = Path(path)
+        # A symbolic link is written through, as `open` would do.
+        target = await asyncio.to_thread(Path(path).resolve)
+        if await asyncio.to_thread(target.is_dir):
+            raise RequestError(f"{str(path)!r} is a directory. Save the download as a file in it.")
         partial = target.with_name(f".{uuid4().hex}.part")
         try:
             with await asyncio.to_thread(partial.open, "xb") as file:
+                with suppress(FileNotFoundError):  # A private file stays private.
+                    await asyncio.to_thread(shutil.copymode, target, partial)
                 async with self:
                     check_modified(self.status, self.headers)
                     size = await self._write_to(file)

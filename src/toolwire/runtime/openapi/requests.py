@@ -7,21 +7,24 @@ from uuid import uuid4
 
 from yarl import URL
 
-from toolwire.errors import ConfigurationError, RequestError
+from toolwire.errors import ConfigurationError, PaginationError, RequestError
 from toolwire.runtime.codec import unstructure
 from toolwire.runtime.model import UNSET
 from toolwire.runtime.openapi import bodies
 from toolwire.runtime.openapi.calls import Call, MethodOptions, Server
 from toolwire.runtime.openapi.parameters import PLACEHOLDER, Parameter, pairs, simple, target
 from toolwire.runtime.openapi.security import CallCredentials
-from toolwire.runtime.transport.auth import HttpRequest
+from toolwire.runtime.transport.auth import HttpRequest, public_url
 from toolwire.runtime.transport.http import http_url
 from toolwire.runtime.transport.uploads import Upload
 
 IDEMPOTENCY_HEADER = re.compile(r"(x-)?idempotency[-_]?key", re.IGNORECASE)
 """Matches the name of a header by which a server recognises a repeated request."""
 
-_NOT_IDEMPOTENT = ("POST", "PATCH")
+READING_METHODS = ("GET", "HEAD", "OPTIONS", "QUERY", "TRACE")
+"""The HTTP methods that change nothing on the server."""
+
+_IDEMPOTENT_METHODS = (*READING_METHODS, "PUT", "DELETE")
 
 
 async def build_request(
@@ -45,12 +48,11 @@ async def build_request(
             content = Upload.of(content).reporting(options["on_upload"])
     headers |= _parameter_headers(parameters, headers.get("cookie"))
     headers |= lowered(options.get("extra_headers", {}))
-    repeatable = call.method not in _NOT_IDEMPOTENT if call.idempotent is None else call.idempotent
-    if not repeatable:
-        _fill_idempotency_key(call, headers)
-        repeatable = any(map(IDEMPOTENCY_HEADER.fullmatch, headers))
+    _fill_idempotency_key(call, headers)
+    idempotent = call.method in _IDEMPOTENT_METHODS if call.idempotent is None else call.idempotent
+    repeatable = idempotent or any(map(IDEMPOTENCY_HEADER.fullmatch, headers))
     if call.url:
-        url = _with_credentials(call.url, credentials)
+        url = _with_credentials(_same_origin(call.url, base_url), credentials)
     else:
         url = _join(base_url, target(call.path, parameters))
     if isinstance(content, Upload):
@@ -85,6 +87,17 @@ def _with_query(url: str, query: str) -> str:
     return url + ("&" if "?" in url else "?") + query if query else url
 
 
+def _same_origin(link: str, base_url: str) -> str:
+    """`link`, if it is at the API's own origin. Credentials would go with it."""
+    here, there = http_url(base_url), URL(link, encoded=True)
+    if (there.scheme, there.host, there.port) != (here.scheme, here.host, here.port):
+        raise PaginationError(
+            f"The next page is at another origin, {public_url(link)!r}, and was not fetched. "
+            "If you trust that address, use it as the base URL."
+        )
+    return link
+
+
 def _with_credentials(url: str, credentials: CallCredentials) -> str:
     """A server's link to the next page, with the query credentials that it lacks."""
     present = URL(url, encoded=True).query
@@ -93,9 +106,10 @@ def _with_credentials(url: str, credentials: CallCredentials) -> str:
 
 
 def _fill_idempotency_key(call: Call, headers: dict[str, str]) -> None:
-    for parameter in call.parameters:
-        if parameter.location == "header" and IDEMPOTENCY_HEADER.fullmatch(parameter.name):
-            headers.setdefault(parameter.name.lower(), str(uuid4()))
+    """Where the operation has a header for a key, and the caller gave none, make one up."""
+    declared = (p.name for p in call.parameters if p.location == "header")
+    if name := next(filter(IDEMPOTENCY_HEADER.fullmatch, declared), None):
+        headers[name.lower()] = headers.get(name.lower()) or str(uuid4())
 
 
 def _with_extra_query(parameters: list[Parameter], options: MethodOptions) -> list[Parameter]:
