@@ -1,0 +1,1 @@
+"""Reads request bodies and message lists that were written for another SDK."""
