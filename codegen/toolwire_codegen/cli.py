@@ -12,7 +12,7 @@ from pathlib import Path
 
 from toolwire.errors import ConfigurationError
 from toolwire.extras import needs_extra
-from toolwire_codegen.config import BuildTarget, read_targets
+from toolwire_codegen.config import FEATURES, BuildTarget, chosen_options, read_targets
 from toolwire_codegen.emitting import output
 from toolwire_codegen.errors import CodegenError, printable
 
@@ -63,6 +63,13 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("--no-client", action="store_true", help="write the models alone")
     generate.add_argument("--check", action="store_true", help="write nothing; exit 1 if stale")
     repeatable(generate, "--overlay", "FILE", "an OpenAPI overlay to apply first")
+    for feature, about in FEATURES.items():
+        generate.add_argument(
+            f"--{feature}", dest=feature, action=argparse.BooleanOptionalAction, help=about
+        )
+    generate.add_argument(
+        "--upgrade", action="store_true", help="give an older package the types of a new one"
+    )
 
     diff = command("diff", "List what changes on the wire; exit 1 if something breaks.")
     diff.set_defaults(run=_diff)
@@ -76,9 +83,9 @@ def _parser() -> argparse.ArgumentParser:
     drift.add_argument("vendor_dir", type=Path, metavar="DIR", help="holds the vendors' documents")
 
     for subcommand in (generate, diff):
-        repeatable(
-            subcommand, "--operation", "NAME", "only this operationId, method or 'GET /path'"
-        )
+        about = "only this operationId, method or 'GET /path', where * matches anything"
+        repeatable(subcommand, "--operation", "NAME", about)
+        repeatable(subcommand, "--tag", "NAME", "only the operations with this tag")
         subcommand.add_argument(
             "--ref-root", type=Path, metavar="DIR", help="let references reach files under DIR"
         )
@@ -95,8 +102,10 @@ def _show(lines: Iterable[str]) -> None:
 
 
 def _targets(args: argparse.Namespace) -> list[BuildTarget]:
+    options = chosen_options({name: getattr(args, name) for name in FEATURES}, upgrade=args.upgrade)
     if args.spec is None:
-        if args.out or args.overlay or args.operation or args.ref_root or args.no_client:
+        selects = args.operation or args.tag
+        if args.out or args.overlay or selects or args.ref_root or args.no_client or options:
             raise CodegenError("Name a document too: toolwire-codegen generate SPEC --out DIR.")
         return read_targets(_PYPROJECT, args.target)
     if args.out is None or args.target:
@@ -109,6 +118,8 @@ def _targets(args: argparse.Namespace) -> list[BuildTarget]:
         overlays=args.overlay,
         operations=args.operation,
         ref_root=args.ref_root,
+        tags=args.tag,
+        options=options,
     )
     return [target]
 
@@ -137,10 +148,11 @@ def _diff(args: argparse.Namespace) -> int:
     from toolwire_codegen.comparing import report
     from toolwire_codegen.comparing.apis import compare, narrowed
     from toolwire_codegen.modelling.operations import read_api
+    from toolwire_codegen.modelling.selection import selectors
     from toolwire_codegen.reading.load import load
 
     old, new = (read_api(load(p, args.overlay, args.ref_root)) for p in (args.old, args.new))
-    changes = compare(*narrowed(old, new, args.operation))
+    changes = compare(*narrowed(old, new, selectors(args.operation, args.tag)))
     _show(report.as_json(changes).split("\n") if args.json else report.as_lines(changes))
     return 1 if any(change.breaking for change in changes) else 0
 

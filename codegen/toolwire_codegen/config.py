@@ -12,7 +12,27 @@ from toolwire_codegen.errors import CodegenError
 
 _TABLE = "tool.toolwire-codegen.targets"
 _SETTINGS = {"spec": str, "out": str, "client": bool, "overlays": list, "operations": list}
-_SETTINGS |= {"ref-root": str, "drift": str}
+_SETTINGS |= {"ref-root": str, "drift": str, "tags": list, "upgrade": bool}
+_SETTINGS |= {"rename-methods": dict, "rename-classes": dict}
+
+FEATURES = {
+    "tools": "also write `tools.make_tools`, which offers the operations to a model",
+    "group-by-tag": "group the methods by tag, as in `client.issues.create`",
+    "rich-formats": "use datetime, date, UUID and Decimal for their string formats",
+}
+"""The optional features of a package, by the name of their setting and command-line flag."""
+_SETTINGS |= dict.fromkeys(FEATURES, bool)
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    """How a package is generated. Its manifest keeps these for the next run."""
+
+    tools: bool = False
+    group_by_tag: bool = False
+    rich_formats: bool = False
+    legacy: bool = False
+    """Whether it keeps the names and types of toolwire's first generator, which created it."""
 
 
 @attrs.frozen(kw_only=True)
@@ -27,6 +47,17 @@ class BuildTarget:
     operations: Sequence[str] = ()
     ref_root: Path | None = None
     drift: Path | None = None
+    tags: Sequence[str] = ()
+    options: Mapping[str, bool] = attrs.Factory(dict)
+    """The fields of `Options` that were set. The others stay as the manifest has them."""
+    method_renames: Mapping[str, str] = attrs.Factory(dict)
+    class_renames: Mapping[str, str] = attrs.Factory(dict)
+
+
+def chosen_options(features: Mapping[str, bool | None], *, upgrade: bool) -> dict[str, bool]:
+    """The fields of `Options` for the `FEATURES` that are not `None`."""
+    chosen = {name.replace("-", "_"): on for name, on in features.items() if on is not None}
+    return chosen | ({"legacy": False} if upgrade else {})
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -78,4 +109,11 @@ def _target(name: str, table: Any, pyproject: Path) -> BuildTarget:
         operations=[str(operation) for operation in table.get("operations", ())],
         ref_root=base / table["ref-root"] if "ref-root" in table else None,
         drift=base / table["drift"] if "drift" in table else None,
+        tags=[str(tag) for tag in table.get("tags", ())],
+        options=chosen_options(
+            {feature: table.get(feature, False) for feature in FEATURES},
+            upgrade=table.get("upgrade", False),
+        ),
+        method_renames={key: str(new) for key, new in table.get("rename-methods", {}).items()},
+        class_renames={key: str(new) for key, new in table.get("rename-classes", {}).items()},
     )

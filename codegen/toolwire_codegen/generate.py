@@ -1,6 +1,5 @@
 """Run the stages for one `BuildTarget`: read the document, model it, and emit source text."""
 
-import json
 import os
 from pathlib import Path
 
@@ -9,15 +8,16 @@ import attrs
 from toolwire_codegen.config import BuildTarget
 from toolwire_codegen.emitting.client import emit_client
 from toolwire_codegen.emitting.models import emit_models
-from toolwire_codegen.emitting.output import MARK, generated_text
+from toolwire_codegen.emitting.output import MARK, generated_files, generated_text
 from toolwire_codegen.emitting.python import docstring
 from toolwire_codegen.errors import CodegenError, Note
+from toolwire_codegen.manifest import MANIFEST, Manifest, dumps, read_manifest
 from toolwire_codegen.modelling.api import Api
 from toolwire_codegen.modelling.methods import plan_methods, settle_files
+from toolwire_codegen.modelling.naming import Naming
 from toolwire_codegen.modelling.operations import read_api
+from toolwire_codegen.modelling.selection import selectors
 from toolwire_codegen.reading.load import load
-
-MANIFEST = "toolwire-codegen.json"
 
 # Lint rules that the document's text and names, or the user's ruff settings, could trigger.
 _NOQA = "# ruff: noqa: E501, E741, E742, E743, I001, RUF001, RUF002, RUF100"
@@ -37,23 +37,25 @@ def generate(target: BuildTarget) -> Generated:
     out, is_module = target.out, target.out.suffix == ".py"
     if is_module and target.client:
         raise CodegenError(f"{out}: a client needs a directory. For models alone, turn it off.")
+    previous = Manifest() if is_module else read_manifest(out)
+    options = attrs.evolve(previous.options, **target.options)
+    naming = Naming(options, previous.names, target.method_renames)
     document = load(target.spec, target.overlays, target.ref_root)
-    api = read_api(document, target.operations, {} if is_module else _previous_names(out))
+    api = read_api(document, selectors(target.operations, target.tags), naming)
     methods = plan_methods(api, document.notes) if target.client else []
     settle_files(api.definitions, methods)
-    notes = sorted(set(document.notes))
     title = api.title or "the API"
     header = _header(f"{title}: the models.")
     models = emit_models(api.definitions, header=header, lenient=target.client)
     if is_module:
-        return Generated(api, {out: models}, notes)
-    header = _header(f"{title}: the client.")
-    files = {
-        out / "__init__.py": _package(api, client=target.client),
-        out / "models.py": models,
-        out / "client.py": emit_client(api, methods, header=header) if target.client else None,
-        out / MANIFEST: _manifest(api, notes),
-    }
+        return Generated(api, {out: models}, sorted(set(document.notes)))
+    modules = {"__init__.py": _package(api, client=target.client), "models.py": models}
+    if target.client:
+        modules |= emit_client(api, methods, lambda about: _header(f"{title}: {about}."))
+    notes = sorted(set(document.notes))
+    files: dict[Path, str | None] = dict.fromkeys(generated_files(out))
+    files |= {out / name: text for name, text in modules.items()}
+    files[out / MANIFEST] = dumps(Manifest(options, naming.given), notes)
     if not os.path.lexists(out / "py.typed") or generated_text(out / "py.typed"):
         files[out / "py.typed"] = f"# {MARK}\n"
     return Generated(api, files, notes)
@@ -69,24 +71,3 @@ def _package(api: Api, *, client: bool) -> str:
         return f'{header}\nfrom . import models\n\n__all__ = ["models"]\n'
     imports = "from . import models\nfrom .client import Client"
     return f'{header}\n{imports}\n\n__all__ = ["Client", "models"]\n'
-
-
-def _manifest(api: Api, notes: list[Note]) -> str:
-    names = {group: dict(sorted(given.items())) for group, given in api.names.items()}
-    manifest = {"about": MARK, "notes": [attrs.asdict(note) for note in notes], "names": names}
-    return json.dumps(manifest, indent=2) + "\n"
-
-
-def _previous_names(out: Path) -> dict[str, dict[str, str]]:
-    """Read the last run's names from the manifest, so that additions cannot take them."""
-    text = generated_text(out / MANIFEST)
-    if text is None:
-        return {}
-    try:
-        names = json.loads(text)["names"]
-        return {
-            group: {key: name for key, name in names[group].items() if name.isidentifier()}
-            for group in ("classes", "methods")
-        }
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise CodegenError(f"{out / MANIFEST} is damaged. Restore it, or delete it.") from None

@@ -23,7 +23,7 @@ from toolwire.runtime.openapi.media import essence
 from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire_codegen.comparing.differences import Comparer, Difference, Direction, Pair
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
-from toolwire_codegen.modelling.operations import check_known
+from toolwire_codegen.modelling.selection import select
 from toolwire_codegen.modelling.shapes import Definitions, Shape
 
 _Step: TypeAlias = tuple[str, Difference | Pair]
@@ -90,11 +90,8 @@ def compare(old: Api, new: Api) -> list[Change]:
 def narrowed(old: Api, new: Api, selected: Sequence[str]) -> tuple[Api, Api]:
     """Keep only the `selected` operations in both APIs. A name from either API selects both."""
 
-    def spellings(*operations: Operation | None) -> set[str]:
-        return {name for o in operations if o for name in (o.operation_id, o.name, o.route)}
-
-    check_known(selected, spellings(*old.operations, *new.operations))
-    kept = [p for p in _paired(old, new) if not selected or spellings(*p).intersection(selected)]
+    wanted = select({o.endpoint: o.name for o in [*old.operations, *new.operations]}, selected)
+    kept = [pair for pair in _paired(old, new) if any(o and o.endpoint in wanted for o in pair)]
     return (
         attrs.evolve(old, operations=[before for before, _ in kept if before]),
         attrs.evolve(new, operations=[after for _, after in kept if after]),

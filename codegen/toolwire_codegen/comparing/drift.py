@@ -1,6 +1,5 @@
 """Check your own document against a vendor's, treating yours as the old side of a `diff`."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from toolwire_codegen.comparing import report
 from toolwire_codegen.comparing.apis import Change, compare
 from toolwire_codegen.config import BuildTarget, check_table, read_toml
 from toolwire_codegen.modelling.operations import read_api
+from toolwire_codegen.modelling.selection import matches_glob, selectors
 from toolwire_codegen.reading.load import load
 
 # Not conflicts: our types may be looser than the vendor's, and we omit servers and security.
@@ -43,7 +43,7 @@ def identity(change: Change) -> str:
 
 
 def _covers(pattern: str, change: Change) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), identity(change)))
+    return matches_glob(pattern, identity(change))
 
 
 def check_drift(target: BuildTarget, settings: Path, vendor_dir: Path) -> Drift:
@@ -58,7 +58,8 @@ def check_drift(target: BuildTarget, settings: Path, vendor_dir: Path) -> Drift:
         listed += map(str, exception["conflicts"] if exception["reason"].strip() else ())
     vendor = vendor_dir / table["document"]
     overlays = [settings.parent / str(overlay) for overlay in table.get("overlays", ())]
-    ours = read_api(load(target.spec, target.overlays, target.ref_root), target.operations)
+    selected = selectors(target.operations, target.tags)
+    ours = read_api(load(target.spec, target.overlays, target.ref_root), selected)
     if "base-path" in table:
         ours = attrs.evolve(ours, server=Server(table["base-path"]))
     changes = compare(ours, read_api(load(vendor, overlays)))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
@@ -31,8 +31,8 @@ _RESERVED = names.BUILTIN_TYPES | {"self", "body", "call", "models", "options", 
 _RESERVED |= CallOptions.__optional_keys__
 
 
-def emit_client(api: Api, methods: list[Method], *, header: str) -> str:
-    """The source of the module that holds `Client`."""
+def emit_client(api: Api, methods: list[Method], header: Callable[[str], str]) -> dict[str, str]:
+    """The source of the client's modules, by path. `header` starts a module, given its subject."""
     counts = Counter(repr(method.operation.security) for method in methods)
     usual = counts.most_common(1)[0][0] if counts else "[]"
     schemes = (
@@ -44,7 +44,7 @@ def emit_client(api: Api, methods: list[Method], *, header: str) -> str:
     lines.append(f"    _schemes: ClassVar = {{{', '.join(schemes)}}}")
     lines.append(f"    _security: ClassVar = {usual}")
     lines += [_MethodWriter(api, method, usual).source() for method in methods]
-    return formatted("\n".join([header, _IMPORTS, *lines]))
+    return {"client.py": formatted("\n".join([header("the client"), _IMPORTS, *lines]))}
 
 
 def _about(api: Api) -> str:
@@ -135,15 +135,10 @@ class _MethodWriter:
         return NULL if self.method.operation.method == "HEAD" else union(shapes)
 
     def _arguments(self) -> dict[str, Parameter]:
-        """The parameters by Python name. A repeated name gets its location as a suffix."""
-        labelled: dict[str, Parameter] = {}
-        for parameter in self.method.parameters:
-            clash = parameter.name in labelled
-            labelled[f"{parameter.name} {parameter.location}" if clash else parameter.name] = (
-                parameter
-            )
-        python_names = names.snake_all(labelled, _RESERVED, "param")
-        return {python_names[label]: parameter for label, parameter in labelled.items()}
+        """The parameters by Python name."""
+        method = self.method
+        given = self.api.naming.parameters(method.operation.name, method.parameters, _RESERVED)
+        return dict(zip(given, method.parameters, strict=True))
 
     def _signature(self, arguments: dict[str, Parameter]) -> str:
         positional = ["self"]

@@ -127,7 +127,7 @@ def _schema(shape: Shape) -> dict[str, Any]:
 
 
 def _template_data(model: Model, definitions: Definitions, base: str) -> dict[str, Any]:
-    python_names = names.snake_all(model.fields, names.RESERVED_FIELDS, "field")
+    python_names = names.snake_all({k: k for k in model.fields}, {}, names.RESERVED_FIELDS, "field")
     fields = [
         {
             "name": python_names[key],

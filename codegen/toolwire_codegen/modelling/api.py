@@ -9,6 +9,9 @@ import attrs
 
 from toolwire.runtime.openapi import Part, Scheme, Server
 from toolwire.runtime.openapi.media import Kind, kind_of
+from toolwire_codegen.config import Options
+from toolwire_codegen.modelling.naming import Naming
+from toolwire_codegen.modelling.selection import Endpoint
 from toolwire_codegen.modelling.shapes import Definitions, Shape
 from toolwire_codegen.reading.document import Node
 
@@ -71,6 +74,11 @@ class Operation:
         return f"{self.method} {self.path}"
 
     @property
+    def endpoint(self) -> Endpoint:
+        """What identifies the operation in its document."""
+        return Endpoint(self.method, self.path, self.operation_id, self.tags)
+
+    @property
     def successes(self) -> dict[str, list[Content]]:
         """The 2xx and 304 responses, plus `default` if no 2xx response is declared."""
         found = {s: c for s, c in self.responses.items() if re.fullmatch("2..|304", s)}
@@ -101,5 +109,10 @@ class Api:
     states_security: bool
     operations: list[Operation]
     definitions: Definitions
-    names: dict[str, dict[str, str]]
-    """Python names of `classes` and `methods`, under keys that are stable across revisions."""
+    naming: Naming
+    """Hands out Python names that stay the same across revisions of the document."""
+
+    @property
+    def options(self) -> Options:
+        """How the package is generated."""
+        return self.naming.options

@@ -7,7 +7,7 @@ import attrs
 from toolwire.runtime.openapi import Part
 from toolwire.runtime.openapi.media import essence
 from toolwire_codegen.errors import Note
-from toolwire_codegen.modelling import names, streams
+from toolwire_codegen.modelling import streams
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
 from toolwire_codegen.modelling.shapes import (
     ANY,
@@ -53,7 +53,6 @@ class Method:
 def plan_methods(api: Api, notes: list[Note]) -> list[Method]:
     """Plan one method per operation, or two if it can reply with either a body or a stream."""
     definitions = api.definitions
-    taken = set(api.names["methods"].values())
     methods = []
     for operation in api.operations:
         stream = streams.find_stream(operation, definitions, notes)
@@ -81,8 +80,7 @@ def plan_methods(api: Api, notes: list[Note]) -> list[Method]:
             sibling=None,
         )
         if stream and (any(returns.values()) or not any(operation.successes.values())):
-            name = names.unique(f"{operation.name.rstrip('_')}_stream", taken, "_")
-            taken.add(name)
+            name = api.naming.companion(operation.name, "stream")
             methods.append(attrs.evolve(method, stream=None, sibling=name))
             method = attrs.evolve(method, name=name, sibling=operation.name)
         methods.append(method)

@@ -6,7 +6,7 @@ This is the only way in which a document's text becomes code, outside of quoted 
 import keyword
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 _MAX_LENGTH = 100  # Characters of a name that are used; the rest is dropped.
 _SIGNS = {"<": " lt ", ">": " gt ", "<=": " lte ", ">=": " gte ", "+": " plus ", "-": " minus "}
@@ -49,23 +49,61 @@ def class_name(text: str) -> str:
     return f"{name}Model" if name in RESERVED_CLASSES else name
 
 
-def snake(text: str, reserved: Collection[str] = (), prefix: str = "field") -> str:
+def snake(
+    text: str, reserved: Collection[str] = (), prefix: str = "field", *, whole_words: bool = True
+) -> str:
     """`text` in snake_case, with an underscore after a keyword or a reserved name."""
+    text = shortened(text) if whole_words else text
     name = unicodedata.normalize("NFKC", "_".join(words(text)).lower())
     if not name.isidentifier():
         name = f"{prefix}_{name}".rstrip("_")
-    return f"{name}_" if keyword.iskeyword(name) or name in reserved else name
+    return name if is_usable(name, reserved) else f"{name}_"
 
 
-def snake_all(texts: Iterable[str], reserved: Collection[str], prefix: str) -> dict[str, str]:
-    """A distinct snake_case name for each text. Texts already in snake_case get priority."""
-    wanted = {text: snake(text, reserved, prefix) for text in texts}
-    names: dict[str, str] = {}
-    taken: set[str] = set()
-    for text in sorted(wanted, key=lambda text: (wanted[text].rstrip("_") != text, text)):
-        names[text] = unique(wanted[text], taken, "_")
-        taken.add(names[text])
-    return names
+def is_usable(name: str, reserved: Collection[str] = ()) -> bool:
+    """Whether `name` is an identifier, and neither a keyword nor reserved."""
+    return name.isidentifier() and not keyword.iskeyword(name) and name not in reserved
+
+
+def shortened(text: str) -> str:
+    """`text`, less the word that the length limit would cut in half."""
+    if len(text) <= _MAX_LENGTH:
+        return text
+    *whole, last = words(text) or [""]
+    is_cut = words(text[_MAX_LENGTH - len(last) :])[:1] != [last]
+    return text[: text.rfind(last, 0, _MAX_LENGTH)] if whole and is_cut else text
+
+
+def snake_all(
+    texts: Mapping[str, str],
+    kept: Mapping[str, str],
+    reserved: Collection[str],
+    prefix: str,
+    *,
+    whole_words: bool = True,
+) -> dict[str, str]:
+    """A distinct snake_case name for each key of `texts`: its name in `kept`, or a new one.
+
+    Among new names, texts that are already in snake_case get priority.
+    """
+    names = {key: kept[key] for key in texts if key in kept}
+    taken = set(names.values())
+    wanted = {
+        key: snake(text, reserved, prefix, whole_words=whole_words)
+        for key, text in texts.items()
+        if key not in kept
+    }
+    for key in sorted(wanted, key=lambda key: (wanted[key].rstrip("_") != texts[key], texts[key])):
+        names[key] = claim([wanted[key]], taken, "_")
+    return {key: names[key] for key in texts}
+
+
+def claim(candidates: Sequence[str], taken: set[str], separator: str = "") -> str:
+    """The first free candidate, or else the last one numbered. It is added to `taken`."""
+    free = next((name for name in candidates if name not in taken), candidates[-1])
+    name = unique(free, taken, separator)
+    taken.add(name)
+    return name
 
 
 def unique(name: str, taken: Collection[str], separator: str = "") -> str:

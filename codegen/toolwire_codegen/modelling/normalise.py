@@ -18,10 +18,11 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from toolwire_codegen.modelling import names, schema
+from toolwire_codegen.modelling.naming import Naming
 from toolwire_codegen.modelling.schema import Site
 from toolwire_codegen.modelling.shapes import (
     ANY,
@@ -52,9 +53,10 @@ MAX_MERGES = 50_000
 class Normaliser:
     """Converts schemas to shapes, and collects the models and aliases that they refer to."""
 
-    def __init__(self, document: Document, previous: Mapping[str, str] | None = None) -> None:
+    def __init__(self, document: Document, naming: Naming) -> None:
         self.definitions = Definitions()
-        self.namer = names.Namer(previous)
+        self._naming = naming
+        self.namer = names.Namer(naming.previous.classes)
         self._components = schema.components(document.root)
         self._component_nodes = {node.place: node for _, node in self._components}
         self._names: dict[Place, str] = {}
@@ -89,6 +91,8 @@ class Normaliser:
             shape = union(self.definitions.members(Ref(alias)))
             self.definitions[alias] = Alias(alias, "", self.definitions[alias].description, shape)
         settle_tags(self.definitions, self._roots, self._discriminators)
+        used = {key: name for key, name in self.namer.names.items() if name in self.definitions}
+        self._naming.given.classes = used
         return self.definitions
 
     def _component_of(self, node: Node) -> Place | None:

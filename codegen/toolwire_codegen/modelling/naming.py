@@ -1,0 +1,197 @@
+"""Choose a package's method, parameter and group names, keeping those that it already has.
+
+Each name is recorded under the wire identity of what it stands for. On the next run, whatever is
+still in the document gets its recorded name first, and only then is anything new named. So an
+addition can never take a name, or change what one means.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Protocol, TypeAlias
+
+import attrs
+
+from toolwire.runtime.openapi.parameters import PLACEHOLDER
+from toolwire_codegen.config import Options
+from toolwire_codegen.errors import CodegenError
+from toolwire_codegen.modelling import names
+from toolwire_codegen.modelling.selection import Endpoint, select, without_placeholders
+
+Table: TypeAlias = dict[str, str]
+"""Python names by wire identity."""
+
+
+@attrs.define
+class Names:
+    """Every Python name of one package, as its manifest records them."""
+
+    methods: Table = attrs.Factory(dict)
+    """By `Endpoint.key`."""
+    companions: dict[str, Table] = attrs.Factory(dict)
+    """An operation's further methods, by its method's name and then by suffix."""
+    parameters: dict[str, Table] = attrs.Factory(dict)
+    """By method name, and then by `parameter_keys`."""
+    groups: Table = attrs.Factory(dict)
+    """By tag."""
+    grouped: dict[str, Table] = attrs.Factory(dict)
+    """A method's name inside its group, by group name and then by its ungrouped name."""
+    classes: Table = attrs.Factory(dict)
+    """By a component's key, or an inline schema's location."""
+
+
+class Located(Protocol):
+    """A parameter, as far as naming is concerned."""
+
+    @property
+    def location(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+
+
+def parameter_keys(parameters: Iterable[Located]) -> list[str]:
+    """Each parameter's wire identity. A path parameter is known by its position, not its name."""
+    keys: list[str] = []
+    in_path = 0
+    for parameter in parameters:
+        in_path += parameter.location == "path"
+        spellings = {"path": str(in_path), "header": parameter.name.lower()}
+        keys.append(f"{parameter.location} {spellings.get(parameter.location, parameter.name)}")
+    return keys
+
+
+@attrs.define
+class Naming:
+    """Hands out the names of one run. Call `methods` first; asking twice gives the same answer."""
+
+    options: Options = attrs.Factory(Options)
+    previous: Names = attrs.Factory(Names)
+    method_renames: Mapping[str, str] = attrs.Factory(dict)
+    given: Names = attrs.field(factory=Names, init=False)
+    former: Table = attrs.field(factory=dict, init=False)
+    """The name that each method had in the previous run, by its name in this one."""
+    _taken: set[str] = attrs.field(factory=set, init=False)
+
+    def methods(
+        self, endpoints: Sequence[Endpoint], reserved: Collection[str]
+    ) -> dict[Endpoint, str]:
+        """Name the method of every operation in the document, whether selected or not."""
+        former = _recognised(endpoints, self.previous.methods)
+        self._taken = set(former.values())
+        for name in former.values():
+            self._taken.update(self.previous.companions.get(name, {}).values())
+        found = dict(former)
+        # Operations with an id are named first. Sorting makes names independent of document order.
+        ordered = sorted(endpoints, key=lambda one: (not one.operation_id, one.route))
+        spelled = {one: self._method_candidates(one, reserved) for one in ordered}
+        for endpoint in ordered:
+            if endpoint not in found:
+                found[endpoint] = names.claim(spelled[endpoint], self._taken, "_")
+        self._rename(found, spelled, reserved)
+        self.former = {found[endpoint]: name for endpoint, name in former.items()}
+        self.given.methods = {endpoint.key: name for endpoint, name in found.items()}
+        return found
+
+    def companion(self, method: str, suffix: str) -> str:
+        """Name a further method of the operation whose method is `method`: `list_pets_stream`."""
+        given = self.given.companions.setdefault(method, {})
+        if suffix not in given:
+            is_renamed = self.former.get(method) != method
+            kept = None if is_renamed else self.previous.companions.get(method, {}).get(suffix)
+            wanted = f"{method.rstrip('_')}_{suffix}"
+            given[suffix] = kept or names.claim([wanted], self._taken, "_")
+        return given[suffix]
+
+    def parameters(
+        self, method: str, parameters: Sequence[Located], reserved: Collection[str]
+    ) -> list[str]:
+        """Name an operation's parameters, which are listed with those of the path in path order."""
+        labels: dict[str, str] = {}
+        for key, parameter in zip(parameter_keys(parameters), parameters, strict=True):
+            name = parameter.name
+            labels[key] = f"{name} {parameter.location}" if name in labels.values() else name
+        kept = self.previous.parameters.get(self.former.get(method, ""), {})
+        given = names.snake_all(labels, kept, reserved, "param", whole_words=self._is_current)
+        self.given.parameters[method] = given
+        return [given[key] for key in labels]
+
+    def groups(self, tags: Iterable[str], reserved: Collection[str]) -> Table:
+        """Name the group of each tag. Each name is also safe as the name of a module."""
+        labels = {tag: tag for tag in tags}
+        self.given.groups = names.snake_all(labels, self.previous.groups, reserved, "group")
+        return self.given.groups
+
+    def grouped(self, group: str, wanted: Mapping[str, str], reserved: Collection[str]) -> Table:
+        """Name a group's methods. `wanted` maps their ungrouped names to the shorter ones."""
+        kept = self.previous.grouped.get(group, {})
+        self.given.grouped[group] = names.snake_all(wanted, kept, reserved, "call")
+        return self.given.grouped[group]
+
+    @property
+    def _is_current(self) -> bool:
+        return not self.options.legacy
+
+    def _method_candidates(self, endpoint: Endpoint, reserved: Collection[str]) -> list[str]:
+        operation_id, method = endpoint.operation_id, endpoint.method
+        texts = [PLACEHOLDER.sub(r" by \1", f"{method.lower()} {endpoint.path}")]
+        if names.words(operation_id):
+            texts = [operation_id, f"{operation_id} {method}"]
+            if self._is_current and (function := fastapi_function(endpoint)):
+                texts = [function, f"{function} {method}", *texts]
+        return [names.snake(t, reserved, "call", whole_words=self._is_current) for t in texts]
+
+    def _rename(
+        self,
+        found: dict[Endpoint, str],
+        spelled: Mapping[Endpoint, list[str]],
+        reserved: Collection[str],
+    ) -> None:
+        """Apply the target's `rename-methods`, in place."""
+        # After the first run the manifest holds the new name, so the default one must match too.
+        renamed = set(self.method_renames.values())
+        known = {e: spelled[e][0] if name in renamed else name for e, name in found.items()}
+        for selector, name in self.method_renames.items():
+            endpoint, *others = select(known, [selector])
+            if others:
+                raise CodegenError(f"rename-methods: {selector!r} matches several operations.")
+            if names.snake(name, reserved, "call").rstrip("_") != name.rstrip("_") or (
+                not names.is_usable(name, reserved)
+            ):
+                raise CodegenError(f"rename-methods: {name!r} is not a free snake_case name.")
+            found[endpoint] = name
+        companions = (self.previous.companions.get(name, {}).values() for name in found.values())
+        in_use = [*found.values(), *(name for listed in companions for name in listed)]
+        for name in renamed:
+            if in_use.count(name) > 1:
+                raise CodegenError(f"rename-methods: {name!r} is the name of another method.")
+        self._taken |= renamed
+
+
+def fastapi_function(endpoint: Endpoint) -> str:
+    """The handler's name, if FastAPI made the `operationId` from it, the path and the method."""
+    ending = re.sub(r"\W", "_", f"{endpoint.path}_{endpoint.method.lower()}")
+    function = endpoint.operation_id.removesuffix(ending)
+    return function if function != endpoint.operation_id and names.words(function) else ""
+
+
+def _recognised(endpoints: Sequence[Endpoint], recorded: Table) -> dict[Endpoint, str]:
+    """The recorded name of each operation: found by route, or by id if the route has moved."""
+    left = {_endpoint(key): name for key, name in recorded.items()}
+    found = {e: left.pop(_endpoint(e.key)) for e in endpoints if _endpoint(e.key) in left}
+    identities: list[Callable[[Endpoint], str]] = [
+        lambda endpoint: endpoint.route,
+        lambda endpoint: without_placeholders(endpoint.route),
+        lambda endpoint: endpoint.operation_id,
+    ]
+    for identity in identities:
+        unmatched = {identity(old): old for old in left if identity(old)}
+        for endpoint in endpoints:
+            if endpoint not in found and (old := unmatched.pop(identity(endpoint), None)):
+                found[endpoint] = left.pop(old)
+    return found
+
+
+def _endpoint(key: str) -> Endpoint:
+    method, path, operation_id = [*key.split(" ", 2), "", ""][:3]
+    return Endpoint(method, path, operation_id)
