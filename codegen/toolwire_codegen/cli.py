@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="toolwire-codegen", description="Typed asyncio clients from OpenAPI 3.0 and 3.1."
+        prog="toolwire-codegen", description="Typed asyncio clients from OpenAPI 3.0 to 3.2."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 

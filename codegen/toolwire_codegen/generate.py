@@ -9,7 +9,7 @@ from toolwire_codegen.config import BuildTarget
 from toolwire_codegen.emitting.client import emit_client
 from toolwire_codegen.emitting.models import emit_models
 from toolwire_codegen.emitting.output import MARK, generated_files, generated_text
-from toolwire_codegen.emitting.python import docstring
+from toolwire_codegen.emitting.python import docstring, formatted
 from toolwire_codegen.errors import CodegenError, Note
 from toolwire_codegen.manifest import MANIFEST, Manifest, dumps, read_manifest
 from toolwire_codegen.modelling.api import Api
@@ -48,13 +48,13 @@ def generate(target: BuildTarget) -> Generated:
     header = _header(f"{title}: the models.")
     models = emit_models(api.definitions, header=header, lenient=target.client)
     if is_module:
-        return Generated(api, {out: models}, sorted(set(document.notes)))
+        return Generated(api, {**formatted({out: models})}, sorted(set(document.notes)))
     modules = {"__init__.py": _package(api, client=target.client), "models.py": models}
     if target.client:
         modules |= emit_client(api, methods, lambda about: _header(f"{title}: {about}."))
     notes = sorted(set(document.notes))
     files: dict[Path, str | None] = dict.fromkeys(generated_files(out))
-    files |= {out / name: text for name, text in modules.items()}
+    files |= formatted({out / name: text for name, text in modules.items()})
     files[out / MANIFEST] = dumps(Manifest(options, naming.given), notes)
     if not os.path.lexists(out / "py.typed") or generated_text(out / "py.typed"):
         files[out / "py.typed"] = f"# {MARK}\n"

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from toolwire.runtime.openapi import CallOptions
-from toolwire_codegen.emitting.python import annotation, docstring, formatted, widened
+from toolwire_codegen.emitting.python import annotation, docstring, widened
 from toolwire_codegen.modelling import names, streams
 from toolwire_codegen.modelling.api import Api, Content, Parameter
 from toolwire_codegen.modelling.methods import Method
@@ -44,7 +44,7 @@ def emit_client(api: Api, methods: list[Method], header: Callable[[str], str]) -
     lines.append(f"    _schemes: ClassVar = {{{', '.join(schemes)}}}")
     lines.append(f"    _security: ClassVar = {usual}")
     lines += [_MethodWriter(api, method, usual).source() for method in methods]
-    return {"client.py": formatted("\n".join([header("the client"), _IMPORTS, *lines]))}
+    return {"client.py": "\n".join([header("the client"), _IMPORTS, *lines])}
 
 
 def _about(api: Api) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 
 import datamodel_code_generator as dmcg
 
-from toolwire_codegen.emitting.python import annotation, docstring, formatted, widened
+from toolwire_codegen.emitting.python import annotation, docstring, widened
 from toolwire_codegen.modelling import names
 from toolwire_codegen.modelling.shapes import (
     NULL,
@@ -52,7 +52,7 @@ def emit_models(definitions: Definitions, *, header: str, lenient: bool) -> str:
     models = [definition for definition in chosen if isinstance(definition, Model)]
     aliases = [definition for definition in chosen if isinstance(definition, Alias)]
     classes = _classes(models, aliases, definitions, "LenientModel" if lenient else "WireModel")
-    return formatted("\n\n".join([header, _IMPORTS, classes, *_aliases(aliases, definitions)]))
+    return "\n\n".join([header, _IMPORTS, classes, *_aliases(aliases, definitions)])
 
 
 def _classes(models: list[Model], aliases: list[Alias], definitions: Definitions, base: str) -> str:

@@ -2,8 +2,12 @@
 
 import re
 import subprocess
-import sys
+import tempfile
 import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+
+from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from toolwire_codegen.errors import CodegenError
 from toolwire_codegen.modelling.shapes import (
@@ -26,6 +30,19 @@ from toolwire_codegen.modelling.shapes import (
 LINE_LENGTH = 100
 _QUOTES_WIDTH = 6  # The opening and closing triple quotes of a docstring.
 _MAX_HANGING_INDENT = 16  # Wrapped lines align with their list item, up to this many spaces.
+
+_RUFF_SETTINGS = ["--isolated", "--no-cache", "--target-version=py311"]
+_RUFF_SETTINGS += [f"--line-length={LINE_LENGTH}"]
+_RUFF_FIX = ["check", "--fix-only", "--quiet", "--ignore-noqa", "--select=F401,I"]
+_RUFF_FIX += ["--config", "lint.isort.known-first-party=['toolwire']"]
+_RUFF_FIX += ["--config", "lint.isort.split-on-trailing-comma=false"]
+
+TYPE_IMPORTS = """
+from datetime import date, datetime
+from decimal import Decimal
+from uuid import UUID
+"""
+"""What an annotation may need for rich formats. `formatted` removes those that are unused."""
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "FileInput"}
@@ -100,33 +117,16 @@ def docstring(text: str, indent: int = 0) -> str:
     return textwrap.indent(quoted, " " * indent).lstrip() if body else ""
 
 
-def formatted(source: str) -> str:
-    """Remove unused imports and format `source` with ruff, ignoring the user's ruff settings."""
-    settings = [
-        "--isolated",
-        "--no-cache",
-        f"--line-length={LINE_LENGTH}",
-        "--target-version=py311",
-    ]
-    first_party = "lint.isort.known-first-party=['toolwire']"
-    fix = [
-        "check",
-        "--fix-only",
-        "--quiet",
-        "--ignore-noqa",
-        "--select=F401,I",
-        "--config",
-        first_party,
-    ]
-    fix += ["--config", "lint.isort.split-on-trailing-comma=false"]
-    for command in (fix, ["format"]):
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "ruff", *command, *settings, "-"],
-            input=source.encode(),
-            capture_output=True,
-            check=False,
-        )
-        if done.returncode:
-            raise CodegenError(f"ruff could not format the output: {done.stderr.decode()}")
-        source = done.stdout.decode()
-    return source
+def formatted(sources: Mapping[Path, str]) -> dict[Path, str]:
+    """Remove unused imports and format each source with ruff, ignoring the user's ruff settings."""
+    with tempfile.TemporaryDirectory() as directory:
+        # Numbered, since ruff keeps unused imports in a file called `__init__.py`.
+        copies = {path: Path(directory, f"m{index}.py") for index, path in enumerate(sources)}
+        for path, copy in copies.items():
+            copy.write_text(sources[path], encoding="utf-8", newline="\n")
+        for command in (_RUFF_FIX, ["format"]):
+            arguments = [*command, *_RUFF_SETTINGS, *copies.values()]
+            done = subprocess.run([find_ruff_bin(), *arguments], capture_output=True, check=False)
+            if done.returncode:
+                raise CodegenError(f"ruff could not format the output: {done.stderr.decode()}")
+        return {path: copy.read_text(encoding="utf-8") for path, copy in copies.items()}

@@ -55,6 +55,7 @@ class Normaliser:
 
     def __init__(self, document: Document, naming: Naming) -> None:
         self.definitions = Definitions()
+        self.options = naming.options
         self._naming = naming
         self.namer = names.Namer(naming.previous.classes)
         self._components = schema.components(document.root)

@@ -31,14 +31,14 @@ def load(path: Path, overlays: Sequence[Path] = (), ref_root: Path | None = None
 
 
 def _not_openapi(data: Any) -> str | None:
-    """Why `data` is not OpenAPI 3.0 or 3.1, as text to follow the file name, or `None`."""
+    """Why `data` is not OpenAPI 3.0 to 3.2, as text to follow the file name, or `None`."""
     if not isinstance(data, dict):
         return f": {'is empty' if data is None else 'holds no object'}; expected OpenAPI 3."
     if "openapi" in data:
-        if re.match(r"3\.[01](?!\d)", str(data["openapi"]).strip()):
+        if re.match(r"3\.[012](?!\d)", str(data["openapi"]).strip()):
             return None
         version = str(data["openapi"])[:_MAX_VERSION_SHOWN]
-        return f"#/openapi: version {version} is not supported; 3.0 and 3.1 are."
+        return f"#/openapi: version {version} is not supported; 3.0 to 3.2 are."
     if "swagger" in data:
         return "#/swagger: this is Swagger 2. Convert it to OpenAPI 3, as swagger2openapi does."
     if "discoveryVersion" in data or str(data.get("kind")).startswith("discovery#"):
