@@ -125,7 +125,7 @@ def formatted(sources: Mapping[Path, str]) -> dict[Path, str]:
         for path, copy in copies.items():
             copy.write_text(sources[path], encoding="utf-8", newline="\n")
         for command in (_RUFF_FIX, ["format"]):
-            arguments = [*command, *_RUFF_SETTINGS, *copies.values()]
+            arguments = [*command, *_RUFF_SETTINGS, *map(str, copies.values())]
             done = subprocess.run([find_ruff_bin(), *arguments], capture_output=True, check=False)
             if done.returncode:
                 raise CodegenError(f"ruff could not format the output: {done.stderr.decode()}")

@@ -16,6 +16,7 @@ _SIGN = re.compile(r"[<>]=?$|^[+-](?=\d)")
 _BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a-z]))[a-z])")
 
 BUILTIN_TYPES = frozenset({"bool", "bytes", "dict", "float", "int", "list", "str"})
+FORMAT_TYPES = frozenset({"date", "datetime", "Decimal", "UUID"})
 RESERVED_CLASSES = frozenset(
     {"Any", "LenientModel", "Literal", "TypeAlias", "TypeAliasType", "UNSET", "Unknown", "Unset"}
     | {"FileInput", "WireModel", "None", "True", "False"}
