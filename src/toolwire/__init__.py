@@ -3,7 +3,15 @@
 import logging
 
 from toolwire.client import Client, Policy, PreparedRequest, Run, Stream
-from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, Output, ToolDefinition
+from toolwire.core.definitions import (
+    ForcedTool,
+    FreeformTool,
+    HostedTool,
+    Namespace,
+    Output,
+    ToolDefinition,
+    ToolSearch,
+)
 from toolwire.core.events import (
     CitationAdded,
     Event,
@@ -14,12 +22,15 @@ from toolwire.core.events import (
     ReasoningDelta,
     RefusalDelta,
     ResponseDone,
+    StepRestarted,
     TextDelta,
     ToolCallDelta,
     ToolCallDone,
     ToolCallStarted,
+    ToolProgress,
     ToolResultReady,
 )
+from toolwire.core.json_forms import from_json, to_json
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
     CacheHint,
@@ -47,10 +58,12 @@ from toolwire.errors import (
     HistoryError,
     IncompleteStreamError,
     LimitError,
+    NotModifiedError,
     OutputError,
     OutputMismatchError,
     OutputRefusedError,
     OutputTruncatedError,
+    PaginationError,
     ProviderError,
     QuotaError,
     RateLimitError,
@@ -64,12 +77,15 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
+from toolwire.loop import DEFER, STOP, NextStep, RunState
 from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.transport.retry import Backoff
 from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
 
 __all__ = [
+    "DEFER",
+    "STOP",
     "AuthenticationError",
     "Backoff",
     "CacheHint",
@@ -94,11 +110,15 @@ __all__ = [
     "Limits",
     "Message",
     "Model",
+    "Namespace",
+    "NextStep",
+    "NotModifiedError",
     "Output",
     "OutputError",
     "OutputMismatchError",
     "OutputRefusedError",
     "OutputTruncatedError",
+    "PaginationError",
     "Part",
     "PartialArguments",
     "PartialOutput",
@@ -120,10 +140,12 @@ __all__ = [
     "ResponseDone",
     "Run",
     "RunResult",
+    "RunState",
     "SchemaError",
     "SchemaRefusedError",
     "ServerError",
     "Step",
+    "StepRestarted",
     "Stream",
     "Text",
     "TextDelta",
@@ -136,15 +158,19 @@ __all__ = [
     "ToolDefinition",
     "ToolDefinitionError",
     "ToolError",
+    "ToolProgress",
     "ToolResult",
     "ToolResultReady",
+    "ToolSearch",
     "ToolwireError",
     "TransportError",
     "Usage",
     "dispatch",
     "dumps",
+    "from_json",
     "loads",
     "to_definitions",
+    "to_json",
 ]
 
 logging.getLogger("toolwire").addHandler(logging.NullHandler())

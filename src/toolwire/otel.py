@@ -84,6 +84,10 @@ class Tracer(Span):
         }
         return self._begin(f"execute_tool {call.name}", attributes, current=True)
 
+    def hook(self, kind: str, hook: object) -> Span:
+        name = getattr(hook, "__name__", type(hook).__name__)
+        return self._begin(f"{kind} {name}", {"toolwire.hook": kind}, current=True)
+
     def _begin(
         self,
         name: str,
@@ -100,8 +104,8 @@ class Tracer(Span):
 class _OpenSpan(Tracer):
     """A started span, which is the parent of the spans that it starts.
 
-    Only a tool's span is made the current span. The others stay open while the caller's own code
-    runs between events, and must not become the parent of the caller's spans.
+    Only a tool's or a hook's span is made the current span. The others stay open while the caller's
+    own code runs between events, and must not become the parent of the caller's spans.
     """
 
     def __init__(self, parent: Tracer, span: trace.Span, current: bool) -> None:

@@ -110,11 +110,11 @@ async def test_a_tool_s_own_bug_ends_the_run_and_keeps_what_was_finished(run):
             await done.wait()
             raise KeyError("bug")
         if how == "hang":
+            done.set()
             try:
                 await asyncio.sleep(60)
             finally:
                 cancelled.set()
-        done.set()
         return how
 
     running = run([work], calling(*[("work", {"how": how}) for how in ("ok", "fail", "hang")]))
@@ -122,7 +122,8 @@ async def test_a_tool_s_own_bug_ends_the_run_and_keeps_what_was_finished(run):
         await running.result()
     assert cancelled.is_set()
     assert [result.text for result in running.progress.steps[0].results] == ["ok"]
-    assert [call.arguments["how"] for call in running.progress.pending] == ["fail", "hang"]
+    assert [call.arguments["how"] for call in running.progress.interrupted] == ["fail", "hang"]
+    assert running.progress.pending == []
 
 
 async def test_a_failed_run_shows_its_steps_and_runs_no_tool_twice(run, server):
@@ -219,7 +220,8 @@ async def test_cancelling_cancels_running_tools_and_the_result_says_so(run):
     assert cancelled.is_set()
     with pytest.raises(IncompleteStreamError) as caught:
         await running.result()
-    assert [call.name for call in caught.value.run.pending] == ["hang"]
+    assert [call.name for call in caught.value.run.interrupted] == ["hang"]
+    assert caught.value.run.pending == []
 
 
 @pytest.mark.parametrize("being_read", [False, True])

@@ -11,6 +11,8 @@ from importlib import import_module
 MODULES = [
     "toolwire",
     "toolwire.errors",
+    "toolwire.hooks",
+    "toolwire.loop",
     "toolwire.mcp",
     "toolwire.otel",
     "toolwire.policy",

@@ -92,10 +92,12 @@ def test_a_target_that_always_constrains_gets_its_dialect():
     assert offer_output(RAW, "anthropic", always_strict=True).schema == RAW
 
 
-@pytest.mark.parametrize("output", [bytes, Person("A"), "json", Output(Person, strict="yes")])
+@pytest.mark.parametrize("output", [bytes, Person("A"), "json"])
 def test_what_cannot_be_an_output_is_a_local_error(output):
     with pytest.raises(RequestError, match=r"[Oo]utput"):
         offer_output(output, "openai", always_strict=False)
+    with pytest.raises(RequestError, match="Output's strict"):
+        Output(Person, strict="yes")
 
 
 @pytest.mark.parametrize(

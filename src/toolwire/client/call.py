@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from attrs import evolve
 
-from toolwire.client.channels import Channel
+from toolwire.client.channels import Channel, creates_something
 from toolwire.client.prepare import Plan
 from toolwire.client.tracing import Span
 from toolwire.core.definitions import ToolDefinition
@@ -26,7 +26,11 @@ log = logging.getLogger("toolwire")
 
 
 class ModelCall:
-    """One call to a model. It is retried only if no event has reached the caller yet."""
+    """One call to a model. It is retried only if no event has reached the application yet.
+
+    Args:
+        unseen: The application gets only the finished response, so a retry is always possible.
+    """
 
     def __init__(
         self,
@@ -36,12 +40,14 @@ class ModelCall:
         *,
         raw: bool = False,
         partial: bool = False,
+        unseen: bool = False,
     ) -> None:
         self.plan = plan
         self.response: Response[Any] | None = None
         self._transport = transport
         self._channel = channel
         self._raw = raw
+        self._unseen = unseen
         self._partials = None
         if partial:
             from toolwire.client.partials import Partials
@@ -62,7 +68,7 @@ class ModelCall:
         plan, delivered = self.plan, False
         for warning in plan.prepared.warnings:
             log.warning("%s", warning)
-        budget = self._transport.budget()
+        budget = self._transport.budget(repeatable=not creates_something(plan))
         with parent.call(plan.model, plan.draft.request, stream=plan.draft.stream) as span:
             while True:
                 try:
@@ -80,7 +86,7 @@ class ModelCall:
                         delivered = True
                         yield events
                     if (
-                        delivered
+                        (delivered and not self._unseen)
                         or self._transport.connections.closed
                         or not await budget.retry(error)
                     ):

@@ -5,6 +5,8 @@ from contextlib import aclosing
 from typing import TypeAlias
 from urllib.parse import quote
 
+from attrs import evolve
+
 from toolwire.client.prepare import Plan, extend_url
 from toolwire.errors import RequestError, ToolwireError, TransportError
 from toolwire.protocols.decoding.reader import Reader
@@ -19,9 +21,16 @@ Channel: TypeAlias = Callable[[Transport, Plan, Reader, Budget], Reads]
 def over_http(transport: Transport, plan: Plan, reader: Reader, budget: Budget) -> Reads:
     """Post the prepared request."""
     request = plan.http("POST", plan.prepared.url, plan.prepared.body)
+    if creates_something(plan):
+        request = evolve(request, repeatable=False)
     if plan.prepared.body.get("background") and plan.draft.stream:
         return resuming(transport, plan, reader, budget, request)
     return exchange(transport, request, reader, budget)
+
+
+def creates_something(plan: Plan) -> bool:
+    """Whether the call starts a background response, or adds a turn to a stored conversation."""
+    return any(plan.prepared.body.get(key) for key in ("background", "conversation"))
 
 
 async def exchange(
@@ -54,6 +63,7 @@ async def resuming(
         except ToolwireError as error:
             if reader.out.id is None:
                 raise
+            budget.repeatable = True  # From here on, the response is only read.
             dropped = isinstance(error, TransportError) and is_transient(error)
             refused = getattr(error, "status", 200) >= 400
             if dropped and reader.cursor > before:

@@ -8,16 +8,27 @@ from typing import Any, Self
 import aiohttp
 from attrs import evolve
 
-from toolwire.client.call import Batches, ModelCall
+from toolwire.client.call import ModelCall
+from toolwire.client.caller import Caller
 from toolwire.client.channels import Reads, exchange, over_http, stored_url
 from toolwire.client.prepare import Plan, Policy, PreparedRequest, extend_url, plan, to_request
-from toolwire.client.run import Approve, Loop, LoopSettings, Run
+from toolwire.client.run import Driver, Run
+from toolwire.client.settings import (
+    Approve,
+    BeforeStep,
+    Checkpoint,
+    LoopSettings,
+    OnError,
+    OnToolError,
+)
 from toolwire.client.stream import Stream
 from toolwire.client.tracing import Span
+from toolwire.core.checks import to_tuple
 from toolwire.core.definitions import OutputT
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import RequestError
+from toolwire.loop import RunState
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
@@ -35,7 +46,7 @@ class Client:
 
     Args:
         policy: One rewrite of each request, or several in order; see `toolwire.policy`.
-        max_retries: Retries after a transient failure, if no output has arrived yet.
+        max_retries: Retries after a transient failure, if the caller has seen no output yet.
         connect_timeout: Seconds to open a connection.
         idle_timeout: Seconds to wait for the headers, and then for each next byte.
         total_timeout: Seconds for one model call, with its retries.
@@ -59,7 +70,9 @@ class Client:
         tracer: Span | None = None,
     ) -> None:
         self._tracer = tracer or Span()
-        self._policies = (policy,) if callable(policy) else tuple(policy or ())
+        self._policies = (policy,) if callable(policy) else to_tuple(policy)
+        if not all(map(callable, self._policies)):
+            raise RequestError("policy takes a function, or a sequence of functions.")
         self._transport = Transport(
             session=session,
             max_retries=max_retries,
@@ -106,16 +119,20 @@ class Client:
             partial: Also yield `PartialOutput` and `PartialArguments`.
             websocket: Use the WebSocket transport of Responses.
         """
-        calls = _ModelCalls(self._transport, self._policies, model, raw, partial, websocket)
-        call = calls.begin(request)
-        return Stream(call, calls.closing(call.batches(self._tracer)))
+        caller = self._caller(raw=raw, partial=partial, websocket=websocket)
+        call = caller.begin(model, request)
+        return Stream(call, caller.closing(call.batches(self._tracer)))
 
     async def generate(
         self, model: Model, request: Request[OutputT] | str, *, stream: bool = True
     ) -> Response[OutputT]:
-        """One model call, collected. `stream=False` asks the provider for one JSON body."""
+        """One model call, collected, and retried whole if it fails half-way.
+
+        Args:
+            stream: False asks the provider for one JSON body.
+        """
         planned = plan(model, request, self._policies, stream=stream)
-        return await self._collect(ModelCall(self._transport, planned, over_http))
+        return await self._collect(ModelCall(self._transport, planned, over_http, unseen=True))
 
     def run(
         self,
@@ -127,29 +144,53 @@ class Client:
         tool_timeout: float | None = None,
         context: object = None,
         approve: Approve | None = None,
+        before_step: BeforeStep | Sequence[BeforeStep] | None = None,
+        on_error: OnError | Sequence[OnError] | None = None,
+        on_tool_error: OnToolError | None = None,
+        checkpoint: Checkpoint | None = None,
+        state: RunState | None = None,
+        progress: bool = False,
         raw: bool = False,
         partial: bool = False,
         websocket: bool = False,
     ) -> Run[OutputT]:
         """Call the model and run the tools that it asks for, until it answers.
 
+        Every callback may be sync or async.
+
         Args:
             max_steps: The most model calls to make.
             tool_timeout: Seconds, for tools with no timeout of their own.
             context: Given to tools that take a `ToolContext`.
-            approve: Asked about each call, one at a time. The model is told of a refusal.
+            approve: Asked about each valid call, one at a time. `True` runs it; `False`, `None`
+                or a reason declines it. It may also give the call with other arguments, a
+                `ToolResult` to answer with, or `DEFER`.
+            before_step: Called before each model call. Gives a `NextStep`, `STOP` or `None`.
+            on_error: Called when a model call has failed. Gives a `NextStep` to try, or `None`.
+            on_tool_error: Called when a tool raises. Gives the model's error result, or `None`.
+            checkpoint: Saves the `RunState`: after each reply and result, and before a tool starts.
+            state: An earlier run to go on with. `request` then supplies only tools and settings.
+            progress: Also yield `ToolProgress`, when a tool calls `ToolContext.report`.
             raw: As for `stream`, and so are `partial` and `websocket`.
         """
-        calls = _ModelCalls(self._transport, self._policies, model, raw, partial, websocket)
+        caller = self._caller(raw=raw, partial=partial, websocket=websocket)
         settings = LoopSettings(
             max_steps=max_steps,
             max_concurrent_tools=max_concurrent_tools,
             tool_timeout=tool_timeout,
             context=context,
             approve=approve,
+            before_step=before_step,
+            on_error=on_error,
+            on_tool_error=on_tool_error,
+            checkpoint=checkpoint,
+            progress=progress,
         )
-        loop = Loop(to_request(request), calls.begin, settings)
-        return Run(loop, calls.closing(loop.batches(self._tracer)))
+        driver = Driver(model, to_request(request), state, caller, settings)
+        return Run(driver, caller.closing(driver.batches(self._tracer)))
+
+    def _caller(self, **features: bool) -> Caller:
+        return Caller(self._transport, self._policies, **features)
 
     # Background responses
 
@@ -195,7 +236,7 @@ class Client:
             return exchange(transport, plan.http(method, url), reader, budget)
 
         planned = plan(model, request, self._policies, stream=False)
-        return await self._collect(ModelCall(self._transport, planned, channel))
+        return await self._collect(ModelCall(self._transport, planned, channel, unseen=True))
 
     async def _collect(self, call: ModelCall) -> Response[Any]:
         async with Stream(call, call.batches(self._tracer)) as stream:
@@ -205,33 +246,3 @@ class Client:
 def _need_responses(model: Model) -> None:
     if model.protocol.name != "responses":
         raise RequestError(f"Background responses need Responses, not {model.protocol.name}.")
-
-
-class _ModelCalls:
-    """Creates the `ModelCall`s of one `stream` or `run`, which share a WebSocket if one is used."""
-
-    def __init__(
-        self,
-        transport: Transport,
-        policies: Sequence[Policy],
-        model: Model,
-        raw: bool,
-        partial: bool,
-        websocket: bool,
-    ) -> None:
-        self._transport = transport
-        self._policies = policies
-        self._model = model
-        self._extras = {"raw": raw, "partial": partial}
-        self._socket = None
-        if websocket:
-            from toolwire.client.websocket import WebSocketChannel
-
-            self._socket = WebSocketChannel()
-
-    def begin(self, request: Request[Any] | str) -> ModelCall:
-        planned = plan(self._model, request, self._policies, stream=True)
-        return ModelCall(self._transport, planned, self._socket or over_http, **self._extras)
-
-    def closing(self, batches: Batches) -> Batches:
-        return self._socket.closed_after(batches) if self._socket else batches

@@ -1,215 +1,132 @@
-"""The tool loop."""
+"""The asyncio driver of the loop's state machine, and the `Run` that applications hold."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from toolwire.client.call import Batches, ModelCall, log
+from toolwire.client.call import Batches
+from toolwire.client.caller import Caller
+from toolwire.client.journal import Journal
+from toolwire.client.policies import check_model
+from toolwire.client.settings import LoopSettings
+from toolwire.client.stepper import Stepper
 from toolwire.client.stream import EventIterator
+from toolwire.client.tool_runner import ToolRunner
 from toolwire.client.tracing import Span
-from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, OutputT
-from toolwire.core.events import ToolResultReady
+from toolwire.core.definitions import OutputT
 from toolwire.core.messages import Message
-from toolwire.core.parts import Text, ToolCall, ToolResult
 from toolwire.core.request import Request
-from toolwire.core.response import Response, RunResult, Step, StopReason
+from toolwire.core.response import RunResult
 from toolwire.errors import RequestError, ToolwireError
-from toolwire.tools import can_run, dispatch
-
-Approve: TypeAlias = Callable[[ToolCall], Awaitable[bool]]
-
-_DECLINED = (Text("The user declined this call, so it was not run."),)
-
-
-@frozen(kw_only=True, eq=False, repr=False)
-class LoopSettings:
-    """The arguments of `Client.run` that are about the loop."""
-
-    max_steps: int
-    max_concurrent_tools: int
-    tool_timeout: float | None
-    context: object
-    approve: Approve | None
-
-    def __attrs_post_init__(self) -> None:
-        if self.max_steps < 1 or self.max_concurrent_tools < 1:
-            raise RequestError("max_steps and max_concurrent_tools must be at least 1.")
-
-
-class Loop:
-    """Alternates model calls and tool execution, and tracks the progress so far."""
-
-    def __init__(
-        self,
-        request: Request[Any],
-        begin: Callable[[Request[Any]], ModelCall],
-        settings: LoopSettings,
-    ) -> None:
-        self.stop_reason: StopReason = "unfinished"
-        self._request = request
-        self._begin = begin
-        self._settings = settings
-        self._steps: list[tuple[Response[Any], list[ToolResult | None]]] = []
-        self.call = begin(request)
-
-    def progress(self) -> RunResult[Any]:
-        """A snapshot of the run so far."""
-        messages, steps, pending = list(self._request.messages), [], []
-        for response, slots in self._steps:
-            results = tuple(filter(None, slots))
-            steps.append(Step(response, results))
-            messages += [response.message, *(Message("tool", result) for result in results)]
-            calls = zip(response.tool_calls, slots, strict=True)
-            pending = [call for call, result in calls if result is None and call.complete]
-        return RunResult(
-            messages=messages, steps=steps, pending=pending, stop_reason=self.stop_reason
-        )
-
-    async def batches(self, parent: Span) -> Batches:
-        """Run the loop."""
-        with parent.run(self.call.plan.model) as span:
-            try:
-                while True:
-                    with span.step(len(self._steps) + 1) as step:
-                        async with aclosing(self._step(step)) as batches:
-                            async for events in batches:
-                                yield events
-                    if reason := self._why_stop(*self._steps[-1]):
-                        self.stop_reason = reason
-                        span.record(self.progress())
-                        return
-                    self.call = self._begin(self._next_request())
-            except ToolwireError as error:
-                error.run = self.progress()
-                raise
-
-    async def _step(self, span: Span) -> Batches:
-        continues = self._steps and self._steps[-1][0].paused
-        earlier_text = self.progress().text if continues else ""
-        async with aclosing(self.call.batches(span, earlier_text)) as batches:
-            async for events in batches:
-                if response := self.call.response:
-                    self._steps.append((response, [None] * len(response.tool_calls)))
-                yield events
-        response, slots = self._steps[-1]
-        if response.finish_reason == "tool_calls" or response.paused:
-            async with aclosing(self._run_tools(response.tool_calls, slots, span)) as batches:
-                async for events in batches:
-                    yield events
-
-    def _why_stop(
-        self, response: Response[Any], slots: list[ToolResult | None]
-    ) -> StopReason | None:
-        if not response.paused:
-            if response.finish_reason in ("length", "content_filter"):
-                return "cut_off"
-            if not slots:
-                return "done"
-            if response.finish_reason != "tool_calls":
-                return "cut_off"
-        if None in slots:
-            return "pending"
-        return "max_steps" if len(self._steps) >= self._settings.max_steps else None
-
-    def _next_request(self) -> Request[Any]:
-        choice = self._request.tool_choice
-        # A choice that stayed forced would never let the model answer.
-        forced = choice == "required" or isinstance(choice, ForcedTool)
-        release = forced and not all(step.paused and not slots for step, slots in self._steps)
-        messages = self.progress().messages
-        # The provider stores the earlier messages.
-        if self.call.plan.prepared.body.get("conversation"):
-            messages = messages[len(messages) - len(self._steps[-1][1]) :]
-        return evolve(self._request, messages=messages, tool_choice=None if release else choice)
-
-    async def _run_tools(
-        self, calls: Sequence[ToolCall], slots: list[ToolResult | None], span: Span
-    ) -> Batches:
-        """Run the calls that have handlers. Results keep call order; events come as they finish."""
-        # Use the tools left after the policies: one that was not offered must not run.
-        tools = self.call.plan.draft.request.tools
-        manual = {t.name for t in tools if not isinstance(t, HostedTool) and not can_run(t)}
-        # Some provider-defined tools, such as Claude's shell, must be run by the application.
-        hosted = (tool for tool in self.call.plan.draft.tools if isinstance(tool, HostedTool))
-        manual |= {tool.spec.get("name") for tool in hosted}
-        concurrency = asyncio.Semaphore(self._settings.max_concurrent_tools)
-        approval_lock = asyncio.Lock()
-        finished: asyncio.Queue[asyncio.Task[int]] = asyncio.Queue()
-
-        async def answer(index: int, call: ToolCall) -> int:
-            async with approval_lock:
-                declined = await self._declined(tools, call)
-            async with concurrency:
-                slots[index] = declined or await self._dispatch(tools, call, span)
-            return index
-
-        tasks = [
-            asyncio.create_task(answer(index, call))
-            for index, call in enumerate(calls)
-            if call.name not in manual or not call.complete
-        ]
-        try:
-            for task in tasks:
-                task.add_done_callback(finished.put_nowait)
-            for _ in tasks:
-                index = _outcome(await finished.get())
-                result = slots[index]
-                assert result is not None
-                yield [ToolResultReady(calls[index], result)]
-        finally:
-            # A tool that closes its own run cannot wait for itself.
-            others = [task for task in tasks if task is not asyncio.current_task()]
-            for task in others:
-                task.cancel()
-            await asyncio.gather(*others, return_exceptions=True)
-
-    async def _declined(self, tools: Sequence[AnyTool], call: ToolCall) -> ToolResult | None:
-        approve = self._settings.approve
-        if approve is None or not call.complete or (call.arguments is None and not call.freeform):
-            return None
-        known = any(getattr(tool, "name", None) == call.name for tool in tools)
-        if not known or await approve(call):
-            return None
-        return ToolResult(call.id, call.name, _DECLINED, is_error=True)
-
-    async def _dispatch(self, tools: Sequence[AnyTool], call: ToolCall, parent: Span) -> ToolResult:
-        context, timeout = self._settings.context, self._settings.tool_timeout
-        with parent.tool(call) as span:
-            span.record(result := await dispatch(tools, call, context=context, timeout=timeout))
-        log.debug("Tool %r %s", call.name, "failed" if result.is_error else "finished")
-        return result
-
-
-def _outcome(task: asyncio.Task[int]) -> int:
-    try:
-        return task.result()
-    except asyncio.CancelledError as error:
-        # Re-raising `CancelledError` would silently end the caller's task.
-        raise RuntimeError("A tool or `approve` was cancelled, but the run was not.") from error
+from toolwire.loop import AnswerCalls, CallModel, Finish, RunState, finish, next_action, resume
+from toolwire.providers.base import Model
+from toolwire.tools.slots import Slots
 
 
 class Run(EventIterator, Generic[OutputT]):
     """A tool loop. Use it in `async with`, iterate over it, and ask for its `result`."""
 
-    def __init__(self, loop: Loop, batches: Batches) -> None:
+    def __init__(self, loop: "Driver", batches: Batches) -> None:
         super().__init__(batches)
-        self._loop = loop
+        self._driver = loop
+
+    @property
+    def state(self) -> RunState:
+        """All that is needed to go on with this run, also after any failure or cancellation."""
+        return self._driver.journal.state
 
     @property
     def progress(self) -> RunResult[OutputT]:
         """The steps and tool results finished so far, also after any failure or cancellation."""
-        return self._loop.progress()
+        return self.state.progress
 
     async def result(self) -> RunResult[OutputT]:
-        """Consume the remaining events, and return the result of the run."""
+        """Consume the remaining events, and return the result."""
         await self._drain()
         return self.progress
 
     def _finished(self) -> bool:
-        return self._loop.stop_reason != "unfinished"
+        return self.state.stop_reason != "unfinished"
 
     def _describe(self, error: ToolwireError) -> None:
-        error.partial, error.run = self._loop.call.so_far(), self.progress
+        call = self._driver.stepper.call
+        error.partial, error.run = call.so_far() if call else None, self.progress
+
+
+class Driver:
+    """Does what the state machine asks for, until it says to finish."""
+
+    def __init__(
+        self,
+        model: Model,
+        request: Request[Any],
+        state: RunState | None,
+        caller: Caller,
+        settings: LoopSettings,
+    ) -> None:
+        check_model(model)
+        if not isinstance(state, RunState | None):
+            raise RequestError("state takes a RunState. Read stored text with RunState.loads.")
+        self.journal = Journal(state or RunState(request.messages), settings.checkpoint)
+        self.stepper = Stepper(model, request, caller, self.journal, settings)
+        self._settings = settings
+        self._slots = Slots(settings.max_concurrent_tools)
+        if state:
+            resumed = resume(state, self.stepper.offered_tools())
+            self.journal.state = with_output(resumed, model, request)
+        elif not settings.before_step:
+            self.stepper.prepare_first()
+
+    async def batches(self, parent: Span) -> Batches:
+        """Run the loop."""
+        journal = self.journal
+        with parent.run(self.stepper.model) as run_span:
+            try:
+                while not isinstance(action := self._next_action(), Finish):
+                    number = len(journal.state.steps) + isinstance(action, CallModel)
+                    with run_span.step(number) as span:
+                        async with aclosing(self._step(action, span)) as batches:
+                            async for events in batches:
+                                yield events
+                journal.state = finish(journal.state, action.reason)
+                await journal.save()
+            except ToolwireError as error:
+                error.run = error.run or journal.state.progress  # A sub-agent's keeps its own.
+                raise
+            run_span.record(journal.state.progress)
+
+    def _next_action(self) -> CallModel | AnswerCalls | Finish:
+        state = self.journal.state
+        tools = self.stepper.offered_tools() if state.calls else ()
+        return next_action(state, tools, self._settings.max_steps)
+
+    async def _step(self, action: CallModel | AnswerCalls | Finish, span: Span) -> Batches:
+        if isinstance(action, CallModel):
+            async with aclosing(self.stepper.batches(span)) as batches:
+                async for events in batches:
+                    yield events
+            action = self._next_action()
+        if isinstance(action, AnswerCalls):
+            tools = self.stepper.offered_tools()
+            runner = ToolRunner(self.journal, self._settings, tools, self._slots, span)
+            async with aclosing(runner.batches(action.indexes)) as batches:
+                async for events in batches:
+                    yield events
+
+
+def with_output(state: RunState, model: Model, request: Request[Any]) -> RunState:
+    """A loaded state with its typed answer, which is parsed again because it is not stored."""
+    if state.stop_reason != "done" or request.output is None or not state.steps:
+        return state
+    from toolwire.tools.output import offer_output
+
+    protocol, last = model.protocol, state.steps[-1]
+    offer = offer_output(
+        request.output, protocol.dialect, always_strict=protocol.always_strict_output
+    )
+    whole = last.response
+    if earlier_text := state.progress.text.removesuffix(whole.text):
+        whole = evolve(whole, message=Message.assistant(earlier_text, whole.message.parts))
+    answered = evolve(last, response=evolve(last.response, outputs=(offer.parse(whole),)))
+    return evolve(state, steps=(*state.steps[:-1], answered))

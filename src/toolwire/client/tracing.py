@@ -33,5 +33,9 @@ class Span:
         """One tool call."""
         return self
 
+    def hook(self, kind: str, hook: object) -> "Span":
+        """One call of an application's `before_step` or `on_error` function."""
+        return self
+
     def record(self, outcome: Response[Any] | RunResult[Any] | ToolResult) -> None:
         """Record the result on the span."""

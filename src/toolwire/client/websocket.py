@@ -17,6 +17,7 @@ from toolwire.errors import (
 )
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.protocols.responses.continuation import Continuation
+from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import too_large
 from toolwire.runtime.transport.http import Transport
@@ -32,6 +33,7 @@ class WebSocketChannel:
 
     def __init__(self) -> None:
         self._socket: ClientWebSocketResponse | None = None
+        self._model: Model | None = None
         self._secrets: list[str] = []
         self._continuation = Continuation()
         self._listener: asyncio.Task[object] | None = None
@@ -41,6 +43,9 @@ class WebSocketChannel:
     ) -> Reads:
         if plan.model.protocol.name != "responses" or plan.prepared.body.get("background"):
             raise RequestError("websocket=True is for Responses, without background.")
+        if plan.model != self._model:  # A hook has changed it, perhaps to another host's.
+            await self.close()
+            self._model = plan.model
         reconnected = False
         while True:
             socket = await self._connect(transport, plan, budget)
@@ -79,6 +84,10 @@ class WebSocketChannel:
                     yield events
         finally:
             await self.close()
+
+    def forget(self) -> None:
+        """Do not continue from the last response."""
+        self._continuation.forget()
 
     async def close(self) -> None:
         """Close the connection. The server discards the responses cached for it."""

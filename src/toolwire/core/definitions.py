@@ -6,19 +6,71 @@ from typing import Any, Generic, Literal, Protocol, TypeAlias
 from attrs import field, frozen
 from typing_extensions import TypeVar
 
+from toolwire.core import checks
+from toolwire.core.pickles import fills_new_fields
+from toolwire.errors import RequestError
 from toolwire.runtime.jsonio import JsonObject
 
 OutputT = TypeVar("OutputT", default=Any, covariant=True)
 
+_PROTOCOLS = ("responses", "chat", "messages", "gemini", "converse")
+
+ToolOptions: TypeAlias = Mapping[str, Mapping[str, Any]]
+"""A tool's settings in each protocol's own terms, such as `{"messages": {"input_examples": …}}`."""
+
 
 @frozen
-class ToolDefinition:
-    """A function tool as the model sees it. `strict=None` sends no key."""
+class Namespace:
+    """A group of tools, described to the model. Where a namespace is taken, so is its bare name."""
 
-    name: str
-    description: str | None
-    input_schema: JsonObject = field(hash=False)
-    strict: bool | None = None
+    name: str = field(validator=checks.string)
+    description: str | None = field(default=None, validator=checks.optional_string)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def full_name(named: Any) -> str:
+    """The name of a tool or a call, after its namespace if it has one: `namespace_name`."""
+    namespace = getattr(named, "namespace", None)
+    return str(f"{namespace}_{named.name}" if namespace else named.name)
+
+
+check_namespace = checks.takes(str | Namespace | None, "a string, a Namespace or None")
+
+
+def check_options(owner: object, _: object, options: ToolOptions | None) -> None:
+    """The validator of a tool's `options`."""
+    if options is None:
+        return
+    if not isinstance(options, Mapping) or not all(
+        name in _PROTOCOLS and isinstance(settings, Mapping) for name, settings in options.items()
+    ):
+        raise RequestError(
+            f"A tool's options are a dict of settings for each protocol ({', '.join(_PROTOCOLS)}): "
+            'write options={"messages": {"input_examples": [...]}}.'
+        )
+
+
+@fills_new_fields
+@frozen
+class ToolDefinition:
+    """A function tool as the model sees it. `strict=None` sends no key.
+
+    `defer`, `namespace` and `options` are as on `Tool`.
+    """
+
+    name: str = field(validator=checks.string)
+    description: str | None = field(validator=checks.optional_string)
+    input_schema: JsonObject = field(
+        hash=False, validator=checks.takes(Mapping, "a JSON Schema, as a dict")
+    )
+    strict: bool | None = field(default=None, validator=checks.optional_flag)
+    defer: bool = field(default=False, kw_only=True, validator=checks.flag)
+    namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
+    options: ToolOptions | None = field(
+        default=None, kw_only=True, hash=False, repr=False, validator=check_options
+    )
 
 
 class HasDefinition(Protocol):
@@ -31,15 +83,31 @@ class HasDefinition(Protocol):
     def definition(self) -> ToolDefinition: ...
 
 
+@fills_new_fields
 @frozen
 class FreeformTool:
-    """A tool whose input is one string, constrained by `grammar` if there is one."""
+    """A tool whose input is one string, constrained by `grammar` if there is one.
 
-    name: str
-    description: str | None = None
-    grammar: str | None = field(default=None, kw_only=True)
+    `idempotent`, `defer`, `namespace` and `options` are as on `Tool`.
+    """
+
+    name: str = field(validator=checks.string)
+    description: str | None = field(default=None, validator=checks.optional_string)
+    grammar: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     syntax: Literal["lark", "regex"] = field(default="lark", kw_only=True)
     execute: Callable[[str], object] | None = field(default=None, kw_only=True)
+    idempotent: bool = field(default=False, kw_only=True, validator=checks.flag)
+    defer: bool = field(default=False, kw_only=True, validator=checks.flag)
+    namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
+    options: ToolOptions | None = field(
+        default=None, kw_only=True, hash=False, repr=False, validator=check_options
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if self.syntax not in ("lark", "regex"):
+            raise RequestError(f'FreeformTool\'s syntax is "lark" or "regex", not {self.syntax!r}.')
+        if self.execute is not None and not callable(self.execute):
+            raise checks.wrong_type(self, "execute", "a function or None", self.execute)
 
 
 @frozen
@@ -52,7 +120,39 @@ class HostedTool:
     """
 
     spec: Any = field(hash=False, repr=False)  # It may hold a remote server's credentials.
-    protocol: str | None = field(default=None, kw_only=True)
+    protocol: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+
+
+@frozen(kw_only=True)
+class ToolSearch:
+    """Lets the model find the tools that have `defer=True`. Put it among a request's tools.
+
+    Attributes:
+        local: Search here, also where the provider could.
+        limit: The most tools that one local search finds.
+        name: The name of the local search's tool.
+    """
+
+    local: bool = field(default=False, validator=checks.flag)
+    limit: int = field(default=5, validator=checks.takes(int, "a whole number"))
+    name: str = field(default="search_tools", validator=checks.string)
+
+    def __attrs_post_init__(self) -> None:
+        if self.limit < 1:
+            raise RequestError("ToolSearch's limit must be at least 1.")
+
+    @property
+    def definition(self) -> ToolDefinition:
+        """The function tool that a local search is offered as."""
+        query = {"type": "string", "description": "What you need to do, or a tool's name."}
+        schema = {
+            "type": "object",
+            "properties": {"query": query},
+            "required": ["query"],
+            "additionalProperties": False,
+        }
+        about = "Search for more tools. Those that it finds can be called from your next turn on."
+        return ToolDefinition(self.name, about, schema)
 
 
 AnyTool: TypeAlias = HasDefinition | ToolDefinition | FreeformTool | HostedTool
@@ -62,7 +162,7 @@ AnyTool: TypeAlias = HasDefinition | ToolDefinition | FreeformTool | HostedTool
 class ForcedTool:
     """The tool that the model must call: its name, or a hosted tool's type."""
 
-    name: str
+    name: str = field(validator=checks.string)
 
 
 ToolChoice: TypeAlias = Literal["auto", "none", "required"] | ForcedTool
@@ -78,7 +178,7 @@ class Output(Generic[OutputT]):
     """
 
     shape: type[OutputT] | Mapping[str, Any] = field(hash=False)
-    name: str | None = field(default=None, kw_only=True)
-    description: str | None = field(default=None, kw_only=True)
-    strict: bool | None = field(default=None, kw_only=True)
+    name: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    description: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    strict: bool | None = field(default=None, kw_only=True, validator=checks.optional_flag)
     convert: bool = field(default=False, kw_only=True)

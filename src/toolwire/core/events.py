@@ -104,6 +104,25 @@ class ToolResultReady:
     result: ToolResult
 
 
+@define
+class ToolProgress:
+    """With `progress=True`: a running tool called `ToolContext.report(value)`."""
+
+    call: ToolCall
+    value: Any
+
+
+@define
+class StepRestarted:
+    """A failed model call is being tried again. Discard the events that it yielded.
+
+    Attributes:
+        reason: The name of the error's class.
+    """
+
+    reason: str = ""
+
+
 Event: TypeAlias = (
     TextDelta
     | ReasoningDelta
@@ -118,4 +137,6 @@ Event: TypeAlias = (
     | RawEvent
     | ResponseDone
     | ToolResultReady
+    | ToolProgress
+    | StepRestarted
 )

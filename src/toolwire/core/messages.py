@@ -5,21 +5,27 @@ from typing import Any, Literal, Self, TypeAlias
 
 from attrs import evolve, field, frozen
 
-from toolwire.core.parts import Content, HostedItem, Part, Text, ToolCall, ToolResult
-from toolwire.core.plain import to_json
+from toolwire.core.checks import to_tuple
+from toolwire.core.parts import Content, HostedItem, Part, Text, ToolCall, ToolResult, to_content
 from toolwire.errors import RequestError
 from toolwire.runtime.jsonio import JsonObject
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 
 _ALLOWED: dict[str, Any] = {"system": Text, "user": Content, "assistant": Part, "tool": ToolResult}
+_ADVICE = {
+    "system": "Give it strings.",
+    "user": "Give it strings, Image(data) or File(data).",
+    "assistant": "Give it strings, or parts such as ToolCall.",
+    "tool": "Write Message.tool(call, result).",
+}
 
 
 def to_parts(content: str | Part | Iterable[str | Part]) -> tuple[Part, ...]:
     """Strings and parts, alone or in a sequence, as a tuple of parts."""
     if isinstance(content, str):
         return (Text(content),)
-    items: Any = content if hasattr(content, "__iter__") else (content,)
+    items = (None,) if content is None else to_tuple(content)
     return tuple([Text(item) if isinstance(item, str) else item for item in items])
 
 
@@ -31,12 +37,13 @@ class Message:
     parts: tuple[Part, ...] = field(converter=to_parts)
 
     def __attrs_post_init__(self) -> None:
-        if (allowed := _ALLOWED.get(self.role)) is None:
+        if not isinstance(self.role, str) or (allowed := _ALLOWED.get(self.role)) is None:
             raise RequestError(f"A message's role is one of {', '.join(_ALLOWED)}: {self.role!r}")
         for part in self.parts:
             misplaced = isinstance(part, ToolResult) and self.role != "tool"
             if misplaced or not isinstance(part, allowed):
-                raise RequestError(f"A {self.role} message cannot hold {type(part).__name__}.")
+                found, advice = type(part).__name__, _ADVICE[self.role]
+                raise RequestError(f"A {self.role} message cannot hold {found}. {advice}")
 
     @classmethod
     def system(cls, *content: str | Text | Iterable[str | Text]) -> Self:
@@ -57,12 +64,19 @@ class Message:
     def tool(cls, call: ToolCall, result: object, *, is_error: bool = False) -> Self:
         """The result of `call`: a `ToolResult`, text, images and files, or any value as JSON."""
         if not isinstance(result, ToolResult):
+            if not isinstance(call, ToolCall):
+                raise RequestError(
+                    f"Message.tool takes the ToolCall, not {type(call).__name__}. "
+                    'With only its id, write Message("tool", ToolResult(id, name, result)).'
+                )
             result = ToolResult(call.id, call.name, to_content(result), is_error=is_error)
         return cls("tool", result)
 
     @classmethod
     def hosted(cls, item: HostedItem, answer: JsonObject) -> Self:
         """The answer, in the provider's own JSON, to a hosted item such as an approval request."""
+        if not isinstance(item, HostedItem) or not isinstance(answer, dict):
+            raise RequestError("Message.hosted takes a HostedItem, and its answer as a dict.")
         replay = evolve(item.replay, data=answer)
         return cls("assistant", HostedItem(str(answer.get("type")), replay))
 
@@ -76,13 +90,9 @@ class Message:
         """The calls in this message, in order."""
         return [part for part in self.parts if isinstance(part, ToolCall)]
 
-
-def to_content(result: object) -> tuple[Content, ...]:
-    """What a tool returned, as parts."""
-    if isinstance(result, str):
-        return (Text(result),)
-    if isinstance(result, Content):
-        return (result,)
-    if isinstance(result, list | tuple) and any(isinstance(item, Content) for item in result):
-        return tuple(part for item in result for part in to_content(item))
-    return (Text(to_json(result)),)
+    def _as_edited(self) -> Self:
+        """This message, made again if the arguments of one of its calls were changed in place."""
+        if all(call._as_edited() is call for call in self.tool_calls):
+            return self
+        parts = [part._as_edited() if isinstance(part, ToolCall) else part for part in self.parts]
+        return evolve(self, parts=parts)

@@ -2,11 +2,16 @@
 
 import base64
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from mimetypes import guess_extension, guess_type
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from attrs import Factory, field, frozen
+from attrs import evolve, field, frozen
 
+from toolwire.core import checks
+from toolwire.core.pickles import fills_new_fields
+from toolwire.core.plain import consume, to_json
 from toolwire.errors import DecodeError, RequestError
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
@@ -16,24 +21,37 @@ from toolwire.runtime.jsonio import JsonObject
 class Replay:
     """Data to send back with a part, such as a signature. Only its own provider receives it."""
 
-    provider: str
-    protocol: str
-    data: JsonObject = field(repr=False, hash=False)
+    provider: str = field(validator=checks.string)
+    protocol: str = field(validator=checks.string)
+    data: JsonObject = field(repr=False, hash=False, validator=checks.takes(dict, "a dict"))
 
 
 @frozen
 class CacheHint:
     """Asks the provider to cache the prompt up to here, for `ttl` ("5m", "1h") if given."""
 
-    ttl: str | None = None
+    ttl: str | None = field(default=None, validator=checks.takes(str | None, 'like "5m" or "1h"'))
+
+
+def to_cache_hint(value: bool | CacheHint | None) -> CacheHint | None:
+    """`True` as a hint with the provider's default lifetime, and `False` as no hint."""
+    if value is None or isinstance(value, CacheHint):
+        return value
+    if value not in (True, False):
+        found = type(value).__name__
+        raise RequestError(f'A cache hint is True or CacheHint(ttl="1h"), not {found}.')
+    return CacheHint() if value else None
+
+
+_replay = checks.takes(Replay | None, "a Replay or None")
 
 
 @frozen(kw_only=True)
 class Citation:
     """A source for some text. `data` is the provider's own, complete record."""
 
-    url: str | None = None
-    title: str | None = None
+    url: str | None = field(default=None, validator=checks.optional_string)
+    title: str | None = field(default=None, validator=checks.optional_string)
     data: JsonObject = field(factory=dict, hash=False)
 
 
@@ -42,29 +60,32 @@ class Text:
     """Visible text."""
 
     text: str
-    citations: tuple[Citation, ...] = field(default=(), kw_only=True)
-    cache: CacheHint | None = field(default=None, kw_only=True)
-    replay: Replay | None = field(default=None, kw_only=True)
+    citations: tuple[Citation, ...] = field(default=(), kw_only=True, converter=checks.to_tuple)
+    cache: CacheHint | None = field(default=None, kw_only=True, converter=to_cache_hint)
+    replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise RequestError(f"Text takes a string, not {type(self.text).__name__}.")
+        for citation in self.citations:
+            if not isinstance(citation, Citation):
+                raise checks.wrong_type(self, "citations", "Citations", citation)
 
 
 @frozen
 class Reasoning:
     """The model's reasoning or a summary of it; empty if the provider only sent it encrypted."""
 
-    text: str
-    replay: Replay | None = field(default=None, kw_only=True)
+    text: str = field(validator=checks.string)
+    replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
 
 
 @frozen
 class Refusal:
     """The model's reason for declining."""
 
-    text: str
-    replay: Replay | None = field(default=None, kw_only=True)
+    text: str = field(validator=checks.string)
+    replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
 
 
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
@@ -85,11 +106,11 @@ class Media:
     """
 
     data: bytes | None = field(default=None, repr=lambda data: data and f"<{len(data)} bytes>")
-    media_type: str | None = None
-    url: str | None = field(default=None, kw_only=True)
-    file_id: str | None = field(default=None, kw_only=True)
-    cache: CacheHint | None = field(default=None, kw_only=True)
-    replay: Replay | None = field(default=None, kw_only=True)
+    media_type: str | None = field(default=None, validator=checks.optional_string)
+    url: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    file_id: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    cache: CacheHint | None = field(default=None, kw_only=True, converter=to_cache_hint)
+    replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
 
     def __attrs_post_init__(self) -> None:
         kind = type(self).__name__
@@ -101,8 +122,12 @@ class Media:
             raise RequestError(f"{kind} takes exactly one of data, url and file_id.")
         if self.data is None:
             return
+        if isinstance(self.data, bytearray | memoryview):
+            object.__setattr__(self, "data", bytes(self.data))
         if not isinstance(self.data, bytes):
-            raise RequestError(f"{kind} data must be bytes; pass an address as url=.")
+            raise RequestError(
+                f"{kind} data must be bytes, such as path.read_bytes(); pass an address as url=."
+            )
         if self.media_type is None:
             object.__setattr__(self, "media_type", _detect_media_type(self.data, kind))
 
@@ -155,15 +180,15 @@ def _detect_media_type(data: bytes, kind: str) -> str:
 class Image(Media):
     """A picture. `detail` is for providers that can read one at several resolutions."""
 
-    detail: str | None = field(default=None, kw_only=True)
+    detail: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
 
 
 @frozen
 class File(Media):
     """A document, such as a PDF. `cite` asks for citations from it, where the provider can."""
 
-    filename: str | None = field(default=None, kw_only=True)
-    cite: bool = field(default=False, kw_only=True)
+    filename: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    cite: bool = field(default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag)
 
     @property
     def name(self) -> str:
@@ -171,13 +196,33 @@ class File(Media):
         return self.filename or f"file{guess_extension(self.media_type or '') or ''}"
 
 
-def _arguments_as_json(call: "ToolCall") -> str:
-    return jsonio.dumps(call.arguments or {}).decode()
+def _to_arguments(value: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
+    if value is None or isinstance(value, dict):
+        return value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, str) and (parsed := _parse_object(value.strip() or "{}")) is not None:
+        return parsed
+    found = "other text" if isinstance(value, str) else type(value).__name__
+    raise RequestError(
+        f"ToolCall's arguments must be a dict or a JSON object's text, not {found}. "
+        "For text that is no such object, write ToolCall(id, name, None, text)."
+    )
 
 
+def _parse_object(text: str) -> dict[str, Any] | None:
+    with suppress(DecodeError):
+        if isinstance(parsed := jsonio.loads(text), dict):
+            return parsed
+    return None
+
+
+@fills_new_fields
 @frozen
 class ToolCall:
     """The model's request to run a tool.
+
+    Edit one with `with_arguments`. Changing either form of the arguments changes the other too.
 
     Attributes:
         arguments: Parsed, in the shape of the tool's own schema. `None` if they are not a
@@ -185,29 +230,75 @@ class ToolCall:
         raw_arguments: The text that the model wrote. Later requests send this back.
         freeform: The call is to a `FreeformTool`, and `raw_arguments` is its input.
         complete: False if the reply was cut off inside the call. Such a call is never run.
+        namespace: That of the tool, if it has one.
     """
 
-    id: str
-    name: str
-    arguments: dict[str, Any] | None = field(hash=False)
-    raw_arguments: str = Factory(_arguments_as_json, takes_self=True)
-    freeform: bool = field(default=False, kw_only=True)
-    complete: bool = field(default=True, kw_only=True)
-    replay: Replay | None = field(default=None, kw_only=True)
+    id: str = field(validator=checks.string)
+    name: str = field(validator=checks.string)
+    arguments: dict[str, Any] | None = field(hash=False, converter=_to_arguments)
+    raw_arguments: str = field(default=None, validator=checks.optional_string)
+    freeform: bool = field(default=False, kw_only=True, validator=checks.flag)
+    complete: bool = field(default=True, kw_only=True, validator=checks.flag)
+    replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
+    namespace: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    # Both forms as they were when they last agreed. `evolve` passes this on, which shows its edit.
+    _written: tuple[bytes, str] | None = field(default=None, kw_only=True, repr=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        encoded, raw = jsonio.dumps(self.arguments or {}), self.raw_arguments
+        old_encoded, old_raw = self._written or (encoded, raw)
+        if raw is None or (encoded != old_encoded and raw == old_raw and not self.freeform):
+            object.__setattr__(self, "raw_arguments", encoded.decode())
+        elif raw != old_raw and encoded == old_encoded and not self.freeform:
+            object.__setattr__(self, "arguments", _parse_object(raw))
+            encoded = jsonio.dumps(self.arguments or {})
+        object.__setattr__(self, "_written", (encoded, self.raw_arguments))
+
+    def with_arguments(self, arguments: Mapping[str, Any] | str) -> Self:
+        """This call with other arguments, or a freeform call with other input."""
+        if self.freeform:
+            return evolve(self, raw_arguments=arguments)  # type: ignore[arg-type]
+        return evolve(self, arguments=arguments, raw_arguments=None, written=None)  # type: ignore[arg-type]
+
+    def _as_edited(self) -> Self:
+        """This call, made again if its `arguments` dict was changed in place."""
+        unchanged = not self._written or jsonio.dumps(self.arguments or {}) == self._written[0]
+        return self if unchanged else evolve(self)
 
 
 Content: TypeAlias = Text | Image | File
 
 
+def to_content(result: object) -> tuple[Content, ...]:
+    """What a tool returned, as parts."""
+    if isinstance(result, str):
+        return (Text(result),)
+    if isinstance(result, Content):
+        return (result,)
+    if isinstance(result, list | tuple) and any(isinstance(item, Content) for item in result):
+        return tuple([part for item in result for part in to_content(item)])
+    return (Text(to_json(result)),)
+
+
+def _to_result_content(value: object) -> tuple[Content, ...]:
+    if isinstance(value, Iterator):
+        value = consume(value)
+    if isinstance(value, list | tuple) and all(isinstance(item, str | Content) for item in value):
+        return tuple([Text(item) if isinstance(item, str) else item for item in value])
+    return to_content(value)
+
+
 @frozen
 class ToolResult:
-    """The answer to a `ToolCall`."""
+    """The answer to a `ToolCall`. `content` takes text, images and files, or any value as JSON."""
 
-    call_id: str
-    name: str
-    content: tuple[Content, ...]
-    is_error: bool = field(default=False, kw_only=True)
-    cache: CacheHint | None = field(default=None, kw_only=True)
+    call_id: str = field(validator=checks.string)
+    name: str = field(validator=checks.string)
+    content: tuple[Content, ...] = field(converter=_to_result_content)
+    is_error: bool = field(
+        default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag
+    )
+    cache: CacheHint | None = field(default=None, kw_only=True, converter=to_cache_hint)
 
     @property
     def text(self) -> str:
@@ -227,8 +318,8 @@ class ToolResult:
 class HostedItem:
     """Something that only its provider understands, such as a web search that it ran."""
 
-    kind: str
-    replay: Replay
+    kind: str = field(validator=checks.string)
+    replay: Replay = field(validator=checks.takes(Replay, "a Replay"))
 
 
 Part: TypeAlias = Text | Reasoning | Refusal | Image | File | ToolCall | ToolResult | HostedItem

@@ -3,15 +3,23 @@
 import dataclasses
 import math
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections import UserString
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from datetime import date, time, timedelta
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 import attrs
 
+from toolwire.core.tables import is_cursor, labelled, with_labels
 from toolwire.errors import RequestError
 from toolwire.runtime import jsonio
+
+MAX_LAZY_ITEMS = 1_000_000
+"""An iterator that gives more is refused, since an endless one would fill the memory."""
+
+_BINARY = (bytes, bytearray, memoryview)
 
 
 def to_plain(value: object) -> Any:
@@ -27,6 +35,35 @@ def to_json(value: object) -> str:
     return jsonio.dumps(to_plain(value)).decode()
 
 
+def consume(iterator: Iterator[Any]) -> list[Any]:
+    """The items of a lazy value, up to `MAX_LAZY_ITEMS`."""
+    return within_limit(list(islice(iterator, MAX_LAZY_ITEMS + 1)), iterator)
+
+
+def within_limit(items: list[Any], source: object) -> list[Any]:
+    """`items`, unless there are more than a lazy value may give."""
+    if len(items) > MAX_LAZY_ITEMS:
+        raise RequestError(f"A {type(source).__name__} gave more than {MAX_LAZY_ITEMS:,} items.")
+    return items
+
+
+def is_lazy(value: object) -> bool:
+    """Whether `value` is or holds an iterator, so that writing it runs the application's code."""
+    left, seen = [value], set()
+    while left:
+        if isinstance(value := left.pop(), str | int | float) or id(value) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, Iterator):
+            if not is_cursor(value):  # A cursor works only in the thread that made it.
+                return True
+        elif isinstance(value, dict | list | tuple):
+            left += value.values() if isinstance(value, dict) else value
+        else:
+            left += [getattr(value, name) for name in _field_names(value) or ()]
+    return False
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, Enum):
         return _plain(value.value)
@@ -35,18 +72,23 @@ def _plain(value: Any) -> Any:
         return float(value) if math.isfinite(value) else str(value)
     if value is None or isinstance(value, str | int):
         return value
+    if type(value) in (list, tuple):
+        return [_plain(item) for item in value]
     if isinstance(value, Mapping):
-        return {_key(key): _plain(item) for key, item in value.items()}
+        items = list(value.items())
+        return labelled([_key(key) for key, _ in items], [_plain(item) for _, item in items])
     if (names := _field_names(value)) is not None:
         return {name: _plain(getattr(value, name)) for name in names if not name.startswith("_")}
     if hasattr(type(value), "model_dump"):
         return value.model_dump(mode="json", by_alias=True)
-    if hasattr(type(value), "tolist"):  # NumPy arrays and scalars.
-        return _plain(value.tolist())
+    if isinstance(value, (*_BINARY, UserString)):
+        return _text(value)
+    if (table := with_labels(value)) is not None or hasattr(type(value), "tolist"):
+        return _plain(table)
     if isinstance(value, set | frozenset):
         return sorted(map(_plain, value), key=repr)  # The same bytes each time, for prompt caches.
-    if isinstance(value, Collection | Iterator) and not isinstance(value, bytes | bytearray):
-        return [_plain(item) for item in value]
+    if isinstance(value, Sequence | Set | ValuesView | Iterator):
+        return [_plain(item) for item in consume(iter(value))]
     return _text(value)
 
 
@@ -56,7 +98,7 @@ def _field_names(value: Any) -> list[str] | None:
         return [field.name for field in attrs.fields(kind)]
     if dataclasses.is_dataclass(kind):
         return [field.name for field in dataclasses.fields(kind)]
-    return list(kind._fields) if isinstance(value, tuple) and hasattr(kind, "_fields") else None
+    return None
 
 
 def _key(key: object) -> str:
@@ -75,7 +117,7 @@ def _text(value: object) -> str:
         return f"{'-' if value.days < 0 else ''}PT{seconds}S"
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
-    if isinstance(value, Decimal | UUID):
+    if isinstance(value, Decimal | UUID | UserString):
         return str(value)
     raise RequestError(
         f"A {type(value).__name__} cannot be written as JSON. "

@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeAlias
 
 from attrs import field, frozen
 
+from toolwire.core import checks
 from toolwire.core.definitions import (
     AnyTool,
     ForcedTool,
@@ -15,9 +16,10 @@ from toolwire.core.definitions import (
     OutputT,
     ToolChoice,
     ToolDefinition,
+    full_name,
 )
 from toolwire.core.messages import Message
-from toolwire.core.parts import CacheHint, Text
+from toolwire.core.parts import CacheHint, Text, to_cache_hint
 from toolwire.errors import RequestError
 from toolwire.runtime.jsonio import is_non_finite
 
@@ -26,24 +28,31 @@ ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high",
 _PLAIN_TOOLS = (ToolDefinition, FreeformTool, HostedTool)
 
 
-def _messages(value: str | Message | Iterable[str | Message]) -> tuple[Message, ...]:
-    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+def to_messages(value: str | Message | Iterable[str | Message]) -> tuple[Message, ...]:
+    """Messages and a user's strings, alone or in a sequence, as a tuple of messages."""
+    items = (None,) if value is None else checks.to_tuple(value)
     return tuple([item if isinstance(item, Message) else _user_message(item) for item in items])
 
 
 def _user_message(text: object) -> Message:
     if not isinstance(text, str):
-        raise RequestError(f"messages takes strings and Messages, not {type(text).__name__}.")
+        advice = "Write Message.user(...), or response.message for a reply."
+        if isinstance(text, Mapping):
+            advice = 'Write Message.user(text), or read JSON with from_wire("chat", messages).'
+        found = type(text).__name__
+        raise RequestError(f"messages takes strings and Messages, not {found}. {advice}")
     return Message("user", text)
 
 
 def _system(value: str | Text | Iterable[str | Text] | None) -> tuple[Text, ...]:
+    if isinstance(value, Message) and value.role == "system":
+        value = value.parts
     parts = Message("system", value).parts if value else ()
     return tuple([part for part in parts if isinstance(part, Text)])
 
 
 def _tools(value: Iterable[AnyTool] | None) -> tuple[AnyTool, ...]:
-    if not isinstance(value or (), Iterable):
+    if value and (not isinstance(value, Iterable) or isinstance(value, str | Mapping)):
         raise RequestError("tools takes a sequence: write tools=[tool].")
     tools = tuple(value or ())
     for tool in tools:
@@ -65,15 +74,14 @@ def _tool_choice(
             return ForcedTool(value)
     if not hasattr(value, "name"):
         raise RequestError('tool_choice is "auto", "none", "required", a tool or its name.')
-    return ForcedTool(value.name)
+    return ForcedTool(full_name(value))
 
 
 def _strings(value: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value or ())
+    return checks.to_tuple(value)
 
 
-def _cache_hint(value: bool | CacheHint | None) -> CacheHint | None:
-    return CacheHint() if value is True else value or None
+_all_strings = checks.each(str, "strings")
 
 
 @frozen(kw_only=True)
@@ -95,32 +103,51 @@ class Request(Generic[OutputT]):
         warnings: Notes from policies about how they changed the request.
     """
 
-    messages: tuple[Message, ...] = field(converter=_messages, kw_only=False)
+    messages: tuple[Message, ...] = field(converter=to_messages, kw_only=False)
     system: tuple[Text, ...] = field(default=None, converter=_system)
     tools: tuple[AnyTool, ...] = field(default=None, converter=_tools)
     tool_choice: ToolChoice | None = field(default=None, converter=_tool_choice)
-    parallel_tool_calls: bool | None = None
+    parallel_tool_calls: bool | None = field(default=None, validator=checks.optional_flag)
     output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = None
-    max_tokens: int | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    seed: int | None = None
-    stop: tuple[str, ...] = field(default=None, converter=_strings)
-    reasoning_effort: ReasoningEffort | None = None
-    auto_cache: CacheHint | None = field(default=None, converter=_cache_hint)
-    cache_tools: CacheHint | None = field(default=None, converter=_cache_hint)
-    prompt_cache_key: str | None = None
-    store: bool | None = None
-    previous_response_id: str | None = None
+    max_tokens: int | None = field(
+        default=None, converter=checks.to_integer, validator=checks.optional_integer
+    )
+    temperature: float | None = field(
+        default=None, converter=checks.to_number, validator=checks.optional_number
+    )
+    top_p: float | None = field(
+        default=None, converter=checks.to_number, validator=checks.optional_number
+    )
+    top_k: int | None = field(
+        default=None, converter=checks.to_integer, validator=checks.optional_integer
+    )
+    seed: int | None = field(
+        default=None, converter=checks.to_integer, validator=checks.optional_integer
+    )
+    stop: tuple[str, ...] = field(default=None, converter=_strings, validator=_all_strings)
+    reasoning_effort: ReasoningEffort | None = field(default=None, validator=checks.optional_string)
+    auto_cache: CacheHint | None = field(default=None, converter=to_cache_hint)
+    cache_tools: CacheHint | None = field(default=None, converter=to_cache_hint)
+    prompt_cache_key: str | None = field(default=None, validator=checks.optional_string)
+    store: bool | None = field(default=None, validator=checks.optional_flag)
+    previous_response_id: str | None = field(default=None, validator=checks.optional_string)
     # These four are where callers put credentials, so they stay out of the repr.
     options: object | None = field(default=None, repr=False)
     extra_body: Mapping[str, Any] | None = field(default=None, repr=False)
     extra_headers: Mapping[str, str] | None = field(default=None, repr=False)
     extra_query: Mapping[str, str] | None = field(default=None, repr=False)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = field(default=(), converter=_strings, validator=_all_strings)
 
     def __attrs_post_init__(self) -> None:
         for name in ("temperature", "top_p"):
             if is_non_finite(value := getattr(self, name)):
                 raise RequestError(f"{name} must be a finite number, not {value}.")
+        for name in ("extra_body", "extra_headers", "extra_query"):
+            if not isinstance(value := getattr(self, name), Mapping | None):
+                raise checks.wrong_type(self, name, "a dict or None", value)
+            if not all(isinstance(key, str) for key in value or ()):
+                raise RequestError(f"The keys of Request's {name} must be strings.")
+        if isinstance(self.output, str | bytes | int | list):
+            raise checks.wrong_type(
+                self, "output", "a type, or a JSON Schema as a dict", self.output
+            )

@@ -1,16 +1,19 @@
 """The results of a model call and of a tool loop."""
 
+from collections.abc import Mapping
 from typing import Any, Generic, Literal, TypeAlias
 
-from attrs import field, frozen
+from attrs import astuple, field, frozen
 
+from toolwire.core import checks
 from toolwire.core.definitions import OutputT
 from toolwire.core.messages import Message
 from toolwire.core.parts import Citation, Reasoning, Refusal, Text, ToolCall, ToolResult
+from toolwire.core.pickles import fills_new_fields
 from toolwire.errors import OutputError
 
 FinishReason: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter", "other"]
-StopReason: TypeAlias = Literal["done", "pending", "cut_off", "max_steps", "unfinished"]
+StopReason: TypeAlias = Literal["done", "pending", "cut_off", "max_steps", "stopped", "unfinished"]
 
 
 @frozen
@@ -23,6 +26,11 @@ class Usage:
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
 
+    def __attrs_post_init__(self) -> None:
+        for name in self.__match_args__:
+            if not isinstance(count := getattr(self, name), int):
+                raise checks.wrong_type(self, name, "a whole number", count)
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.input_tokens + other.input_tokens,
@@ -33,6 +41,7 @@ class Usage:
         )
 
 
+@fills_new_fields
 @frozen(kw_only=True)
 class Response(Generic[OutputT]):
     """A model's whole reply.
@@ -43,18 +52,22 @@ class Response(Generic[OutputT]):
         paused: The turn is unfinished, and goes on if `message` is sent back. `run` does that.
         running: A background response that is not finished yet; see `Client.retrieve`.
         warnings: Parts of the request that were changed or left out.
+        cost: What the host says that the call cost, in its own currency. OpenRouter reports it.
+        headers: The reply's HTTP headers, such as its rate limits. Names are case-insensitive.
     """
 
-    message: Message
+    message: Message = field(validator=checks.takes(Message, "a Message"))
     finish_reason: FinishReason = "other"
     raw_finish_reason: str | None = None
-    usage: Usage = Usage()
+    usage: Usage = field(default=Usage(), validator=checks.takes(Usage, "a Usage"))
     id: str | None = None
     model: str | None = None
     paused: bool = False
     running: bool = False
     request_id: str | None = field(default=None, eq=False)
     warnings: tuple[str, ...] = field(default=(), eq=False)
+    cost: float | None = None
+    headers: Mapping[str, str] = field(default={}, eq=False, repr=False)
     # Empty or one value, since `None` is a value that a schema can ask for.
     _outputs: tuple[OutputT, ...] = field(default=(), repr=False, alias="outputs")
 
@@ -95,30 +108,43 @@ class Response(Generic[OutputT]):
         return self._outputs[0]
 
 
+@fills_new_fields
 @frozen
 class Step:
-    """One model call of a run, and the results of the tools that it called, in call order."""
+    """One model call of a run, and the results of the tools that it called, in call order.
 
-    response: Response[Any]
-    results: tuple[ToolResult, ...] = ()
+    Attributes:
+        rejected: The reply did not fit `Request.output`. It was billed, but is not in the history.
+    """
+
+    response: Response[Any] = field(validator=checks.takes(Response, "a Response"))
+    results: tuple[ToolResult, ...] = field(
+        default=(), converter=checks.to_tuple, validator=checks.each(ToolResult, "ToolResults")
+    )
+    rejected: bool = field(default=False, kw_only=True)
 
 
+@fills_new_fields
 @frozen(kw_only=True)
 class RunResult(Generic[OutputT]):
     """What a tool loop did.
 
     Attributes:
         messages: The whole conversation, the request's own messages first.
-        pending: Calls without a result. Append a `Message.tool` for each and run again.
-        stop_reason: "done" when the model stopped calling tools, "pending" at a tool with no
-            handler, "cut_off" if the last reply was truncated or filtered, "max_steps" at the
-            limit, and "unfinished" for a run that failed or is still going.
+        pending: Calls that never began. Answer them, or resume the run from its state.
+        interrupted: Calls that began and have no result, so they may have had their effect.
+        stop_reason: "done" if the model answered, "pending" if calls wait for the application,
+            "cut_off" if the last reply was truncated, filtered or failed, "max_steps" at the limit,
+            "stopped" by a hook, and "unfinished" for a run that failed or is still going.
+        hook_responses: Model calls that hooks made for themselves, such as a compaction.
     """
 
     messages: list[Message]
     steps: list[Step]
     pending: list[ToolCall]
     stop_reason: StopReason
+    interrupted: list[ToolCall] = field(factory=list)
+    hook_responses: list[Response[Any]] = field(factory=list)
 
     @property
     def response(self) -> Response[OutputT]:
@@ -140,5 +166,11 @@ class RunResult(Generic[OutputT]):
 
     @property
     def usage(self) -> Usage:
-        """The sum over all steps."""
-        return sum((step.response.usage for step in self.steps), Usage())
+        """The sum over all steps, and the calls that hooks made."""
+        counts = (astuple(response.usage) for response in self.responses)
+        return Usage(*map(sum, zip(*counts, strict=True)))
+
+    @property
+    def responses(self) -> list[Response[Any]]:
+        """Every reply that was billed: those of the steps, and then those of hooks."""
+        return [*(step.response for step in self.steps), *self.hook_responses]

@@ -5,7 +5,8 @@ migration from the old.
 """
 
 import base64
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -15,7 +16,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 from toolwire.core import parts
 from toolwire.core.messages import Message
-from toolwire.errors import DecodeError, HistoryError, RequestError
+from toolwire.errors import HistoryError, RequestError
 from toolwire.runtime import jsonio
 from toolwire.userfiles import decode_text
 
@@ -42,7 +43,7 @@ def dumps(messages: Iterable[Message]) -> str:
     for message in messages:
         if not isinstance(message, Message):
             raise HistoryError(f"dumps takes Messages, not {type(message).__name__}.")
-        stored.append({"role": message.role, "parts": [_write(part) for part in message.parts]})
+        stored.append({"role": message.role, "parts": [write_part(part) for part in message.parts]})
     try:
         return jsonio.dumps({"format": FORMAT, "version": VERSION, "messages": stored}).decode()
     except RequestError as error:
@@ -51,66 +52,88 @@ def dumps(messages: Iterable[Message]) -> str:
 
 def loads(text: str | bytes) -> list[Message]:
     """The messages that `dumps` wrote, in this release or an earlier one."""
-    document = _parse(text)
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise HistoryError(f'Not a stored conversation: it lacks "format": "{FORMAT}".')
-    version, stored = document.get("version"), document.get("messages")
-    if type(version) is int and version > VERSION:
-        raise HistoryError(
-            f"The conversation has format version {version}, and this toolwire reads up to "
-            f"{VERSION}. Upgrade toolwire."
-        )
-    if type(version) is not int or version < 1 or not isinstance(stored, list):
+    stored = read_document(text, "conversation", FORMAT, VERSION).get("messages")
+    if not isinstance(stored, list):
         raise HistoryError('The conversation is damaged: it needs "version" and "messages".')
     return [_read_message(message, f"messages[{index}]") for index, message in enumerate(stored)]
 
 
-def _parse(text: str | bytes) -> Any:
-    try:
+def read_document(text: str | bytes, noun: str, format: str, newest: int) -> jsonio.JsonObject:
+    """Parse stored JSON, and check its format and version. `noun` names it in errors."""
+    if not isinstance(text, str | bytes):
+        raise HistoryError(f"A stored {noun} is text or bytes, not {type(text).__name__}.")
+    with reading(f"The {noun} is damaged"):
         if isinstance(text, bytes):
             text = decode_text(text, "surrogatepass")
-        return jsonio.loads(text, _MAX_DEPTH)
-    except (DecodeError, UnicodeDecodeError) as error:
-        raise HistoryError(f"The conversation is damaged. {error}") from None
+        document = jsonio.loads(text, _MAX_DEPTH)
+    if not isinstance(document, dict) or document.get("format") != format:
+        raise HistoryError(f'Not a stored {noun}: it lacks "format": "{format}".')
+    check_version(noun, document.get("version"), newest)
+    return document
+
+
+def check_version(noun: str, version: object, newest: int) -> None:
+    """Raise `HistoryError` unless this release can read that format version."""
+    if type(version) is not int or version < 1:
+        raise HistoryError(f'The {noun} is damaged: it needs "version", a positive integer.')
+    if version > newest:
+        raise HistoryError(
+            f"The {noun} has format version {version}, and this toolwire reads up to {newest}. "
+            "Upgrade toolwire."
+        )
+
+
+@contextmanager
+def reading(problem: str) -> Iterator[None]:
+    """Turn what goes wrong while stored data is read into a `HistoryError`."""
+    try:
+        yield
+    except HistoryError:
+        raise
+    except (ValueError, TypeError, LookupError, cattrs.ForbiddenExtraKeysError) as error:
+        reason = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise HistoryError(f"{problem}: {reason}") from None
 
 
 def _read_message(stored: Any, place: str) -> Message:
-    try:
+    damaged = f"The conversation is damaged at {place}"
+    with reading(damaged):
         if not isinstance(stored, dict) or stored.keys() != {"role", "parts"}:
             raise ValueError('a message has exactly "role" and "parts"')
-        role, found = _require_type(str)(stored["role"]), []
-        message_place = place
-        for index, part in enumerate(_require_type(list)(stored["parts"])):
-            place = f"{message_place}.parts[{index}]"
-            found.append(_read(part))
-        place = message_place
-        return Message(role, found)
-    except (ValueError, TypeError, KeyError, cattrs.ForbiddenExtraKeysError) as error:
-        reason = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise HistoryError(f"The conversation is damaged at {place}: {reason}") from None
+        found = []
+        for index, part in enumerate(require_type(list)(stored["parts"])):
+            with reading(f"{damaged}.parts[{index}]"):
+                found.append(read_part(part))
+        return Message(require_type(str)(stored["role"]), found)
 
 
-def _write(part: parts.Part) -> dict[str, Any]:
+def write_part(part: parts.Part) -> dict[str, Any]:
+    """One part in its stored form."""
+    if isinstance(part, parts.ToolCall):
+        part = part._as_edited()
     name, cls = next((name, cls) for name, cls in _TYPES.items() if isinstance(part, cls))
     return {"type": name, **_converter().unstructure(part, cls)}
 
 
-def _read(stored: Any, _: object = None) -> Any:
-    fields = dict(_require_type(dict)(stored))
-    name = _require_type(str)(fields.pop("type"))
+def read_part(stored: Any) -> Any:
+    """The part that `write_part` wrote. Call it inside `reading`."""
+    fields = dict(require_type(dict)(stored))
+    name = require_type(str)(fields.pop("type"))
     if name not in _TYPES:
         raise ValueError(f"there is no part of type {name!r}")
     return _converter().structure(fields, _TYPES[name])
 
 
 def _read_content(stored: Any, _: object) -> tuple[parts.Content, ...]:
-    content = tuple(map(_read, _require_type(list)(stored)))
+    content = tuple(map(read_part, require_type(list)(stored)))
     if not all(isinstance(part, parts.Content) for part in content):
         raise ValueError("a tool result holds only text, images and files")
     return content
 
 
-def _require_type(kind: type) -> Callable[..., Any]:
+def require_type(kind: type) -> Callable[..., Any]:
+    """A cattrs hook that accepts values of exactly this class."""
+
     def check(value: Any, _: object = None) -> Any:
         if type(value) is not kind:
             raise ValueError(f"expected {kind.__name__}, found {type(value).__name__}")
@@ -119,19 +142,28 @@ def _require_type(kind: type) -> Callable[..., Any]:
     return check
 
 
+def strict_converter() -> cattrs.Converter:
+    """A new converter that never coerces values."""
+    converter = cattrs.Converter(
+        detailed_validation=False, unstruct_collection_overrides={tuple: list}
+    )
+    for kind in (str, bool, int):
+        converter.register_structure_hook(kind, require_type(kind))
+    converter.register_structure_hook_func(lambda t: t == jsonio.JsonObject, require_type(dict))
+    return converter
+
+
 @cache
 def _converter() -> cattrs.Converter:
-    """A converter that never coerces values, and rejects unknown keys instead of dropping them."""
-    converter = cattrs.Converter(detailed_validation=False)
-    for kind in (str, bool):
-        converter.register_structure_hook(kind, _require_type(kind))
-    converter.register_structure_hook_func(lambda t: t == jsonio.JsonObject, _require_type(dict))
+    """The converter for parts. It rejects unknown keys instead of dropping them."""
+    converter = strict_converter()
     converter.register_structure_hook(bytes, lambda text, _: base64.b64decode(text, validate=True))
     converter.register_unstructure_hook(bytes, lambda data: base64.b64encode(data).decode())
     special: dict[str, Any] = {
+        "_written": override(omit=True),
         "raw_arguments": override(omit_if_default=False),
         "content": override(
-            struct_hook=_read_content, unstruct_hook=lambda content: list(map(_write, content))
+            struct_hook=_read_content, unstruct_hook=lambda content: list(map(write_part, content))
         ),
     }
 
@@ -139,7 +171,7 @@ def _converter() -> cattrs.Converter:
         hook: Callable[[Any, Any], Any] = make_dict_structure_fn(
             cls, converter, _cattrs_forbid_extra_keys=True, **special
         )
-        return lambda value, _: hook(_require_type(dict)(value), cls)
+        return lambda value, _: hook(require_type(dict)(value), cls)
 
     converter.register_structure_hook_factory(attrs.has, reader)
     converter.register_unstructure_hook_factory(

@@ -83,8 +83,6 @@ def offer_output(
         always_strict: The provider constrains the answer whether or not it is asked to.
     """
     asked = output if isinstance(output, Output) else Output(output)
-    if not isinstance(asked.strict, bool | None):
-        raise RequestError(f"Output's strict must be True, False or None, not {asked.strict!r}.")
     raw = isinstance(asked.shape, Mapping)
     form = _format(asked.shape)
     name, schema, restore = asked.name or form.name, form.cache.schema, None

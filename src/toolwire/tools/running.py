@@ -1,23 +1,22 @@
-"""Runs one tool call and turns the outcome into a `ToolResult`."""
+"""Answers one tool call: finds its tool, checks its arguments, and runs it."""
 
-import asyncio
-import contextvars
-import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from attrs import evolve
-
-from toolwire.core.definitions import AnyTool, FreeformTool, HostedTool
-from toolwire.core.messages import to_content
-from toolwire.core.parts import Text, ToolCall, ToolResult
+from toolwire.core.definitions import AnyTool, FreeformTool, HostedTool, full_name
+from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.errors import DecodeError, RequestError, ToolDefinitionError, ToolError
 from toolwire.runtime import jsonio
 from toolwire.tools.context import ToolContext
 from toolwire.tools.derive.typed_schema import Mismatch, show
+from toolwire.tools.handlers import is_async, run_handler
+from toolwire.tools.names import MAX_LENGTH
+from toolwire.tools.slots import Slot
 from toolwire.tools.tool import Tool
+
+_MAX_SUGGESTIONS = 5
 
 
 def can_run(tool: AnyTool) -> bool:
@@ -46,36 +45,82 @@ async def dispatch(
     Raises:
         ToolDefinitionError: The tool has no handler.
     """
+    if not isinstance(call, ToolCall):
+        raise RequestError(f"dispatch takes a ToolCall, not {type(call).__name__}.")
+    return await run_call(list(tools), call, context, timeout)
+
+
+async def run_call(
+    tools: Sequence[AnyTool],
+    call: ToolCall,
+    context: object,
+    timeout: float | None,
+    *,
+    report: Callable[[object], None] | None = None,
+    slot: Slot | None = None,
+) -> ToolResult:
+    """`dispatch`, with a place for progress to go, and a slot that a thread keeps until it ends."""
     try:
-        tool = _find(tools, call)
-        if isinstance(tool, Tool) and tool.timeout is not None:
-            timeout = tool.timeout
-        value = await _run_with_timeout(timeout, _bind(tool, call, context), call)
+        bound = _bind(_find(tools, call), ToolContext(call, context, report))
+        return await run_handler(bound, call, timeout_of(tools, call, timeout), slot)
     except ToolError as error:
-        text = str(error) or "The tool failed."
-        return ToolResult(call.id, call.name, (Text(text),), is_error=True)
-    if isinstance(value, ToolResult):
-        return evolve(value, call_id=call.id, name=call.name)
+        return _error_result(call, error)
+
+
+def check_call(tools: Sequence[AnyTool], call: ToolCall) -> ToolResult | None:
+    """The error result for a call that cannot run as it is; `None` for a valid one."""
     try:
-        return ToolResult(call.id, call.name, to_content(value))
-    except RequestError as error:
-        raise RequestError(f"The result of tool {call.name!r} cannot be sent. {error}") from None
+        _bind(_find(tools, call), ToolContext(call, None))
+    except ToolError as error:
+        return _error_result(call, error)
+    return None
 
 
-def _find(tools: Iterable[AnyTool], call: ToolCall) -> AnyTool:
-    named = {tool.name: tool for tool in tools if not isinstance(tool, HostedTool)}
+def tool_for(tools: Iterable[AnyTool], call: ToolCall) -> AnyTool | None:
+    """The tool that `call` names."""
+    wanted = full_name(call)
+    named = (tool for tool in tools if not isinstance(tool, HostedTool))
+    return next((tool for tool in named if full_name(tool) == wanted), None)
+
+
+def timeout_of(tools: Sequence[AnyTool], call: ToolCall, default: float | None) -> float | None:
+    """The tool's own timeout, or else `default`."""
+    return getattr(tool_for(tools, call), "timeout", None) or default
+
+
+def runs_in_thread(tools: Sequence[AnyTool], call: ToolCall) -> bool:
+    """Whether the call's handler is a sync function, which cannot be cancelled."""
+    tool = tool_for(tools, call)
+    return not is_async(getattr(tool, "function", None) or getattr(tool, "execute", None))
+
+
+def _error_result(call: ToolCall, error: ToolError) -> ToolResult:
+    return ToolResult(call.id, call.name, str(error) or "The tool failed.", is_error=True)
+
+
+def _find(tools: Sequence[AnyTool], call: ToolCall) -> AnyTool:
     if not call.complete:
         raise ToolError(
             f"The call to {show(call.name)} was cut off before its end, so it was not run. "
             "Call again, with shorter arguments if you can."
         )
-    if call.name not in named:
-        known = f"The tools are: {', '.join(named)}." if named else "There are no tools."
-        raise ToolError(f"Unknown tool {show(call.name)}. {known}")
-    return named[call.name]
+    if tool := tool_for(tools, call):
+        return tool
+    names = [full_name(tool) for tool in tools if not isinstance(tool, HostedTool)]
+    raise ToolError(f"Unknown tool {show(call.name)}. {_suggestion(full_name(call), names)}")
 
 
-def _bind(tool: AnyTool, call: ToolCall, value: object) -> Callable[[], Any]:
+def _suggestion(name: str, names: list[str]) -> str:
+    from difflib import get_close_matches
+
+    if len(names) <= _MAX_SUGGESTIONS:
+        return f"The tools are: {', '.join(names)}." if names else "There are no tools."
+    nearest = get_close_matches(name[:MAX_LENGTH], names, _MAX_SUGGESTIONS, cutoff=0)
+    return f"Of the {len(names)} tools, the nearest are: {', '.join(nearest)}."
+
+
+def _bind(tool: AnyTool, context: ToolContext) -> Callable[[], Any]:
+    call = context.call
     if isinstance(tool, FreeformTool) and tool.execute:
         return partial(tool.execute, call.raw_arguments)
     if not isinstance(tool, Tool):
@@ -84,7 +129,6 @@ def _bind(tool: AnyTool, call: ToolCall, value: object) -> Callable[[], Any]:
         )
     if call.arguments is None:
         raise ToolError(f"{_why_unparsed(call)} Call {call.name} again with one JSON object.")
-    context = ToolContext(call, value)
     try:
         return tool._bind(call.arguments, context)
     except Mismatch as mismatch:
@@ -104,40 +148,3 @@ def _why_unparsed(call: ToolCall) -> str:
         return f"The arguments are not a JSON object: {show(jsonio.loads(call.raw_arguments))}."
     except DecodeError as error:
         return f"The arguments cannot be read. {str(error).rstrip('.')}."
-
-
-async def _run_with_timeout(timeout: float | None, bound: Callable[[], Any], call: ToolCall) -> Any:
-    deadline = asyncio.timeout(timeout)
-    try:
-        async with deadline:
-            value = bound() if inspect.iscoroutinefunction(bound) else await _in_thread(bound)
-            while inspect.isawaitable(value):
-                value = await value
-            if inspect.isasyncgen(value):
-                value = [item async for item in value]
-            return value
-    except TimeoutError:
-        if not deadline.expired():
-            raise  # Raised by the tool itself, not by our deadline.
-        raise ToolError(
-            f"{call.name} timed out after {timeout:g} seconds. It may have had some effect."
-        ) from None
-
-
-async def _in_thread(bound: Callable[[], Any]) -> Any:
-    from concurrent.futures import ThreadPoolExecutor
-
-    def work() -> Any:
-        try:
-            value = bound()
-        except StopIteration as error:  # An asyncio future rejects this and would hang.
-            raise RuntimeError("The tool raised StopIteration.") from error
-        return list(value) if inspect.isgenerator(value) else value
-
-    # A thread of its own: the loop's pool is small and also resolves host names, so tools that
-    # hang there would hold up other tools and new connections.
-    pool = ThreadPoolExecutor(1, "toolwire-tool")
-    try:
-        return await asyncio.wrap_future(pool.submit(contextvars.copy_context().run, work))
-    finally:
-        pool.shutdown(wait=False)

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 
 class SchemaCache:
-    """A schema's validator and its conversions, each made at first use."""
+    """A copy of a schema, with its validator and its conversions, each made at first use."""
 
     def __init__(self, schema: JsonObject) -> None:
-        self.schema = schema
+        self.schema = snapshot(schema)
         self._conversions: dict[tuple[Dialect, bool], Conversion | SchemaError] = {}
         self._validator: Callable[[Any], list[str]] | None = None
 
@@ -40,13 +40,17 @@ class SchemaCache:
 
     def validate(self, value: Any) -> Any:
         """Return the value if it is valid, or raise `Mismatch`."""
+        if problems := self.problems(value):
+            raise Mismatch([("", problem) for problem in problems])
+        return value
+
+    def problems(self, value: Any) -> list[str]:
+        """What is wrong with the value."""
         if self._validator is None:
             from toolwire.strict import validator
 
             self._validator = validator(self.schema)
-        if problems := self._validator(value):
-            raise Mismatch([("", problem) for problem in problems])
-        return value
+        return self._validator(value)
 
 
 def snapshot(schema: Mapping[str, Any]) -> JsonObject:

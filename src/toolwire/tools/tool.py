@@ -21,10 +21,20 @@ from typing import (
 from attrs import evolve, field, frozen
 from typing_extensions import ParamSpec, TypeVar
 
-from toolwire.core.definitions import HasDefinition, ToolDefinition
+from toolwire.core import checks
+from toolwire.core.definitions import (
+    HasDefinition,
+    Namespace,
+    ToolDefinition,
+    ToolOptions,
+    check_namespace,
+    check_options,
+    full_name,
+)
 from toolwire.errors import SchemaError, ToolDefinitionError
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.tools.context import ToolContext
+from toolwire.tools.context import ToolContext, context_parameters
+from toolwire.tools.derive.typed_schema import Mismatch
 from toolwire.tools.names import check_names
 from toolwire.tools.schemas import SchemaCache, snapshot
 
@@ -52,6 +62,11 @@ class _Options(TypedDict, total=False):
     strict: bool | None
     timeout: float | None
     manual: bool
+    idempotent: bool
+    annotations: Mapping[str, Any] | None
+    defer: bool
+    namespace: str | Namespace | None
+    options: ToolOptions | None
 
 
 @frozen
@@ -66,6 +81,11 @@ class Tool(Generic[P, R]):
         convert: Whether `strict=True` sends the schema in the provider's strict dialect.
         timeout: Seconds after which the model is told that the call timed out.
         manual: `run` leaves calls pending, for the application to approve and `dispatch`.
+        idempotent: A call that was interrupted may be run again when its run is resumed.
+        annotations: Hints for the application, in MCP's terms, such as `readOnlyHint`. Not sent.
+        defer: The model sees the tool only once it has found it, through `ToolSearch`.
+        namespace: The group that it is in. Tools in different ones may share a name.
+        options: Settings in a protocol's own terms, by the protocol's name.
         function: The handler, if there is one.
     """
 
@@ -76,6 +96,19 @@ class Tool(Generic[P, R]):
     convert: bool = field(default=False, kw_only=True)
     timeout: float | None = field(default=None, kw_only=True)
     manual: bool = field(default=False, kw_only=True)
+    idempotent: bool = field(default=False, kw_only=True, validator=checks.flag)
+    annotations: Mapping[str, Any] = field(
+        factory=dict,
+        kw_only=True,
+        hash=False,
+        repr=False,
+        validator=checks.takes(Mapping, "a dict"),
+    )
+    defer: bool = field(default=False, kw_only=True, validator=checks.flag)
+    namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
+    options: ToolOptions | None = field(
+        default=None, kw_only=True, hash=False, repr=False, validator=check_options
+    )
     function: Callable[P, R] | None = field(default=None, kw_only=True, repr=False)
     _signature: Signature | None = field(default=None, kw_only=True, repr=False, eq=False)
     # An init field, so that copies made by `evolve` share the cache.
@@ -84,6 +117,8 @@ class Tool(Generic[P, R]):
 
     def __attrs_post_init__(self) -> None:
         check_names([self.name])
+        if self.namespace is not None:
+            check_names([str(self.namespace)])
         if not isinstance(self.strict, bool | None):
             raise self._definition_error(f"strict must be True, False or None, not {self.strict!r}")
         if not isinstance(self.description, str | None):
@@ -98,8 +133,14 @@ class Tool(Generic[P, R]):
             raise self._definition_error("its handler must be callable")
         if not isinstance(self.schema, dict):
             raise self._definition_error(f"schema must be a dict, not {type(self.schema).__name__}")
-        if self._cache is None or self._cache.schema is not self.schema:
+        self._current()
+
+    def _current(self) -> SchemaCache:
+        """The validator and conversions of `schema`, dropped if it has been edited."""
+        if self._cache is None or self._cache.schema != self.schema:
             object.__setattr__(self, "_cache", SchemaCache(self.schema))
+            self._offers.clear()
+        return self._cache
 
     def _definition_error(self, reason: str) -> ToolDefinitionError:
         return ToolDefinitionError(f"Tool {self.name!r}: {reason}.")
@@ -121,6 +162,11 @@ class Tool(Generic[P, R]):
         strict: bool | None = None,
         timeout: float | None = None,
         manual: bool = False,
+        idempotent: bool = False,
+        annotations: Mapping[str, Any] | None = None,
+        defer: bool = False,
+        namespace: str | Namespace | None = None,
+        options: ToolOptions | None = None,
     ) -> Any:
         """A tool from a function's signature and docstring. Also a decorator, bare or called.
 
@@ -142,11 +188,16 @@ class Tool(Generic[P, R]):
             tool = Tool(
                 label,
                 signature.description if description is None else description,
-                signature.schema,
+                snapshot(signature.schema),
                 strict=strict,
                 convert=True,
                 timeout=timeout,
                 manual=manual,
+                idempotent=idempotent,
+                annotations=annotations or {},
+                defer=defer,
+                namespace=namespace,
+                options=options,
                 function=function,
                 signature=signature,
             )
@@ -169,10 +220,16 @@ class Tool(Generic[P, R]):
         convert: bool = False,
         timeout: float | None = None,
         manual: bool = False,
+        idempotent: bool = False,
+        annotations: Mapping[str, Any] | None = None,
+        defer: bool = False,
+        namespace: str | Namespace | None = None,
+        options: ToolOptions | None = None,
     ) -> Tool[[JsonObject], Any]:
         """A tool from a JSON Schema, which is sent as it is unless `convert` allows otherwise.
 
-        `execute`, sync or async, takes the validated arguments as one dict.
+        `execute`, sync or async, takes the validated arguments as one dict. It may have a further
+        parameter annotated with `ToolContext`.
         """
         return Tool(
             name,
@@ -182,6 +239,11 @@ class Tool(Generic[P, R]):
             convert=convert,
             timeout=timeout,
             manual=manual,
+            idempotent=idempotent,
+            annotations=annotations or {},
+            defer=defer,
+            namespace=namespace,
+            options=options,
             function=execute,
         )
 
@@ -201,6 +263,7 @@ class Tool(Generic[P, R]):
         Raises:
             SchemaError: The schema needs converting, and no strict schema keeps its meaning.
         """
+        self._current()
         if (offer := self._offers.get(dialect)) is None:
             offer = self._offers[dialect] = self._new_offer(dialect)
         return offer
@@ -211,17 +274,37 @@ class Tool(Generic[P, R]):
             typed = self._signature is not None
             conversion = self._cache.conversion(dialect, f"Tool {self.name!r}", typed=typed)
             schema, restore = conversion.schema, conversion.restore
-        return Offer(ToolDefinition(self.name, self.description, schema, self.strict), restore)
+        definition = ToolDefinition(
+            self.name,
+            self.description,
+            schema,
+            self.strict,
+            defer=self.defer,
+            namespace=self.namespace,
+            options=self.options,
+        )
+        return Offer(definition, restore)
 
     def _bind(self, arguments: JsonObject, context: ToolContext) -> Callable[[], Any]:
         """Validate the arguments and bind them to the handler, or raise `Mismatch`."""
         function: Callable[..., Any] = self.function or self.__call__
+        cache = self._current()
         if self._signature is None:
             # A copy, so that a handler's changes do not reach the history.
-            return partial(function, snapshot(self._cache.validate(arguments)))
+            contexts = dict.fromkeys(context_parameters(function), context)
+            return partial(function, snapshot(cache.validate(arguments)), **contexts)
+        edited = cache.schema != self._signature.schema
+        if edited:
+            cache.validate(arguments)
         if self._signature.unbound:
             raise self._definition_error("it is a method, so take it from an instance of its class")
-        return self._signature.bind(function, snapshot(arguments), context)
+        try:
+            return self._signature.bind(function, snapshot(arguments), context)
+        except Mismatch as mismatch:
+            if edited and SchemaCache(self._signature.schema).problems(arguments):
+                reason = f"its edited schema allows what its function cannot take ({mismatch})"
+                raise self._definition_error(reason) from None
+            raise
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the function directly, with no validation."""
@@ -254,7 +337,7 @@ class Tool(Generic[P, R]):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        names = ("name", "description", "schema", "strict", "convert", "timeout", "manual")
+        names = (*_Options.__annotations__, "schema", "convert")
         settings = {name: getattr(self, name) for name in names}
         return _unpickle, (_picklable(self.function), self._signature is not None, settings)
 
@@ -266,7 +349,7 @@ def to_definitions(tools: Iterable[HasDefinition | ToolDefinition]) -> list[Tool
         if not isinstance(definition := getattr(tool, "definition", tool), ToolDefinition):
             raise ToolDefinitionError(f"A {type(tool).__name__} is not a function tool.")
         definitions.append(definition)
-    check_names(definition.name for definition in definitions)
+    check_names(map(full_name, definitions))
     return definitions
 
 

@@ -57,8 +57,14 @@ async def test_a_passing_failure_before_any_output_is_retried(client, server, fi
 async def test_anything_else_is_not(client, server, first):
     server.script(first, "Hello")
     with pytest.raises(ToolwireError):
-        await client.generate(server.model(), "Hi")
+        await client.stream(server.model(), "Hi").response()
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("stream", [True, False])
+async def test_generate_is_retried_whole_since_its_caller_has_seen_nothing(client, server, stream):
+    server.script(Reply("one two three", fault=Reset(after_bytes=-30)), "Hello")
+    assert (await client.generate(server.model(), "Hi", stream=stream)).text == "Hello"
 
 
 def waits(caplog):

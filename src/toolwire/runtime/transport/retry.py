@@ -84,7 +84,11 @@ def is_safe_to_repeat(error: ToolwireError) -> bool:
 
 
 class Budget:
-    """The retries and the time that one call has left."""
+    """The retries and the time that one call has left.
+
+    Attributes:
+        repeatable: False while a retry could make the server do something twice.
+    """
 
     def __init__(
         self,
@@ -94,7 +98,7 @@ class Budget:
         *,
         repeatable: bool = True,
     ) -> None:
-        self._repeatable = repeatable
+        self.repeatable = repeatable
         self._max_retries = max_retries
         self._backoff = backoff
         self._used = 0
@@ -118,7 +122,7 @@ class Budget:
     def _delay(self, error: ToolwireError) -> float | None:
         if self._used >= self._max_retries or not is_transient(error):
             return None
-        if not self._repeatable and not is_safe_to_repeat(error):
+        if not self.repeatable and not is_safe_to_repeat(error):
             return None
         if isinstance(error, ProviderError) and error.retry_after is not None:
             return error.retry_after if error.retry_after <= self._backoff.max_retry_after else None

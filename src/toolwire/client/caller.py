@@ -1,0 +1,61 @@
+"""Starts the model calls of one `stream` or `run`, which may share a WebSocket."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from toolwire.client.call import Batches, ModelCall
+from toolwire.client.channels import Channel, over_http
+from toolwire.client.policies import apply_policies
+from toolwire.client.prepare import Policy, plan
+from toolwire.core.request import Request
+from toolwire.providers.base import Model
+from toolwire.runtime.transport.http import Transport
+
+if TYPE_CHECKING:
+    from toolwire.client.websocket import WebSocketChannel
+
+
+class Caller:
+    """Prepares streamed calls under a client's policies."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        policies: Sequence[Policy],
+        *,
+        raw: bool = False,
+        partial: bool = False,
+        websocket: bool = False,
+    ) -> None:
+        self._transport = transport
+        self._policies = policies
+        self._extras = {"raw": raw, "partial": partial}
+        self._first_model: Model | None = None
+        self._socket: WebSocketChannel | None = None
+        if websocket:
+            from toolwire.client import websocket as module
+
+            self._socket = module.WebSocketChannel()
+
+    def rewritten(self, model: Model, request: Request[Any]) -> Request[Any]:
+        """`request` as the policies leave it."""
+        return apply_policies(model, request, self._policies)
+
+    def begin(self, model: Model, request: Request[Any] | str, *last: Policy) -> ModelCall:
+        """Prepare a call. The `last` rewrites are applied after the client's policies."""
+        planned = plan(model, request, (*self._policies, *last), stream=True)
+        self._first_model = self._first_model or model
+        channel: Channel = over_http
+        # A model that a hook brought in uses the WebSocket only if its protocol has one.
+        if self._socket and (model is self._first_model or model.protocol.stateful):
+            channel = self._socket
+        return ModelCall(self._transport, planned, channel, **self._extras)
+
+    def forget_reply(self) -> None:
+        """Send the whole history next time, because it no longer has the last reply as it came."""
+        if self._socket:
+            self._socket.forget()
+
+    def closing(self, batches: Batches) -> Batches:
+        """`batches`, closing any WebSocket after them."""
+        return self._socket.closed_after(batches) if self._socket else batches

@@ -1,0 +1,87 @@
+"""attrs converters and validators that refuse a wrong type where the value is made."""
+
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from attrs import Attribute
+
+from toolwire.errors import RequestError
+
+Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
+
+# Iterating these gives characters, numbers or keys, which is never what the caller meant.
+_NOT_SEQUENCES = (str, bytes, bytearray, memoryview, Mapping)
+
+
+def wrong_type(owner: object, name: str, expected: str, value: object) -> RequestError:
+    """The error for an argument of a constructor. It omits the value, which may be a secret."""
+    found = "None" if value is None else type(value).__name__
+    return RequestError(f"{type(owner).__name__}'s {name} must be {expected}, not {found}.")
+
+
+def takes(kind: Any, expected: str) -> Validator:
+    """A validator for instances of `kind`, which `expected` describes."""
+
+    def validate(owner: object, field: "Attribute[Any]", value: object) -> None:
+        if not isinstance(value, kind):
+            raise wrong_type(owner, field.alias or field.name, expected, value)
+
+    return validate
+
+
+def each(kind: Any, expected: str) -> Validator:
+    """A validator for a sequence of instances of `kind`."""
+
+    def validate(owner: object, field: "Attribute[Any]", values: Iterable[object]) -> None:
+        for value in values:
+            if not isinstance(value, kind):
+                raise wrong_type(owner, field.name, expected, value)
+
+    return validate
+
+
+string = takes(str, "a string")
+optional_string = takes(str | None, "a string or None")
+flag = takes(bool, "True or False")
+optional_flag = takes(bool | None, "True, False or None")
+
+
+def to_tuple(value: Any) -> tuple[Any, ...]:
+    """The items of a sequence. `None` has none, and any other value is the only item."""
+    if type(value) is tuple:
+        return value
+    is_sequence = isinstance(value, Iterable) and not isinstance(value, _NOT_SEQUENCES)
+    return tuple(value) if is_sequence else () if value is None else (value,)
+
+
+def to_flag(value: Any) -> Any:
+    """0, 1 and `None` as a bool. Anything else is left for the validator."""
+    return bool(value) if value is None or (type(value) is int and value in (0, 1)) else value
+
+
+def to_number(value: Any) -> Any:
+    """A number of any class, such as NumPy's or `Decimal`, as an int or a float."""
+    if type(value) in (int, float, bool) or not hasattr(value, "__float__"):
+        return value
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def to_integer(value: Any) -> Any:
+    """A whole number of any class as an int."""
+    number = to_number(value)
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _exactly(kinds: tuple[type, ...], expected: str) -> Validator:
+    """Unlike `takes`, this does not count a bool as a number."""
+
+    def validate(owner: object, field: "Attribute[Any]", value: object) -> None:
+        if value is not None and type(value) not in kinds:
+            raise wrong_type(owner, field.name, expected, value)
+
+    return validate
+
+
+optional_integer = _exactly((int,), "a whole number or None")
+optional_number = _exactly((int, float), "a number or None")

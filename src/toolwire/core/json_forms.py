@@ -1,0 +1,130 @@
+"""Events, responses and usage as JSON-ready dicts with a `type`, and back.
+
+The keys are the values' field names, and messages look as they do in a stored conversation. Forms
+that applications keep must stay readable, so a change other than a new optional field takes a new
+`VERSION`. A form with no "version" key has version 1.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, get_args
+
+import attrs
+import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+
+from toolwire.core import storage
+from toolwire.core.events import Event, RawEvent
+from toolwire.core.messages import Message
+from toolwire.core.parts import Citation, HostedItem, Part
+from toolwire.core.plain import to_plain
+from toolwire.core.response import Response, RunResult, Step, Usage
+from toolwire.errors import HistoryError, RequestError
+from toolwire.runtime import unstructure
+from toolwire.runtime.jsonio import JsonObject
+
+VERSION = 1
+
+_CLASSES: dict[str, type] = {
+    re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower(): cls
+    for cls in (*get_args(Event), Response, Usage, Step, RunResult, Message, Citation)
+}
+_NAMES = {cls: name for name, cls in _CLASSES.items()}
+
+
+def to_json(value: object, *, public: bool = False) -> JsonObject:
+    """An event, response, usage, step, run result, message or part as a JSON-ready dict.
+
+    A typed output, a progress value and a raw event's payload become plain JSON. A response's
+    HTTP headers are left out.
+
+    Args:
+        public: Write the form for browsers, with no signatures, encrypted reasoning or other data
+            that only the provider needs. Its messages cannot stand in for the history.
+    """
+    if isinstance(value, Part):
+        return _write_public_part(value) if public else storage.write_part(value)
+    if type(value) not in _NAMES:
+        raise RequestError(
+            f"to_json takes an event, response, usage, message or part, not {type(value).__name__}."
+        )
+    if public and isinstance(value, RawEvent):  # Signatures can be anywhere in it.
+        value = RawEvent(None)
+    return {"type": _NAMES[type(value)], **_converter(public).unstructure(value)}
+
+
+def from_json(data: Mapping[str, Any]) -> Any:
+    """The value that `to_json` wrote. Raises `HistoryError` if `data` is not such a form."""
+    if not isinstance(data, Mapping) or not isinstance(name := data.get("type"), str):
+        raise HistoryError('from_json takes a dict with a "type". Parse JSON text first.')
+    fields = dict(data)
+    storage.check_version("value", fields.pop("version", 1), VERSION)
+    with storage.reading(f"The {name[:40]!r} is damaged"):
+        if name not in _CLASSES:
+            return storage.read_part(fields)
+        del fields["type"]
+        return _converter(False).structure(fields, _CLASSES[name])
+
+
+def _write_public_part(part: Part) -> JsonObject:
+    if isinstance(part, HostedItem):  # It cannot exist without a replay, so empty that.
+        return storage.write_part(HostedItem(part.kind, attrs.evolve(part.replay, data={})))
+    written = storage.write_part(part)
+    for one in (written, *written.get("content", ())):
+        one.pop("replay", None)
+        for citation in one.get("citations", ()):
+            citation.pop("data", None)
+    return written
+
+
+def _write_free(value: Any) -> Any:
+    """A value of any type. It is copied, since partial values go on growing."""
+    return to_plain(unstructure(value))
+
+
+def _read_number(value: Any, _: object) -> Any:
+    return value if type(value) is int else storage.require_type(float)(value)
+
+
+@cache
+def _converter(public: bool) -> cattrs.Converter:
+    converter = storage.strict_converter()
+    converter.register_structure_hook(float, _read_number)
+    omitted = override(omit=True)
+    special: dict[str, Any] = {
+        "headers": omitted,
+        "value": override(unstruct_hook=_write_free),
+        "payload": override(unstruct_hook=_write_free),
+        "_outputs": override(
+            rename="outputs",
+            unstruct_hook=lambda outputs: _write_free(list(outputs)),
+            struct_hook=lambda outputs, _: tuple(storage.require_type(list)(outputs)),
+        ),
+    }
+    hidden: dict[str, Any] = {"data": omitted} if public else {}
+
+    def writer(cls: Any) -> Callable[[Any], Any]:
+        return make_dict_unstructure_fn(cls, converter, **special, **hidden)
+
+    def reader(cls: Any) -> Callable[[Any, Any], Any]:
+        hook: Callable[[Any, Any], Any] = make_dict_structure_fn(
+            cls, converter, _cattrs_forbid_extra_keys=True, **special
+        )
+        return lambda value, _: hook(storage.require_type(dict)(value), cls)
+
+    def read_part(value: Any, expected: Any) -> Any:
+        if not isinstance(part := storage.read_part(value), expected):
+            raise ValueError(f"a {type(part).__name__} is out of place")
+        return part
+
+    def is_part(cls: Any) -> bool:
+        return cls == Part or cls in get_args(Part)
+
+    converter.register_unstructure_hook_factory(attrs.has, writer)
+    converter.register_structure_hook_factory(attrs.has, reader)
+    converter.register_unstructure_hook_func(
+        is_part, _write_public_part if public else storage.write_part
+    )
+    converter.register_structure_hook_func(is_part, read_part)
+    return converter

@@ -1,0 +1,76 @@
+"""Hooks that recover from a failed model call."""
+
+import logging
+from http import HTTPStatus
+from itertools import takewhile
+
+from attrs import evolve
+
+from toolwire.client.policies import check_model
+from toolwire.client.settings import OnError
+from toolwire.errors import (
+    AuthenticationError,
+    ContextOverflowError,
+    DecodeError,
+    OutputMismatchError,
+    ProviderError,
+    QuotaError,
+    RateLimitError,
+    SchemaRefusedError,
+    ServerError,
+    ToolwireError,
+    TransportError,
+)
+from toolwire.loop import NextStep
+from toolwire.providers.base import Model
+from toolwire.runtime.limits import check_amount
+from toolwire.runtime.transport.retry import is_transient
+
+log = logging.getLogger("toolwire")
+
+_ABOUT_THE_MODEL = (
+    AuthenticationError,
+    ContextOverflowError,
+    DecodeError,
+    QuotaError,
+    RateLimitError,
+    SchemaRefusedError,
+    ServerError,
+    TransportError,
+)
+
+
+def fallback(*models: Model) -> OnError:
+    """An `on_error` hook that moves the run to the next of `models`, where it then stays.
+
+    It acts when the provider is down, busy, out of quota or refuses the key, and when the model is
+    unknown or cannot take the length or a schema. It leaves a bad request, a content filter's
+    refusal and output that does not fit to you.
+    """
+    for model in models:
+        check_model(model)
+
+    def fallback(error: ToolwireError, step: NextStep) -> NextStep | None:
+        unknown = isinstance(error, ProviderError) and error.status == HTTPStatus.NOT_FOUND
+        if not (unknown or isinstance(error, _ABOUT_THE_MODEL) or is_transient(error)):
+            return None
+        later = models[models.index(step.model) + 1 :] if step.model in models else models
+        if not later:
+            return None
+        log.warning("Falling back to %s after %s", later[0].id, type(error).__name__)
+        return evolve(step, model=later[0])
+
+    return fallback
+
+
+def retry_output(times: int) -> OnError:
+    """An `on_error` hook that shows the model what did not fit `Request.output`, and asks again."""
+    check_amount("times", times, "retries")
+
+    def retry_output(error: ToolwireError, step: NextStep) -> NextStep | None:
+        rejected = list(takewhile(lambda done: done.rejected, reversed(step.progress.steps)))
+        if not isinstance(error, OutputMismatchError) or len(rejected) > times:
+            return None
+        return step.add([error.response.message, f"{error}\nAnswer again, with that corrected."])
+
+    return retry_output

@@ -1,0 +1,48 @@
+"""The tool loop as a state machine, with no I/O, no asyncio and no clock.
+
+A driver holds a `RunState`, asks `next_action` what to do, does it, and reports what happened with
+one of the functions here, which returns the next state. `Client.run` and `toolwire.temporal` are
+both such drivers.
+"""
+
+from toolwire.loop.decisions import DEFER, STOP, NextStep, decide, recovered
+from toolwire.loop.machine import (
+    Action,
+    AnswerCalls,
+    CallModel,
+    Finish,
+    adopt,
+    finish,
+    next_action,
+    next_request,
+    outgoing,
+    record_reply,
+    record_result,
+    record_start,
+    resume,
+)
+from toolwire.loop.state import RunState
+from toolwire.loop.values import OpenCall
+
+__all__ = [
+    "DEFER",
+    "STOP",
+    "Action",
+    "AnswerCalls",
+    "CallModel",
+    "Finish",
+    "NextStep",
+    "OpenCall",
+    "RunState",
+    "adopt",
+    "decide",
+    "finish",
+    "next_action",
+    "next_request",
+    "outgoing",
+    "record_reply",
+    "record_result",
+    "record_start",
+    "recovered",
+    "resume",
+]

@@ -1,0 +1,100 @@
+"""What an application's callbacks are given and may return, and what their answers mean."""
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any, Final, Self
+
+from attrs import evolve, frozen
+
+from toolwire.core.definitions import full_name
+from toolwire.core.messages import Message
+from toolwire.core.parts import ToolCall, ToolResult
+from toolwire.core.request import Request, to_messages
+from toolwire.core.response import Response, RunResult
+from toolwire.errors import RequestError
+from toolwire.loop.state import RunState
+from toolwire.providers.base import Model
+
+_DECLINED = "The user declined this call, so it was not run."
+
+
+class Signal(Enum):
+    """The type of `STOP` and `DEFER`."""
+
+    STOP = "stop"
+    DEFER = "defer"
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+STOP: Final = Signal.STOP
+"""Returned by `before_step`, to end the run as "stopped"."""
+
+DEFER: Final = Signal.DEFER
+"""Returned by `approve`, to leave the call pending."""
+
+
+@frozen
+class NextStep:
+    """The model call that is about to be made. Change it with `attrs.evolve`.
+
+    Attributes:
+        request: With the whole conversation.
+        progress: What the run has done so far.
+    """
+
+    model: Model
+    request: Request[Any]
+    progress: RunResult[Any]
+
+    def __attrs_post_init__(self) -> None:
+        for name, kind in (("model", Model), ("request", Request), ("progress", RunResult)):
+            if not isinstance(value := getattr(self, name), kind):
+                found = type(value).__name__
+                raise RequestError(f"NextStep's {name} must be a {kind.__name__}, not {found}.")
+
+    def with_request(self, **changes: Any) -> Self:
+        """This step with some of its request's fields replaced, such as `messages` or `tools`."""
+        return evolve(self, request=evolve(self.request, **changes))
+
+    def add(self, messages: str | Message | Iterable[str | Message]) -> Self:
+        """This step with more messages at the end of the conversation."""
+        return self.with_request(messages=self.request.messages + to_messages(messages))
+
+    def counting(self, response: Response[Any]) -> Self:
+        """This step with a hook's own model call counted in the run's usage."""
+        made = [*self.progress.hook_responses, response]
+        return evolve(self, progress=evolve(self.progress, hook_responses=made))
+
+
+def decide(state: RunState, index: int, answer: object) -> RunState:
+    """Apply what `approve` returned for an open call. Only `True` and a `ToolCall` let it run."""
+    call = state.calls[index].call
+    if answer is True:
+        return state._changed(index, status="approved")
+    if answer is DEFER:
+        return state._changed(index, status="deferred")
+    if isinstance(answer, ToolResult):
+        return state._answered(index, answer)
+    if answer is False or answer is None or isinstance(answer, str):
+        text = f"{_DECLINED} Reason: {answer}" if answer else _DECLINED
+        return state._answered(index, ToolResult(call.id, call.name, text, is_error=True))
+    if isinstance(answer, ToolCall) and full_name(answer) == full_name(call):
+        return state._changed(index, status="approved", call=evolve(answer, id=call.id))
+    found = "a call to another tool" if isinstance(answer, ToolCall) else type(answer).__name__
+    raise RequestError(
+        f"approve returned {found} for {call.name!r}, so nothing was run. Return True, False, "
+        "None, a reason, the call with other arguments, a ToolResult or DEFER."
+    )
+
+
+def recovered(call: ToolCall, answer: object) -> ToolResult:
+    """The error result for what `on_tool_error` returned, other than `None`."""
+    if isinstance(answer, str):
+        return ToolResult(call.id, call.name, answer or "The tool failed.", is_error=True)
+    if isinstance(answer, ToolResult):
+        return evolve(answer, call_id=call.id, name=call.name, is_error=True)
+    raise RequestError(
+        f"on_tool_error returned {type(answer).__name__}. Return a string, a ToolResult or None."
+    )

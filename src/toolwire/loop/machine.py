@@ -1,0 +1,238 @@
+"""The loop's rules: what to do next in a state, and the state that follows each outcome.
+
+The goal is that a run can stop between any two transitions and go on elsewhere, with no side effect
+repeated. A step goes round this cycle:
+
+1. `CallModel`: `next_request` closes the last turn, hooks may change it (`adopt`), and
+   `record_reply` opens a new turn with the reply's tool calls.
+2. `AnswerCalls`: each call is decided (`decide`), marked with `record_start` and saved *before* its
+   tool runs, and then given its result (`record_result`).
+3. `Finish`, when the model has answered or nothing more can be done.
+
+So a saved call that is "started" may have had its effect, and `resume` does not run it again.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from attrs import evolve, frozen
+
+from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, full_name
+from toolwire.core.parts import ToolCall, ToolResult
+from toolwire.core.request import Request
+from toolwire.core.response import Response, Step, StopReason
+from toolwire.loop.decisions import NextStep
+from toolwire.loop.state import RunState
+from toolwire.loop.values import OpenCall, StoredConversation
+from toolwire.providers.base import Model
+from toolwire.runtime import UNSET, unstructure
+from toolwire.tools.running import can_run, tool_for
+
+_UNKNOWN_OUTCOME = (
+    "This call was interrupted after it began, so its outcome is unknown. It was not run again. "
+    "Check whether it took effect before you repeat it."
+)
+
+
+@frozen
+class CallModel:
+    """Make the model call that `next_request` gives."""
+
+
+@frozen
+class AnswerCalls:
+    """Decide and run these of `RunState.calls`, in any order or together."""
+
+    indexes: tuple[int, ...]
+
+
+@frozen
+class Finish:
+    """End the run with `finish`."""
+
+    reason: StopReason
+
+
+Action: TypeAlias = CallModel | AnswerCalls | Finish
+
+
+def next_action(state: RunState, tools: Sequence[AnyTool], max_steps: int) -> Action:
+    """What to do when nothing is in flight. `tools` are those that the model was offered."""
+    if state.stop_reason != "unfinished":
+        return Finish(state.stop_reason)
+    if state.calls and _awaits_results(state.steps[-1].response):
+        manual = _manual_names(tools)
+        ready = tuple(
+            index
+            for index, open_call in enumerate(state.calls)
+            if open_call.status in ("new", "approved")
+            and (full_name(open_call.call) not in manual or not open_call.call.complete)
+        )
+        if ready:
+            return AnswerCalls(ready)
+        if len(state.results) < len(state.calls):
+            return Finish("pending")
+    return Finish("max_steps") if len(state.steps) >= max_steps else CallModel()
+
+
+def resume(state: RunState, tools: Sequence[AnyTool]) -> RunState:
+    """Prepare a saved state to go on.
+
+    Deferred calls are asked about again. An interrupted call runs again only if its tool is
+    idempotent; otherwise the model is told that its outcome is unknown.
+    """
+    if state.stop_reason in ("done", "cut_off"):
+        return state
+    for index, open_call in enumerate(state.calls):
+        call = open_call.call
+        if open_call.status == "deferred":
+            state = state._changed(index, status="new")
+        elif open_call.status == "started" and is_idempotent(tools, call):
+            state = state._changed(index, status="approved")
+        elif open_call.status == "started":
+            unknown = ToolResult(call.id, call.name, _UNKNOWN_OUTCOME, is_error=True)
+            state = record_result(state, index, unknown)
+    return evolve(state, stop_reason="unfinished")
+
+
+def is_idempotent(tools: Sequence[AnyTool], call: ToolCall) -> bool:
+    """Whether the call may run again after it was interrupted."""
+    return bool(getattr(tool_for(tools, call), "idempotent", False))
+
+
+def finish(state: RunState, reason: StopReason) -> RunState:
+    """End the run."""
+    return state if state.stop_reason == reason else evolve(state, stop_reason=reason)
+
+
+# Model calls
+
+
+def next_request(state: RunState, request: Request[Any]) -> tuple[RunState, Request[Any]]:
+    """Close the last turn, and give `request` the whole conversation."""
+    if state.calls or state.queued:
+        progress = state.progress
+        history = (*progress.messages, *state.queued)
+        state = evolve(state, history=history, steps=tuple(progress.steps), calls=(), queued=())
+    choice = request.tool_choice
+    # A choice that stayed forced would never let the model answer.
+    if (choice == "required" or isinstance(choice, ForcedTool)) and any(map(_obeyed, state.steps)):
+        choice = None
+    return state, evolve(request, messages=state.history, tool_choice=choice)
+
+
+def adopt(state: RunState, step: NextStep) -> RunState:
+    """Take over the messages and usage of a step that a hook returned."""
+    messages, conversation = step.request.messages, state.conversation
+    made = tuple(step.progress.hook_responses)
+    if messages == state.history and len(made) == len(state.hook_responses):
+        return state
+    if conversation and conversation.length is not None:
+        # The provider also has a reply that was rejected, which the history lacks.
+        held = (*state.history, state.steps[-1].response.message)[: conversation.length]
+        if messages[: len(held)] != held:
+            conversation = evolve(conversation, length=None)
+    return evolve(state, history=messages, hook_responses=made, conversation=conversation)
+
+
+def outgoing(state: RunState, model: Model, request: Request[Any]) -> Request[Any]:
+    """`request` as it is sent: without the messages that the provider's conversation has.
+
+    If the history has departed from that conversation, all of it is sent, outside the conversation.
+    """
+    stored, asked = state.conversation, conversation_id(request)
+    if stored is None or asked not in (None, stored.id):
+        return request
+    same_host = model.provider.name == stored.provider and model.protocol.stateful
+    if same_host and stored.length is not None and stored.length <= len(request.messages):
+        return evolve(request, messages=request.messages[stored.length :])
+    return without_conversation(request)
+
+
+def without_conversation(request: Request[Any]) -> Request[Any]:
+    """`request`, no longer naming a conversation that the provider keeps."""
+    if conversation_id(request) is None:
+        return request
+    options: Any = request.options
+    if getattr(options, "conversation", None):
+        options = evolve(options, conversation=UNSET)
+    extra = {k: value for k, value in (request.extra_body or {}).items() if k != "conversation"}
+    warning = "The run left its stored conversation, and sent its own history in full."
+    return evolve(request, options=options, extra_body=extra, warnings=(*request.warnings, warning))
+
+
+def conversation_id(request: Request[Any]) -> str | None:
+    """The id of the provider's conversation that `request` continues."""
+    given = (request.extra_body or {}).get("conversation")
+    named = unstructure(given or getattr(request.options, "conversation", None) or None)
+    found: str | None = named.get("id") if isinstance(named, Mapping) else named
+    return found
+
+
+def record_reply(
+    state: RunState, model: Model, sent: Request[Any], response: Response[Any], *, rejected: bool
+) -> RunState:
+    """Count a finished reply to the request `sent`.
+
+    Args:
+        rejected: Its output does not fit, so it stays out of the history.
+    """
+    conversation = state.conversation
+    if stored_id := conversation_id(sent):
+        conversation = StoredConversation(model.provider.name, stored_id, len(state.history) + 1)
+    elif conversation:
+        conversation = evolve(conversation, length=None)
+    steps = (*state.steps, Step(response, rejected=rejected))
+    if rejected:
+        return evolve(state, steps=steps, conversation=conversation)
+    return evolve(
+        state,
+        history=(*state.history, response.message),
+        steps=steps,
+        calls=tuple(map(OpenCall, response.tool_calls)),
+        stop_reason=_ending(response),
+        conversation=conversation,
+    )
+
+
+def _ending(response: Response[Any]) -> StopReason:
+    if _awaits_results(response):
+        return "unfinished"
+    if response.tool_calls or response.finish_reason in ("length", "content_filter"):
+        return "cut_off"
+    # Every normal ending is "stop", so a provider that states another has not finished its answer.
+    failed = response.finish_reason == "other" and (response.raw_finish_reason or not response.text)
+    return "cut_off" if failed else "done"
+
+
+def _awaits_results(response: Response[Any]) -> bool:
+    return response.paused or (response.finish_reason == "tool_calls" and bool(response.tool_calls))
+
+
+def _obeyed(step: Step) -> bool:
+    return not step.rejected and (not step.response.paused or bool(step.response.tool_calls))
+
+
+# Tool calls
+
+
+def record_start(state: RunState, index: int) -> RunState:
+    """Mark an approved call as begun. Save this state before its tool runs."""
+    return state._changed(index, status="started")
+
+
+def record_result(state: RunState, index: int, result: ToolResult) -> RunState:
+    """Give an open call its result."""
+    return state._answered(index, result)
+
+
+def _manual_names(tools: Sequence[AnyTool]) -> set[str | None]:
+    """The tools that the application answers, including a provider's own such as Claude's shell."""
+    return {_name(tool) for tool in tools if not can_run(tool)}
+
+
+def _name(tool: AnyTool) -> str | None:
+    if not isinstance(tool, HostedTool):
+        return full_name(tool)
+    name: str | None = unstructure(tool.spec).get("name")
+    return name

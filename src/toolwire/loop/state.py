@@ -1,0 +1,112 @@
+"""All that a run needs in order to go on, as one frozen value."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from attrs import evolve, field, frozen
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import ToolCall, ToolResult
+from toolwire.core.request import to_messages
+from toolwire.core.response import Response, RunResult, Step, StopReason
+from toolwire.errors import RequestError
+from toolwire.loop import storage
+from toolwire.loop.values import OpenCall, StoredConversation
+
+
+@frozen(repr=False)
+class RunState:
+    """A run's state. It holds no model, tools, settings or credentials.
+
+    `RunState(messages)` is a run that has not begun.
+
+    Attributes:
+        history: The conversation, up to the latest reply. Results join it once all have come.
+        calls: The latest reply's tool calls, until all are answered.
+        queued: Messages that join the history before the next model call.
+        hook_responses: Model calls that hooks made for themselves.
+    """
+
+    history: tuple[Message, ...] = field(converter=to_messages)
+    steps: tuple[Step, ...] = field(default=(), kw_only=True)
+    calls: tuple[OpenCall, ...] = field(default=(), kw_only=True)
+    queued: tuple[Message, ...] = field(default=(), kw_only=True)
+    stop_reason: StopReason = field(default="unfinished", kw_only=True)
+    hook_responses: tuple[Response[Any], ...] = field(default=(), kw_only=True)
+    conversation: StoredConversation | None = field(default=None, kw_only=True)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.history)} messages, {len(self.steps)} steps"
+        return f"<RunState {self.stop_reason}: {counts}, {len(self.calls)} open calls>"
+
+    @property
+    def messages(self) -> list[Message]:
+        """The whole conversation, with the results that have come so far."""
+        return [*self.history, *(Message("tool", result) for result in self.results)]
+
+    @property
+    def results(self) -> tuple[ToolResult, ...]:
+        """The results of the open calls so far, in call order."""
+        return tuple(open_call.result for open_call in self.calls if open_call.result)
+
+    @property
+    def pending(self) -> list[ToolCall]:
+        """The calls that never began."""
+        waiting = (c.call for c in self.calls if c.status not in ("started", "answered"))
+        return [call for call in waiting if call.complete]
+
+    @property
+    def interrupted(self) -> list[ToolCall]:
+        """The calls that began and have no result."""
+        return [open_call.call for open_call in self.calls if open_call.status == "started"]
+
+    @property
+    def progress(self) -> RunResult[Any]:
+        """What the run has done so far."""
+        steps = list(self.steps)
+        if self.calls:
+            steps[-1] = evolve(steps[-1], results=self.results)
+        return RunResult(
+            messages=self.messages,
+            steps=steps,
+            pending=self.pending,
+            interrupted=self.interrupted,
+            stop_reason=self.stop_reason,
+            hook_responses=list(self.hook_responses),
+        )
+
+    def add(self, messages: str | Message | Iterable[str | Message]) -> Self:
+        """This state with more messages, which follow the results of any open calls.
+
+        A run that was done goes on from here when it is resumed.
+        """
+        return evolve(self, queued=self.queued + to_messages(messages), stop_reason="unfinished")
+
+    def answer(self, call: ToolCall, result: object, *, is_error: bool = False) -> Self:
+        """This state with a result for a pending or interrupted call, as for `Message.tool`."""
+        for index, open_call in enumerate(self.calls):
+            if open_call.result is None and open_call.call.id == call.id:
+                [part] = Message.tool(call, result, is_error=is_error).parts
+                assert isinstance(part, ToolResult)
+                return self._answered(index, part)
+        raise RequestError(f"The call {call.id!r} is not waiting for a result.")
+
+    def dumps(self) -> str:
+        """The state as JSON text, under a format version."""
+        return storage.dumps(self)
+
+    @classmethod
+    def loads(cls, text: str | bytes) -> Self:
+        """The state that `dumps` wrote. Raises `HistoryError` if it is damaged or too new."""
+        return cls(**storage.loads(text))
+
+    def _changed(self, index: int, **changes: Any) -> Self:
+        calls = list(self.calls)
+        calls[index] = evolve(calls[index], **changes)
+        return evolve(self, calls=tuple(calls))
+
+    def _answered(self, index: int, result: ToolResult) -> Self:
+        call = self.calls[index].call
+        if (result.call_id, result.name) != (call.id, call.name):
+            result = evolve(result, call_id=call.id, name=call.name)
+        return self._changed(index, status="answered", result=result)

@@ -1,0 +1,98 @@
+"""Runs a tool's function under its timeout, and turns what it returns into a `ToolResult`.
+
+Nothing that can block runs on the event loop: a sync function gets a thread, and so does a lazy
+result, which runs the tool's own code as it is consumed.
+"""
+
+import asyncio
+import contextvars
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
+from typing import Any
+
+from attrs import evolve
+
+from toolwire.core.parts import ToolCall, ToolResult, to_content
+from toolwire.core.plain import consume, is_lazy, to_plain, within_limit
+from toolwire.core.tables import is_cursor
+from toolwire.errors import RequestError, ToolError
+from toolwire.tools.slots import Slot
+
+
+def is_async(function: object) -> bool:
+    """Whether calling `function` only makes a coroutine or an async generator."""
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+
+
+async def run_handler(
+    bound: Callable[[], Any], call: ToolCall, timeout: float | None, slot: Slot | None
+) -> ToolResult:
+    """Call a function whose arguments are bound. A timeout is a `ToolError`."""
+    deadline = asyncio.timeout(timeout)
+    try:
+        async with deadline:
+            return await _result(bound, call, slot)
+    except TimeoutError:
+        if not deadline.expired():
+            raise  # Raised by the tool itself, not by our deadline.
+        raise ToolError(
+            f"{call.name} timed out after {timeout:g} seconds. It may have had some effect."
+        ) from None
+
+
+async def _result(bound: Callable[[], Any], call: ToolCall, slot: Slot | None) -> ToolResult:
+    def call_and_write() -> Any:
+        value = bound()
+        is_pending = inspect.isawaitable(value) or isinstance(value, AsyncIterator)
+        return value if is_pending else _written(call, value)
+
+    value = bound() if is_async(bound) else await _in_thread(call_and_write, slot)
+    while inspect.isawaitable(value):
+        value = await value
+    if isinstance(value, AsyncIterator):
+        value = await _collected(value)
+    if is_lazy(value):
+        result: ToolResult = await _in_thread(partial(_written, call, value), slot)
+        return result
+    return _written(call, value)
+
+
+async def _collected(iterator: AsyncIterator[Any]) -> list[Any]:
+    items: list[Any] = []
+    async for item in iterator:
+        items.append(item)
+        within_limit(items, iterator)
+    return items
+
+
+def _written(call: ToolCall, value: object) -> ToolResult:
+    if isinstance(value, ToolResult):
+        return evolve(value, call_id=call.id, name=call.name)
+    try:
+        if isinstance(value, Iterator):  # It may give images and files.
+            value = to_plain(value) if is_cursor(value) else consume(value)
+        return ToolResult(call.id, call.name, to_content(value))
+    except RequestError as error:
+        raise RequestError(f"The result of tool {call.name!r} cannot be sent. {error}") from None
+
+
+async def _in_thread(function: Callable[[], Any], slot: Slot | None) -> Any:
+    from concurrent.futures import ThreadPoolExecutor
+
+    def work() -> Any:
+        try:
+            return function()
+        except StopIteration as error:  # An asyncio future rejects this and would hang.
+            raise RuntimeError("The tool raised StopIteration.") from error
+
+    # A thread of its own: the loop's pool is small and also resolves host names, so tools that
+    # hang there would hold up other tools and new connections.
+    pool = ThreadPoolExecutor(1, "toolwire-tool")
+    try:
+        thread = pool.submit(contextvars.copy_context().run, work)
+        if slot:
+            slot.thread = thread
+        return await asyncio.wrap_future(thread)
+    finally:
+        pool.shutdown(wait=False)
