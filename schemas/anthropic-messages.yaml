@@ -341,6 +341,10 @@ components:
         iterations:
           type: [array, "null"]
           items: {$ref: "#/components/schemas/Usage"}
+        cost: {description: "Dollars: a number at OpenRouter, an object with `total_cost` at Perplexity."}
+        cost_details: {description: OpenRouter's breakdown of what the upstream provider charged.}
+        is_byok: {description: "At OpenRouter, the upstream provider bills the caller's own key."}
+        cost_in_usd_ticks: {description: "xAI's charge, in ten-billionths of a dollar."}
 
     TokenDetails:
       type: object

@@ -176,6 +176,9 @@ components:
         type: {type: string, enum: [adaptive, enabled, disabled, between_tools]}
         budget_tokens: {type: integer}
         display: {type: string, enum: [summarized, omitted]}
+        block_binding:
+          description: What to do with thinking whose history has since been edited (beta).
+          type: object
 
     ClaudeNoTools:
       type: object

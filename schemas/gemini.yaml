@@ -120,7 +120,7 @@ components:
         thinkingBudget:
           description: In tokens. 0 turns reasoning off, and -1 lets the model decide.
           type: integer
-        thinkingLevel: {type: string, enum: [MINIMAL, LOW, MEDIUM, HIGH]}
+        thinkingLevel: {type: string, enum: [MINIMAL, LOW, MEDIUM, HIGH, XHIGH]}
 
     SafetySetting:
       type: object

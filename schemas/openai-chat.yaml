@@ -341,8 +341,8 @@ components:
       properties:
         name: {type: [string, "null"]}
         arguments:
-          description: JSON as text. A few servers send the object itself.
-          anyOf: [{type: string}, {type: object}, {type: "null"}]
+          description: JSON as text. A few servers send the object itself, or [] for no arguments.
+          anyOf: [{type: string}, {type: object}, {type: array}, {type: "null"}]
         input: {type: [string, "null"]}
 
     ExtraContent:
@@ -455,6 +455,10 @@ components:
         cache_read_input_tokens: {type: [integer, "null"]}
         cache_creation_input_tokens: {type: [integer, "null"]}
         reasoning_tokens: {type: [integer, "null"]}
+        cost: {description: "Dollars: a number at OpenRouter, an object with `total_cost` at Perplexity."}
+        cost_details: {description: OpenRouter's breakdown of what the upstream provider charged.}
+        is_byok: {description: "At OpenRouter, the upstream provider bills the caller's own key."}
+        cost_in_usd_ticks: {description: "xAI's charge, in ten-billionths of a dollar."}
 
     TokenDetails:
       type: object

@@ -252,6 +252,9 @@ components:
         type: {type: string, enum: [function_call_output, custom_tool_call_output]}
         call_id: {type: string}
         output: {$ref: "#/components/schemas/InputContent"}
+        caller:
+          description: What made the call, copied from it, such as a program that the model wrote.
+          type: [object, "null"]
 
     InputContent:
       anyOf:
@@ -437,6 +440,10 @@ components:
           anyOf: [{$ref: "#/components/schemas/TokenDetails"}, {type: "null"}]
         output_tokens_details:
           anyOf: [{$ref: "#/components/schemas/TokenDetails"}, {type: "null"}]
+        cost: {description: "Dollars: a number at OpenRouter, an object with `total_cost` at Perplexity."}
+        cost_details: {description: OpenRouter's breakdown of what the upstream provider charged.}
+        is_byok: {description: "At OpenRouter, the upstream provider bills the caller's own key."}
+        cost_in_usd_ticks: {description: "xAI's charge, in ten-billionths of a dollar."}
 
     TokenDetails:
       type: object

@@ -322,6 +322,14 @@ class Usage(WireModel):
     output_tokens: int | Unset | None = UNSET
     output_tokens_details: TokenDetails | Unset | None = UNSET
     iterations: list[Usage] | Unset | None = UNSET
+    cost: Any | Unset = UNSET
+    """Dollars: a number at OpenRouter, an object with `total_cost` at Perplexity."""
+    cost_details: Any | Unset = UNSET
+    """OpenRouter's breakdown of what the upstream provider charged."""
+    is_byok: Any | Unset = UNSET
+    """At OpenRouter, the upstream provider bills the caller's own key."""
+    cost_in_usd_ticks: Any | Unset = UNSET
+    """xAI's charge, in ten-billionths of a dollar."""
 
 
 @model

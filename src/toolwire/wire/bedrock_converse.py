@@ -60,6 +60,8 @@ class ClaudeThinking(WireModel):
     type: Literal["adaptive", "enabled", "disabled", "between_tools"] | str
     budget_tokens: int | Unset = UNSET
     display: Literal["summarized", "omitted"] | str | Unset = UNSET
+    block_binding: dict[str, Any] | Unset = UNSET
+    """What to do with thinking whose history has since been edited (beta)."""
 
 
 @model

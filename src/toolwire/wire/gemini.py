@@ -245,7 +245,7 @@ class ThinkingConfig(WireModel):
     """Show summaries of the reasoning."""
     thinking_budget: int | Unset = wire("thinkingBudget", default=UNSET)
     """In tokens. 0 turns reasoning off, and -1 lets the model decide."""
-    thinking_level: Literal["MINIMAL", "LOW", "MEDIUM", "HIGH"] | str | Unset = wire(
+    thinking_level: Literal["MINIMAL", "LOW", "MEDIUM", "HIGH", "XHIGH"] | str | Unset = wire(
         "thinkingLevel", default=UNSET
     )
 

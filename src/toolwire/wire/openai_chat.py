@@ -212,8 +212,8 @@ class Invocation(WireModel):
     """A function has `arguments`, and a custom tool has `input`."""
 
     name: str | Unset | None = UNSET
-    arguments: str | dict[str, Any] | Unset | None = UNSET
-    """JSON as text. A few servers send the object itself."""
+    arguments: str | dict[str, Any] | list[Any] | Unset | None = UNSET
+    """JSON as text. A few servers send the object itself, or [] for no arguments."""
     input: str | Unset | None = UNSET
 
 
@@ -390,6 +390,14 @@ class Usage(WireModel):
     cache_read_input_tokens: int | Unset | None = UNSET
     cache_creation_input_tokens: int | Unset | None = UNSET
     reasoning_tokens: int | Unset | None = UNSET
+    cost: Any | Unset = UNSET
+    """Dollars: a number at OpenRouter, an object with `total_cost` at Perplexity."""
+    cost_details: Any | Unset = UNSET
+    """OpenRouter's breakdown of what the upstream provider charged."""
+    is_byok: Any | Unset = UNSET
+    """At OpenRouter, the upstream provider bills the caller's own key."""
+    cost_in_usd_ticks: Any | Unset = UNSET
+    """xAI's charge, in ten-billionths of a dollar."""
 
 
 Content: TypeAlias = str | list[Part] | None

@@ -39,6 +39,8 @@ class CallOutput(WireModel):
     type: Literal["function_call_output", "custom_tool_call_output"]
     call_id: str
     output: InputContent
+    caller: dict[str, Any] | Unset | None = UNSET
+    """What made the call, copied from it, such as a program that the model wrote."""
 
 
 @model
@@ -444,6 +446,14 @@ class Usage(WireModel):
     total_tokens: int | Unset | None = UNSET
     input_tokens_details: TokenDetails | Unset | None = UNSET
     output_tokens_details: TokenDetails | Unset | None = UNSET
+    cost: Any | Unset = UNSET
+    """Dollars: a number at OpenRouter, an object with `total_cost` at Perplexity."""
+    cost_details: Any | Unset = UNSET
+    """OpenRouter's breakdown of what the upstream provider charged."""
+    is_byok: Any | Unset = UNSET
+    """At OpenRouter, the upstream provider bills the caller's own key."""
+    cost_in_usd_ticks: Any | Unset = UNSET
+    """xAI's charge, in ten-billionths of a dollar."""
 
 
 @model
