@@ -15,6 +15,7 @@ from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.protocols.decoding.assembler import Restore
 from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.importing.kept import resolve_settings
 from toolwire.providers.base import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
 from toolwire.runtime.jsonio import JsonObject
@@ -60,14 +61,7 @@ def plan(
     model: Model, request: Request[Any] | str, policies: Sequence[Policy], *, stream: bool
 ) -> Plan:
     """Apply the policies, and convert the request to the model's protocol."""
-    if not isinstance(model, Model):
-        raise RequestError('model must be a Model, such as providers.model("openai:gpt-5.5").')
-    request = to_request(request)
-    for policy in policies:
-        request = policy(request, model)
-        if not isinstance(request, Request):
-            raise RequestError(f"The policy {policy!r} did not return a Request.")
-
+    request = apply_policies(model, request, policies)
     protocol = model.protocol
     draft = Draft(
         request=request,
@@ -98,6 +92,20 @@ def plan(
     headers = {name.lower(): value for source in sources for name, value in source.items()}
     url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
     return Plan(model, PreparedRequest(url, body, headers, tuple(draft.warnings)), draft, restorers)
+
+
+def apply_policies(
+    model: Model, request: Request[Any] | str, policies: Sequence[Policy]
+) -> Request[Any]:
+    """The request as the policies leave it for this model."""
+    if not isinstance(model, Model):
+        raise RequestError('model must be a Model, such as providers.model("openai:gpt-5.5").')
+    request = resolve_settings(to_request(request), model.protocol)
+    for policy in policies:
+        request = policy(request, model)
+        if not isinstance(request, Request):
+            raise RequestError(f"The policy {policy!r} did not return a Request.")
+    return request
 
 
 def to_request(request: Request[Any] | str) -> Request[Any]:

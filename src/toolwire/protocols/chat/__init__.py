@@ -37,6 +37,8 @@ class Quirk(Enum):
     """Uses "any" for the tool choice "required"."""
     NO_JSON_SCHEMA = auto()
     """Supports JSON mode, but not a JSON schema."""
+    OUTPUT_BLOCKS_TOOLS = auto()
+    """Lets the model call no tool while the request has an output schema."""
 
     # Messages
 

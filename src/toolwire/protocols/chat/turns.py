@@ -24,8 +24,9 @@ from toolwire.protocols.chat.reasoning import echo
 from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.protocols.encoding.history import adapt_history, keep_system_first
+from toolwire.protocols.importing.kept import restore
 from toolwire.protocols.target import Target
-from toolwire.runtime import UNSET, Unset, structure
+from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import openai_chat as wire
 
 _ANY_ID = re.compile(r".+")
@@ -95,7 +96,7 @@ def _content(draft: Draft, parts: Sequence[Part], separator: str | None) -> str 
 
     Several texts are joined with `separator`, or stay separate parts if it is `None`.
     """
-    if len(parts) == 1 and isinstance(only := parts[0], Text) and not only.cache:
+    if len(parts) == 1 and isinstance(only := parts[0], Text) and not (only.cache or only.replay):
         return only.text
     plain = [part.text for part in parts if isinstance(part, Text) and not part.cache]
     if len(plain) == len(parts) and separator is not None:
@@ -117,7 +118,8 @@ def _part(draft: Draft, part: Part) -> wire.Part:
         lowered.prompt_cache_breakpoint = wire.CacheBreakpoint()
         if part.cache.ttl:
             draft.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
-    return lowered
+    restored = restore(draft, part, lowered)
+    return wire.Part(extra=restored.data) if isinstance(restored, Unknown) else restored
 
 
 def _image(draft: Draft, image: Image) -> wire.Part:

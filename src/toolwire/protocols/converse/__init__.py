@@ -1,9 +1,10 @@
 """Amazon Bedrock's Converse protocol."""
 
-from enum import Enum, auto
-
+from toolwire.profiles import ConverseQuirk as Quirk
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.converse.eventstream import EventStreamFramer
+
+__all__ = ["CONVERSE", "Quirk"]
 
 CONVERSE = WireProtocol(
     "converse",
@@ -12,51 +13,3 @@ CONVERSE = WireProtocol(
     always_strict_output=True,
     framer=EventStreamFramer,
 )
-
-
-class Quirk(Enum):
-    """Ways in which a model differs from the default."""
-
-    NO_STRICT = auto()
-    """Refuses the `strict` key, whatever its value. Its route is made with `strict=False`."""
-    NO_STRICT_FALSE = auto()
-    """May refuse the `strict` key, so false, which means the same as no key, is not sent."""
-    NO_SAMPLING = auto()
-    """Refuses `temperature`, `top_p` and `top_k`."""
-    NO_STOP_SEQUENCES = auto()
-    """Refuses stop sequences."""
-    NO_CITATIONS = auto()
-    """Refuses to cite documents."""
-
-    NO_CACHE_POINTS = auto()
-    """Refuses all cache points."""
-    NO_TOOL_CACHE_POINTS = auto()
-    """Refuses a cache point after the tools, or after a tool's result."""
-    NO_CACHE_TTL = auto()
-    """Caches for five minutes, and cannot be asked for longer."""
-
-    NO_RESULT_STATUS = auto()
-    """Refuses the flag that marks a tool's result as an error."""
-    NO_IMAGES_IN_RESULTS = auto()
-    """Accepts images only in user content, not inside a tool result."""
-    NO_DOCUMENTS_IN_RESULTS = auto()
-    """Accepts documents only in user content, not inside a tool result."""
-    RESULTS_ALONE = auto()
-    """Refuses a turn that has both tool results and anything else."""
-    NO_DOCUMENTS_BESIDE_RESULTS = auto()
-    """Refuses a turn that has both tool results and documents."""
-    PLAIN_CALL_IDS = auto()
-    """Refuses dots and colons in a call's id."""
-    SHORT_CALL_IDS = auto()
-    """Wants a call's id to be nine letters and digits."""
-
-    NOVA_FIELDS = auto()
-    """Takes `top_k` and the reasoning effort in Nova-specific fields."""
-    FLAT_EFFORT = auto()
-    """Takes an effort as `reasoning_effort`."""
-    NESTED_EFFORT = auto()
-    """Takes an effort as `reasoning.effort`."""
-    EFFORT_AS_CONFIG = auto()
-    """Takes an effort as `reasoning_config`."""
-    NO_EFFORT = auto()
-    """Has no setting for how hard it reasons."""

@@ -18,6 +18,7 @@ from attrs import evolve
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
 from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.importing.kept import is_for, warn_if_kept
 
 _NO_RESULT = (Text("This call was interrupted, and has no result."),)
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
@@ -84,9 +85,9 @@ def with_parts(parts: Sequence[Part], message: Message) -> Message:
 
 def _for_target(draft: Draft, part: Part) -> Part | None:
     assert not isinstance(part, ToolResult)
-    replay, target = part.replay, draft.target
-    if replay and replay.provider == target.provider and replay.protocol == target.protocol:
+    if (replay := part.replay) and is_for(draft.target, replay):
         return part
+    warn_if_kept(draft, replay)
     if isinstance(part, (Reasoning, HostedItem)):
         source = f"{replay.provider}/{replay.protocol}" if replay else "elsewhere"
         draft.warn(f"Reasoning and hosted-tool items from {source} were left out of the history.")
@@ -117,6 +118,8 @@ def _match_results(
     """Match each result to its call. A result with no call becomes a separate message."""
     for result in message.parts:
         assert isinstance(result, ToolResult)
+        for part in result.content:
+            warn_if_kept(draft, part.replay)
         if places := waiting.get(result.call_id):
             turn, index = places.pop(0)
             turn.results[index], turn.answers = result, message

@@ -20,6 +20,7 @@ from toolwire.core.parts import (
 )
 from toolwire.protocols.arguments import arguments_object
 from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.importing.kept import restore
 from toolwire.protocols.messages.rules import without_blanks
 from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import anthropic_messages as wire
@@ -43,7 +44,7 @@ def turns(draft: Draft) -> Iterator[wire.InputMessage]:
 
 def _block(draft: Draft, part: Part, calls: dict[str, ToolCall]) -> wire.InputBlock:
     if isinstance(part, Content):
-        return _part(draft, part)
+        return restore(draft, part, _part(draft, part))
     if isinstance(part, ToolResult):
         return _result(draft, part, calls.get(part.call_id))
     if isinstance(part, HostedItem):
@@ -104,10 +105,11 @@ def _result(draft: Draft, result: ToolResult, call: ToolCall | None) -> wire.Too
     parts = [evolve(p, cache=None) if p.cache else p for p in without_blanks(result.content)]
     if result.is_error and not parts:  # An error is refused without content.
         parts = [Text("Error")]
-    lone = parts[0].text if len(parts) == 1 and isinstance(parts[0], Text) else None
+    only = parts[0] if len(parts) == 1 else None
+    lone = only.text if isinstance(only, Text) and not only.replay else None
     return wire.ToolResultBlock(
         tool_use_id=result.call_id,
-        content=lone or [_part(draft, part) for part in parts] or UNSET,
+        content=lone or [restore(draft, p, _part(draft, p)) for p in parts] or UNSET,
         is_error=result.is_error or UNSET,
         toolset_name=call.replay.data.get("toolset_name", UNSET) if call and call.replay else UNSET,
         cache_control=cache_control(result.cache),

@@ -19,6 +19,7 @@ from toolwire.core.parts import (
 )
 from toolwire.protocols.arguments import arguments_json
 from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.importing.kept import restore
 from toolwire.protocols.responses import Quirk
 from toolwire.runtime import UNSET, Unknown, structure
 from toolwire.wire import openai_responses as wire
@@ -49,7 +50,7 @@ def _part(draft: Draft, part: Part) -> wire.InputPart:
         lowered.prompt_cache_breakpoint = wire.CacheBreakpoint()
         if part.cache.ttl:
             draft.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
-    return lowered
+    return restore(draft, part, lowered)
 
 
 def _media(draft: Draft, part: Image | File) -> wire.InputImage | wire.InputFile:
@@ -71,7 +72,11 @@ def _media(draft: Draft, part: Image | File) -> wire.InputImage | wire.InputFile
 def _result(draft: Draft, result: ToolResult, freeform: set[str]) -> wire.CallOutput:
     content = result.flagged_content()
     output: wire.InputContent
-    if len(content) == 1 and isinstance(content[0], Text) and not result.cache:
+    if (
+        len(content) == 1
+        and isinstance(content[0], Text)
+        and not (result.cache or content[0].replay)
+    ):
         output = content[0].text
     else:
         hints = [None] * (len(content) - 1) + [result.cache]

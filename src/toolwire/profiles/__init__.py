@@ -1,0 +1,36 @@
+"""What each model takes, as data. This is the only package that reads a model's id.
+
+`profile.py` defines the fields. Each other module is a table of rows for some families of models.
+To add a model, add a row above the one that guesses at its family's newer models.
+"""
+
+import re
+from functools import lru_cache
+
+from attrs import evolve
+
+from toolwire.profiles import claude, gemini, gpt, others
+from toolwire.profiles.converse import ConverseQuirk
+from toolwire.profiles.profile import EFFORTS, UNKNOWN, Profile, Setting
+
+__all__ = ["EFFORTS", "UNKNOWN", "ConverseQuirk", "Profile", "Setting", "profile_for"]
+
+_ROWS = (*claude.ROWS, *gpt.ROWS, *gemini.ROWS, *others.ROWS)
+
+# Hosts write version 4.5 as 4-5, 4_5 or 4p5. Dates and sizes (4-20250514, 3-8b) are left alone.
+_VERSION_POINT = re.compile(r"(?<=\d)[-_p](?=\d{1,2}(?![\da-z]))")
+_VERSION_FIRST = re.compile(r"claude-([\d.]+)-(opus|sonnet|haiku)")
+_BEDROCK_MAKER = re.compile(r"(?:(?:[a-z]{2}|us-gov|apac|global)\.)?([a-z]+)\.[a-z]")
+
+
+@lru_cache(maxsize=256)
+def profile_for(id: str) -> Profile:
+    """The profile of a model, by its id at any host or its ARN. `guessed` is set if no row fits."""
+    name = _VERSION_POINT.sub(".", id.lower()).rpartition("/")[2]
+    name = _VERSION_FIRST.sub(r"claude-\2-\1", name)
+    for pattern, profile in _ROWS:
+        # A row matches whole words and whole version numbers: "gpt-5" is not in "gpt-5.1".
+        if re.search(rf"(?<![a-z0-9])(?:{pattern})(?!(?<=\d)\.?\d)", name):
+            return profile
+    maker = _BEDROCK_MAKER.match(name)
+    return evolve(UNKNOWN, maker=maker[1]) if maker else UNKNOWN
