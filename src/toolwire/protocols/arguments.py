@@ -1,10 +1,18 @@
 """Converts a tool call's arguments between JSON text and a dict."""
 
+import re
 from typing import Any
 
 from toolwire.core.parts import ToolCall
 from toolwire.errors import DecodeError
 from toolwire.runtime import jsonio
+
+_PLACEHOLDER = re.compile(r'\s*+(?:null|""|\{\s*\}|\[\s*\])?\s*')
+
+
+def is_placeholder(raw: str) -> bool:
+    """Whether `raw` is one of the ways in which servers write "no arguments"."""
+    return _PLACEHOLDER.fullmatch(raw) is not None
 
 
 def parse_arguments(raw: str, max_depth: int = jsonio.MAX_DEPTH) -> dict[str, Any] | None:

@@ -27,7 +27,7 @@ class Limits:
         max_event_bytes: One streamed event, or one body that is not streamed.
         max_error_bytes: An error's body. The rest is not read, and the error is still raised.
         max_decompressed_bytes: The total size of one reply after decompression.
-        max_reply_bytes: All the events of one streamed model reply, which is kept in memory.
+        max_reply_bytes: One reply from a model, with all its events, since it is kept in memory.
         max_depth: Nesting of JSON.
     """
 

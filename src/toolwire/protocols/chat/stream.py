@@ -197,6 +197,7 @@ class Decoder:
 
     def _finish(self) -> None:
         self._thoughts.finish()
+        self._calls.finish()
         for tool in self._executed.values():
             self._out.hosted(self._next_key(), "executed_tool", tool)
         if self._audio:

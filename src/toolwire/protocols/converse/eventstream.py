@@ -60,7 +60,9 @@ class EventStreamFramer:
     def _prelude(self, data: bytes, start: int) -> tuple[int, int]:
         total, header_bytes, checksum = _PRELUDE.unpack_from(data, start)
         if crc32(data[start : start + _PRELUDE.size - _CRC_BYTES]) != checksum:
-            raise _corrupt("its prelude fails its checksum, or the reply is not an event stream")
+            error = _corrupt("its prelude fails its checksum, or the reply is not an event stream")
+            error.body = data[start:].decode(errors="replace")  # Perhaps a gateway's plain text.
+            raise error
         payload_bytes = total - _PRELUDE.size - header_bytes - _CRC_BYTES
         if payload_bytes < 0 or header_bytes > _MAX_HEADER_BYTES:
             raise _corrupt("its lengths are impossible")

@@ -35,7 +35,7 @@ from toolwire.core.parts import (
 )
 from toolwire.core.response import FinishReason, Response, Usage
 from toolwire.errors import DecodeError
-from toolwire.protocols.arguments import parse_arguments
+from toolwire.protocols.arguments import is_placeholder, parse_arguments
 from toolwire.protocols.target import Target
 from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
 
@@ -70,6 +70,11 @@ class Slot:
     def text(self) -> str:
         """The text so far."""
         return "".join(self._pieces) + self._high_surrogate
+
+    @property
+    def is_written(self) -> bool:
+        """Whether any text has been emitted."""
+        return bool(self._pieces)
 
     def write(self, text: str) -> None:
         """Add a delta."""
@@ -254,7 +259,7 @@ class Assembler:
         self, slot: CallSlot, replay: Replay | None, ended_normally: bool, last: bool
     ) -> ToolCall:
         raw = slot.text
-        if ended_normally and not slot.cut and not slot.freeform and not raw.strip():
+        if ended_normally and not slot.cut and not slot.freeform and is_placeholder(raw):
             raw = "{}"
         arguments = None if slot.freeform else parse_arguments(raw, self._max_depth)
         # In a truncated reply, the last call may be valid JSON and still lack some arguments.

@@ -5,11 +5,11 @@ Goal: give a complete reply or raise, so that a truncated one is never taken for
 Plan: the first non-blank byte shows whether the reply is a single body (JSON, or an HTML error
 page) or a stream, since content types are often wrong. A body is buffered and decoded at the end. A
 stream is split by the protocol's framer, and each payload is checked for an error and then passed
-to the protocol's decoder.
+to the protocol's decoder. All bytes count towards `Limits.max_reply_bytes`, however they arrive.
 """
 
 from toolwire.core.events import Event, RawEvent
-from toolwire.errors import DecodeError, IncompleteStreamError
+from toolwire.errors import DecodeError, IncompleteStreamError, LimitError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.runtime import jsonio
@@ -39,6 +39,7 @@ class Reader:
         self._limits = limits
         self._raw = raw
         self._read_up_to = -1
+        self._bytes_left = limits.max_reply_bytes
         self._begin()
 
     def resume(self) -> None:
@@ -60,12 +61,13 @@ class Reader:
 
     def feed(self, chunk: bytes) -> None:
         """Read more bytes."""
+        self._count(len(chunk))
         if not self._framed and self._buffer_if_body(chunk):
             return
         out = self.out
         if not out.done:
             for name, data in self._framer.feed(chunk):
-                self.frame(name, data)
+                self._frame(name, data)
                 if out.done:
                     return
 
@@ -76,7 +78,7 @@ class Reader:
         if not self.out.done:
             try:
                 for name, data in self._framer.close():
-                    self.frame(name, data)
+                    self._frame(name, data)
             except DecodeError:
                 raise IncompleteStreamError("The stream ended in the middle of an event.") from None
         if not self.out.done:
@@ -88,7 +90,17 @@ class Reader:
             raise IncompleteStreamError(f"The reply ended before its final event.{sample}")
 
     def frame(self, name: bytes, data: bytes) -> None:
-        """Read one event."""
+        """Read one event that arrived already framed, as over a WebSocket."""
+        self._count(len(data))
+        self._frame(name, data)
+
+    def _count(self, size: int) -> None:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            limit = self._limits.max_reply_bytes
+            raise LimitError(f"The reply is over {limit} bytes (Limits.max_reply_bytes).")
+
+    def _frame(self, name: bytes, data: bytes) -> None:
         self._framed = True
         try:
             payload = jsonio.loads(data, self._limits.max_depth)
@@ -104,11 +116,15 @@ class Reader:
             raise provider_error(payload)
         elif name in _KEEP_ALIVES:
             return
-        if self._raw:
-            before = len(self.out.events)
-            self.out.events.insert(before, RawEvent(self._decoder.event(name, payload)))
-        else:
-            self._decoder.event(name, payload)
+        try:
+            if self._raw:
+                before = len(self.out.events)
+                self.out.events.insert(before, RawEvent(self._decoder.event(name, payload)))
+            else:
+                self._decoder.event(name, payload)
+        except DecodeError as error:
+            error.body = payload
+            raise
 
     def _already_read(self, payload: jsonio.JsonObject) -> bool:
         number = payload.get("sequence_number")
@@ -125,7 +141,12 @@ class Reader:
             if not self.out.done:
                 raise IncompleteStreamError("[DONE] came before the reply was finished.") from None
         elif data and name not in _KEEP_ALIVES:
+            error.body = self._sample(data)
             raise error
+
+    def _sample(self, data: bytes) -> str:
+        """As much of an unreadable payload as an error may keep."""
+        return data[: self._limits.max_error_bytes].decode(errors="replace")
 
     def _buffer_if_body(self, chunk: bytes) -> bool:
         if self._body is None:
@@ -143,11 +164,19 @@ class Reader:
     def _whole(self, body: bytes) -> None:
         if body.startswith(b"<"):
             raise provider_error(parse_error_body(body[: self._limits.max_error_bytes]))
-        payload = jsonio.loads(body, self._limits.max_depth)
+        try:
+            payload = jsonio.loads(body, self._limits.max_depth)
+        except DecodeError as error:
+            error.body = self._sample(body)
+            raise
         first = payload[0] if isinstance(payload, list) and payload else payload
         if isinstance(first, dict) and first.get("error"):
             raise provider_error(payload)
-        model = self._decoder.whole(payload)
+        try:
+            model = self._decoder.whole(payload)
+        except DecodeError as error:
+            error.body = payload
+            raise
         if not self.out.done:
             # Valid JSON but not a reply, such as a gateway's {"message": …}.
             raise provider_error(payload)
