@@ -77,6 +77,8 @@ class ProviderError(ToolwireError):
     """The reply's HTTP headers. Names are case-insensitive."""
     detail: Any = None
     """In a generated client, `body` as the model that the document declares for this status."""
+    upstream_message: str = ""
+    """From a gateway such as OpenRouter, the message of the provider behind it."""
 
     def __init__(
         self,
@@ -103,7 +105,8 @@ class ProviderError(ToolwireError):
     def __str__(self) -> str:
         code = f" {self.code}" if self.code else ""
         request = f" (request {self.request_id})" if self.request_id else ""
-        return f"HTTP {self.status}{code}: {self.message}{request}"
+        upstream = f": {self.upstream_message}" if self.upstream_message else ""
+        return f"HTTP {self.status}{code}: {self.message}{upstream}{request}"
 
 
 class AuthenticationError(ProviderError):

@@ -31,6 +31,7 @@ def redact(error: ErrorT, secrets: Iterable[str]) -> ErrorT:
     if isinstance(error, ProviderError):
         for name in ("message", "code", "param", "request_id", "body"):
             setattr(error, name, _scrub(getattr(error, name), hidden))
+        error.upstream_message = _scrub(error.upstream_message, hidden)
         if error.headers:
             error.headers = CIMultiDict((k, _scrub(v, hidden)) for k, v in error.headers.items())
     if isinstance(error, DecodeError):
