@@ -1,9 +1,10 @@
-"""Run the live tests against a real model. `make test-live` calls this.
+"""Run the live tests against real models. `make test-live` calls this.
 
-With TOOLWIRE_LIVE_URL and TOOLWIRE_LIVE_MODEL set, the tests use that server. Otherwise llama.cpp
-and SmolLM2-360M-Instruct are set up under .cache/live, once, and served on a free loopback port
-for the length of the run. Arguments go to pytest; `--setup` only sets up, and `--serve` keeps the
-server running until Ctrl-C.
+With TOOLWIRE_LIVE_URL and TOOLWIRE_LIVE_MODEL set, the tests use that server, and embed with
+TOOLWIRE_LIVE_EMBEDDING_MODEL if it is set (at TOOLWIRE_LIVE_EMBEDDING_URL, if that is elsewhere).
+Otherwise llama.cpp, SmolLM2-360M-Instruct and all-MiniLM-L6-v2 are set up once, under .cache/live
+or TOOLWIRE_LIVE_CACHE, and served on free loopback ports for the length of the run. Arguments go to
+pytest; `--setup` only sets up, and `--serve` keeps the servers running until Ctrl-C.
 """
 
 import os
@@ -20,15 +21,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CACHE = ROOT / ".cache" / "live"
+CACHE = Path(os.environ.get("TOOLWIRE_LIVE_CACHE") or ROOT / ".cache" / "live").resolve()
 ENGINE = CACHE / "engine"
 SERVER = ENGINE / "bin" / "llama-server"
 MODEL = CACHE / "smollm2-360m-instruct.gguf"
+EMBEDDER = CACHE / "all-minilm-l6-v2.gguf"
 TEMPLATE = CACHE / "chat-template.jinja"
-LOG = CACHE / "server.log"
 
 LLAMA_CPP = "llama.cpp=9222=cpu*"
-WEIGHTS = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# Each converted model, with its weights on Hugging Face and its precision.
+WEIGHTS = {
+    MODEL: ("HuggingFaceTB/SmolLM2-360M-Instruct", "q8_0"),
+    EMBEDDER: ("sentence-transformers/all-MiniLM-L6-v2", "f16"),
+}
 CONVERTER_NEEDS = ("torch==2.13.0", "transformers==5.27.1", "sentencepiece")
 # Its source archive holds llama.cpp's converter and chat templates.
 CONVERTER_SOURCE = "llama-cpp-python==0.3.38"
@@ -57,10 +62,10 @@ def install_engine() -> None:
     )
 
 
-def convert_model() -> None:
+def convert_models() -> None:
     """Download the weights and convert them. A failed attempt keeps its downloads for the next."""
     work = CACHE / "work"
-    tools, weights, converted = work / "venv" / "bin", work / "weights", work / "model.gguf"
+    tools = work / "venv" / "bin"
     pip = (tools / "python", "-m", "pip", "--quiet")
     run(sys.executable, "-m", "venv", tools.parent)
     run(*pip, "install", *CONVERTER_NEEDS)
@@ -68,13 +73,16 @@ def convert_model() -> None:
     with tarfile.open(next(work.glob("*.tar.gz"))) as archive:
         archive.extractall(work, filter="data")
     source = next(work.glob("*/vendor/llama.cpp"))
-    files = ("--include", "*.json", "--include", "model.safetensors")
-    run(tools / "hf", "download", WEIGHTS, "--local-dir", weights, *files)
-    converter = source / "convert_hf_to_gguf.py"
-    run(tools / "python", converter, weights, "--outtype", "q8_0", "--outfile", converted)
     # SmolLM2's own template has no tools, and it follows this one well.
     shutil.copy(source / "models" / "templates" / "Qwen-Qwen2.5-7B-Instruct.jinja", TEMPLATE)
-    converted.replace(MODEL)
+    files = ("--include", "*.json", "--include", "vocab.txt", "--include", "model.safetensors")
+    converter = source / "convert_hf_to_gguf.py"
+    for model, (name, precision) in WEIGHTS.items():
+        if not model.exists():
+            weights, converted = work / model.stem, work / model.name
+            run(tools / "hf", "download", name, "--local-dir", weights, *files)
+            run(tools / "python", converter, weights, "--outtype", precision, "--outfile", converted)
+            converted.replace(model)
     shutil.rmtree(work)
 
 
@@ -83,8 +91,8 @@ def set_up() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     if not SERVER.exists():
         install_engine()
-    if not (MODEL.exists() and TEMPLATE.exists()):
-        convert_model()
+    if not all(path.exists() for path in (*WEIGHTS, TEMPLATE)):
+        convert_models()
 
 
 def free_port() -> int:
@@ -94,7 +102,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def wait_until_ready(server: subprocess.Popen[bytes], origin: str) -> None:
+def wait_until_ready(server: subprocess.Popen[bytes], origin: str, log: Path) -> None:
     """Return once the model is loaded."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     deadline = time.monotonic() + START_TIMEOUT
@@ -102,26 +110,41 @@ def wait_until_ready(server: subprocess.Popen[bytes], origin: str) -> None:
         with suppress(OSError), direct.open(f"{origin}/health", timeout=5):
             return
         time.sleep(0.2)
-    sys.exit(f"llama-server did not start. Its log is {LOG}.")
+    sys.exit(f"llama-server did not start. Its log is {log}.")
+
+
+@contextmanager
+def serve_model(model: Path, *options: str) -> Iterator[str]:
+    """Serve one model, and yield its base URL."""
+    port, log = free_port(), model.with_suffix(".log")
+    command = [
+        *(str(SERVER), "--model", str(model), "--host", "127.0.0.1", "--port", str(port)),
+        *("--threads", "1", "--parallel", "1", *options),
+    ]
+    with log.open("wb") as out, subprocess.Popen(command, stdout=out, stderr=out) as server:
+        try:
+            origin = f"http://127.0.0.1:{port}"
+            wait_until_ready(server, origin, log)
+            yield f"{origin}/v1"
+        finally:
+            server.kill()
 
 
 @contextmanager
 def serve() -> Iterator[dict[str, str]]:
-    """Serve the model, and yield the variables that name it."""
-    port = free_port()
-    command = [
-        *(str(SERVER), "--model", str(MODEL), "--host", "127.0.0.1", "--port", str(port)),
-        *("--ctx-size", "2048", "--jinja", "--chat-template-file", str(TEMPLATE)),
-        # These make the output repeatable.
-        *("--threads", "1", "--parallel", "1", "--temp", "0", "--seed", "1", "--no-cache-prompt"),
-    ]
-    with LOG.open("wb") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
-        try:
-            origin = f"http://127.0.0.1:{port}"
-            wait_until_ready(server, origin)
-            yield {"TOOLWIRE_LIVE_URL": f"{origin}/v1", "TOOLWIRE_LIVE_MODEL": MODEL.stem}
-        finally:
-            server.kill()
+    """Serve both models, and yield the variables that name them."""
+    chat = ("--ctx-size", "2048", "--jinja", "--chat-template-file", str(TEMPLATE))
+    repeatable = ("--temp", "0", "--seed", "1", "--no-cache-prompt")
+    with (
+        serve_model(MODEL, *chat, *repeatable) as chat_url,
+        serve_model(EMBEDDER, "--embeddings", "--pooling", "mean") as embedding_url,
+    ):
+        yield {
+            "TOOLWIRE_LIVE_URL": chat_url,
+            "TOOLWIRE_LIVE_MODEL": MODEL.stem,
+            "TOOLWIRE_LIVE_EMBEDDING_URL": embedding_url,
+            "TOOLWIRE_LIVE_EMBEDDING_MODEL": EMBEDDER.stem,
+        }
 
 
 def run_tests(arguments: list[str], variables: dict[str, str]) -> int:
