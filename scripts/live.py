@@ -81,7 +81,9 @@ def convert_models() -> None:
         if not model.exists():
             weights, converted = work / model.stem, work / model.name
             run(tools / "hf", "download", name, "--local-dir", weights, *files)
-            run(tools / "python", converter, weights, "--outtype", precision, "--outfile", converted)
+            run(
+                tools / "python", converter, weights, "--outtype", precision, "--outfile", converted
+            )
             converted.replace(model)
     shutil.rmtree(work)
 

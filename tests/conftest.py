@@ -17,10 +17,15 @@ _AMBIENT = [
     "_AUTH_TOKEN",
     "_BASE_URL",
     "_PROXY",
+    "ANTHROPIC_",
     "AWS_",
     "AZURE_",
     "CLOUDFLARE_",
+    "CLOUD_ML_",
     "GOOGLE_",
+    "GROQ_",
+    "OLLAMA_",
+    "OPENAI_",
     "OTEL_",
 ]
 
@@ -34,6 +39,7 @@ def isolated_environment(monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", os.devnull)  # It then looks no further.
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
 
 

@@ -1,9 +1,10 @@
 """Providers: an endpoint, credentials and quirks each. Each is imported when it is first used."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from toolwire.errors import ConfigurationError
+from toolwire.profiles import Profile
 from toolwire.providers.base import Model, Provider, Route
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from toolwire.providers.bedrock import Bedrock, BedrockMantle
     from toolwire.providers.cloudflare import CloudflareGateway, WorkersAI
     from toolwire.providers.copilot import GitHubCopilot
-    from toolwire.providers.google import Google, Vertex
+    from toolwire.providers.google import Google
     from toolwire.providers.hosts import (
         XAI,
         Baseten,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     )
     from toolwire.providers.local import VLLM, LlamaCpp, Ollama
     from toolwire.providers.openai import OpenAI, OpenAICompatible
+    from toolwire.providers.vertex import Vertex
 
 __all__ = [
     "VLLM",
@@ -80,15 +82,22 @@ _PROVIDERS = {
     "openai-compatible": ("openai", "OpenAICompatible"),
     "openrouter": ("hosts", "OpenRouter"),
     "together": ("hosts", "Together"),
-    "vertex": ("google", "Vertex"),
+    "vertex": ("vertex", "Vertex"),
     "vllm": ("local", "VLLM"),
     "workers-ai": ("cloudflare", "WorkersAI"),
     "xai": ("hosts", "XAI"),
 }
 
 
-def model(spec: str, **settings: Any) -> Model:
-    """The model that `provider[/protocol]:id` names. `settings` go to the provider."""
+def model(
+    spec: str, *, like: str | None = None, profile: Profile | str | None = None, **settings: Any
+) -> Model:
+    """The model that `provider[/protocol]:id` names. `settings` go to the provider.
+
+    Args:
+        like: The model behind an alias, a deployment or an ARN.
+        profile: What the model takes. On Bedrock, a string names an AWS profile instead.
+    """
     where, _, id = spec.partition(":")
     name, _, protocol = where.strip().lower().partition("/")
     if name not in _PROVIDERS or not id:
@@ -97,7 +106,10 @@ def model(spec: str, **settings: Any) -> Model:
         )
     if name == "openai-compatible":
         settings.setdefault("base_url", "")
-    return _load(*_PROVIDERS[name])(**settings).model(id, protocol or None)
+    if isinstance(profile, str) and name.startswith("bedrock"):
+        settings["profile"], profile = profile, None
+    provider = _load(*_PROVIDERS[name])(**settings)
+    return provider.model(id, protocol or None, like=like, profile=cast(Profile | None, profile))
 
 
 def _load(module: str, name: str) -> type[Provider]:

@@ -1,13 +1,12 @@
 """Anthropic."""
 
-import re
 from collections.abc import Mapping
 
 from toolwire.errors import ConfigurationError
 from toolwire.protocols.messages import MESSAGES
-from toolwire.providers.base import Provider, Route, from_environment
+from toolwire.providers.base import Provider, Route
+from toolwire.providers.environment import from_environment, with_version
 from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret
-from toolwire.runtime.transport.http import http_url
 
 _TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
 
@@ -20,6 +19,7 @@ class Anthropic(Provider):
     url_variable = "ANTHROPIC_BASE_URL"
     key_variables = ("ANTHROPIC_API_KEY",)
     key_header = "x-api-key"
+    headers_variable = "ANTHROPIC_CUSTOM_HEADERS"
     routes = (Route(MESSAGES),)
 
     def __init__(
@@ -36,12 +36,7 @@ class Anthropic(Provider):
         self._auth_token = auth_token
 
     def default_url(self) -> str:
-        # Anthropic's own SDKs read the same variable, and expect it without "/v1".
-        url = http_url(super().default_url().strip())
-        path = url.raw_path.rstrip("/")
-        if not re.search(r"/v\d\w*$", path):
-            path += "/v1"
-        return str(url.with_path(path, encoded=True, keep_query=True))
+        return with_version(super().default_url(), "/v1")
 
     async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
         if self.key() and not self._auth_token:

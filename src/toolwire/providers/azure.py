@@ -5,27 +5,61 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from attrs import evolve
+from yarl import URL
 
 from toolwire.errors import ConfigurationError
-from toolwire.providers.base import Provider, Route, from_environment
+from toolwire.profiles import Profile
+from toolwire.protocols.messages import MESSAGES
+from toolwire.providers.base import Provider, Route
+from toolwire.providers.environment import from_environment, with_version
 from toolwire.providers.openai import openai_routes
 from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret
 from toolwire.runtime.transport.http import http_url
 
 _ENDPOINT_VARIABLE = "AZURE_OPENAI_ENDPOINT"
+_TOKEN_VARIABLE = "AZURE_OPENAI_AD_TOKEN"
+# The portal shows endpoints with an API's whole path, too.
+_API_PATH = re.compile("/(openai|anthropic)(/.*)?$")
+_OPENAI_DOMAIN = re.compile(r"\.(openai|cognitiveservices)\.azure\.com$")
 
 
-class Azure(Provider):
-    """Azure OpenAI. A model's id is the name of its deployment.
+class _Resource(Provider):
+    """Authenticates to an Azure resource, with its key or a Microsoft Entra token."""
+
+    name = "azure"
+
+    async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
+        if callable(key := self.key()):
+            return await HeaderAuth(key)(request)
+        given = {name.lower() for name in request.headers}
+        if not self._api_key and "authorization" in given:
+            return {}
+        if key or self.key_header in given:
+            return await super().authenticate(request)
+        if token := from_environment(_TOKEN_VARIABLE):
+            return await HeaderAuth(token)(request)
+        raise self.missing("api_key", *self.key_variables, _TOKEN_VARIABLE)
+
+
+class AzureClaude(_Resource):
+    """Claude, which a resource serves from another host and with another header for the key."""
+
+    key_variables = ("ANTHROPIC_FOUNDRY_API_KEY", "AZURE_OPENAI_API_KEY")
+    key_header = "x-api-key"
+    routes = (Route(MESSAGES),)
+
+
+class Azure(_Resource):
+    """Azure OpenAI, and Claude on Microsoft Foundry. A model's id is the name of its deployment.
 
     Args:
         resource: The first label of `RESOURCE.openai.azure.com`.
-        endpoint: Or the resource's URL; by default, `AZURE_OPENAI_ENDPOINT`.
-        api_version: Use the older, dated API, such as "2024-10-21", and not /openai/v1.
+        endpoint: Or the resource's URL; by default, `AZURE_OPENAI_ENDPOINT`. For Claude,
+            `ANTHROPIC_FOUNDRY_BASE_URL` and `ANTHROPIC_FOUNDRY_RESOURCE` come first.
+        api_version: Use OpenAI's older, dated API, such as "2024-10-21", and not /openai/v1.
         api_key: The resource's key, or a function that gives a Microsoft Entra token.
     """
 
-    name = "azure"
     key_variables = ("AZURE_OPENAI_API_KEY",)
     key_header = "api-key"
 
@@ -42,33 +76,54 @@ class Azure(Provider):
         if resource and endpoint:
             raise ConfigurationError("Azure takes resource or endpoint, not both.")
         self._by_deployment = bool(api_version and not base_url)
-        url = base_url or self._root(resource, endpoint) + ("" if api_version else "/v1")
+        if base_url:
+            url = base_url.strip()
+            claude_url = _claude_url(url) if "/openai" in http_url(url).path else url
+        else:
+            endpoint = _endpoint_of(resource) if resource else endpoint
+            foundry = None if endpoint else _foundry_url()
+            if not (endpoint := endpoint or from_environment(_ENDPOINT_VARIABLE) or foundry):
+                raise self.missing("endpoint", _ENDPOINT_VARIABLE)
+            url = str(_with_api(endpoint, "/openai" if api_version else "/openai/v1"))
+            claude_url = foundry or _claude_url(endpoint)
         if api_version:
-            url = str(http_url(url.strip()).update_query({"api-version": api_version}))
+            url = str(http_url(url).update_query({"api-version": api_version}))
         super().__init__(api_key=api_key, base_url=url, headers=headers)
+        self._claude = AzureClaude(api_key=api_key, base_url=claude_url, headers=headers)
 
-    def routes_for(self, id: str) -> tuple[Route, ...]:
-        responses, chat = openai_routes(id)
+    def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
+        responses, chat = openai_routes(profile)
         if self._by_deployment:
             chat = evolve(chat, prefix=f"/deployments/{quote(id, safe='', errors='replace')}")
-        return responses, chat
+        [messages] = self._claude.routes
+        if profile.family == "claude":
+            return messages, responses, chat
+        return responses, chat, messages
 
-    async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
-        if callable(key := self.key()):
-            return await HeaderAuth(key)(request)
-        if not self._api_key and "authorization" in map(str.lower, request.headers):
-            return {}
-        return await super().authenticate(request)
+    def host_for(self, route: Route) -> Provider:
+        return self._claude if route.protocol is MESSAGES else self
 
-    def _root(self, resource: str | None, endpoint: str | None) -> str:
-        if resource:
-            # Validated because it becomes part of the host that receives the key.
-            if not re.fullmatch("[A-Za-z0-9-]+", resource):
-                raise ConfigurationError("resource= takes a name; pass a URL as endpoint=.")
-            return f"https://{resource}.openai.azure.com/openai"
-        if not (endpoint := endpoint or from_environment(_ENDPOINT_VARIABLE)):
-            raise self.missing("endpoint", _ENDPOINT_VARIABLE)
-        # The portal shows endpoints with a deployment's whole path and query, too.
-        url = http_url(endpoint.strip())
-        path = re.sub("/openai(/.*)?$", "", url.raw_path.rstrip("/"))
-        return str(url.with_path(f"{path}/openai", encoded=True))
+
+def _endpoint_of(resource: str) -> str:
+    # Validated because it becomes part of the host that receives the key.
+    if not re.fullmatch("[A-Za-z0-9-]+", resource):
+        raise ConfigurationError("An Azure resource is a name; pass a URL as endpoint=.")
+    return f"https://{resource}.openai.azure.com"
+
+
+def _foundry_url() -> str | None:
+    """Claude's base URL, from the variables that Anthropic's SDKs read."""
+    if url := from_environment("ANTHROPIC_FOUNDRY_BASE_URL"):
+        return with_version(url, "/v1")
+    resource = from_environment("ANTHROPIC_FOUNDRY_RESOURCE")
+    return _claude_url(_endpoint_of(resource)) if resource else None
+
+
+def _claude_url(endpoint: str) -> str:
+    url = _with_api(endpoint, "/anthropic/v1")
+    return str(url.with_host(_OPENAI_DOMAIN.sub(".services.ai.azure.com", url.host or "")))
+
+
+def _with_api(endpoint: str, path: str) -> URL:
+    url = http_url(endpoint.strip())
+    return url.with_path(_API_PATH.sub("", url.raw_path.rstrip("/")) + path, encoded=True)

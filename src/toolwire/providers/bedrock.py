@@ -6,20 +6,29 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from toolwire.errors import ConfigurationError
+from toolwire.profiles import Profile
 from toolwire.protocols import chat, converse, messages, responses
 from toolwire.protocols.converse.families import quirks_for
-from toolwire.protocols.encoding.claude import claude
-from toolwire.providers.base import Provider, Route, from_environment
-from toolwire.providers.openai import gpt_version
+from toolwire.providers.base import Provider, Route
+from toolwire.providers.environment import from_environment, is_switched_on
 from toolwire.providers.sigv4 import AwsCredentials, Signer, profile_region
 from toolwire.runtime.transport.auth import HttpRequest, Secret
 from toolwire.runtime.transport.http import http_url
 
 _REGION = re.compile(r"[a-z0-9-]+")
-_REGION_IN_HOST = re.compile(r"\.([a-z]+(?:-[a-z]+)+-\d+)\.(vpce\.)?(amazonaws\.|api\.aws$)")
+# The domain of each of AWS's partitions and its dual-stack one, by how its regions' names begin.
+_DOMAINS = {
+    "cn-": ("amazonaws.com.cn", "api.amazonwebservices.com.cn"),
+    "eusc-": ("amazonaws.eu", "api.amazonwebservices.eu"),
+    "eu-isoe-": ("cloud.adc-e.uk", "api.cloud-aws.adc-e.uk"),
+    "us-iso-": ("c2s.ic.gov", "api.aws.ic.gov"),
+    "us-isob-": ("sc2s.sgov.gov", "api.aws.scloud"),
+    "us-isof-": ("csp.hci.ic.gov", "api.aws.hci.ic.gov"),
+    "": ("amazonaws.com", "api.aws"),
+}
+_ANY_DOMAIN = "|".join(re.escape(domain) for pair in _DOMAINS.values() for domain in pair)
+_REGION_IN_HOST = re.compile(rf"\.([a-z]+(?:-[a-z]+)+-\d+)\.(?:vpce\.)?(?:{_ANY_DOMAIN})$")
 _REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
-# Mantle serves these under /openai/v1, and gpt-oss and the rest under /v1.
-_UNDER_OPENAI = re.compile(r"gpt-\d|xai\.|gemma-[4-9]")
 
 
 class _Aws(Provider):
@@ -51,7 +60,7 @@ class _Aws(Provider):
         self._profile = profile
         self._must_sign = bool(profile or credentials)
         self._signer = Signer(self.service, profile, credentials)
-        self._own_url = base_url or from_environment(self.url_variable)
+        self._own_url = base_url or self._configured_url()
         if self._own_url and not region:
             named = _REGION_IN_HOST.search(http_url(self._own_url.strip()).host or "")
             self._region = named[1] if named else None
@@ -79,6 +88,9 @@ class _Aws(Provider):
         region = self._region or await asyncio.to_thread(self._find_region)  # It may read a file.
         return await self._signer.sign(request, keys, region)
 
+    def _configured_url(self) -> str | None:
+        return from_environment(self.url_variable)
+
     def _find_region(self) -> str:
         region = (
             self._region or from_environment(*_REGION_VARIABLES) or profile_region(self._profile)
@@ -97,7 +109,20 @@ class Bedrock(_Aws):
     url = "https://bedrock-runtime.{region}.amazonaws.com"
     url_variable = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
 
-    def routes_for(self, id: str) -> tuple[Route, ...]:
+    def default_url(self) -> str:
+        region = self._find_region()
+        usual, dual_stack = next(_DOMAINS[start] for start in _DOMAINS if region.startswith(start))
+        domain = dual_stack if is_switched_on("AWS_USE_DUALSTACK_ENDPOINT") else usual
+        fips = "-fips" if is_switched_on("AWS_USE_FIPS_ENDPOINT") else ""
+        url = super().default_url()
+        return url.replace(f".{region}.amazonaws.com", f"{fips}.{region}.{domain}")
+
+    def _configured_url(self) -> str | None:
+        if is_switched_on("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"):
+            return None
+        return from_environment(self.url_variable, "AWS_ENDPOINT_URL")
+
+    def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         quirks = quirks_for(id)
         return (Route(converse.CONVERSE, quirks, strict=converse.Quirk.NO_STRICT not in quirks),)
 
@@ -109,18 +134,19 @@ class BedrockMantle(_Aws):
     service = "bedrock-mantle"
     url = "https://bedrock-mantle.{region}.api.aws"
 
-    def routes_for(self, id: str) -> tuple[Route, ...]:
-        openai = "/openai/v1" if _UNDER_OPENAI.search(id) else "/v1"
+    def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
+        openai = "/openai/v1" if profile.mantle_openai_path else "/v1"
         anthropic = "/anthropic/v1"
         if self._own_url:
             openai = anthropic = ""
         as_openai = (chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS)
         routes = (
             Route(responses.RESPONSES, prefix=openai),
-            Route(chat.CHAT, as_openai if any(gpt_version(id)) else (), prefix=openai),
+            Route(chat.CHAT, as_openai if profile.family == "gpt" else (), prefix=openai),
             Route(messages.MESSAGES, prefix=anthropic),
         )
-        return routes[::-1] if claude(id) else routes  # Claude is served only over Messages.
+        # Claude is served only over Messages.
+        return routes[::-1] if profile.family == "claude" else routes
 
 
 def _checked(region: str) -> str:

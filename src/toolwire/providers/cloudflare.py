@@ -5,9 +5,11 @@ from urllib.parse import quote
 
 from attrs import evolve
 
+from toolwire.profiles import Profile
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.protocols.messages import MESSAGES
-from toolwire.providers.base import Model, Provider, Route, from_environment
+from toolwire.providers.base import Provider, Route
+from toolwire.providers.environment import from_environment
 from toolwire.providers.openai import OPEN_MODELS, openai_routes
 from toolwire.runtime.transport.auth import Secret
 
@@ -78,17 +80,16 @@ class CloudflareGateway(Provider):
             headers={"cf-aig-gateway-id": gateway, **(headers or {})},
         )
 
-    def routes_for(self, id: str) -> tuple[Route, ...]:
+    def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         openai, anthropic = self._prefixes
         return (
             evolve(_CHAT, strict=False),
-            evolve(openai_routes(id)[0], prefix=openai),
+            evolve(openai_routes(profile)[0], prefix=openai),
             Route(MESSAGES, prefix=anthropic),
         )
 
-    def model(self, id: str, protocol: str | None = None) -> Model:
-        model = super().model(id, protocol)
-        return evolve(model, provider=self._chat) if model.protocol is CHAT else model
+    def host_for(self, route: Route) -> Provider:
+        return self._chat if route.protocol is CHAT else self
 
 
 class _GatewayChat(WorkersAI):

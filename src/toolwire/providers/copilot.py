@@ -4,10 +4,10 @@ from typing import Any
 
 from toolwire.core.parts import Image, Part, ToolResult
 from toolwire.core.request import Request
+from toolwire.profiles import Profile
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.protocols.responses import RESPONSES
 from toolwire.providers.base import Model, Provider, Route
-from toolwire.providers.openai import gpt_version
 
 _CHAT = Route(
     CHAT, [Quirk.ARGUMENTS_MUST_PARSE, Quirk.NO_CACHE_KEY, Quirk.NO_STORE, Quirk.SHORT_CALL_IDS]
@@ -24,9 +24,8 @@ class GitHubCopilot(Provider):
     url = "https://api.githubcopilot.com"
     key_variables = ("GITHUB_COPILOT_API_KEY",)
 
-    def routes_for(self, id: str) -> tuple[Route, ...]:
-        responses_first = gpt_version(id) >= (5, 0) and not id.startswith("gpt-5-mini")
-        return (Route(RESPONSES), _CHAT) if responses_first else (_CHAT, Route(RESPONSES))
+    def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
+        return (Route(RESPONSES), _CHAT) if profile.copilot_responses else (_CHAT, Route(RESPONSES))
 
     def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
         roles = [message.role for message in request.messages if message.role != "system"]

@@ -1,12 +1,13 @@
 """Hosts that take a bearer key and speak OpenAI's protocols."""
 
-import re
 from typing import Any
 from urllib.parse import quote
 
 from toolwire.core.request import Request
+from toolwire.profiles import Profile
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.environment import with_version
 from toolwire.providers.openai import OPEN_MODELS, OPEN_RESPONSES
 
 _HOST = (Quirk.ARGUMENTS_MUST_PARSE, Quirk.NO_STORE)
@@ -66,10 +67,15 @@ class Groq(Provider):
     name = "groq"
     url = "https://api.groq.com/openai/v1"
     key_variables = ("GROQ_API_KEY",)
+    url_variable = "GROQ_BASE_URL"
+    headers_variable = "GROQ_CUSTOM_HEADERS"
 
-    def routes_for(self, id: str) -> tuple[Route, ...]:
-        # gpt-oss and the models that do not reason refuse `reasoning_format`.
-        parsed = [Quirk.PARSED_REASONING] if re.search("qwen|qwq|deepseek|minimax", id) else []
+    def default_url(self) -> str:
+        return with_version(super().default_url(), "/openai/v1")
+
+    def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
+        # Other models refuse `reasoning_format`.
+        parsed = [Quirk.PARSED_REASONING] if profile.reasons_in_text else []
         return (Route(CHAT, [*_HOST, Quirk.NO_CACHE_KEY, *parsed], strict=False),)
 
 
@@ -133,5 +139,6 @@ class Mistral(Provider):
         Quirk.NO_STREAM_OPTIONS,
         Quirk.NO_USER_AFTER_TOOL,
         Quirk.RANDOM_SEED,
+        Quirk.TOP_K,
     )
     routes = (Route(CHAT, _quirks),)

@@ -1,23 +1,36 @@
 """Servers that you run yourself. They need no key unless you gave them one."""
 
+from urllib.parse import urlsplit
+
+from toolwire.errors import ConfigurationError
 from toolwire.protocols import chat, messages, responses
 from toolwire.providers.base import Provider, Route
+from toolwire.providers.environment import from_environment, with_version
 from toolwire.providers.openai import LLAMA_RESPONSES, OPEN_MODELS, OPEN_RESPONSES
 
 _LOCAL = (*OPEN_MODELS, chat.Quirk.NO_CACHE_KEY, chat.Quirk.NO_DOCUMENTS, chat.Quirk.NO_STORE)
 _MESSAGES = Route(messages.MESSAGES, [messages.Quirk.UNSIGNED_THINKING])
+_OLLAMA_PORT = 11434
+# Ollama's server reads the same variable, and these tell it to listen on every interface.
+_ANY_INTERFACE = (None, "0.0.0.0", "::")
 
 
 class Ollama(Provider):
     """Ollama. For its cloud, the base URL is https://ollama.com/v1."""
 
     name = "ollama"
-    url = "http://localhost:11434/v1"
+    url = f"http://localhost:{_OLLAMA_PORT}/v1"
     url_variable = "OLLAMA_BASE_URL"
     key_variables = ("OLLAMA_API_KEY",)
     key_required = False
     _quirks = frozenset(_LOCAL) - {chat.Quirk.TOP_K}
     routes = (Route(chat.CHAT, _quirks, strict=False), OPEN_RESPONSES, _MESSAGES)
+
+    def default_url(self) -> str:
+        host = from_environment("OLLAMA_HOST")
+        if host and not from_environment(self.url_variable):
+            return _ollama_url(host)
+        return super().default_url()
 
 
 class VLLM(Provider):
@@ -40,7 +53,20 @@ class LlamaCpp(Provider):
     key_variables = ("LLAMA_API_KEY",)
     key_required = False
     routes = (
-        Route(chat.CHAT, _LOCAL, ignores=("tool_choice",)),
+        Route(chat.CHAT, [*_LOCAL, chat.Quirk.OUTPUT_BLOCKS_TOOLS], ignores=("tool_choice",)),
         Route(responses.RESPONSES, LLAMA_RESPONSES, ignores=("tool_choice", "output")),
         Route(messages.MESSAGES, _MESSAGES.quirks, ignores=("tool_choice", "output")),
     )
+
+
+def _ollama_url(address: str) -> str:
+    """`OLLAMA_HOST` may lack a scheme, a host or a port. A scheme implies its own port."""
+    has_scheme = "://" in address
+    try:
+        parts = urlsplit(address if has_scheme else f"http://{address}")
+        port = parts.port or (None if has_scheme else _OLLAMA_PORT)
+    except ValueError:
+        raise ConfigurationError("OLLAMA_HOST must be an address such as myhost:11434.") from None
+    host = "127.0.0.1" if parts.hostname in _ANY_INTERFACE else str(parts.hostname)
+    authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+    return with_version(f"{parts.scheme}://{authority}{parts.path}", "/v1")

@@ -1,10 +1,13 @@
 """OpenAI, and any server that imitates it."""
 
-import re
 from collections.abc import Mapping
+from typing import Any
 
+from toolwire.core.request import Request
+from toolwire.profiles import Profile
 from toolwire.protocols import chat, responses
-from toolwire.providers.base import Provider, Route
+from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.environment import from_environment
 from toolwire.runtime.transport.auth import Secret
 from toolwire.runtime.transport.http import http_url
 
@@ -13,6 +16,7 @@ OPEN_MODELS = (chat.Quirk.MAX_TOKENS, chat.Quirk.TOP_K, chat.Quirk.ARGUMENTS_MUS
 OPEN_RESPONSES = Route(responses.RESPONSES, [responses.Quirk.ARGUMENTS_MUST_PARSE])
 LLAMA_RESPONSES = (*OPEN_RESPONSES.quirks, responses.Quirk.HIDES_TRUNCATION)
 
+_BILLING_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 _CHAT = (chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS)
 _EARLIER = (Route(responses.RESPONSES), Route(chat.CHAT, _CHAT))
 _WITH_BREAKPOINTS = (
@@ -28,9 +32,15 @@ class OpenAI(Provider):
     url = "https://api.openai.com/v1"
     url_variable = "OPENAI_BASE_URL"
     key_variables = ("OPENAI_API_KEY",)
+    headers_variable = "OPENAI_CUSTOM_HEADERS"
 
-    def routes_for(self, id: str) -> tuple[Route, ...]:
-        return openai_routes(id)
+    def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
+        return openai_routes(profile)
+
+    def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
+        found = {name: from_environment(variable) for name, variable in _BILLING_HEADERS.items()}
+        billing = {name: value for name, value in found.items() if value}
+        return billing | super().headers(model, request)
 
 
 class OpenAICompatible(Provider):
@@ -55,12 +65,6 @@ class OpenAICompatible(Provider):
         self.name = name or str(http_url(self.base_url).host)
 
 
-def openai_routes(id: str) -> tuple[Route, Route]:
+def openai_routes(profile: Profile) -> tuple[Route, Route]:
     """Responses and Chat, as OpenAI's own servers speak them."""
-    return _EARLIER if gpt_version(id) < (5, 6) else _WITH_BREAKPOINTS
-
-
-def gpt_version(id: str) -> tuple[int, int]:
-    """(5, 6) for "gpt-5.6-mini", and (0, 0) for what is not a numbered GPT."""
-    match = re.search(r"gpt-(\d)(?:\.(\d+))?(?!\d)", id)
-    return (int(match[1]), int(match[2] or 0)) if match else (0, 0)
+    return _WITH_BREAKPOINTS if profile.cache_breakpoints else _EARLIER
