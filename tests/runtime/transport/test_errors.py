@@ -28,6 +28,7 @@ def error(message="No.", **fields):
     return {"error": {"message": message, **fields}}
 
 
+SECRET = {"x-api-key": "dummy-secret"}
 DAILY = [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]
 CASES = [
     (401, error(), AuthenticationError),
@@ -55,6 +56,15 @@ CASES = [
     (200, error(type="overloaded_error"), ServerError),
     (200, error(code=429), RateLimitError),
     (200, error(code=502), ServerError),
+    (200, error(code="503"), ServerError),
+    (200, error(type="timeout_error"), ServerError),
+    (429, error(type="rate_limit_error", error_code="enforced_spend_limit_reached"), QuotaError),
+    (429, error(details={"error_code": "contract_spend_limit_reached"}), QuotaError),
+    (429, error(error_code="schema_compilation_rate_limit_exceeded"), RateLimitError),
+    (400, error(type="invalid_request_prompt_too_long", code="3059"), ContextOverflowError),
+    (400, error(code="bio_policy"), ContentPolicyError),
+    (200, error(code="misalignment_policy_violation"), ContentPolicyError),
+    (400, error(code="data_inspection_failed"), ContentPolicyError),
     (400, error(code="invalid_value"), ProviderError),
     (404, {"detail": [{"loc": ["body"], "msg": "missing"}]}, ProviderError),
     (400, {"errors": [{"message": "No.", "code": 7}]}, ProviderError),
@@ -101,6 +111,42 @@ async def test_google_gives_its_wait_in_the_body(fail, delay, headers, expected)
     details = [{"reason": "BUSY"}, {"retryDelay": delay}]
     body = json.dumps({"error": {"code": 429, "message": "Wait.", "details": details}})
     assert (await fail(RawReply(body, 429, headers=headers))).retry_after == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "raw", "kind"),
+    [
+        (400, json.dumps(error("The prompt is too long.")), ContextOverflowError),
+        (502, error("The prompt is too long."), ContextOverflowError),
+        (400, "The prompt is too long.", ContextOverflowError),
+        (429, "The prompt is too long.", RateLimitError),
+        (429, json.dumps(error("The prompt was costly.", code="insufficient_quota")), QuotaError),
+        (400, json.dumps(error("The prompt must wait.", type="overloaded_error")), ServerError),
+        (502, "The prompt was lost.", ServerError),
+        (400, "The prompt is odd \ud83d.", ProviderError),
+    ],
+)
+@pytest.mark.parametrize("in_stream", [False, True])
+async def test_a_gateway_s_error_is_that_of_its_cause(fail, status, raw, kind, in_stream):
+    body = error("Provider returned error", code=status, metadata={"raw": raw})
+    raised = await fail(RawReply(json.dumps(body), 200 if in_stream else status))
+    assert (type(raised), raised.body) == (kind, body)
+    assert raised.message == "Provider returned error"
+    assert "Provider returned error: The prompt" in str(raised)
+
+
+async def test_a_key_that_a_gateway_s_cause_echoes_is_removed(server, client):
+    server.script(RawReply(json.dumps(error(metadata={"raw": "Bad key dummy-secret."})), 400))
+    with pytest.raises(ProviderError, match=r"Bad key \[redacted\]"):
+        await client.generate(model_for(server.url), Request("Hi", extra_headers=SECRET))
+
+
+@pytest.mark.parametrize("status", [200, 400])
+async def test_a_call_that_the_model_got_wrong_is_tried_again(client, server, fail, status):
+    body = error("`context window` did not match schema", code="tool_use_failed")
+    assert type(await fail(RawReply(json.dumps(body), status))) is ProviderError
+    server.script(RawReply(json.dumps(body), status), "Better.")
+    assert (await client.generate(server.model(), "Hi")).text == "Better."
 
 
 async def test_an_error_flag_does_not_hide_the_message(fail):

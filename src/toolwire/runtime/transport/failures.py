@@ -1,54 +1,36 @@
-"""Parses providers' error bodies, and picks the exception class from code, text and status."""
+"""Reads providers' error bodies, which come in many shapes, as exceptions."""
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from http import HTTPStatus
+from typing import Any, NamedTuple
 
 from toolwire import errors
 from toolwire.runtime import jsonio
+from toolwire.runtime.transport.error_classes import classify, is_bad_generation
 from toolwire.runtime.transport.retry import retry_after
 
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 # Characters of an unrecognised error body that are quoted in the message.
 _EXCERPT_LENGTH = 500
-# Characters of a message that are searched for `_PHRASES`, which bounds the time taken.
-_MAX_SEARCHED = 2000
+_ERROR_STATUS = re.compile("[45][0-9][0-9]")
 
-# Searched in an error's codes, in lower case and without separators.
-_CODES: dict[type[errors.ProviderError], str] = {
-    errors.QuotaError: "insufficientquota|billing|servicequotaexceeded|creditbalance|spendlimit"
-    "|usagelimit|perday",
-    errors.ContextOverflowError: "contextlength|contextsize|contextwindow|requesttoolarge"
-    "|toomanyprompttokens",
-    errors.ContentPolicyError: "contentfilter|contentpolicy|responsibleaipolicy|invalidprompt"
-    "|moderationblocked",
-    errors.SchemaRefusedError: "invalidfunctionparameters|invalidjsonschema",
-    errors.AuthenticationError: "authentication|unauthenticated|permission|invalidapikey"
-    "|apikeyinvalid|accessdenied|unrecognizedclient",
-    errors.RateLimitError: "ratelimit|throttl|resourceexhausted|toomanyrequests",
-    errors.ServerError: "servererror|overloaded|internalserver|internalerror|unavailable"
-    "|modelstreamerror|modeltimeout",
-}
-# Searched in the message, but never that of a 429, where "too many tokens" is about a rate.
-_PHRASES: dict[type[errors.ProviderError], str] = {
-    errors.QuotaError: "credit balance is too low",
-    errors.AuthenticationError: "api key not valid|incorrect api key",
-    errors.ContextOverflowError: "(prompt|input|messages) is too long|input tokens? .{0,40}exceeds"
-    "|maximum (context|prompt|input) length|context (window|size)|exceeds the limit of"
-    "|reduce the length of the messages|too large for model|`max_new_tokens` must be <=",
-    errors.SchemaRefusedError: r"invalid schema for|tools\.\d+\.(custom\.)?input_schema"
-    r"|tools\.\d+\.custom: |function_declarations\[\d+\]|toolspec\.inputschema"
-    r"|output_(config\.)?format\.schema|schemas? (is too complex|contains? too many)"
-    "|compiled grammar is too large|too many strict tools",
-    errors.ContentPolicyError: "content (management|filtering) policy",
-}
-_STATUSES: dict[int, type[errors.ProviderError]] = {
-    401: errors.AuthenticationError,
-    402: errors.QuotaError,
-    403: errors.AuthenticationError,
-    413: errors.ContextOverflowError,
-    429: errors.RateLimitError,
-}
+
+class _Report(NamedTuple):
+    """What an error's body says.
+
+    Attributes:
+        outer, inner: The body's object, and the error's own object within it.
+        status: The reply's or, inside a stream, the one that the body names.
+        code: The code to show. `codes` has the more specific ones too.
+    """
+
+    outer: dict[str, Any]
+    inner: dict[str, Any]
+    status: int
+    message: str
+    code: str | None
+    codes: list[str]
 
 
 def request_id(headers: Mapping[str, str]) -> str | None:
@@ -69,6 +51,29 @@ def provider_error(
 ) -> errors.ProviderError:
     """The error that `body` describes. Leave `status` out for one inside a stream."""
     headers = headers or {}
+    report = _read(body, status, headers.get("x-amzn-errortype", "").partition(":")[0])
+    kind = classify(report.status, report.codes, report.message)
+    if cause := _upstream_cause(report):
+        by_cause = classify(cause.status, cause.codes, cause.message)
+        kind = kind if by_cause is errors.ProviderError else by_cause
+
+    wait = retry_after(headers)
+    error = kind(
+        report.message,
+        status=status,
+        code=report.code,
+        param=_text(report.inner.get("param")),
+        request_id=request_id(headers) or _text(report.outer.get("request_id")),
+        retry_after=_retry_delay(report.inner) if wait is None else wait,
+        body=body,
+    )
+    asked = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+    error.should_retry = True if is_bad_generation((cause or report).codes) else asked
+    error.upstream_message = cause.message if cause else ""
+    return error
+
+
+def _read(body: Any, status: int, header_code: str = "") -> _Report:
     outer = body[0] if isinstance(body, list) and body else body
     outer = outer if isinstance(outer, dict) else {}
     inner = outer.get("error") or outer.get("errors") or outer
@@ -80,47 +85,31 @@ def provider_error(
     message = next(filter(None, found), None)
     if not isinstance(message, str):
         message = _excerpt(message or body) or "The error has no body."
-    amazon = headers.get("x-amzn-errortype", "").partition(":")[0]
-    named = [inner.get("code"), amazon, inner.get("status"), inner.get("type")]
+    named = [inner.get("code"), header_code, inner.get("status"), inner.get("type")]
     codes = [code for code in named if code and isinstance(code, str) and code != "error"]
-    numbers = [n for n in (*named, outer.get("status")) if type(n) is int and 400 <= n < 600]
-    effective_status = numbers[0] if status < 300 and numbers else status
-
-    wait = retry_after(headers)
-    error = _classify(effective_status, [*codes, *_detail_codes(inner)], message)(
-        message,
-        status=status,
-        code=codes[0] if codes else _text(inner.get("code")),
-        param=_text(inner.get("param")),
-        request_id=request_id(headers) or _text(outer.get("request_id")),
-        retry_after=_retry_delay(inner) if wait is None else wait,
-        body=body,
-    )
-    error.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
-    return error
+    if status < HTTPStatus.MULTIPLE_CHOICES:
+        texts = filter(None, map(_text, (*named, outer.get("status"))))
+        status = int(next(filter(_ERROR_STATUS.fullmatch, texts), status))
+    code = codes[0] if codes else _text(inner.get("code"))
+    return _Report(outer, inner, status, message, code, [*codes, *_specific_codes(inner)])
 
 
-def _classify(status: int, codes: list[str], message: str) -> type[errors.ProviderError]:
-    joined = re.sub("[_.-]", "", " ".join(codes).lower())
-    by_code = next((kind for kind, words in _CODES.items() if re.search(words, joined)), None)
-    if status == 429:
-        return errors.QuotaError if by_code is errors.QuotaError else errors.RateLimitError
-    if by_code and by_code is not errors.ServerError:
-        return by_code
-    if status not in (401, 402, 403):
-        text = message[:_MAX_SEARCHED].lower()
-        for kind, phrases in _PHRASES.items():
-            if re.search(phrases, text):
-                return kind
-    if status >= 500 or (status < 300 and (by_code or "api_error" in codes)):
-        return errors.ServerError
-    return _STATUSES.get(status, errors.ProviderError)
+def _upstream_cause(report: _Report) -> _Report | None:
+    """OpenRouter says only "Provider returned error", and quotes that error in `metadata.raw`."""
+    metadata = report.inner.get("metadata")
+    if not isinstance(metadata, dict) or not (raw := metadata.get("raw")):
+        return None
+    body = parse_error_body(raw.encode(errors="replace")) if isinstance(raw, str) else raw
+    # A 429 holds for the cause, whose words may read like an overflow. Other statuses say less.
+    limited = report.status == HTTPStatus.TOO_MANY_REQUESTS
+    return _read(body, report.status if limited else HTTPStatus.OK)
 
 
-def _detail_codes(error: dict[str, Any]) -> Iterable[str]:
-    """Google gives the cause of a 400 or a 429 only in `details`."""
-    for detail in _objects(error.get("details")):
-        yield str(detail.get("reason", ""))
+def _specific_codes(error: dict[str, Any]) -> Iterable[str]:
+    """Anthropic gives the cause of a 400 or a 429 in `error_code`, and Google in `details`."""
+    details = error.get("details")
+    for detail in _objects([error, *(details if isinstance(details, list) else [details])]):
+        yield from filter(None, (_text(detail.get("error_code")), _text(detail.get("reason"))))
         yield from (str(item.get("quotaId", "")) for item in _objects(detail.get("violations")))
 
 
