@@ -78,6 +78,7 @@ from toolwire.errors import (
     TransportError,
 )
 from toolwire.loop import DEFER, STOP, NextStep, RunState
+from toolwire.profiles import Profile
 from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.transport.retry import Backoff
@@ -124,6 +125,7 @@ __all__ = [
     "PartialOutput",
     "Policy",
     "PreparedRequest",
+    "Profile",
     "ProviderError",
     "QuotaError",
     "RateLimitError",

@@ -24,7 +24,7 @@ ToolwireError
 │   ├── OutputRefusedError
 │   ├── OutputTruncatedError
 │   └── OutputMismatchError
-├── HistoryError                a stored conversation cannot be written or read
+├── HistoryError                a stored conversation or run cannot be written or read
 └── ToolError                   raised by a tool, and shown to the model
 """
 
@@ -79,6 +79,8 @@ class ProviderError(ToolwireError):
     """In a generated client, `body` as the model that the document declares for this status."""
     upstream_message: str = ""
     """From a gateway such as OpenRouter, the message of the provider behind it."""
+    advice: str = ""
+    """What toolwire can add about the cause, and how to fix it."""
 
     def __init__(
         self,
@@ -106,7 +108,9 @@ class ProviderError(ToolwireError):
         code = f" {self.code}" if self.code else ""
         request = f" (request {self.request_id})" if self.request_id else ""
         upstream = f": {self.upstream_message}" if self.upstream_message else ""
-        return f"HTTP {self.status}{code}: {self.message}{upstream}{request}"
+        return (
+            f"HTTP {self.status}{code}: {self.message}{upstream}{request}\n{self.advice}".rstrip()
+        )
 
 
 class AuthenticationError(ProviderError):
@@ -134,11 +138,6 @@ class SchemaRefusedError(ProviderError):
 
     tool: str | None = None
     """The tool at fault, where the provider's answer or a local check shows it."""
-    advice: str = ""
-    """The violations found locally, and how to fix them."""
-
-    def __str__(self) -> str:
-        return f"{super().__str__()}\n{self.advice}".rstrip()
 
 
 class NotModifiedError(ProviderError):
@@ -212,7 +211,7 @@ class OutputMismatchError(OutputError):
 
 
 class HistoryError(ToolwireError, ValueError):
-    """A stored conversation is damaged, or from a newer format."""
+    """A stored conversation or run is damaged, or from a newer format."""
 
 
 class ToolError(ToolwireError):

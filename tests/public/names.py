@@ -16,6 +16,7 @@ MODULES = [
     "toolwire.mcp",
     "toolwire.otel",
     "toolwire.policy",
+    "toolwire.profiles",
     "toolwire.providers",
     "toolwire.runtime",
     "toolwire.runtime.files",

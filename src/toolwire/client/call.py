@@ -14,7 +14,7 @@ from toolwire.core.definitions import ToolDefinition
 from toolwire.core.events import Event, ResponseDone, ToolCallDone
 from toolwire.core.messages import Message
 from toolwire.core.response import Response
-from toolwire.errors import SchemaRefusedError, ToolwireError
+from toolwire.errors import ProviderError, SchemaRefusedError, ToolwireError
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.runtime.transport.http import Transport
@@ -23,6 +23,8 @@ Batches: TypeAlias = AsyncGenerator[list[Event], None]
 """Events are yielded in non-empty lists, so generators resume once per read, not per token."""
 
 log = logging.getLogger("toolwire")
+
+_STALE_THINKING = "bound to a different conversation"
 
 
 class ModelCall:
@@ -132,4 +134,11 @@ class ModelCall:
             from toolwire.strict import explain_refusal
 
             tools = [t if isinstance(t, ToolDefinition) else None for t in self.plan.draft.tools]
-            explain_refusal(error, tools, self.plan.model.protocol.dialect)
+            model = self.plan.model
+            explain_refusal(error, tools, model.protocol.dialect_for(model.profile))
+        elif isinstance(error, ProviderError) and _STALE_THINKING in error.message:
+            error.advice = (
+                "The system text, tools or earlier messages changed after Claude wrote this "
+                "thinking. Only append to a conversation, or use "
+                "Client(policy=policy.drop_stale_thinking)."
+            )

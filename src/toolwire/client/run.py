@@ -122,9 +122,8 @@ def with_output(state: RunState, model: Model, request: Request[Any]) -> RunStat
     from toolwire.tools.output import offer_output
 
     protocol, last = model.protocol, state.steps[-1]
-    offer = offer_output(
-        request.output, protocol.dialect, always_strict=protocol.always_strict_output
-    )
+    dialect = protocol.dialect_for(model.profile)
+    offer = offer_output(request.output, dialect, always_strict=protocol.always_strict_output)
     whole = last.response
     if earlier_text := state.progress.text.removesuffix(whole.text):
         whole = evolve(whole, message=Message.assistant(earlier_text, whole.message.parts))

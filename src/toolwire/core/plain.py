@@ -14,7 +14,7 @@ import attrs
 
 from toolwire.core.tables import is_cursor, labelled, with_labels
 from toolwire.errors import RequestError
-from toolwire.runtime import jsonio
+from toolwire.runtime import Unknown, WireModel, jsonio, unstructure
 
 MAX_LAZY_ITEMS = 1_000_000
 """An iterator that gives more is refused, since an endless one would fill the memory."""
@@ -77,6 +77,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         items = list(value.items())
         return labelled([_key(key) for key, _ in items], [_plain(item) for _, item in items])
+    if isinstance(value, WireModel | Unknown):  # As on the wire: JSON keys, and nothing unset.
+        return _plain(unstructure(value))
     if (names := _field_names(value)) is not None:
         return {name: _plain(getattr(value, name)) for name in names if not name.startswith("_")}
     if hasattr(type(value), "model_dump"):

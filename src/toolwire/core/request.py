@@ -98,7 +98,8 @@ class Request(Generic[OutputT]):
         auto_cache: Put cache hints on the last tool, the system text and the latest user turn.
         cache_tools: Put a cache hint on the last tool.
         store: Whether the provider may keep the response.
-        options: The protocol's generated options model, merged over the settings above.
+        options: The protocol's options model, or a model that you generated from the vendor's
+            document. It is merged over the settings above.
         extra_body: Merged over everything else, unchecked.
         warnings: Notes from policies about how they changed the request.
     """
