@@ -12,6 +12,7 @@ from typing import Any
 
 import attrs
 import cattrs
+from cattrs.errors import CattrsError
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from toolwire.core import parts
@@ -90,7 +91,7 @@ def reading(problem: str) -> Iterator[None]:
         yield
     except HistoryError:
         raise
-    except (ValueError, TypeError, LookupError, cattrs.ForbiddenExtraKeysError) as error:
+    except (ValueError, TypeError, LookupError, CattrsError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else error
         raise HistoryError(f"{problem}: {reason}") from None
 
