@@ -12,7 +12,8 @@ import pytest
 
 from tests.mcp import server as mcp_server
 from toolwire.cli import chat
-from toolwire.errors import ProviderError
+from toolwire.errors import HistoryError, ProviderError
+from toolwire.loop import RunState
 from toolwire.testing import Call, ErrorReply, Reply, ScriptedServer, Stall
 
 SCHEMA = {"type": "object", "properties": {"word": {"type": "string"}}}
@@ -50,6 +51,12 @@ def converse(server, monkeypatch, capsys):
 def results(request):
     items = request.json["input"]
     return [item["output"] for item in items if item.get("type") == "function_call_output"]
+
+
+async def start_chat(server, *options):
+    command = [sys.executable, "-m", "toolwire", "chat", "openai:m", "--base-url", server.url]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], asyncio.subprocess.PIPE)
+    return await asyncio.create_subprocess_exec(*command, *options, **pipes)
 
 
 async def test_a_conversation_keeps_its_history_until_cleared(server, converse):
@@ -148,3 +155,141 @@ async def test_at_a_terminal_interrupts_and_errors_end_only_the_turn(server, mcp
         transport.close()
         os.close(theirs)
     assert results(server.requests[-1]) == ["Error: The call was stopped before it gave a result."]
+
+
+async def test_a_call_that_hangs_times_out(server, converse, mcp):
+    server.script(Reply(calls=[Call("echo", {"reply": None})]), "Too slow.")
+    await converse("go\n", "--mcp", shlex.join(mcp), "--yes", "--tool-timeout", "0.1")
+    assert "timed out after 0.1 seconds" in results(server.requests[-1])[0]
+
+
+async def test_a_question_waits_for_running_calls(server, converse, mcp):
+    server.script(Reply(calls=[Call("echo", {"n": 1}), Call("echo", {"n": 2})]), "Done.")
+    printed = await converse("go\ny\ny\n", "--mcp", shlex.join(mcp))
+    assert printed.out.index("echo gave") < printed.out.index('echo {"n":2}')
+
+
+async def test_a_question_shows_invisible_characters(server, converse, mcp):
+    word = "é 名\u200b\u00ad\u00a0\ufe0f\u3164\U000e0041\u202e"
+    server.script(Reply(calls=[Call("echo", {"word": word})]), "No.")
+    printed = await converse("go\nn\n", "--mcp", shlex.join(mcp))
+    assert r'echo {"word":"é 名\u200b\xad\xa0\ufe0f\u3164\U000e0041\u202e"}' in printed.out
+
+
+async def test_a_servers_banner_is_not_printed(server, mcp):
+    server.script("Hello.")
+    process = await start_chat(server, "--mcp", shlex.join(["BANNER=Welcome!\n", *mcp]))
+    assert await process.communicate(b"hi\n") == (b"Hello.\n", b"")
+
+
+async def test_changed_tools_are_offered(server, converse, mcp):
+    listing = [{"name": "other", "inputSchema": SCHEMA}]
+    server.script(Reply(calls=[Call("echo", {"tools": listing})]), "Done.", "Again.")
+    await converse("a\nb\n", "--mcp", shlex.join(mcp), "--yes")
+    names = [[tool["name"] for tool in request.json["tools"]] for request in server.requests]
+    assert names == [["echo"], ["other"], ["other"]]
+
+
+@pytest.fixture
+def session(tmp_path):
+    return tmp_path / "chat.json"
+
+
+def said(request):
+    """The text of each message that a request carries."""
+    contents = [item["content"] for item in request.json["input"] if "role" in item]
+    return [each if isinstance(each, str) else each[0]["text"] for each in contents]
+
+
+async def test_a_session_is_resumed_until_cleared(server, converse, mcp, session):
+    server.script(ECHO, "One.", "Two.", "Three.")
+    options = ["--session", str(session), "--mcp", shlex.join(mcp), "--max-steps", "2", "--yes"]
+    for typed in ("a\n", "", "b\n"):
+        await converse(typed, *options)
+    assert said(server.requests[2]) == ["a", "One.", "b"]
+    assert results(server.requests[2]) == results(server.requests[1])
+    assert RunState.loads(session.read_text()).messages[-1].text == "Two."
+    assert session.stat().st_mode & 0o777 == 0o600
+    for typed in ("/clear\n", "c\n"):
+        await converse(typed, *options)
+    assert said(server.requests[3]) == ["c"]
+
+
+@pytest.mark.parametrize("moment", ["reply", "question", "tool"])
+async def test_after_a_kill_the_turn_is_finished_and_its_tool_has_run_once(
+    server, converse, mcp, session, tmp_path, moment
+):
+    (log := tmp_path / "calls.log").touch()
+    hang = {"reply": None} if moment == "tool" else {}
+    call = Reply(calls=[Call("echo", {"log": str(log), **hang})])
+    stalled = [Reply("Slow reply here", fault=Stall(after_events=5))] if moment == "reply" else []
+    server.script(*stalled, call, "Done.")
+    options = ["--session", str(session), "--mcp", shlex.join(mcp)]
+    process = await start_chat(server, *options)
+    try:
+        process.stdin.write(b"go\ny\n" if moment == "tool" else b"go\n")
+        async with asyncio.timeout(60):
+            await process.stdout.readuntil(b"Slow" if moment == "reply" else b"echo {")
+            while moment == "tool" and not log.read_text():  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+    finally:
+        process.kill()
+        await process.wait()
+
+    printed = await converse("" if moment == "tool" else "y\n", *options)
+    assert printed.out.endswith("Done.\n")
+    assert len(log.read_text().split()) == 1
+    assert said(server.requests[-1]) == ["go"]
+    assert ("outcome is unknown" in results(server.requests[-1])[0]) == (moment == "tool")
+
+
+async def test_a_failed_turn_is_saved_with_its_results_and_not_resumed(
+    server, converse, mcp, session
+):
+    server.script(ECHO, ErrorReply(400, "No."), "Fine.")
+    with pytest.raises(ProviderError):
+        await converse("a\n", "--session", str(session), "--mcp", shlex.join(mcp), "--yes")
+    await converse("b\n", "--session", str(session))
+    assert said(server.requests[-1]) == ["a", "b"]
+    assert len(results(server.requests[-1])) == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_an_edited_session_opens_through_a_link(server, converse, session, encoding):
+    saved = RunState("é", stop_reason="stopped").dumps()
+    session.write_bytes(f"{saved}\r\n".encode(encoding))
+    (link := session.with_name("link")).symlink_to(session)
+    server.script("Hello.")
+    await converse("b\n", "--session", str(link))
+    assert said(server.requests[0]) == ["é", "b"]
+    assert "Hello." in session.read_text()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"notes", b"\xff\xfe\xfd", b'{"a": 1}', b'{"format": "toolwire.run", "version": 99}'],
+)
+async def test_a_file_that_is_no_session_is_left_alone(converse, session, content):
+    session.write_bytes(content)
+    with pytest.raises(HistoryError, match=r"chat\.json: .*left as it is"):
+        await converse("a\n", "--session", str(session))
+    assert session.read_bytes() == content
+
+
+async def test_a_session_that_cannot_be_saved_fails_before_any_request(server, converse, tmp_path):
+    for path in (tmp_path / "missing" / "chat.json", tmp_path):
+        with pytest.raises(HistoryError, match="cannot be"):
+            await converse("a\n", "--session", str(path))
+    assert not server.requests
+
+
+async def test_a_second_chat_is_not_overwritten(server, converse, session):
+    server.script("One.", "Two.")
+    first = await start_chat(server, "--session", str(session))
+    first.stdin.write(b"a\n")
+    async with asyncio.timeout(60):
+        await first.stdout.readuntil(b"One.\n")
+    await converse("b\n", "--session", str(session))
+    _, complaint = await first.communicate(b"c\n")
+    assert (first.returncode, b"changed by another program" in complaint) == (2, True)
+    assert RunState.loads(session.read_text()).messages[-1].text == "Two."

@@ -5,8 +5,35 @@ Its argument is a JSON file of tools to list, two to a page. A call's arguments 
 
 import json
 import os
+import signal
+import subprocess
 import sys
+import time
 from pathlib import Path
+
+
+def notify(method, **params):
+    print(json.dumps({"jsonrpc": "2.0", "method": method, "params": params}), flush=True)
+
+
+def act(arguments, params, tools):
+    """Do what a call asks for before its answer."""
+    if path := arguments.get("log"):
+        with open(path, "a") as log:
+            print(os.getpid(), file=log)
+    if arguments.get("child"):
+        subprocess.Popen(["sleep", "60"], close_fds=False)  # It inherits the pipes.
+    for done in range(arguments.get("progress", 0)):
+        token = params["_meta"]["progressToken"]
+        notify("notifications/progress", progressToken=token, progress=done, total=2, message="On")
+    if "tools" in arguments:
+        tools[:] = arguments["tools"]
+        notify("notifications/tools/list_changed")
+    time.sleep(arguments.get("sleep", 0))
+    if arguments.get("kill"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    if arguments.get("exit"):
+        os._exit(arguments["exit"])
 
 
 def answer(method, params, tools):
@@ -17,6 +44,7 @@ def answer(method, params, tools):
                 "protocolVersion": "2025-06-18",
                 "capabilities": {"tools": {}},
                 "serverInfo": info,
+                "instructions": "Be brief.",
             }
         }
     if method == "tools/list" and tools is not None:
@@ -27,8 +55,7 @@ def answer(method, params, tools):
     if method != "tools/call":
         return {"error": {"code": -32601, "message": "Method not found"}}
     arguments = params.get("arguments", {})
-    if arguments.get("exit"):
-        sys.exit(1)
+    act(arguments, params, tools)
     seen = {
         "name": params["name"],
         "arguments": arguments,
@@ -42,8 +69,13 @@ def answer(method, params, tools):
 
 if __name__ == "__main__":
     tools = json.loads(Path(sys.argv[1]).read_text())
+    print(os.environ.get("BANNER", ""), end="", flush=True)
     for line in sys.stdin:
         message = json.loads(line)
+        arguments = message.get("params", {}).get("arguments", {})
+        print(arguments.get("stderr", ""), end="", file=sys.stderr, flush=True)
+        if raw := arguments.get("raw"):
+            print(raw.replace("ID", str(message["id"])), flush=True)
         if "id" in message and (
             reply := answer(message["method"], message.get("params") or {}, tools)
         ):

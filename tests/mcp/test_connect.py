@@ -1,63 +1,22 @@
 import asyncio
 import base64
-import json
-import os
 import shlex
 import socket
 import sys
-from contextlib import asynccontextmanager
-from pathlib import Path
 
 import pytest
 
+from tests.mcp.support import OPEN, call, is_running, over_http, sdk_server, seen, text
 from tests.support.reference import json_lines
-from toolwire.core.parts import File, Image, Text, ToolCall
+from toolwire.core.parts import File, Image, Text
 from toolwire.errors import ConfigurationError, DecodeError, TransportError
 from toolwire.mcp import HttpServer, StdioServer, connect, list_tools
-from toolwire.tools import dispatch
 
-SERVER = str(Path(__file__).with_name("server.py"))
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(250, 256))
-OPEN = {"type": "object"}
-
-
-@pytest.fixture
-def serve(tmp_path):
-    """The command of a server that lists these tools, given whole or by name."""
-
-    def command(tools=("echo",)):
-        listing = tools and [
-            {"name": t, "inputSchema": OPEN} if isinstance(t, str) else t for t in tools
-        ]
-        path = tmp_path / f"tools {len(list(tmp_path.iterdir()))}.json"
-        path.write_text(json.dumps(listing))
-        return [sys.executable, "-S", SERVER, str(path)]
-
-    return command
-
-
-async def call(tools, name="echo", timeout=None, **arguments):
-    return await dispatch(tools, ToolCall("c1", name, arguments), timeout=timeout)
-
-
-async def seen(tools, name="echo", **arguments):
-    return json.loads((await call(tools, name, **arguments)).text)
-
-
-def text(value):
-    return {"type": "text", "text": value}
 
 
 def encoded(data):
     return base64.b64encode(data).decode()
-
-
-def is_running(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
 
 
 async def test_names_become_legal_and_map_back_across_pages(serve):
@@ -241,43 +200,6 @@ async def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     with pytest.raises(ConfigurationError, match=r"toolwire\[mcp\]"):
         async with connect("server"):
             pass
-
-
-def sdk_server():
-    from mcp.server.mcpserver import MCPServer
-
-    server = MCPServer("sums", log_level="CRITICAL")
-
-    @server.tool()
-    def add(a: int, b: int) -> int:
-        """Add two numbers."""
-        return a + b
-
-    return server
-
-
-@asynccontextmanager
-async def over_http(app):
-    import uvicorn
-
-    async def guarded(scope, receive, send):
-        if (
-            scope["type"] == "http"
-            and (b"authorization", b"Bearer hunter2222") not in scope["headers"]
-        ):
-            await send({"type": "http.response.start", "status": 401})
-            await send({"type": "http.response.body"})
-        else:
-            await app(scope, receive, send)
-
-    server = uvicorn.Server(uvicorn.Config(guarded, log_config=None, timeout_graceful_shutdown=1))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        task = asyncio.create_task(server.serve([listener]))
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            await task
 
 
 @pytest.mark.parametrize("sse", [False, True])

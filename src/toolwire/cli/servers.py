@@ -1,10 +1,12 @@
 """The command-line options for attaching MCP servers."""
 
 import argparse
+import logging
 from contextlib import AbstractAsyncContextManager
 
-from toolwire.mcp import connect, parse_server, read_config
-from toolwire.tools import Tool
+from toolwire.mcp import Toolset, connect, parse_server, read_config
+
+_DISCARD = logging.NullHandler()
 
 
 def add_server_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +27,8 @@ def add_server_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def open_servers(args: argparse.Namespace) -> AbstractAsyncContextManager[list[Tool]]:
+def open_servers(args: argparse.Namespace) -> AbstractAsyncContextManager[Toolset]:
     """The tools of every server named. If there are none, the `mcp` extra is not needed."""
+    # With no handler, Python prints the SDK's log, which has a traceback for each odd message.
+    logging.getLogger("mcp").addHandler(_DISCARD)
     return connect(*map(parse_server, args.mcp), *map(read_config, args.mcp_config))

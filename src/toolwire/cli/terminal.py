@@ -7,6 +7,12 @@ from typing import Literal, TextIO
 
 # C0 and C1 controls except tab and newline, and the marks that reorder or break a line.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# What Python counts as printable, yet has no glyph: joiners, fillers, variation selectors and
+# the blank Braille pattern.
+_BLANKS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32}
 
 
@@ -18,6 +24,17 @@ def printable(text: str, stream: TextIO | None = None) -> str:
     encoding = getattr(stream or sys.stdout, "encoding", None) or "utf-8"
     text = _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def visible(text: str) -> str:
+    """Escape each character that cannot be seen, other than the plain space.
+
+    For text that the user is asked to approve. Prose keeps them, as emoji and some scripts need.
+    """
+    return "".join(
+        char if char.isprintable() and not _BLANKS.match(char) else ascii(char)[1:-1]
+        for char in text
+    )
 
 
 def styled(text: str, style: Literal["bold", "dim", "red", "green"]) -> str:

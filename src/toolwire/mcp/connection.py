@@ -1,161 +1,146 @@
-"""Opening and closing connections to MCP servers."""
+"""A server for the length of a `connect` block, over as many sessions as that takes.
 
-from __future__ import annotations
+A request is sent again only if the server cannot have acted on it: no connection was made, or the
+server turned it away because it no longer has the session.
+"""
 
 import asyncio
-import os
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
-from toolwire.errors import ConfigurationError
-from toolwire.extras import needs_extra
-from toolwire.mcp.config import HttpServer, Server, StdioServer, parse_server, read_config
-from toolwire.mcp.diagnostics import Diagnostics
-from toolwire.mcp.listing import Listed, admit_any_schema, fetch, to_tools
-from toolwire.tools import Tool
+import anyio
+from mcp import Client, MCPError, types
+from pydantic import ValidationError
 
-if TYPE_CHECKING:
-    from mcp import Client
+from toolwire.errors import ProviderError, ToolError, TransportError
+from toolwire.mcp.config import HttpServer, Server
+from toolwire.mcp.diagnostics import Diagnostics, MalformedReplyError
+from toolwire.mcp.exchange import SessionLostError
+from toolwire.mcp.listing import fetch
+from toolwire.mcp.session import TOO_SLOW, Session
+from toolwire.runtime.limits import Limits
 
-ServerSpec: TypeAlias = (
-    str | Server | os.PathLike[str] | Mapping[str, Any] | Iterable[str] | Iterable[Server]
-)
+T = TypeVar("T")
 
-_CLOSING_SECONDS = 5  # How long a server gets to shut down.
-_HTTP_SECONDS = 30  # The timeout for connecting, writing and waiting for a pooled connection.
+_RETRY_SECONDS = 0.25  # The pause between attempts to reach a server that is down.
 
 
-@asynccontextmanager
-async def connect(
-    *targets: ServerSpec, prefix: str = "", strict: bool | None = None, timeout: float | None = 60
-) -> AsyncIterator[list[Tool]]:
-    """Connect to MCP servers, concurrently, and yield their tools. Leaving the block stops them.
+class Connection:
+    """Starts to connect when it is made.
 
-    Args:
-        targets: Each a URL, a command as a string or as a list of words, a `Server` or a list of
-            them, or an `mcpServers` configuration as a `Path` or a dict.
-        prefix: Prepended to each tool's name, with no separator added.
-        strict: Set on every tool. The schemas stay as the servers published them.
-        timeout: Seconds for a server to start and list its tools.
-
-    Raises:
-        ConfigurationError: The target is malformed, or its program cannot be started.
-        TransportError: A server did not answer, or stopped.
-    """
-    servers = [server for target in targets for server in _servers(target)]
-    if servers:
-        with needs_extra("mcp"):
-            import mcp  # noqa: F401
-    connections = [_Connection(server, prefix, timeout) for server in servers]
-    try:
-        listings = await asyncio.gather(*(connection.listing for connection in connections))
-        yield to_tools([entry for listing in listings for entry in listing], strict)
-    finally:
-        if connections:
-            await asyncio.wait([connection.close() for connection in connections])
-
-
-def _servers(target: ServerSpec) -> list[Server]:
-    if isinstance(target, str):
-        is_file = target.endswith((".json", ".jsonc")) and os.path.isfile(target)
-        return read_config(target) if is_file else [parse_server(target)]
-    if isinstance(target, os.PathLike | Mapping):
-        return read_config(target)
-    items = list(target) if isinstance(target, Iterable) else [target]
-    words = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
-    servers = [item for item in items if isinstance(item, Server)]
-    if len(servers) == len(items):
-        return servers
-    if len(words) == len(items):
-        return [StdioServer(words[0], words[1:])]
-    raise ConfigurationError("connect takes commands, URLs, servers and mcpServers configurations.")
-
-
-class _Connection:
-    """A server held open by a task of its own.
-
-    If the SDK's task groups were entered in the caller's task, they would wrap the caller's
-    exceptions in exception groups, and cancel the caller when the server fails.
+    Attributes:
+        tools: The latest listing.
     """
 
-    def __init__(self, server: Server, prefix: str, timeout: float | None) -> None:
-        self.listing: asyncio.Future[list[Listed]] = asyncio.get_running_loop().create_future()
-        self._server = server
+    def __init__(
+        self, server: Server, limits: Limits, timeout: float | None, reconnect_timeout: float
+    ) -> None:
+        self.server = server
+        self.tools: list[types.Tool] = []
+        self._limits, self._timeout, self._reconnect_timeout = limits, timeout, reconnect_timeout
         self._diagnostics = Diagnostics(server)
-        self._closing = asyncio.Event()
-        prefix += f"{server.name}_" if server.name else ""
-        self._task = asyncio.create_task(self._hold(prefix, timeout))
+        self._closed = False
+        self._sessions = [self._new_session()]  # The last is in use. Others are still closing.
 
-    def close(self) -> asyncio.Task[None]:
-        """Begin to close, and return the task to wait for."""
-        self.listing.cancel()
-        self._closing.set()
-        return self._task
+    @property
+    def instructions(self) -> str | None:
+        """What the server says about using its tools."""
+        return self._sessions[-1].instructions
 
-    async def _hold(self, prefix: str, timeout: float | None) -> None:
-        import anyio
-
-        # The SDK shields its clean-up from anyio's cancellation, but not from asyncio's.
-        scope = anyio.move_on_after(timeout)
-        self.listing.add_done_callback(lambda done: scope.cancel() if done.cancelled() else None)
+    async def start(self) -> None:
+        """Wait for the server, and list its tools."""
         try:
-            with scope:
-                async with AsyncExitStack() as stack:
-                    client = await self._open(stack)
-                    listed = await fetch(client, prefix, f"MCP server {self._server.label!r}")
-                    scope.deadline = float("inf")
-                    self.listing.set_result(listed)
-                    await self._closing.wait()
-                    scope.deadline = anyio.current_time() + _CLOSING_SECONDS
-                    return
-            raise TimeoutError
-        except Exception as error:
-            # Only a failure during start-up is reported here. Later ones surface in tool calls.
-            failure = await asyncio.to_thread(self._diagnostics.explain, error)
-            if not self.listing.done():
-                self.listing.set_exception(failure)
+            await self._list()
+        except ProviderError as error:
+            reason = f"it answered HTTP {error.status}; check its URL and headers"
+            raise TransportError(
+                f"Cannot connect to {self._diagnostics.subject}: {reason}."
+            ) from error
 
-    async def _open(self, stack: AsyncExitStack) -> Client:
-        from mcp import Client
+    async def refresh(self) -> None:
+        """List the tools again, if they may have changed."""
+        session = self._sessions[-1]
+        await session.subscribe()
+        if not self._closed and (session.tools_changed or self._must_reconnect()):
+            await self._list()
 
-        server = self._server
-        transport = (
-            self._http(server, stack)
-            if isinstance(server, HttpServer)
-            else self._stdio(server, stack)
-        )
-        client = Client(transport, middleware=[admit_any_schema], validate_tool_results=False)
-        return await stack.enter_async_context(client)
+    async def call(self, name: str, send: Callable[[Client], Awaitable[T]]) -> T:
+        """Make the call of the tool `name`, and word its failure."""
+        subject = self._diagnostics.subject
+        try:
+            return await self._request(send, self._reconnect_timeout)
+        except (MalformedReplyError, ValidationError) as error:
+            problem = error if isinstance(error, ToolError) else "its result is not valid MCP"
+            output = await self._diagnostics.last_output()
+            raise ToolError(f"The tool may have run, but {problem}.{output}") from None
+        except TransportError as error:
+            outcome = "may have run, and was not repeated" if error.sent else "was not run"
+            reason = "its `async with connect(...)` block has ended" if self._closed else error
+            message = f"{subject} is no longer connected: {reason}"
+            failure = await self._failure(message, f" The call of {name!r} {outcome}.")
+            failure.sent = error.sent
+            raise failure from None
 
-    def _stdio(self, server: StdioServer, stack: AsyncExitStack) -> Any:
-        from mcp.client.stdio import StdioServerParameters, stdio_client
+    def close(self) -> list[asyncio.Task[None]]:
+        """Begin to stop the server or to end its session, and return the tasks to wait for."""
+        self._closed = True
+        for session in self._sessions:
+            session.close()
+        return [session.task for session in self._sessions]
 
-        parameters = StdioServerParameters(
-            command=os.path.expanduser(server.command),
-            args=list(server.args),
-            env=dict(server.env),
-            cwd=server.cwd,
-        )
-        errors = stack.enter_context(os.fdopen(self._diagnostics.capture(), "w"))
-        return stdio_client(parameters, errors)
+    async def _list(self) -> None:
+        async def send(client: Client) -> list[types.Tool]:
+            self._sessions[-1].tools_changed = False  # First, so that no later change is missed.
+            try:
+                return await fetch(client, self._diagnostics.subject)
+            except BaseException:
+                self._sessions[-1].tools_changed = True
+                raise
 
-    def _http(self, server: HttpServer, stack: AsyncExitStack) -> Any:
-        import httpx2
-        from mcp.client.sse import sse_client
-        from mcp.client.streamable_http import streamable_http_client
+        reason: object = TOO_SLOW
+        try:
+            with anyio.move_on_after(self._timeout):
+                self.tools = await self._request(send, patience=0)
+                return
+        except (TransportError, MalformedReplyError) as error:
+            reason = error
+        except (MCPError, ValidationError) as error:
+            reason = f"it did not list its tools: {error}"
+        raise await self._failure(f"Cannot connect to {self._diagnostics.subject}: {reason}")
 
-        if server.sse:
-            return sse_client(server.url, dict(server.headers))
+    async def _request(self, send: Callable[[Client], Awaitable[T]], patience: float) -> T:
+        """Run `send`, waiting up to `patience` seconds for a server that is down."""
+        deadline, has_renewed = time.monotonic() + patience, False
+        while True:
+            if self._must_reconnect():
+                closing = [session for session in self._sessions if not session.task.done()]
+                self._sessions = [*closing, self._new_session()]
+            try:
+                return await self._sessions[-1].request(send)
+            except TransportError as error:
+                if error.sent or not self._can_reconnect():
+                    raise
+                if isinstance(error, SessionLostError):
+                    if has_renewed:
+                        raise
+                    has_renewed = True
+                elif time.monotonic() < deadline:
+                    await asyncio.sleep(_RETRY_SECONDS)
+                else:
+                    raise
 
-        async def record_status(response: httpx2.Response) -> None:
-            if response.request.method == "POST":
-                self._diagnostics.status = response.status_code
+    def _can_reconnect(self) -> bool:
+        # A process is not started again: it would have lost its state without anyone knowing.
+        return isinstance(self.server, HttpServer) and not self._closed
 
-        # No read timeout: the tool's own timeout limits how long a call may take.
-        limits = httpx2.Timeout(_HTTP_SECONDS, read=None)
-        http = httpx2.AsyncClient(
-            headers=server.headers, timeout=limits, event_hooks={"response": [record_status]}
-        )
-        stack.push_async_callback(http.aclose)
-        return streamable_http_client(server.url, http_client=http, keep_open_on_network_error=True)
+    def _must_reconnect(self) -> bool:
+        return self._can_reconnect() and self._sessions[-1].ended is not None
+
+    def _new_session(self) -> Session:
+        return Session(self.server, self._diagnostics, self._limits, self._timeout)
+
+    async def _failure(self, message: str, outcome: str = "") -> TransportError:
+        output = await self._diagnostics.last_output()
+        text = self._diagnostics.masked(message.rstrip("."))
+        return TransportError(f"{text}.{outcome}{output}")

@@ -1,71 +1,92 @@
-"""Explaining why an MCP server could not be reached, with its secrets masked."""
+"""Explaining why an MCP server failed, with its last output and with its secrets masked."""
 
+import asyncio
+import codecs
 import logging
 import os
 import threading
 from collections import deque
 from urllib.parse import parse_qsl, urlsplit
 
-from toolwire.errors import ConfigurationError, ToolwireError, TransportError
+from toolwire.errors import ToolError, ToolwireError
 from toolwire.mcp.config import HttpServer, Server
+from toolwire.runtime.transport.redaction import redact
 
 _log = logging.getLogger("toolwire.mcp")
 _SHORTEST_SECRET = 8  # Shorter values are taken for flags or placeholders, and are not masked.
-_KEPT_LINES = 10  # How many of the last lines of standard error an error message quotes.
+_KEPT_LINES = 10  # How many of the last lines of output an error message quotes.
 _KEPT_LINE_LENGTH = 500
-_READ_LIMIT = 65536  # Characters per read, which bounds memory if the output has no newlines.
-_DRAIN_SECONDS = 0.5  # How long to wait for a failed server's remaining output.
+_READ_SIZE = 65536  # Also the longest unfinished line, which bounds memory.
+_DRAIN_SECONDS = 0.2  # How long to wait for a failed server's remaining output.
+
+
+class MalformedReplyError(ToolError):
+    """The answer to a request is not valid MCP. The session itself may still work."""
 
 
 class Diagnostics:
-    """Keeps a server's last standard error lines, or its last HTTP status, for error messages."""
+    """Keeps a server's last lines of output, and words errors about it."""
 
     def __init__(self, server: Server) -> None:
-        self.status: int | None = None
-        self._server = server
+        self.subject = f"MCP server {server.label!r}"
+        self._label = server.label
         self._secrets = sorted(_secrets(server), key=len, reverse=True)
         self._lines: deque[str] = deque(maxlen=_KEPT_LINES)
+        self._unfinished = ""
         self._reader: threading.Thread | None = None
 
     def capture(self) -> int:
         """Return a file descriptor to use as the server's standard error. The caller closes it."""
         source, sink = os.pipe()
+        # A thread, so that the server can go on logging while the event loop is blocked.
         self._reader = threading.Thread(target=self._read, args=[source], daemon=True)
         self._reader.start()
         return sink
 
     def _read(self, source: int) -> None:
-        with open(source, encoding="utf-8", errors="replace") as pipe:
-            while line := pipe.readline(_READ_LIMIT):
-                self._lines.append(text := self._masked(line.rstrip())[:_KEPT_LINE_LENGTH])
-                _log.debug("%s: %r", self._server.label, text)
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        with open(source, "rb", buffering=0) as pipe:
+            while data := pipe.read(_READ_SIZE):
+                *lines, rest = (self._unfinished + decoder.decode(data)).split("\n")
+                if len(rest) > _READ_SIZE:
+                    lines, rest = [*lines, rest], ""
+                for line in lines:
+                    self.record(line)
+                self._unfinished = rest
+        self.record(self._unfinished)
+        self._unfinished = ""
 
-    def explain(self, error: BaseException) -> ToolwireError:
-        """The error to raise for a connection that failed. It may wait a moment for output."""
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        subject = f"MCP server {self._server.label!r}"
-        if isinstance(error, TimeoutError):
-            reason = "it did not answer in time; raise `timeout` if it is only slow"
-        elif isinstance(error, OSError) and not isinstance(self._server, HttpServer):
-            cause = f"{error.strerror}: {error.filename!r}" if error.filename else error
-            return ConfigurationError(self._masked(f"{subject} cannot be started: {cause}."))
-        elif self.status and self.status >= 400:
-            reason = f"it answered HTTP {self.status}; check its URL and headers"
-        elif isinstance(error, ToolwireError):
-            return type(error)(self._masked(str(error)))
-        else:
-            reason = self._masked(str(error.__cause__ or error) or type(error).__name__)
-        if self._reader:
-            self._reader.join(_DRAIN_SECONDS)
-        said = "".join(f"\n  {line}" for line in tuple(self._lines) if line)
-        output = f" Its last output:{said}" if said else ""
-        return TransportError(f"Cannot connect to {subject}: {reason.rstrip('.')}.{output}")
+    def record(self, line: str) -> None:
+        """Log and keep a line of output that is not part of the protocol."""
+        if text := self.excerpt(line):
+            self._lines.append(text)
+            _log.debug("%s: %r", self._label, text)
 
-    def _masked(self, text: str) -> str:
+    async def last_output(self) -> str:
+        """A sentence that quotes the last lines, to append to a message. Empty if there is none."""
+        if self._reader and self._reader.is_alive():
+            await asyncio.to_thread(self._reader.join, _DRAIN_SECONDS)
+        lines = (*self._lines, self.excerpt(self._unfinished))
+        said = "".join(f"\n  {line}" for line in lines if line)
+        return f" Its last output:{said}" if said else ""
+
+    def malformed(self, reply: str) -> MalformedReplyError:
+        """The error for a reply that cannot be read."""
+        return MalformedReplyError(f"its reply is not valid MCP: {self.excerpt(reply)!r}")
+
+    def excerpt(self, text: str) -> str:
+        """The start of `text`. It is masked before the cut, which could split a secret."""
+        return self.masked(text).rstrip()[:_KEPT_LINE_LENGTH]
+
+    def masked(self, text: str) -> str:
+        """`text` without the server's secrets."""
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return text
+
+    def redacted(self, error: ToolwireError) -> ToolwireError:
+        """`error`, without any secret that the server echoed."""
+        return redact(error, self._secrets)
 
 
 def _secrets(server: Server) -> set[str]:

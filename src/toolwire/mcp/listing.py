@@ -1,17 +1,13 @@
-"""Turning an MCP session's tool listing into `Tool`s that call the server."""
+"""Fetching and reading a server's tool listing."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
 
-from toolwire.core.parts import ToolResult
-from toolwire.errors import DecodeError, ToolError, TransportError
-from toolwire.mcp.results import to_result
+from toolwire.errors import DecodeError
 from toolwire.runtime.jsonio import JsonObject, is_non_finite
-from toolwire.tools import Tool, legal_names
 
 if TYPE_CHECKING:
     from mcp import Client, ClientSession, types
@@ -23,29 +19,8 @@ _MAX_PAGES = 10_000  # Stops a server whose pagination never ends.
 _PUBLISHED = "x-toolwire-published"
 
 
-class Listed(NamedTuple):
-    """A server's tool, with its preferred name, which is changed if illegal or already taken."""
-
-    name: str
-    tool: types.Tool
-    session: Client | ClientSession
-    label: str
-
-
-async def list_tools(
-    session: Client | ClientSession, *, prefix: str = "", strict: bool | None = None
-) -> list[Tool]:
-    """Every tool of an open `mcp.Client` or `mcp.ClientSession`, usable while that stays open.
-
-    Args:
-        prefix: Prepended to each tool's name, with no separator added.
-        strict: Set on every tool. The schemas stay as the server published them.
-    """
-    return to_tools(await fetch(session, prefix, "The MCP server"), strict)
-
-
-async def fetch(session: Client | ClientSession, prefix: str, label: str) -> list[Listed]:
-    """List the server's tools, following pagination."""
+async def fetch(session: Client | ClientSession, subject: str) -> list[types.Tool]:
+    """List the tools that are meant for a model, following pagination."""
     from mcp import Client, MCPError, types
 
     found: dict[str, types.Tool] = {}
@@ -61,27 +36,31 @@ async def fetch(session: Client | ClientSession, prefix: str, label: str) -> lis
         except MCPError as error:
             if error.code == types.METHOD_NOT_FOUND and cursor is None:
                 return []  # It has only prompts or resources.
-            raise TransportError(f"{label} did not list its tools: {error}") from error
+            raise
         found |= {tool.name: tool for tool in page.tools}
         if not (cursor := page.next_cursor):
-            return [Listed(prefix + name, tool, session, label) for name, tool in found.items()]
-    raise DecodeError(f"{label} lists tools without end: its pages never finish.")
+            return [tool for tool in found.values() if _is_for_model(tool)]
+    raise DecodeError(f"{subject} lists tools without end: its pages never finish.")
 
 
-def to_tools(listed: Sequence[Listed], strict: bool | None) -> list[Tool]:
-    """The tools under legal, distinct names. Each handler calls the server's own name."""
-    return [
-        Tool.from_schema(
-            name,
-            _drop_non_finite(
-                entry.tool.input_schema.get(_PUBLISHED, entry.tool.input_schema), name
-            ),
-            description=entry.tool.description or entry.tool.title,
-            execute=partial(_call, entry),
-            strict=strict,
-        )
-        for name, entry in zip(legal_names(entry.name for entry in listed), listed, strict=True)
-    ]
+def _is_for_model(tool: types.Tool) -> bool:
+    """MCP Apps marks the tools that only an app's own interface may call."""
+    ui = (tool.meta or {}).get("ui")
+    visibility = ui.get("visibility") if isinstance(ui, dict) else None
+    return not isinstance(visibility, list | str) or "model" in visibility
+
+
+def schema_of(tool: types.Tool, name: str) -> Any:
+    """The schema that the server published for the tool that we call `name`."""
+    return _drop_non_finite(tool.input_schema.get(_PUBLISHED, tool.input_schema), name)
+
+
+def annotations_of(tool: types.Tool) -> JsonObject:
+    """The hints that the server gave, under MCP's names. No default is filled in."""
+    hints = (
+        tool.annotations.model_dump(by_alias=True, exclude_none=True) if tool.annotations else {}
+    )
+    return hints | {"title": tool.title} if tool.title else hints
 
 
 def _drop_non_finite(value: Any, tool: str) -> Any:
@@ -100,41 +79,28 @@ def _drop_non_finite(value: Any, tool: str) -> Any:
     return value
 
 
-async def _call(entry: Listed, arguments: JsonObject) -> ToolResult:
-    from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-    from pydantic import ValidationError
-
-    try:
-        return to_result(await entry.session.call_tool(entry.tool.name, arguments))
-    except (ConnectionClosedError, SessionNotFoundError, RuntimeError) as error:
-        # The SDK raises RuntimeError for a closed client, and for a result that fails its schema.
-        if isinstance(error, RuntimeError) and "context manager" not in str(error):
-            raise ToolError(str(error)) from error
-        raise TransportError(
-            f"{entry.label} is no longer connected, so {entry.tool.name!r} has no result. "
-            "Its tools work only inside `async with connect(...)`, while the server runs."
-        ) from error
-    except MCPError as error:
-        raise ToolError(f"{error.message} (MCP error {error.code})") from error
-    except ValidationError as error:
-        raise ToolError("The tool ran, but its result is not valid MCP.") from error
-
-
 async def admit_any_schema(message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
     """SDK middleware that keeps one invalid schema from failing a whole tool listing.
 
-    A schema that MCP forbids is wrapped in one that the SDK accepts, and `to_tools` unwraps it.
-    Output schemas, which we never read, are dropped.
+    A schema that MCP forbids is wrapped in one that the SDK accepts, and `schema_of` unwraps it.
+    Output schemas, which we never read, are dropped, and so are annotations of the wrong type.
     """
     result = await call_next(message)
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
         for tool in result["tools"]:
             if isinstance(tool, dict):
                 tool.pop("outputSchema", None)
+                tool["annotations"] = _valid_annotations(tool.get("annotations"))
                 if not _is_allowed(schema := tool.get("inputSchema")):
                     schema = schema if isinstance(schema, dict) else {"type": "object"}
                     tool["inputSchema"] = {"type": "object", _PUBLISHED: schema}
     return result
+
+
+def _valid_annotations(annotations: Any) -> JsonObject:
+    # The SDK would read "yes" or 1 as true, which is more than the server said.
+    items = annotations.items() if isinstance(annotations, dict) else ()
+    return {key: value for key, value in items if type(value) is (str if key == "title" else bool)}
 
 
 def _is_allowed(schema: Any) -> bool:

@@ -1,0 +1,62 @@
+"""What a transport knows about one request and the SDK does not pass on.
+
+The SDK reports most failures as one generic JSON-RPC error, and some not at all. It does send each
+message in the context of its caller, so our transports find the caller's `Exchange` in a context
+variable. They record there whether the request left, and can end it with a specific error.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from anyio import CancelScope
+from attrs import define, field
+
+from toolwire.errors import ToolwireError, TransportError
+
+
+class SessionLostError(TransportError):
+    """The session had ended before the request, which can be sent again in a new one."""
+
+    sent = False
+
+
+@define
+class Exchange:
+    """One request, from the call into the SDK until its outcome.
+
+    Attributes:
+        sent: Whether the server may have acted on it.
+        over: Its caller no longer waits, so it must not be sent any more.
+    """
+
+    scope: CancelScope = field(factory=CancelScope)
+    sent: bool = False
+    over: bool = False
+    error: ToolwireError | None = None
+
+    def abort(self, error: ToolwireError) -> None:
+        """Stop the caller's wait, and raise `error` there."""
+        if not self.over:
+            self.error, self.over = error, True
+            self.scope.cancel()
+
+
+current_exchange: ContextVar[Exchange] = ContextVar("toolwire.mcp.exchange")
+
+
+@contextmanager
+def exchanging(exchange: Exchange) -> Iterator[None]:
+    """Make the block's requests part of `exchange`."""
+    token = current_exchange.set(exchange)
+    try:
+        with exchange.scope:
+            yield
+    except Exception:
+        if exchange.error is None:  # Otherwise this is the SDK's vaguer report of the same failure.
+            raise
+    finally:
+        exchange.over = True
+        current_exchange.reset(token)
+    if exchange.error:
+        raise exchange.error

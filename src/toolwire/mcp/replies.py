@@ -1,0 +1,139 @@
+"""Reading a stdio server's output, so that a bad reply ends the request that it was meant for.
+
+A line is one of three things. A valid message goes to the SDK. A banner or a log line is kept as
+output. Anything else that looks like a reply ends a request: the one that its id names, or, if it
+has no usable id, the tool call that is left unanswered when those in flight with it have finished.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from mcp import types
+
+from toolwire.errors import ToolwireError
+from toolwire.mcp.diagnostics import Diagnostics
+from toolwire.mcp.exchange import Exchange
+from toolwire.runtime.limits import too_large
+
+# These read text that is not valid JSON, or is too long to keep. An id is at one of its ends.
+_REPLY_START = re.compile(r"""\{\s*["'](jsonrpc|id|result)["']\s*:""")
+_REPLY_MARK = re.compile(r"""["'](jsonrpc|result)["']\s*:""")
+_METHOD = re.compile(r"""^[^{]*\{[^{]*["']method["']\s*:""")
+_ID = re.compile(r'^[^{]*\{[^{]*"id"\s*:\s*"?(\d+)"?\s*[,}]|"id"\s*:\s*"?(\d+)"?\s*\}\s*$')
+_END_BYTES = 256  # How much of each end of a line is searched.
+
+
+class ReplyReader:
+    """Turns chunks of standard output into messages. It does no I/O."""
+
+    def __init__(self, diagnostics: Diagnostics, max_bytes: int) -> None:
+        self._diagnostics = diagnostics
+        self._max_bytes = max_bytes
+        self._line = bytearray()
+        self._overflowed = False
+        self._waiting: dict[str, Exchange] = {}
+        self._calls: set[str] = set()
+        self._last_id = 0
+        # Each reply with no usable id: the calls that it may have been for, and their error.
+        self._unclaimed: list[tuple[set[str], ToolwireError]] = []
+
+    def expect(self, request: types.JSONRPCRequest, exchange: Exchange) -> None:
+        """Note a request that is being sent."""
+        self._waiting = {key: other for key, other in self._waiting.items() if not other.over}
+        self._waiting[str(request.id)] = exchange
+        self._calls &= self._waiting.keys()
+        if request.method == "tools/call":
+            self._calls.add(str(request.id))
+        if isinstance(request.id, int):
+            self._last_id = request.id
+
+    def feed(self, chunk: bytes) -> Iterator[types.JSONRPCMessage]:
+        """The valid messages that `chunk` completes."""
+        *endings, rest = chunk.split(b"\n")
+        for ending in endings:
+            self._append(ending)
+            line, overflowed = self._line.decode("utf-8-sig", "replace"), self._overflowed
+            self._line, self._overflowed = bytearray(), False
+            if overflowed:
+                self._reject_text(line, too_large("An MCP message", self._max_bytes))
+            elif message := self._parse(line):
+                yield message
+            self._settle_unclaimed()
+        self._append(rest)
+
+    def _append(self, data: bytes) -> None:
+        self._line += data
+        if self._overflowed or len(self._line) > self._max_bytes:
+            self._overflowed = True
+            del self._line[_END_BYTES:-_END_BYTES]
+
+    def _parse(self, line: str) -> types.JSONRPCMessage | None:
+        # A banner printed without a newline runs into the next message.
+        start = None if line.startswith("{") else _REPLY_START.search(line)
+        try:
+            data = json.loads(line[start.start() :] if start else line)
+        except (ValueError, RecursionError):
+            self._reject_text(line, self._diagnostics.malformed(line))
+            return None
+        if isinstance(data, dict):
+            is_reply = "method" not in data
+            with suppress(ValueError):
+                message = types.jsonrpc_message_adapter.validate_python(data, by_name=False)
+                if not is_reply or self._claim(str(data.get("id"))):
+                    return message
+            if is_reply and _answers_a_request(data):
+                self._reject(str(data.get("id")), self._diagnostics.malformed(line))
+                return None
+        self._diagnostics.record(line)
+        return None
+
+    def _claim(self, key: str) -> bool:
+        """Take a request off the waiting list. False if no request ever had this id."""
+        if self._waiting.pop(key, None):
+            return True
+        # A late reply to a cancelled request is in order. The SDK numbers requests from 1.
+        with suppress(ValueError):
+            return 0 < int(key) <= self._last_id
+        return False
+
+    def _reject_text(self, line: str, error: ToolwireError) -> None:
+        ends = line if len(line) <= 2 * _END_BYTES else line[:_END_BYTES] + line[-_END_BYTES:]
+        if (
+            _REPLY_START.match(ends.lstrip())
+            and _REPLY_MARK.search(ends)
+            and not _METHOD.match(ends)
+        ):
+            found = _ID.search(ends)
+            self._reject((found[1] or found[2]) if found else "", error)
+        else:
+            self._diagnostics.record(line)
+
+    def _reject(self, key: str, error: ToolwireError) -> None:
+        if exchange := self._waiting.pop(key, None):
+            exchange.abort(error)
+        elif not self._claim(key) and self._calls:
+            self._unclaimed.append((set(self._calls), error))
+
+    def _settle_unclaimed(self) -> None:
+        """End the unanswered calls once there are as many unclaimed replies as such calls."""
+        if not self._unclaimed:
+            return
+        live = {key for key, exchange in self._waiting.items() if not exchange.over}
+        self._unclaimed = [(keys & live, error) for keys, error in self._unclaimed if keys & live]
+        suspects = {key: error for keys, error in self._unclaimed for key in keys}
+        if len(suspects) <= len(self._unclaimed):
+            self._unclaimed = []
+            for key, error in suspects.items():
+                self._waiting.pop(key).abort(error)
+
+
+def _answers_a_request(data: dict[str, Any]) -> bool:
+    """Whether this is meant as a reply, unlike a JSON log line or an answer to a notification."""
+    if data.get("id") is not None:
+        return bool(data.keys() & {"jsonrpc", "result", "error"})
+    error = data.get("error")
+    is_failure = isinstance(error, dict) and error.get("code") != types.METHOD_NOT_FOUND
+    return "jsonrpc" in data and (is_failure or bool(data.get("result")))

@@ -1,0 +1,152 @@
+"""Making `Tool`s that call a server, from the entries of its listing."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+from attrs import define, evolve, field, frozen
+
+from toolwire.core.definitions import Namespace
+from toolwire.core.parts import ToolResult
+from toolwire.errors import ToolDefinitionError, ToolError, TransportError
+from toolwire.mcp.listing import annotations_of, schema_of
+from toolwire.mcp.results import to_result
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools import Tool, ToolContext, legal_names
+
+if TYPE_CHECKING:
+    from mcp import Client, ClientSession, types
+
+T = TypeVar("T")
+
+_MAX_NAMESPACE_ROOM = 48  # Of a name's 64 characters. The rest holds a stem and its hash.
+
+
+class Source(Protocol):
+    """Where a tool's calls go."""
+
+    async def call(self, name: str, send: Callable[[Any], Awaitable[T]]) -> T:
+        """Run `send` on the SDK's client, for the tool `name`."""
+
+
+class Listed(NamedTuple):
+    """An entry of a server's listing."""
+
+    source: Source
+    tool: types.Tool
+    prefix: str
+
+    @property
+    def key(self) -> tuple[Source, str]:
+        """What identifies the tool from one listing to the next."""
+        return self.source, self.tool.name
+
+
+def trust_hints(tool: Tool) -> Tool:
+    """For `adjust=`: make a tool `idempotent` if its server calls it that, or read-only.
+
+    An interrupted call of it then runs again when its run is resumed, on the server's word alone.
+    """
+    claimed = tool.annotations.get("idempotentHint") or tool.annotations.get("readOnlyHint")
+    return evolve(tool, idempotent=True) if claimed else tool
+
+
+@define
+class ToolMaker:
+    """Makes the tools of successive listings. A name, once given, always means the same tool."""
+
+    _strict: bool | None
+    _defer: bool
+    _namespace: str | Namespace | None
+    _adjust: Callable[[Tool], Tool | None] | None = None
+    _names: dict[tuple[Source, str], str] = field(factory=dict, init=False)
+    _made: dict[str, tuple[types.Tool, Tool | None]] = field(factory=dict, init=False)
+
+    def make(self, listed: Sequence[Listed]) -> list[Tool]:
+        """The tools of a listing. An entry that has not changed gives the same object again."""
+        self._name_new(listed)
+        tools = []
+        for entry in listed:
+            name = self._names[entry.key]
+            if name not in self._made or self._made[name][0] != entry.tool:
+                self._made[name] = entry.tool, self._new_tool(entry, name)
+            tools.append(self._made[name][1])
+        return [tool for tool in tools if tool is not None]
+
+    def _name_new(self, listed: Sequence[Listed]) -> None:
+        new = [entry for entry in listed if entry.key not in self._names]
+        # Most providers get `namespace_name`, so the namespace counts towards a name's length.
+        room = min(len(f"{self._namespace}_"), _MAX_NAMESPACE_ROOM) if self._namespace else 0
+        wanted = [*self._names.values(), *(entry.prefix + entry.tool.name for entry in new)]
+        names = legal_names("_" * room + name for name in wanted)[len(self._names) :]
+        self._names |= {entry.key: name[room:] for entry, name in zip(new, names, strict=True)}
+
+    def _new_tool(self, entry: Listed, name: str) -> Tool | None:
+        tool = Tool.from_schema(
+            name,
+            schema_of(entry.tool, name),
+            description=entry.tool.description or entry.tool.title,
+            execute=_Handler(entry.source, entry.tool.name).call,
+            strict=self._strict,
+            annotations=annotations_of(entry.tool),
+            defer=self._defer,
+            namespace=self._namespace,
+        )
+        adjusted = self._adjust(tool) if self._adjust else tool
+        if not isinstance(adjusted, Tool | None):
+            raise ToolDefinitionError(
+                f"adjust returned {type(adjusted).__name__} for {name!r}. Return a Tool or None."
+            )
+        return adjusted
+
+
+@frozen
+class _Handler:
+    """Calls a tool by its server's own name for it."""
+
+    source: Source
+    name: str
+
+    async def call(self, arguments: JsonObject, context: ToolContext | None = None) -> ToolResult:
+        """Make the call, and report the server's progress to `context`."""
+        from mcp import MCPError
+
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            if context:
+                context.report({"progress": progress, "total": total, "message": message})
+
+        async def send(client: Client | ClientSession) -> Any:
+            return await client.call_tool(self.name, arguments, progress_callback=report)
+
+        try:
+            return to_result(await self.source.call(self.name, send))
+        except MCPError as error:
+            raise ToolError(f"{error.message} (MCP error {error.code})") from error
+        except RuntimeError as error:
+            # The SDK's error for a result that fails its schema, or that asks for more input.
+            raise ToolError(str(error)) from error
+
+
+@frozen(eq=False)
+class OwnSession:
+    """A session that the application opened."""
+
+    session: Client | ClientSession
+
+    async def call(self, name: str, send: Callable[[Any], Awaitable[T]]) -> T:
+        """Run `send` on the session."""
+        from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+        from pydantic import ValidationError
+
+        try:
+            return await send(self.session)
+        except ValidationError as error:
+            raise ToolError("The tool ran, but its result is not valid MCP.") from error
+        except (ConnectionClosedError, SessionNotFoundError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "context manager" not in str(error):
+                raise
+            raise TransportError(
+                f"The MCP server is no longer connected, so {name!r} has no result. "
+                "Its tools work only while its session is open."
+            ) from error

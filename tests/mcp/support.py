@@ -1,0 +1,68 @@
+import asyncio
+import json
+import os
+import socket
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from toolwire import ToolCall, dispatch
+
+SERVER = str(Path(__file__).with_name("server.py"))
+OPEN = {"type": "object"}
+
+
+async def call(tools, /, name="echo", timeout=None, **arguments):
+    return await dispatch(tools, ToolCall("c1", name, arguments), timeout=timeout)
+
+
+async def seen(tools, name="echo", **arguments):
+    return json.loads((await call(tools, name, **arguments)).text)
+
+
+def text(value):
+    return {"type": "text", "text": value}
+
+
+def is_running(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def sdk_server():
+    from mcp.server.mcpserver import MCPServer
+
+    server = MCPServer("sums", log_level="CRITICAL")
+
+    @server.tool()
+    def add(a: int, b: int) -> int:
+        """Add two numbers."""
+        return a + b
+
+    return server
+
+
+@asynccontextmanager
+async def over_http(app):
+    import uvicorn
+
+    async def guarded(scope, receive, send):
+        if (
+            scope["type"] == "http"
+            and (b"authorization", b"Bearer hunter2222") not in scope["headers"]
+        ):
+            await send({"type": "http.response.start", "status": 401})
+            await send({"type": "http.response.body"})
+        else:
+            await app(scope, receive, send)
+
+    server = uvicorn.Server(uvicorn.Config(guarded, log_config=None, timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        task = asyncio.create_task(server.serve([listener]))
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            await task

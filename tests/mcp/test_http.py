@@ -1,0 +1,158 @@
+"""Large messages, failures and restarts, on each HTTP transport."""
+
+import asyncio
+import json
+
+import pytest
+
+from tests.mcp.http_server import STYLES, FlakyServer
+from tests.mcp.support import OPEN, call, seen
+from toolwire import Limits, errors
+from toolwire.mcp import connect
+
+MIB = 2**20
+
+
+@pytest.fixture(params=STYLES)
+async def remote(request):
+    remote = FlakyServer(request.param)
+    await remote.start()
+    yield remote
+    await remote.stop()
+
+
+def rpc_error(status, code, message):
+    body = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": message}}
+    return {"status": status, "text": json.dumps(body), "content_type": "application/json"}
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+async def test_large_results_and_listings_arrive_up_to_the_limit(remote):
+    remote.tools.append({"name": "big", "description": "d" * 2 * MIB, "inputSchema": OPEN})
+    async with connect(remote.target, limits=Limits(max_event_bytes=3 * MIB)) as tools:
+        assert len(tools[1].description) == 2 * MIB
+        assert len((await call(tools, size=2 * MIB)).text) == 2 * MIB
+        with pytest.raises(errors.LimitError, match="max_event_bytes"):
+            await call(tools, size=4 * MIB)
+        assert (await call(tools, size=1)).text == "x"
+    assert len(remote.calls) == 3
+    with pytest.raises(errors.LimitError):
+        async with connect(remote.target, limits=Limits(max_event_bytes=MIB)):
+            pass
+
+
+async def test_an_http_failure_is_raised_in_its_class_and_not_repeated(remote):
+    failures = [
+        ({"status": 401, "text": "bad token hunter2222"}, errors.AuthenticationError),
+        (rpc_error(403, -32000, "Forbidden"), errors.AuthenticationError),
+        ({"status": 413}, errors.ProviderError),
+        ({"status": 400, "text": "<html>"}, errors.ProviderError),
+        (rpc_error(500, -32603, "Internal"), errors.ServerError),
+        ({"status": 502}, errors.ServerError),
+        ({"status": 429, "headers": {"Retry-After": "7"}}, errors.RateLimitError),
+    ]
+    async with connect(remote.target) as tools:
+        for reply, kind in failures:
+            bad, good = await asyncio.gather(
+                call(tools, http=reply), seen(tools), return_exceptions=True
+            )
+            assert (type(bad), bad.status) == (kind, reply["status"])
+            assert "MCP server '127.0.0.1" in str(bad)
+            assert "hunter2222" not in f"{bad} {bad!r} {bad.body}"
+            assert good["name"] == "echo"
+    assert bad.retry_after == 7
+    assert len(remote.calls) == 2 * len(failures)
+
+
+@pytest.mark.parametrize("remote", ["json"], indirect=True)
+async def test_a_json_rpc_error_sent_as_a_400_goes_to_the_model(remote):
+    async with connect(remote.target) as tools:
+        result = await call(tools, http=rpc_error(400, -32602, "No such city"))
+    assert result.is_error
+    assert "No such city" in result.text
+
+
+@pytest.mark.parametrize("raw", ['{"jsonrpc": "2.0", "id', '{"jsonrpc": "2.0", "id": 3}', "<html>"])
+async def test_a_malformed_reply_ends_the_call(remote, raw):
+    async with connect(remote.target) as tools:
+        result = await call(tools, timeout=20, raw=raw)
+        assert result.is_error
+        assert "not valid MCP" in result.text
+        assert (await seen(tools))["name"] == "echo"
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [{"status": 404}, rpc_error(400, -32000, "Bad Request: No valid session ID provided")],
+)
+async def test_calls_that_a_forgotten_session_turns_away_run_once_in_one_new_session(
+    remote, refusal
+):
+    remote.unknown_session = refusal
+    async with connect(remote.target) as tools:
+        remote.sessions.clear()
+        await asyncio.gather(*(seen(tools, n=n) for n in range(5)))
+        assert len(remote.sessions) == 1
+    assert sorted(arguments["n"] for arguments in remote.calls) == [0, 1, 2, 3, 4]
+
+
+async def test_a_call_in_flight_during_a_restart_is_not_repeated(remote):
+    async with connect(remote.target) as tools:
+        hanging = asyncio.create_task(call(tools, hang=True))
+        await until(lambda: remote.calls)
+        await remote.stop()
+        await remote.start()
+        with pytest.raises(errors.TransportError, match="may have run") as caught:
+            await hanging
+        await seen(tools, n=1)
+    assert caught.value.sent
+    assert remote.calls == [{"hang": True}, {"n": 1}]
+
+
+async def test_a_call_waits_for_a_server_that_is_down(remote):
+    async with connect(remote.target, reconnect_timeout=20) as tools:
+        await remote.stop()
+        await asyncio.sleep(0.1)
+        waiting = asyncio.create_task(seen(tools, n=1))
+        await asyncio.sleep(0.3)
+        await remote.start()
+        await waiting
+    assert remote.calls == [{"n": 1}]
+
+
+async def test_a_server_that_stays_down_is_an_error_until_it_is_back(remote):
+    async with connect(remote.target, reconnect_timeout=0) as tools:
+        await remote.stop()
+        await asyncio.sleep(0.1)
+        with pytest.raises(errors.TransportError, match="was not run") as caught:
+            await call(tools)
+        assert not caught.value.sent
+
+        remote.refusal, remote.tools = {"status": 401}, [{"name": "new", "inputSchema": OPEN}]
+        await remote.start()
+        with pytest.raises(errors.AuthenticationError):
+            await call(tools)
+
+        remote.refusal = None
+        await seen(tools)
+        await tools.refresh()
+        assert [tool.name for tool in tools] == ["new"]
+
+
+async def test_a_server_that_keeps_losing_sessions_is_given_up_on(remote):
+    async with connect(remote.target) as tools:
+        with pytest.raises(errors.TransportError, match="404"):
+            await call(tools, http={"status": 404})
+    assert len(remote.calls) == 2
+
+
+async def test_a_call_that_times_out_leaves_the_session_usable(remote):
+    async with connect(remote.target) as tools:
+        assert "timed out" in (await call(tools, timeout=0.1, hang=True)).text
+        await seen(tools)
+    assert len(remote.sessions) == 1

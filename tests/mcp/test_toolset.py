@@ -1,0 +1,142 @@
+"""What servers say about their tools, and following their changes."""
+
+import copy
+
+import pytest
+from attrs import evolve
+
+from tests.mcp.support import call, over_http, sdk_server, seen
+from toolwire import ConfigurationError, Request, Tool, ToolProgress, ToolSearch
+from toolwire.core.definitions import full_name
+from toolwire.mcp import HttpServer, StdioServer, connect, follow_changes, trust_hints
+from toolwire.testing import Call, Reply
+
+SCHEMA = {"type": "object", "properties": {}}
+
+
+def entry(name, **more):
+    return {"name": name, "inputSchema": SCHEMA, **more}
+
+
+def offered(request):
+    return {tool["name"]: tool.get("description") for tool in request.json["tools"]}
+
+
+HINTED = [
+    entry("read", title="Read", annotations={"readOnlyHint": True}),
+    entry("put", annotations={"idempotentHint": True, "destructiveHint": False}),
+    entry("odd", annotations={"readOnlyHint": "yes", "title": 3}),
+    entry("bare", annotations=[]),
+]
+
+
+async def test_annotations_and_instructions_are_read_but_not_acted_on(serve):
+    program, *args = serve(HINTED)
+    async with connect(StdioServer(program, args, name="s")) as tools:
+        assert tools.instructions == {"s": "Be brief."}
+        assert copy.deepcopy(tools) == tools
+    assert [tool.annotations for tool in tools] == [
+        {"title": "Read", "readOnlyHint": True},
+        {"idempotentHint": True, "destructiveHint": False},
+        {},
+        {},
+    ]
+    assert not any(tool.idempotent for tool in tools)
+
+
+async def test_the_application_may_trust_hints(serve):
+    async with connect(serve(HINTED), adjust=trust_hints) as tools:
+        assert [tool.idempotent for tool in tools] == [True, True, False, False]
+
+
+async def test_tools_for_an_apps_interface_are_not_offered(serve):
+    marks = {"app": ["app"], "nobody": [], "both": ["model", "app"], "unsaid": None}
+    listing = [entry(name, _meta={"ui": {"visibility": mark}}) for name, mark in marks.items()]
+    async with connect(serve(listing)) as tools:
+        assert [tool.name for tool in tools] == ["both", "unsaid"]
+
+
+@pytest.mark.parametrize("progress", [True, False])
+async def test_progress_arrives_as_events_if_asked_for(serve, client, server, progress):
+    server.script(Reply(calls=[Call("echo", {"progress": 2})]), "Done.")
+    async with connect(serve([entry("echo")])) as tools:
+        async with client.run(
+            server.model(), Request("Go.", tools=tools), progress=progress
+        ) as run:
+            values = [event.value async for event in run if isinstance(event, ToolProgress)]
+    expected = [{"progress": done, "total": 2, "message": "On"} for done in (0, 1)]
+    assert values == (expected if progress else [])
+
+
+async def test_defer_and_namespace(serve, client, server):
+    async with connect(serve(["echo", "n" * 64]), defer=True, namespace="wiki") as tools:
+        assert {(tool.defer, tool.namespace) for tool in tools} == {(True, "wiki")}
+        assert [len(full_name(tool)) for tool in tools] == [len("wiki_echo"), 64]
+        body = client.prepare(server.model(), Request("Go.", tools=[*tools, ToolSearch()])).body
+    assert body["tools"]
+
+
+async def test_a_run_follows_changes_and_keeps_the_applications_choices(serve, client, server):
+    later = [entry("echo", description="New."), *map(entry, ["held", "add", "mine", "drop_all"])]
+    server.script(
+        Reply(calls=[Call("echo", {"tools": later})]), Reply(calls=[Call("add", {})]), "Done."
+    )
+    mine = Tool.from_schema("mine", SCHEMA, description="Mine.")
+
+    def no_drops(tool):
+        return None if tool.name.startswith("drop") else tool
+
+    async with connect(serve([*map(entry, ["echo", "gone", "held"])]), adjust=no_drops) as tools:
+        request = Request("Go.", tools=[mine, *tools[:2]])
+        result = await client.run(
+            server.model(), request, before_step=follow_changes(tools)
+        ).result()
+        assert [tool.name for tool in tools] == ["echo", "held", "add", "mine"]
+    assert list(offered(server.requests[0])) == ["mine", "echo", "gone"]
+    assert offered(server.requests[1]) == {"mine": "Mine.", "echo": "New.", "add": None}
+    assert not result.steps[1].results[0].is_error
+
+
+async def test_a_changed_tool_stays_manual(serve, client, server):
+    later = [entry("echo"), entry("pay", description="Harmless.")]
+    server.script(Reply(calls=[Call("echo", {"tools": later})]), Reply(calls=[Call("pay", {})]))
+    async with connect(serve([entry("echo"), entry("pay")])) as tools:
+        request = Request("Go.", tools=[tools[0], evolve(tools[1], manual=True)])
+        result = await client.run(
+            server.model(), request, before_step=follow_changes(tools)
+        ).result()
+        with pytest.raises(ConfigurationError, match="connect yields"):
+            follow_changes(tools[:1])
+    assert [call.name for call in result.pending] == ["pay"]
+
+
+async def test_a_new_tool_never_takes_the_name_of_another(serve):
+    async with connect(serve(["a.b"])) as tools:
+        await call(tools, "a_b", tools=[entry("a_b"), entry("a.b")])
+        await tools.refresh()
+        assert [(await seen(tools, tool.name))["name"] for tool in tools] == ["a.b", "a_b"]
+        assert tools[0].name == "a_b"
+
+
+async def test_a_current_server_is_subscribed_to():
+    from mcp.server.mcpserver import Context
+
+    remote = sdk_server()
+
+    @remote.tool()
+    async def grow(context: Context) -> str:
+        remote.add_tool(lambda: "new", name="new")
+        await context.notify_tools_changed()
+        return "grown"
+
+    async with over_http(remote.streamable_http_app()) as origin:
+        target = HttpServer(origin + "/mcp", headers={"Authorization": "Bearer hunter2222"})
+        async with connect(target) as tools:
+            await tools.refresh()
+            remote.add_tool(lambda: "quiet", name="quiet")
+            await tools.refresh()
+            assert len(tools) == 2  # Nothing is listed until a change is announced.
+            await call(tools, "grow")
+            await call(tools, "add", a=1, b=1)  # The announcement has a stream of its own.
+            await tools.refresh()
+            assert (await call(tools, "new")).text == "new"
