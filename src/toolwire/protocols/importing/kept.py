@@ -26,6 +26,7 @@ ANY_PROVIDER = "*"
 FIELDS, BLOCK = "imported_fields", "imported_block"
 
 _CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")
+_WIRE = "toolwire.wire."  # Another protocol's options are a mistake, and stay an error.
 
 
 @frozen
@@ -37,8 +38,16 @@ class KeptSettings:
 
 
 def resolve_settings(request: Request[Any], protocol: WireProtocol) -> Request[Any]:
-    """`request`, with any `KeptSettings` turned into the protocol's options or into a warning."""
-    if not isinstance(kept := request.options, KeptSettings):
+    """`request`, with its options in the protocol's own model, which is what protocols read.
+
+    They may come as `KeptSettings`, or as a model that the user generated from a vendor's document.
+    """
+    if (kept := request.options) is None:
+        return request
+    is_ours = isinstance(kept, protocol.options_type) or type(kept).__module__.startswith(_WIRE)
+    if isinstance(kept, WireModel) and not is_ours:
+        kept = KeptSettings(protocol.name, unstructure(kept))
+    if not isinstance(kept, KeptSettings):
         return request
     if kept.protocol != protocol.name:
         warning = (
