@@ -79,6 +79,7 @@ from toolwire.errors import (
 )
 from toolwire.loop import DEFER, STOP, NextStep, RunState
 from toolwire.profiles import Profile
+from toolwire.protocols.importing import from_wire
 from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.transport.retry import Backoff
@@ -170,6 +171,7 @@ __all__ = [
     "dispatch",
     "dumps",
     "from_json",
+    "from_wire",
     "loads",
     "to_definitions",
     "to_json",

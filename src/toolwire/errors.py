@@ -108,9 +108,8 @@ class ProviderError(ToolwireError):
         code = f" {self.code}" if self.code else ""
         request = f" (request {self.request_id})" if self.request_id else ""
         upstream = f": {self.upstream_message}" if self.upstream_message else ""
-        return (
-            f"HTTP {self.status}{code}: {self.message}{upstream}{request}\n{self.advice}".rstrip()
-        )
+        advice = f"\n{self.advice}" if self.advice else ""
+        return f"HTTP {self.status}{code}: {self.message}{upstream}{request}{advice}"
 
 
 class AuthenticationError(ProviderError):

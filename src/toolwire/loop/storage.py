@@ -124,7 +124,7 @@ def unpack(data: JsonObject, get: Callable[[Any], Part], base: State | None = No
         return Message(_str(value["role"]), [*map(get, _list(value["parts"]))])
 
     def response(value: JsonObject) -> Response[Any]:
-        bare = from_json({**value, "message": {"role": "assistant", "parts": []}})
+        bare = from_json({**value, "message": {"role": "assistant", "parts": []}, "outputs": []})
         checked: Response[Any] = require_type(Response)(bare)
         return evolve(checked, message=message(value["message"]))
 
