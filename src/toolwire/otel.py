@@ -11,7 +11,7 @@ from toolwire.core.parts import Media, Part, Reasoning, Refusal, Text, ToolCall,
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
 from toolwire.extras import needs_extra
-from toolwire.providers.base import Model
+from toolwire.providers.base import Model, Provider
 from toolwire.runtime import jsonio
 from toolwire.runtime.transport.http import http_url
 
@@ -48,22 +48,20 @@ class Tracer(Span):
         self._content = content
 
     def run(self, model: Model) -> Span:
-        return self._begin("invoke_agent", _model_attributes(model, "invoke_agent"))
+        return self._begin("invoke_agent", _operation("invoke_agent", model.provider, model.id))
 
     def step(self, number: int) -> Span:
         return self._begin("step", {"toolwire.step": number})
 
     def call(self, model: Model, request: Request[Any], *, stream: bool) -> Span:
         operation = "generate_content" if model.protocol.name == "gemini" else "chat"
-        url = http_url(model.provider.base_url)
         attributes = {
-            **_model_attributes(model, operation),
+            **_operation(operation, model.provider, model.id),
+            **_server(model.provider),
             **{f"gen_ai.request.{name}": getattr(request, name) for name in _SETTINGS},
             "gen_ai.request.stop_sequences": request.stop or None,
             "gen_ai.request.stream": stream,
             "gen_ai.output.type": None if request.output is None else "json",
-            "server.address": url.host,
-            "server.port": url.port,
         }
         if self._content:
             names = [tool.name for tool in request.tools if not isinstance(tool, HostedTool)]
@@ -73,6 +71,10 @@ class Tracer(Span):
                 "gen_ai.tool.definitions": _json({"type": "function", "name": n} for n in names),
             }
         return self._begin(f"{operation} {model.id}", attributes, trace.SpanKind.CLIENT)
+
+    def operation(self, name: str, provider: Provider, model_id: str) -> Span:
+        attributes = _operation(name, provider, model_id) | _server(provider)
+        return self._begin(f"{name} {model_id}", attributes, trace.SpanKind.CLIENT)
 
     def tool(self, call: ToolCall) -> Span:
         attributes = {
@@ -126,12 +128,14 @@ class _OpenSpan(Tracer):
             self._fail(type(error).__qualname__, str(error))
         self.span.end()
 
-    def record(self, outcome: Response[Any] | RunResult[Any] | ToolResult) -> None:
+    def record(self, outcome: Response[Any] | RunResult[Any] | ToolResult | Usage) -> None:
         attributes: dict[str, Any]
         if isinstance(outcome, ToolResult):
             attributes = {"gen_ai.tool.call.result": outcome.text if self._content else None}
             if outcome.is_error:
                 self._fail("ToolError", outcome.text)
+        elif isinstance(outcome, Usage):
+            attributes = _usage(outcome)
         elif isinstance(outcome, RunResult):
             attributes = {**_usage(outcome.usage), "toolwire.stop_reason": outcome.stop_reason}
         else:
@@ -152,12 +156,17 @@ class _OpenSpan(Tracer):
         self.span.set_status(trace.StatusCode.ERROR, message if self._content else None)
 
 
-def _model_attributes(model: Model, operation: str) -> dict[str, Any]:
+def _operation(name: str, provider: Provider, model_id: str) -> dict[str, Any]:
     return {
-        "gen_ai.operation.name": operation,
-        "gen_ai.provider.name": _PROVIDERS.get(model.provider.name, model.provider.name),
-        "gen_ai.request.model": model.id,
+        "gen_ai.operation.name": name,
+        "gen_ai.provider.name": _PROVIDERS.get(provider.name, provider.name),
+        "gen_ai.request.model": model_id,
     }
+
+
+def _server(provider: Provider) -> dict[str, Any]:
+    url = http_url(provider.base_url)
+    return {"server.address": url.host, "server.port": url.port}
 
 
 def _usage(usage: Usage) -> dict[str, int]:

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
-from toolwire.core.response import Response, RunResult
-from toolwire.providers.base import Model
+from toolwire.core.response import Response, RunResult, Usage
+from toolwire.providers.base import Model, Provider
 
 
 class Span:
@@ -29,6 +29,10 @@ class Span:
         """One model call, with its retries."""
         return self
 
+    def operation(self, name: str, provider: Provider, model_id: str) -> "Span":
+        """Another request to a provider, such as "embeddings", with its retries."""
+        return self
+
     def tool(self, call: ToolCall) -> "Span":
         """One tool call."""
         return self
@@ -37,5 +41,5 @@ class Span:
         """One call of an application's `before_step` or `on_error` function."""
         return self
 
-    def record(self, outcome: Response[Any] | RunResult[Any] | ToolResult) -> None:
+    def record(self, outcome: Response[Any] | RunResult[Any] | ToolResult | Usage) -> None:
         """Record the result on the span."""
