@@ -11,7 +11,7 @@ from toolwire.core.parts import Media, Part, Reasoning, Refusal, Text, ToolCall,
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
 from toolwire.extras import needs_extra
-from toolwire.providers.base import Model, Provider
+from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.transport.http import http_url
 
@@ -48,7 +48,7 @@ class Tracer(Span):
         self._content = content
 
     def run(self, model: Model) -> Span:
-        return self._begin("invoke_agent", _operation("invoke_agent", model.provider, model.id))
+        return self._begin("invoke_agent", _operation("invoke_agent", model))
 
     def step(self, number: int) -> Span:
         return self._begin("step", {"toolwire.step": number})
@@ -56,8 +56,8 @@ class Tracer(Span):
     def call(self, model: Model, request: Request[Any], *, stream: bool) -> Span:
         operation = "generate_content" if model.protocol.name == "gemini" else "chat"
         attributes = {
-            **_operation(operation, model.provider, model.id),
-            **_server(model.provider),
+            **_operation(operation, model),
+            **_server(model),
             **{f"gen_ai.request.{name}": getattr(request, name) for name in _SETTINGS},
             "gen_ai.request.stop_sequences": request.stop or None,
             "gen_ai.request.stream": stream,
@@ -72,9 +72,9 @@ class Tracer(Span):
             }
         return self._begin(f"{operation} {model.id}", attributes, trace.SpanKind.CLIENT)
 
-    def operation(self, name: str, provider: Provider, model_id: str) -> Span:
-        attributes = _operation(name, provider, model_id) | _server(provider)
-        return self._begin(f"{name} {model_id}", attributes, trace.SpanKind.CLIENT)
+    def operation(self, name: str, model: Model) -> Span:
+        attributes = _operation(name, model) | _server(model)
+        return self._begin(f"{name} {model.id}", attributes, trace.SpanKind.CLIENT)
 
     def tool(self, call: ToolCall) -> Span:
         attributes = {
@@ -156,16 +156,16 @@ class _OpenSpan(Tracer):
         self.span.set_status(trace.StatusCode.ERROR, message if self._content else None)
 
 
-def _operation(name: str, provider: Provider, model_id: str) -> dict[str, Any]:
+def _operation(name: str, model: Model) -> dict[str, Any]:
     return {
         "gen_ai.operation.name": name,
-        "gen_ai.provider.name": _PROVIDERS.get(provider.name, provider.name),
-        "gen_ai.request.model": model_id,
+        "gen_ai.provider.name": _PROVIDERS.get(model.provider.name, model.provider.name),
+        "gen_ai.request.model": model.id,
     }
 
 
-def _server(provider: Provider) -> dict[str, Any]:
-    url = http_url(provider.base_url)
+def _server(model: Model) -> dict[str, Any]:
+    url = http_url(model.provider.base_url)
     return {"server.address": url.host, "server.port": url.port}
 
 

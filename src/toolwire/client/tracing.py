@@ -5,7 +5,7 @@ from typing import Any, Self
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
-from toolwire.providers.base import Model, Provider
+from toolwire.providers.base import Model
 
 
 class Span:
@@ -29,7 +29,7 @@ class Span:
         """One model call, with its retries."""
         return self
 
-    def operation(self, name: str, provider: Provider, model_id: str) -> "Span":
+    def operation(self, name: str, model: Model) -> "Span":
         """Another request to a provider, such as "embeddings", with its retries."""
         return self
 

@@ -16,12 +16,12 @@ class Operation(Generic[T]):
 
     Attributes:
         path: Percent-encoded. It follows the provider's base URL and the route's prefix.
-        parse: Takes the reply's JSON. Error replies never reach it.
+        parse: Takes the reply's JSON and its headers. Error replies never reach it.
     """
 
     path: str
     body: WireModel | None = field(repr=False)
-    parse: Callable[[Any], T] = field(repr=False)
+    parse: Callable[[Any, Mapping[str, str]], T] = field(repr=False)
     method: str = field(default="POST", kw_only=True)
     headers: Mapping[str, str] = field(factory=dict, kw_only=True, repr=False)
     query: Mapping[str, str] = field(factory=dict, kw_only=True, repr=False)
