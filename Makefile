@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench soak fuzz demo test test-live test-lowest test-install check format generate drift
+.PHONY: bench bench-durable soak fuzz demo test test-durable test-live test-lowest test-install check format generate drift
 
 demo: $(VENV)/.core
 	$(BIN)/toolwire demo
@@ -13,6 +13,10 @@ test: $(VENV)/.dev
 # Opt-in: downloads llama.cpp and a small model. Give pytest more with ARGS="-k chat".
 test-live: $(VENV)/.dev
 	$(BIN)/python scripts/live.py $(ARGS)
+
+# Uses `temporal` from PATH, or else installs it with micromamba.
+test-durable: $(VENV)/.dev
+	$(BIN)/python -m scripts.durable $(ARGS)
 
 test-lowest: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet uv
@@ -46,6 +50,9 @@ drift: $(VENV)/.dev
 bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.compare $(ARGS)
 	.venv-bench/bin/python -m benchmarks.scaling
+
+bench-durable: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.durable $(ARGS)
 
 soak: $(VENV)/.core
 	$(BIN)/python -m benchmarks.soak

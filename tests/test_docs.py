@@ -12,7 +12,8 @@ import pytest
 from tests.support.reference import REPO
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
-WITH_CODE = [page for page in PAGES if "```python" in page.read_text("utf-8")]
+# The code in durable.md needs a Temporal server, so tests/durable runs it.
+WITH_CODE = [p for p in PAGES if "```python" in p.read_text("utf-8") and p.name != "durable.md"]
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)

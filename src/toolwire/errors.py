@@ -25,6 +25,8 @@ ToolwireError
 │   ├── OutputTruncatedError
 │   └── OutputMismatchError
 ├── HistoryError                a stored conversation or run cannot be written or read
+├── RunError                    a durable run ended because its own code or its workers failed
+│   └── RunCancelledError
 └── ToolError                   raised by a tool, and shown to the model
 """
 
@@ -211,6 +213,17 @@ class OutputMismatchError(OutputError):
 
 class HistoryError(ToolwireError, ValueError):
     """A stored conversation or run is damaged, or from a newer format."""
+
+
+class RunError(ToolwireError):
+    """A durable run's tool or hook raised, or its workers kept failing."""
+
+    kind: str | None = None
+    """The name of the class of the exception that was raised on the worker, if one was."""
+
+
+class RunCancelledError(RunError):
+    """A durable run was cancelled or terminated."""
 
 
 class ToolError(ToolwireError):

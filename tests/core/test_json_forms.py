@@ -20,6 +20,8 @@ from toolwire import (
     ResponseDone,
     StepRestarted,
     Tool,
+    ToolCall,
+    ToolCallPending,
     ToolContext,
     Usage,
     from_json,
@@ -36,6 +38,7 @@ RARE = [
     PartialArguments("c", "look", {}),
     RawEvent(SECRET),
     StepRestarted("ServerError"),
+    ToolCallPending(ToolCall("c", "look", {})),
 ]
 
 

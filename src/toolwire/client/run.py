@@ -3,8 +3,7 @@
 from contextlib import aclosing
 from typing import Any, Generic
 
-from attrs import evolve
-
+from toolwire.client.answers import answer_format, parse_answer, with_output
 from toolwire.client.call import Batches
 from toolwire.client.caller import Caller
 from toolwire.client.journal import Journal
@@ -15,7 +14,6 @@ from toolwire.client.stream import EventIterator
 from toolwire.client.tool_runner import ToolRunner
 from toolwire.client.tracing import Span
 from toolwire.core.definitions import OutputT
-from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.core.response import RunResult
 from toolwire.errors import RequestError, ToolwireError
@@ -73,8 +71,10 @@ class Driver:
         self._settings = settings
         self._slots = Slots(settings.max_concurrent_tools)
         if state:
-            resumed = resume(state, self.stepper.offered_tools())
-            self.journal.state = with_output(resumed, model, request)
+            state = resume(state, self.stepper.offered_tools())
+            if offer := answer_format(state, model, request):
+                state = with_output(state, parse_answer(state, offer))
+            self.journal.state = state
         elif not settings.before_step:
             self.stepper.prepare_first()
 
@@ -113,19 +113,3 @@ class Driver:
             async with aclosing(runner.batches(action.indexes)) as batches:
                 async for events in batches:
                     yield events
-
-
-def with_output(state: RunState, model: Model, request: Request[Any]) -> RunState:
-    """A loaded state with its typed answer, which is parsed again because it is not stored."""
-    if state.stop_reason != "done" or request.output is None or not state.steps:
-        return state
-    from toolwire.tools.output import offer_output
-
-    protocol, last = model.protocol, state.steps[-1]
-    dialect = protocol.dialect_for(model.profile)
-    offer = offer_output(request.output, dialect, always_strict=protocol.always_strict_output)
-    whole = last.response
-    if earlier_text := state.progress.text.removesuffix(whole.text):
-        whole = evolve(whole, message=Message.assistant(earlier_text, whole.message.parts))
-    answered = evolve(last, response=evolve(last.response, outputs=(offer.parse(whole),)))
-    return evolve(state, steps=(*state.steps[:-1], answered))

@@ -26,6 +26,7 @@ class Stepper:
 
     Attributes:
         call: The latest model call.
+        failures: How many calls have failed since the last reply that was accepted.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Stepper:
         self.model = model
         self.request = request
         self.call: ModelCall | None = None
+        self.failures = 0
         self._caller = caller
         self._journal = journal
         self._settings = settings
@@ -57,10 +59,9 @@ class Stepper:
 
     async def batches(self, span: Span) -> Batches:
         """Get one reply into the state, unless a hook stops the run."""
-        journal, max_steps = self._journal, self._settings.max_steps
+        journal = self._journal
         journal.state, self.request = next_request(journal.state, self.request)
-        failures = 0
-        while await self._steer(span):
+        while await self.steer(span):
             self.call, self._prepared = self._prepared or self._begin(), None
             continues = journal.state.steps and journal.state.steps[-1].response.paused
             earlier_text = journal.state.progress.text if continues else ""
@@ -74,13 +75,12 @@ class Stepper:
             except ToolwireError as error:
                 if isinstance(error, OutputError):
                     await self._record(self.call, error.response, rejected=True)
-                failures += 1
-                spent = max(failures, len(journal.state.steps)) >= max_steps
-                if spent or not await self._recover(error, span):
+                if not await self.recover(error, span):
                     raise
                 yield [StepRestarted(type(error).__name__)]
             else:
                 assert self.call.response
+                self.failures = 0
                 await self._record(self.call, self.call.response, rejected=False)
                 yield last_events
                 return
@@ -106,7 +106,7 @@ class Stepper:
             self._caller.forget_reply()
         await journal.save()
 
-    async def _steer(self, parent: Span) -> bool:
+    async def steer(self, parent: Span) -> bool:
         """Run the `before_step` hooks. Returns False if one of them stops the run."""
         for hook in self._settings.before_step:
             with parent.hook("before_step", hook):
@@ -116,8 +116,11 @@ class Stepper:
             await self._adopt(answer, "before_step", "a NextStep, STOP or None")
         return True
 
-    async def _recover(self, error: ToolwireError, parent: Span) -> bool:
+    async def recover(self, error: ToolwireError, parent: Span) -> bool:
         """Run the `on_error` hooks until one gives a step to try. Returns whether one did."""
+        self.failures += 1
+        if max(self.failures, len(self._journal.state.steps)) >= self._settings.max_steps:
+            return False
         for hook in self._settings.on_error:
             with parent.hook("on_error", hook):
                 answer = await call_back(hook, error, self._step())

@@ -117,7 +117,7 @@ class ToolRunner:
                     journal.state = decide(journal.state, index, answer)
             if journal.state.calls[index].status == "approved":
                 await self._run(index)
-            if journal.state.calls[index].result:
+            if journal.state.calls[index].status in ("answered", "deferred"):
                 await journal.save()
         except BaseException:
             self._failed = True
@@ -134,11 +134,12 @@ class ToolRunner:
                 if self._failed:
                     return
                 await journal.start(index)
-                report = self._reporter(call) if settings.progress else None
+                report = self.reporter(call) if settings.progress else None
                 result = await run_tool(settings, self._tools, call, self._span, report, slot)
         journal.state = record_result(journal.state, index, result)
 
-    def _reporter(self, call: ToolCall) -> Callable[[object], None]:
+    def reporter(self, call: ToolCall) -> Callable[[object], None]:
+        """What `ToolContext.report` calls, from any thread."""
         event_loop = asyncio.get_running_loop()
 
         def report(value: object) -> None:

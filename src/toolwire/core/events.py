@@ -105,6 +105,13 @@ class ToolResultReady:
 
 
 @define
+class ToolCallPending:
+    """In a durable run: a call waits to be approved, declined or answered."""
+
+    call: ToolCall
+
+
+@define
 class ToolProgress:
     """With `progress=True`: a running tool called `ToolContext.report(value)`."""
 
@@ -137,6 +144,7 @@ Event: TypeAlias = (
     | RawEvent
     | ResponseDone
     | ToolResultReady
+    | ToolCallPending
     | ToolProgress
     | StepRestarted
 )

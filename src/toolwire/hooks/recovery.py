@@ -60,6 +60,8 @@ def fallback(*models: Model) -> OnError:
         log.warning("Falling back to %s after %s", later[0].id, type(error).__name__)
         return evolve(step, model=later[0])
 
+    # A durable run finds here the models that another worker may have to go on with.
+    vars(fallback)["alternatives"] = models
     return fallback
 
 

@@ -65,8 +65,8 @@ def next_action(state: RunState, tools: Sequence[AnyTool], max_steps: int) -> Ac
         ready = tuple(
             index
             for index, open_call in enumerate(state.calls)
-            if open_call.status in ("new", "approved")
-            and (full_name(open_call.call) not in manual or not open_call.call.complete)
+            if open_call.status == "approved"
+            or (open_call.status == "new" and not _is_manual(open_call.call, manual))
         )
         if ready:
             return AnswerCalls(ready)
@@ -224,6 +224,10 @@ def record_start(state: RunState, index: int) -> RunState:
 def record_result(state: RunState, index: int, result: ToolResult) -> RunState:
     """Give an open call its result."""
     return state._answered(index, result)
+
+
+def _is_manual(call: ToolCall, manual_names: set[str | None]) -> bool:
+    return call.complete and full_name(call) in manual_names
 
 
 def _manual_names(tools: Sequence[AnyTool]) -> set[str | None]:

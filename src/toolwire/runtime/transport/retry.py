@@ -83,6 +83,18 @@ def is_safe_to_repeat(error: ToolwireError) -> bool:
     return isinstance(error, TransportError) and not error.sent
 
 
+def retry_delay(
+    error: ToolwireError, used: int, backoff: Backoff, *, repeatable: bool
+) -> float | None:
+    """Seconds to wait before the retry that follows `used` others; `None` if none may be made."""
+    if not is_transient(error) or not (repeatable or is_safe_to_repeat(error)):
+        return None
+    if isinstance(error, ProviderError) and error.retry_after is not None:
+        return error.retry_after if error.retry_after <= backoff.max_retry_after else None
+    delay = min(backoff.first * 2.0 ** min(used, _MAX_DOUBLINGS), backoff.longest)
+    return delay * random.uniform(1 - _JITTER, 1)
+
+
 class Budget:
     """The retries and the time that one call has left.
 
@@ -111,22 +123,12 @@ class Budget:
 
     async def retry(self, error: ToolwireError) -> bool:
         """Wait and return True if the call is to be tried again after `error`."""
-        delay = self._delay(error)
+        if self._used >= self._max_retries:
+            return False
+        delay = retry_delay(error, self._used, self._backoff, repeatable=self.repeatable)
         if delay is None or asyncio.get_running_loop().time() + delay >= self.deadline:
             return False
         self._used += 1
         log.info("Retry %d in %.2f s, after %s", self._used, delay, type(error).__name__)
         await asyncio.sleep(delay)
         return True
-
-    def _delay(self, error: ToolwireError) -> float | None:
-        if self._used >= self._max_retries or not is_transient(error):
-            return None
-        if not self.repeatable and not is_safe_to_repeat(error):
-            return None
-        if isinstance(error, ProviderError) and error.retry_after is not None:
-            return error.retry_after if error.retry_after <= self._backoff.max_retry_after else None
-        delay = min(
-            self._backoff.first * 2.0 ** min(self._used, _MAX_DOUBLINGS), self._backoff.longest
-        )
-        return delay * random.uniform(1 - _JITTER, 1)
