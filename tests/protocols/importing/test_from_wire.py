@@ -9,7 +9,7 @@ import pydantic
 import pytest
 from attrs import evolve
 
-from toolwire import CacheHint, Client, File, Image, RequestError, policy
+from toolwire import CacheHint, Client, File, Image, RequestError, Tool, policy
 from toolwire.protocols.importing import from_wire
 from toolwire.testing import Call, Reply
 
@@ -406,6 +406,22 @@ def test_per_tool_settings_and_namespaces():
 async def test_a_field_with_nowhere_to_go_is_named(again):
     warnings = again("chat", [ASK | {"name": "ann"}, ASK | {"name": "bob"}]).warnings
     assert warnings == ("The field 'name' of a message was left out of the import.",)
+
+
+def test_content_that_a_system_message_cannot_hold_is_named():
+    content = [{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}]
+    [warning] = from_wire("chat", [{"role": "system", "content": content}]).warnings
+    assert warning == "The image_url block of a system message was imported as text."
+
+
+async def test_a_run_continues_an_imported_stored_conversation(server, client):
+    server.script(Reply(calls=[Call("weather", {"city": "Oslo"})]), "Cold.")
+    request = from_wire("responses", {"input": "Weather?", "conversation": "conv_1"})
+    tool = Tool.from_schema("weather", CITY, execute=lambda _: "Snow")
+    async with client.run(server.model(), evolve(request, tools=[tool])) as run:
+        await run.result()
+    second = server.requests[1].json
+    assert (second["conversation"], [i.get("output") for i in second["input"]]) == ("conv_1", ["Snow"])
 
 
 # Bad input

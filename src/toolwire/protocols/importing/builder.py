@@ -189,6 +189,14 @@ class Builder:
         text = "\n".join([f"[{kind}]", *_descriptions(block)])
         return Text(text, replay=self.replay({BLOCK: block}))
 
+    def without_kept(self, parts: list[Content], of: str) -> list[Content]:
+        """`parts`, for a place from which kept blocks and fields are not sent back."""
+        for kept in (part.replay.data for part in parts if part.replay):
+            self.leave_out(kept.get(FIELDS, {}), of)
+            if BLOCK in kept:
+                self.warn(f"The {kept[BLOCK]['type']} block of {of} was imported as text.")
+        return [evolve(part, replay=None) if part.replay else part for part in parts]
+
     # Messages
 
     def add(self, role: Role, parts: Iterable[Part], *, join: bool = False) -> None:

@@ -72,11 +72,11 @@ def _message(builder: Builder, data: JsonObject) -> None:
         only_text = message.role in ("system", "developer")
         parts = [_part(builder, block, only_text) for block in blocks]
         parts += [Text(content)] if isinstance(content, str) else []
+        if message.role != "user":
+            parts = builder.without_kept(parts, f"a {message.role} message")
         if message.role == "user" or only_text:
             builder.add("system" if only_text else "user", parts)
         elif message.role in ("tool", "function"):
-            if any(part.replay for part in parts):
-                builder.warn("What a tool message held besides text and media went as text.")
             builder.add_result(message.tool_call_id or None, parts, message.extra.pop("name", None))
         else:
             raise RequestError(f"there is no role {data.get('role')!r}.")

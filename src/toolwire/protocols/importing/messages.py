@@ -31,7 +31,8 @@ def read(builder: Builder) -> None:
     """Read the body into `builder`."""
     with builder.at("system"):
         system = _blocks(builder.body.pop("system", None))
-        builder.settings["system"] = [_part(builder, block, only_text=True) for block in system]
+        texts = [_part(builder, block, only_text=True) for block in system]
+        builder.settings["system"] = builder.without_kept(texts, "the system text")
     for place, message in builder.each("messages"):
         with builder.at(place):
             _message(builder, present(message))
