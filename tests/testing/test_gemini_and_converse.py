@@ -80,14 +80,15 @@ async def test_a_plain_reply_is_the_same_as_a_streamed_one(server, protocol):
 
 @BOTH
 @STREAMED_OR_NOT
-@pytest.mark.parametrize("finish", ["stop", "length", "content_filter"])
-async def test_finish_reasons_and_refusals(server, protocol, finish, stream):
-    server.script(Reply("Once upon", finish=finish), Reply(refusal="I cannot."))
+async def test_how_a_reply_ends(server, protocol, stream):
+    endings = {"stop": Reply("Hi"), "length": Reply("Hi", finish="length")}
+    endings["content_filter"] = Reply(refusal="I cannot.")
+    server.script(*endings.values())
     async with Client() as client:
-        model = server.model(protocol)
-        first, second = [await client.generate(model, "Go", stream=stream) for _ in range(2)]
-    assert (first.text, first.finish_reason) == ("Once upon", finish)
-    assert second.finish_reason == "content_filter"
+        replies = [
+            await client.generate(server.model(protocol), "Go", stream=stream) for _ in endings
+        ]
+    assert [reply.finish_reason for reply in replies] == list(endings)
 
 
 @BOTH

@@ -9,8 +9,7 @@ import pydantic
 import pytest
 from attrs import evolve
 
-from toolwire import CacheHint, Client, File, Image, RequestError, Tool, policy
-from toolwire.protocols.importing import from_wire
+from toolwire import CacheHint, Client, File, Image, RequestError, Tool, from_wire, policy
 from toolwire.testing import Call, Reply
 
 PROTOCOLS = ["responses", "chat", "messages"]
@@ -360,7 +359,7 @@ async def test_responses_items_that_go_back_unchanged(again, items):
 @pytest.mark.parametrize(
     ("protocol", "settings"),
     [
-        ("responses", {"text": {"format": {"type": "json_object"}}, "conversation": {"id": "c"}}),
+        ("responses", {"text": {"format": {"type": "json_object"}}, "conversation": "c"}),
         ("responses", {"tools": [{"type": "web_search"}], "tool_choice": {"type": "web_search"}}),
         (
             "responses",
@@ -416,12 +415,15 @@ def test_content_that_a_system_message_cannot_hold_is_named():
 
 async def test_a_run_continues_an_imported_stored_conversation(server, client):
     server.script(Reply(calls=[Call("weather", {"city": "Oslo"})]), "Cold.")
-    request = from_wire("responses", {"input": "Weather?", "conversation": "conv_1"})
+    request = from_wire("responses", {"input": "Weather?", "conversation": {"id": "conv_1"}})
     tool = Tool.from_schema("weather", CITY, execute=lambda _: "Snow")
     async with client.run(server.model(), evolve(request, tools=[tool])) as run:
         await run.result()
     second = server.requests[1].json
-    assert (second["conversation"], [i.get("output") for i in second["input"]]) == ("conv_1", ["Snow"])
+    assert (second["conversation"], [i.get("output") for i in second["input"]]) == (
+        "conv_1",
+        ["Snow"],
+    )
 
 
 # Bad input

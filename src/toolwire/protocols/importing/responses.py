@@ -58,6 +58,8 @@ def read(builder: Builder) -> None:
         with builder.at(place):
             builder.tools += _tools(builder, tool)
     builder.take_settings(_SETTINGS, wire.CreateResponse, model="", input=[])
+    if isinstance(conversation := builder.body.get("conversation"), dict):
+        builder.body["conversation"] = conversation.get("id")  # The form that `run` follows.
     builder.take_effort("reasoning", "effort")
     _tool_choice(builder)
     _output_format(builder)
