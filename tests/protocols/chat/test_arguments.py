@@ -104,7 +104,7 @@ def test_calls_with_no_id_stay_apart_when_the_name_comes_alone():
     assert calls_in(*deltas)[0] == [{"to": "Ann"}, {"to": "Bob"}]
 
 
-@pytest.mark.parametrize("nothing", ["null", "[]", " [ ] ", '""', {}, None])
+@pytest.mark.parametrize("nothing", ["null", "[]", " [ ] ", '""', [], {}, None])
 async def test_ways_to_write_no_arguments(read, nothing):
     message = {"tool_calls": [{"id": "a", "function": {"name": "f", "arguments": nothing}}]}
     for body in (streamed(message), plain(message)):

@@ -84,7 +84,7 @@ async def test_raw_events_are_generated_models(client, server, model):
 async def test_an_end_before_the_finish_reason_is_an_error(client, server, model, body):
     server.script(RawReply(body))
     with pytest.raises(IncompleteStreamError) as caught:
-        await client.generate(model, "Hello")
+        await client.stream(model, "Hello").response()
     assert caught.value.partial.text.startswith("Checking")
 
 
@@ -92,7 +92,7 @@ async def test_an_error_late_in_an_array_is_raised(client, server, model):
     error = {"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "Slow down"}}
     server.script(RawReply(json.dumps([chunk("So"), error])))
     with pytest.raises(RateLimitError, match="Slow down"):
-        await client.generate(model, "Hello")
+        await client.stream(model, "Hello").response()
 
 
 async def test_one_body_is_whole_without_a_finish_reason_but_must_be_a_reply(client, server, model):
@@ -125,11 +125,11 @@ async def test_finish_reasons(read, raw, reason):
     ("raw", "kind"),
     [("MALFORMED_FUNCTION_CALL", ServerError), ("MISSING_THOUGHT_SIGNATURE", ProviderError)],
 )
-async def test_a_failure_is_an_error_and_not_a_short_answer(read, raw, kind):
+async def test_a_failure_is_an_error_and_not_a_short_answer(client, server, model, raw, kind):
+    ending = chunk(finish=raw, finishMessage="Why", usage={"promptTokenCount": 3})
+    server.script(RawReply(events(chunk("So"), ending)))
     with pytest.raises(ProviderError) as caught:
-        await read(
-            chunk("So"), chunk(finish=raw, finishMessage="Why", usage={"promptTokenCount": 3})
-        )
+        await client.stream(model, "Hello").response()
     error = caught.value
     assert (type(error), error.code, error.message) == (kind, raw, "Why")
     assert (error.partial.text, error.partial.usage.input_tokens) == ("So", 3)

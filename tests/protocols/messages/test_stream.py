@@ -244,10 +244,11 @@ async def test_a_delta_that_cannot_be_placed_is_an_error(read, event):
         await read(begin(), start(0, "text", text=""), event, *end())
 
 
-async def test_an_error_in_the_stream_has_what_came_before(read):
+async def test_an_error_in_the_stream_has_what_came_before(server, client, model):
     error = {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}
+    server.script(streamed(begin(), *text(0, "Hi"), error))
     with pytest.raises(ServerError, match="Busy") as caught:
-        await read(begin(), *text(0, "Hi"), error)
+        await client.stream(model, "Hello").response()
     assert caught.value.partial.message.parts == (Text("Hi"),)
 
 

@@ -180,6 +180,7 @@ class Decoder:
             self._chunk_with_sources = chunk
 
     def _record_usage(self, usage: wire.Usage) -> None:
+        self._out.record_cost(usage)
         if usage.prompt_tokens or usage.completion_tokens:
             self._usages += 1
             self._out.usage = _usage(usage)

@@ -11,7 +11,6 @@ from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.converse.eventstream import exception
-from toolwire.protocols.converse.families import maker
 from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
 from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
 from toolwire.wire import bedrock_converse as wire
@@ -194,7 +193,7 @@ class Decoder:
     def _sign(self, slot: Slot, signature: str, redacted: str) -> None:
         if signature or redacted:
             # Bedrock hosts many vendors' models, and each can verify only its own signatures.
-            made_by = maker(self._out.target.model)
+            made_by = self._out.target.profile.maker
             data = {"signature": signature, "redactedContent": redacted, "maker": made_by}
             slot.replay = {key: value for key, value in data.items() if value}
         elif slot.text:

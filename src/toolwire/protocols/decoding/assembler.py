@@ -36,6 +36,7 @@ from toolwire.core.parts import (
 from toolwire.core.response import FinishReason, Response, Usage
 from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import is_placeholder, parse_arguments
+from toolwire.protocols.decoding.cost import Billed, reported_cost
 from toolwire.protocols.target import Target
 from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
 
@@ -149,7 +150,9 @@ class Assembler:
         self.id: str | None = None
         self.model: str | None = None
         self.request_id: str | None = None
+        self.headers: Mapping[str, str] = {}
         self.usage = Usage()
+        self.cost: float | None = None
         self.done = False
         self.target = target
         self.max_tokens = max_tokens
@@ -190,6 +193,11 @@ class Assembler:
     def add(self, key: Hashable, part: Part) -> None:
         """Keep a part that arrives whole, such as an image."""
         self._parts[type(part), key] = part
+
+    def record_cost(self, usage: Billed) -> None:
+        """Keep the host's own figure for the call, if `usage` has one."""
+        if (cost := reported_cost(usage)) is not None:
+            self.cost = cost
 
     def replay(self, data: JsonObject) -> Replay:
         """Tag `data` with this provider and protocol, so that it is sent back only to them."""
@@ -240,6 +248,8 @@ class Assembler:
         return Response(
             message=Message("assistant", parts),
             usage=self.usage,
+            cost=self.cost,
+            headers=self.headers,
             id=self.id,
             model=self.model,
             request_id=self.request_id,

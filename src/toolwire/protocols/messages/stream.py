@@ -206,6 +206,7 @@ class Decoder:
 
     def _record_usage(self, usage: wire.Usage) -> None:
         """Counts are cumulative. Input counts that some servers reset to zero are ignored."""
+        self._out.record_cost(usage)
         names = ["output_tokens", "output_tokens_details", "iterations"]
         if any(getattr(usage, name) for name in _INPUT_COUNTS):
             names += _INPUT_COUNTS

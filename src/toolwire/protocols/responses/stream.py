@@ -272,6 +272,7 @@ class Decoder:
             self._out.sort(lambda key: ranks[key[0]])
         if response.usage:
             self._out.usage = _usage(response.usage)
+            self._out.record_cost(response.usage)
 
         status = implied_status if implied_status != "completed" else response.status or "completed"
         if status == "failed" or response.error:
