@@ -18,7 +18,7 @@ from toolwire_codegen.reading.document import Node
 
 @attrs.frozen
 class Parameter:
-    """A path, query, header or cookie parameter. `style` is `None` where it is the default."""
+    """One parameter of an operation. `style` is `None` where it is the default."""
 
     location: str
     name: str
@@ -33,13 +33,22 @@ class Parameter:
 
 @attrs.frozen
 class Content:
-    """A body in one media type."""
+    """A body in one media type.
+
+    Attributes:
+        is_item: `shape` is that of one item in a stream, from `itemSchema`.
+        is_text: Those items are plain text, and not JSON.
+        named: The shape of an event's data by the event's name, where that decides it.
+    """
 
     media_type: str
     shape: Shape
     pointer: str
     parts: dict[str, Part] = attrs.Factory(dict)
     schema: Node | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    is_item: bool = attrs.field(default=False, kw_only=True)
+    is_text: bool = attrs.field(default=False, kw_only=True)
+    named: dict[str, Shape] = attrs.field(factory=dict, kw_only=True)
 
     @property
     def kind(self) -> Kind:
@@ -49,7 +58,12 @@ class Content:
 
 @attrs.frozen(kw_only=True)
 class Operation:
-    """One method on one path. `responses` is keyed by `200`, `4XX` or `default`."""
+    """One method on one path. `responses` is keyed by `200`, `4XX` or `default`.
+
+    Attributes:
+        read_only: It changes nothing on the server.
+        idempotent: Whether repeating it is harmless, if the document says so.
+    """
 
     name: str
     operation_id: str
@@ -67,6 +81,8 @@ class Operation:
     security: list[list[str]]
     server: Server | None
     stream_ends: tuple[str, ...] | None
+    read_only: bool
+    idempotent: bool | None
 
     @property
     def route(self) -> str:

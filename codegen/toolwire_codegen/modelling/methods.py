@@ -1,207 +1,108 @@
-"""Plan the client's methods: the media types and shapes that each one sends and returns."""
-
-from collections.abc import Callable
+"""Plan the client's methods: what each one is called, takes and returns."""
 
 import attrs
 
-from toolwire.runtime.openapi import Part
-from toolwire.runtime.openapi.media import essence
+from toolwire.runtime.openapi import CallOptions, MethodOptions, Paging
+from toolwire.runtime.openapi.requests import IDEMPOTENCY_HEADER
 from toolwire_codegen.errors import Note
-from toolwire_codegen.modelling import streams
+from toolwire_codegen.modelling import names, streams
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
-from toolwire_codegen.modelling.shapes import (
-    ANY,
-    BINARY,
-    BYTES,
-    NULL,
-    STRING,
-    Alias,
-    Array,
-    Definitions,
-    Enum,
-    Map,
-    Ref,
-    Scalar,
-    Shape,
-    Union,
-    union,
-    within,
-)
+from toolwire_codegen.modelling.bodies import as_text, error_shapes, reply_shapes, request_bodies
+from toolwire_codegen.modelling.paging_overlay import find_paging
+from toolwire_codegen.modelling.shapes import BINARY, STRING, Alias, Definitions, Shape, union
 
-_PREFERRED_KINDS = ("json", "form", "multipart", "lines", "text", "events", "binary")
+OPTIONS_THAT_YIELD = MethodOptions.__optional_keys__ - CallOptions.__optional_keys__
+"""The options, such as `timeout`, that leave their name to an operation's own parameter."""
+
+_RESERVED = names.BUILTIN_TYPES | {"self", "body", "call", "models", "options", "result"}
+_RESERVED |= CallOptions.__optional_keys__
 
 
 @attrs.frozen(kw_only=True)
 class Method:
-    """A client method. It returns the events of `stream` if set, or else one of `returns`.
+    """A client method. It gives the events of `stream`, the items of `paging`, or one of `returns`.
 
-    `sibling` names the other method, where an operation has a streaming and a non-streaming one.
+    Attributes:
+        name: Its name on a client without groups.
+        parameters: By Python name.
+        switch_in_query: The query parameter that it sets to ask for a stream.
     """
 
     name: str
     operation: Operation
-    parameters: list[Parameter]
+    parameters: dict[str, Parameter]
     takes: list[Content]
     returns: dict[str, dict[str, Shape]]
     errors: dict[str, Shape]
-    stream: streams.Stream | None
     switch_in_body: bool
-    switch_in_query: bool
-    sibling: str | None
+    switch_in_query: str | None = None
+    stream: streams.Stream | None = None
+    paging: Paging | None = None
 
 
 def plan_methods(api: Api, notes: list[Note]) -> list[Method]:
-    """Plan one method per operation, or two if it can reply with either a body or a stream."""
+    """Plan each operation's method, and those for its stream and its pages if it has them."""
+    return [method for operation in api.operations for method in _plan(operation, api, notes)]
+
+
+def _plan(operation: Operation, api: Api, notes: list[Note]) -> list[Method]:
     definitions = api.definitions
-    methods = []
-    for operation in api.operations:
-        stream = streams.find_stream(operation, definitions, notes)
-        in_query = bool(stream) and streams.switch_in_query(operation, definitions)
-        returns = {
-            status: _returns(contents, definitions, notes)
-            for status, contents in operation.successes.items()
-        }
-        method = Method(
-            name=operation.name,
-            operation=operation,
-            parameters=[
-                _parameter(parameter, api)
-                for parameter in operation.parameters
-                if not (
-                    in_query and (parameter.location, parameter.name) == ("query", streams.SWITCH)
-                )
-            ],
-            takes=_takes(operation.body, definitions, notes),
-            returns=returns,
-            errors=_errors(operation),
-            stream=stream,
-            switch_in_body=bool(stream) and streams.switch_in_body(operation, definitions),
-            switch_in_query=in_query,
-            sibling=None,
-        )
-        if stream and (any(returns.values()) or not any(operation.successes.values())):
-            name = api.naming.companion(operation.name, "stream")
-            methods.append(attrs.evolve(method, stream=None, sibling=name))
-            method = attrs.evolve(method, name=name, sibling=operation.name)
-        methods.append(method)
+    stream = streams.find_stream(operation, definitions, notes)
+    switch = streams.switch_in_query(operation, definitions) if stream else None
+    parameters = _parameters(operation, switch, api)
+    unswitched = {n: p for n, p in parameters.items() if (p.location, p.name) != ("query", switch)}
+    returns = {
+        status: reply_shapes(contents, definitions, notes)
+        for status, contents in operation.successes.items()
+        if status != "304" or api.options.legacy  # Otherwise it raises `NotModifiedError`.
+    }
+    whole = Method(
+        name=operation.name,
+        operation=operation,
+        parameters=parameters,
+        takes=request_bodies(operation.body, definitions, notes),
+        returns=returns,
+        errors=error_shapes(operation),
+        switch_in_body=bool(stream) and streams.switch_in_body(operation, definitions),
+    )
+    methods = [whole]
+    if stream:
+        streamed = attrs.evolve(whole, parameters=unswitched, stream=stream, switch_in_query=switch)
+        if any(operation.successes.values()) and not any(returns.values()):
+            return [streamed]
+        methods.append(attrs.evolve(streamed, name=api.naming.companion(whole.name, "stream")))
+    if paging := find_paging(operation, definitions, notes):
+        name = api.naming.companion(whole.name, "iter")
+        paging = attrs.evolve(paging, item=as_text(paging.item))
+        methods.append(attrs.evolve(whole, name=name, parameters=unswitched, paging=paging))
     return methods
 
 
+def _parameters(operation: Operation, switch: str | None, api: Api) -> dict[str, Parameter]:
+    """The parameters by Python name, without the flag that asks for a stream."""
+    if switch == streams.WATCH and api.options.legacy:
+        switch = None  # The first generator made it a parameter.
+    listed = [p for p in operation.parameters if (p.location, p.name) != ("query", switch)]
+    naming, reserved = api.naming, _RESERVED
+    earlier = naming.previous.parameters.get(naming.former.get(operation.name, ""))
+    if earlier is not None and OPTIONS_THAT_YIELD.isdisjoint(earlier.values()):
+        reserved |= OPTIONS_THAT_YIELD  # Callers may be using these names for the options.
+    given = naming.parameters(operation.name, listed, reserved)
+    return {name: _parameter(p, api) for name, p in zip(given, listed, strict=True)}
+
+
 def _parameter(parameter: Parameter, api: Api) -> Parameter:
-    """The client sends credentials itself, so a parameter for them is never required."""
-    held = {(scheme.kind, scheme.name.lower()) for scheme in api.schemes.values()}
-    is_credential = (parameter.location, parameter.name.lower()) in {
-        *held,
-        ("header", "authorization"),
-    }
-    required = parameter.required and not is_credential
+    """The client fills in credentials and idempotency keys, so those are never required."""
+    is_key = parameter.location == "header" and IDEMPOTENCY_HEADER.fullmatch(parameter.name)
+    is_filled = is_credential(parameter, api) or (is_key and not api.options.legacy)
+    required = parameter.required and not is_filled
     return attrs.evolve(parameter, shape=as_text(parameter.shape), required=required)
 
 
-def _as_json(content: Content, definitions: Definitions) -> Content:
-    """Treat `application/*+json`, and `*/*` with an object or array schema, as JSON."""
-    if essence(content.media_type) == "*/*" and definitions.is_structured(content.shape):
-        return attrs.evolve(content, media_type="application/json")
-    return attrs.evolve(content, media_type=content.media_type.replace("/*+json", "/json"))
-
-
-def _usable(contents: list[Content], definitions: Definitions, notes: list[Note]) -> list[Content]:
-    """Sort by preference, dropping models in encodings such as XML unless nothing else is left."""
-    contents = [_as_json(content, definitions) for content in contents]
-    unsupported = [
-        content
-        for content in contents
-        if content.kind in ("text", "binary") and definitions.is_structured(content.shape)
-    ]
-    kept = [content for content in contents if content not in unsupported]
-    for content in unsupported:
-        outcome = "skipped" if kept else f"typed as {'str' if content.kind == 'text' else 'bytes'}"
-        notes.append(Note(content.pointer, f"{outcome}: models are not encoded in this media type"))
-    return sorted(kept or unsupported, key=lambda content: _PREFERRED_KINDS.index(content.kind))
-
-
-def _takes(contents: list[Content], definitions: Definitions, notes: list[Note]) -> list[Content]:
-    takes = []
-    for content in _usable(contents, definitions, notes):
-        shape, parts = content.shape, {}
-        if content.kind in ("binary", "events") or definitions.members(shape) == [BINARY]:
-            shape = BINARY
-        elif content.kind == "text":
-            shape = union([STRING, BINARY])
-        elif content.kind == "lines":
-            shape = union([shape if isinstance(shape, Array) else Array(shape), BINARY])
-        elif content.kind == "multipart":
-            parts = content.parts | _file_parts(content, definitions)
-        else:
-            shape, parts = as_text(shape), content.parts if content.kind == "form" else {}
-        takes.append(attrs.evolve(content, shape=shape, parts=parts))
-    return takes
-
-
-def _file_parts(content: Content, definitions: Definitions) -> dict[str, Part]:
-    def only_files(shape: Shape) -> bool:
-        members = definitions.members(shape)
-        leaves = [
-            leaf
-            for member in members
-            for leaf in (
-                definitions.members(member.item) if isinstance(member, Array) else [member]
-            )
-        ]
-        return set(leaves) - {NULL} == {BINARY}
-
-    fields = [field for m in definitions.models(content.shape) for field in m.fields.values()]
-    others = {field.key for field in fields if not only_files(field.shape)}
-    return {
-        field.key: attrs.evolve(content.parts.get(field.key, Part()), file=True)
-        for field in fields
-        if field.key not in others
-    }
-
-
-def _returns(
-    contents: list[Content], definitions: Definitions, notes: list[Note]
-) -> dict[str, Shape]:
-    whole = [content for content in contents if content.kind not in ("events", "lines")]
-    returns: dict[str, Shape] = {}
-    for content in _usable(whole, definitions, notes):
-        members = definitions.members(content.shape)
-        if members == [BINARY] or content.kind in ("binary", "multipart"):
-            is_text = members == [STRING] and essence(content.media_type) == "*/*"
-            returns[content.media_type] = STRING if is_text else BYTES
-        elif content.kind == "json" and members != [STRING]:
-            returns[content.media_type] = as_text(content.shape)
-        else:
-            returns[content.media_type] = STRING
-    if set(returns.values()) == {BYTES, STRING}:  # A download that may be text or binary.
-        return dict.fromkeys(returns, BYTES)
-    return returns
-
-
-def _errors(operation: Operation) -> dict[str, Shape]:
-    errors = {}
-    for status, contents in operation.failures.items():
-        described = (c.shape for c in contents if c.kind == "json" or c.media_type == "*/*")
-        if (shape := next(described, ANY)) != ANY:
-            errors[status] = as_text(shape)
-    return errors
-
-
-def _replace(shape: Shape, change: Callable[[Shape], Shape]) -> Shape:
-    match shape:
-        case Array(item) | Map(item):
-            return type(shape)(_replace(item, change))
-        case Union(members, extensible):
-            return union((_replace(member, change) for member in members), extensible=extensible)
-        case Scalar() | Enum() | Ref():
-            return change(shape)
-
-
-def as_text(shape: Shape, text: Shape = STRING) -> Shape:
-    """Replace `format: binary` in `shape` with `text`, since JSON cannot hold a file."""
-    if BINARY not in within(shape):
-        return shape
-    return _replace(shape, lambda part: text if part == BINARY else part)
+def is_credential(parameter: Parameter, api: Api) -> bool:
+    """Whether the client sends this parameter itself, for one of the API's security schemes."""
+    held = {(scheme.kind, scheme.name.lower()) for scheme in api.schemes.values()}
+    return (parameter.location, parameter.name.lower()) in {*held, ("header", "authorization")}
 
 
 def settle_files(definitions: Definitions, methods: list[Method]) -> None:

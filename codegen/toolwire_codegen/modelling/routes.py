@@ -5,25 +5,30 @@ from collections.abc import Iterator
 
 import attrs
 
-from toolwire.runtime.openapi import Part, Server
+from toolwire.runtime.openapi import Server
 from toolwire.runtime.openapi.media import kind_of
 from toolwire.runtime.openapi.parameters import PLACEHOLDER
+from toolwire.runtime.openapi.requests import READING_METHODS
 from toolwire_codegen.modelling import names
 from toolwire_codegen.modelling.api import Content, Operation, Parameter
+from toolwire_codegen.modelling.contents import read_contents
 from toolwire_codegen.modelling.normalise import Normaliser
 from toolwire_codegen.modelling.security import Security
-from toolwire_codegen.modelling.shapes import ANY, STRING, Shape
+from toolwire_codegen.modelling.shapes import STRING
 from toolwire_codegen.reading.document import Node
 
 STREAM_ENDS = "x-toolwire-stream-ends"
+IDEMPOTENT = "x-toolwire-idempotent"
+READ_ONLY = "x-toolwire-read-only"
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _METHOD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
 _STYLES = {
     "path": ("simple", "label", "matrix"),
     "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
+    "querystring": ("form",),
     "header": ("simple",),
-    "cookie": ("form",),
+    "cookie": ("form", "cookie"),
 }
 
 
@@ -123,6 +128,8 @@ class OperationReader:
         server = server_of(node) or server_of(found.item)
         texts = dict.fromkeys(node.text(key).strip() for key in ("summary", "description"))
         ends = tuple(str(end.value) for end in node[STREAM_ENDS].expect(list).elements())
+        read_only, idempotent = _mark(node, READ_ONLY), _mark(node, IDEMPOTENT)
+        words = _name_words(node["requestBody"], (title, "Body"), "Body")
         return Operation(
             name=name,
             operation_id=node.text("operationId"),
@@ -134,12 +141,14 @@ class OperationReader:
             description="\n\n".join(filter(None, texts)),
             deprecated=node.flag("deprecated"),
             parameters=self._parameters(found, title),
-            body=self._contents(body, _name_words(node["requestBody"], (title, "Body"), "Body")),
+            body=read_contents(body, words, self.normaliser),
             body_required=body.flag("required"),
             responses=self._responses(node["responses"].resolved().expect(dict), title),
             security=self.security.of(node),
             server=server if server != self.server else None,
             stream_ends=ends if STREAM_ENDS in node else None,
+            read_only=found.method in READING_METHODS if read_only is None else read_only,
+            idempotent=read_only if idempotent is None else idempotent,
         )
 
     def _parameters(self, found: RawOperation, title: str) -> list[Parameter]:
@@ -165,11 +174,12 @@ class OperationReader:
             node["style"].note(f"skipped: not a style for the {location}, so the default is used")
         style = style if style in _STYLES[location][1:] else ""
         for media_type, content in node["content"].items():
-            schema, style = content["schema"], "json" if kind_of(media_type) == "json" else ""
+            schema = content.resolved()["schema"]
+            style = "json" if kind_of(media_type) == "json" else ""
         if schema.value is None and "type" in node:  # As Swagger 2 wrote it.
             schema = node
         explode = node.get("explode")
-        by_default = location in ("query", "cookie") and not style
+        by_default = location in ("query", "cookie") and style in ("", "cookie")
         return Parameter(
             location,
             name,
@@ -190,38 +200,16 @@ class OperationReader:
                 fails = status[0] in "45" or (status == "default" and len(listed.value) > 1)
                 usual = status in ("200", "201", "2XX", "default")
                 words = (title, ("Error" if fails else "Response") + ("" if usual else status))
-                responses[status] = self._contents(
-                    node.resolved(), _name_words(node, words, "Response")
+                responses[status] = read_contents(
+                    node.resolved(), _name_words(node, words, "Response"), self.normaliser
                 )
             elif not key.startswith("x-"):
                 node.note("skipped: not an HTTP status")
         return responses
 
-    def _contents(self, owner: Node, words: tuple[str, ...]) -> list[Content]:
-        contents = []
-        shapes: dict[str, Shape] = {}
-        listed = owner["content"].expect(dict).items()
-        for media_type, node in sorted(listed, key=lambda pair: kind_of(pair[0]) != "json"):
-            schema, kind = node["schema"], kind_of(media_type)
-            # Identical inline schemas under several media types share one model.
-            written = repr(schema.value)
-            if written not in shapes:
-                own = (words[0], "Event") if kind == "events" else words
-                own += (kind,) if shapes and kind != "events" else ()
-                shapes[written] = (
-                    ANY if schema.value is None else self.normaliser.shape(schema, *own)
-                )
-            parts = {name: _part(encoding) for name, encoding in node["encoding"].items()}
-            contents.append(
-                Content(media_type, shapes[written], node.pointer, parts, schema=schema)
-            )
-        return contents
 
-
-def _part(node: Node) -> Part:
-    explode = node.get("explode")
-    return Part(
-        content_type=node.text("contentType") or None,
-        style=node.text("style") or None,
-        explode=explode if isinstance(explode, bool) else None,
-    )
+def _mark(operation: Node, key: str) -> bool | None:
+    """The value of one of our boolean extensions, if the operation has it."""
+    if not isinstance(value := operation.get(key), bool | None):
+        raise operation[key].error("expected `true` or `false` here.")
+    return value

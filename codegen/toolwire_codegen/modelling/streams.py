@@ -6,6 +6,7 @@ OpenAPI cannot state all of this, so it is inferred from media types, a boolean 
 
 import attrs
 
+from toolwire.runtime.openapi.media import is_watch
 from toolwire_codegen.errors import Note
 from toolwire_codegen.modelling import names
 from toolwire_codegen.modelling.api import Content, Operation
@@ -13,16 +14,20 @@ from toolwire_codegen.modelling.shapes import (
     ANY,
     BINARY,
     STRING,
+    UNKNOWN,
     Array,
     Definitions,
     Map,
     Model,
     Scalar,
     Shape,
+    union,
 )
 from toolwire_codegen.modelling.tags import tag_key
 
 SWITCH = "stream"
+WATCH = "watch"
+"""The query parameter that makes a Kubernetes list a stream of changes."""
 
 _DONE = "[DONE]"
 _FINISHED = {"complete", "completed", "done", "end", "finish", "finished", "stop"}
@@ -41,6 +46,9 @@ class Stream:
     ends: tuple[str, ...]
     enveloped: bool
     error_events: bool
+    named: dict[str, Shape] = attrs.Factory(dict)
+    json_strings: bool = False
+    watch: bool = False
 
 
 def switch_in_body(operation: Operation, definitions: Definitions) -> bool:
@@ -50,10 +58,12 @@ def switch_in_body(operation: Operation, definitions: Definitions) -> bool:
     return any(_is_boolean(field.shape, definitions) for field in fields)
 
 
-def switch_in_query(operation: Operation, definitions: Definitions) -> bool:
-    """Whether the operation has a boolean `stream` query parameter."""
-    named = (p for p in operation.parameters if (p.location, p.name) == ("query", SWITCH))
-    return any(_is_boolean(parameter.shape, definitions) for parameter in named)
+def switch_in_query(operation: Operation, definitions: Definitions) -> str | None:
+    """The name of the boolean query parameter that asks for a stream, if there is one."""
+    contents = (content for listed in operation.successes.values() for content in listed)
+    name = WATCH if any(is_watch(content.media_type) for content in contents) else SWITCH
+    named = (p for p in operation.parameters if (p.location, p.name) == ("query", name))
+    return name if any(_is_boolean(parameter.shape, definitions) for parameter in named) else None
 
 
 def _is_boolean(shape: Shape, definitions: Definitions) -> bool:
@@ -69,27 +79,54 @@ def find_stream(operation: Operation, definitions: Definitions, notes: list[Note
     if not streams and not (switched and all(content.kind == "json" for content in contents)):
         return None
     content = streams[0] if streams else Content("text/event-stream", ANY, operation.pointer)
-    shape = _event_shape(content, definitions)
+    if is_watch(content.media_type):
+        return _watch(content, definitions)
+    shape = content.shape if content.is_item else _event_shape(content, definitions)
     if shape == ANY:
         notes.append(Note(content.pointer, "typed as Any: the events of the stream have no schema"))
     models = definitions.models(shape)
-    enveloped = content.kind == "events" and _are_envelopes(models)
+    enveloped = content.kind == "events" and not content.is_item and _are_envelopes(models)
     tag = "event" if enveloped else tag_key(definitions, models) or "type"
     tagged = (model.fields[tag].shape for model in models if tag in model.fields)
     kinds = [str(kind) for shape in tagged for kind in definitions.enum_values(shape)]
+    kinds = list(content.named) or kinds
     ends = operation.stream_ends
     if ends is None:
         # A streamed reply to a request has a final event. An open-ended feed need not have one.
-        is_answer = switched or (bool(operation.body) and len(contents) > len(streams))
+        is_answer = bool(switched) or (bool(operation.body) and len(contents) > len(streams))
         ends = (_terminal_kinds(kinds) or _sentinel(operation, definitions)) if is_answer else ()
     has_errors = "error" in kinds or any("error" in model.fields for model in models)
     return Stream(
         media_type=content.media_type,
-        shape=shape,
+        shape=union([shape, UNKNOWN]) if content.named else shape,
         tag=tag,
         ends=ends,
         enveloped=enveloped,
         error_events=has_errors,
+        named=content.named,
+        json_strings=content.is_item and not content.is_text and _has_strings(content),
+    )
+
+
+def _has_strings(content: Content) -> bool:
+    return STRING in (content.shape, *content.named.values())
+
+
+def _watch(content: Content, definitions: Definitions) -> Stream:
+    """A Kubernetes watch. Its document gives the schema of the list, and not of the events."""
+    models = definitions.models(content.shape)
+    listed = (model.fields["items"].shape for model in models if "items" in model.fields)
+    members = (member for shape in listed for member in definitions.members(shape))
+    item = next((member.item for member in members if isinstance(member, Array)), None)
+    is_event = any({"type", "object"} <= model.fields.keys() for model in models)
+    return Stream(
+        media_type=content.media_type,
+        shape=item or content.shape,
+        tag="type",
+        ends=(),
+        enveloped=False,
+        error_events=False,
+        watch=not is_event,
     )
 
 

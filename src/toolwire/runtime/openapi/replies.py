@@ -32,13 +32,14 @@ class RawResponse(Generic[T]):
     Attributes:
         headers: Names are case-insensitive.
         content: The body, after any decompression.
+        secrets: What was sent that may be a credential, and must not show in an error.
     """
 
     status: int
     headers: Mapping[str, str] = field(repr=False)
     content: bytes = field(repr=lambda content: f"<{len(content)} bytes>")
     _parser: Callable[["RawResponse[T]"], T] = field(repr=False)
-    _secrets: list[str] = field(repr=False)
+    secrets: list[str] = field(repr=False)
 
     def parse(self) -> T:
         """The body, as the method would have returned it.
@@ -50,7 +51,7 @@ class RawResponse(Generic[T]):
             return self._parser(self)
         except DecodeError as error:
             error.body = parse_error_body(self.content)
-            redact(error, self._secrets)
+            redact(error, self.secrets)
             raise
 
 
@@ -89,7 +90,7 @@ def parse(returns: Returns, limits: Limits, reply: RawResponse[Any]) -> Any:
         if kind_of(media_type) == "json" and content.lstrip().startswith(b'"'):
             with suppress(DecodeError):
                 return jsonio.loads(content)
-        return _text(content, content_type)
+        return decode_text(content, content_type)
     data = parse_json(reply, limits)
     return None if data is None else structurer(hint, lenient=True)(data)
 
@@ -118,10 +119,11 @@ def _untyped(content: bytes, content_type: str, limits: Limits) -> Any:
     kind = kind_of(content_type)
     if kind == "json":
         return jsonio.loads(content, limits.max_depth)
-    return _text(content, content_type) if kind == "text" else content
+    return decode_text(content, content_type) if kind == "text" else content
 
 
-def _text(content: bytes, content_type: str) -> str:
+def decode_text(content: bytes, content_type: str) -> str:
+    """A body as text, in the charset that its content type names or else in UTF-8."""
     header = Message()
     header["content-type"] = content_type
     try:
