@@ -8,7 +8,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "providers.md"
 
 def test_the_manuals_table_agrees_with_the_providers():
     rows = re.findall(r"^\| `([a-z.-]+)` \| `(\w+)` \| (.+?) \|(.+)", PAGE.read_text("utf-8"), re.M)
-    classes = set(providers.__all__) - {"Model", "Provider", "Route", "model"}
+    classes = set(providers.__all__) - {"EmbeddingModel", "Model", "Provider", "Route", "model"}
     assert {row[1] for row in rows} == classes
     for name, cls, protocols, variables in rows:
         provider = getattr(providers, cls)(base_url="http://127.0.0.1/v1")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
-from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.base import EmbeddingModel, Model, Provider, Route
 
 if TYPE_CHECKING:
     from toolwire.providers.anthropic import Anthropic
@@ -42,6 +42,7 @@ __all__ = [
     "CloudflareGateway",
     "DeepInfra",
     "DeepSeek",
+    "EmbeddingModel",
     "Fireworks",
     "GitHubCopilot",
     "Google",

@@ -9,6 +9,8 @@ from yarl import URL
 
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
+from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.protocols import embeddings
 from toolwire.protocols.messages import MESSAGES
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, with_version
@@ -99,6 +101,10 @@ class Azure(_Resource):
         if profile.family == "claude":
             return messages, responses, chat
         return responses, chat, messages
+
+    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
+        # A deployment of another maker's model may take fewer texts, and no base64.
+        return embeddings.OPENAI if profile.family == "openai" else embeddings.COMPATIBLE
 
     def host_for(self, route: Route) -> Provider:
         return self._claude if route.protocol is MESSAGES else self

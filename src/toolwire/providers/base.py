@@ -1,75 +1,21 @@
 """The base class of providers: an endpoint, credentials, and supported protocols."""
 
-from collections.abc import Iterable, Mapping
-from enum import Enum
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypedDict, Unpack
-
-from attrs import Factory, field, frozen
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, TypedDict, TypeVar, Unpack
 
 from toolwire.core.request import Request
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile, profile_for
-from toolwire.protocols.base import WireProtocol
-from toolwire.protocols.target import Target
+from toolwire.profiles.embeddings import EmbeddingProfile, embedding_profile_for
+from toolwire.protocols.embeddings import COMPATIBLE, EmbeddingApi
 from toolwire.providers.environment import from_environment, headers_in
+from toolwire.providers.models import EmbeddingModel, Model, Route
 from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret, public_url
 from toolwire.runtime.transport.http import http_url
 
-if TYPE_CHECKING:
-    from toolwire.strict import Dialect
+__all__ = ["EmbeddingModel", "Model", "Provider", "Route"]
 
-
-def _quirks(quirks: Iterable[Enum]) -> frozenset[Enum]:
-    return frozenset(quirks)
-
-
-@frozen
-class Route:
-    """How a provider speaks one protocol.
-
-    Attributes:
-        quirks: Members of that protocol's `Quirk`.
-        strict: False if tools cannot carry the `strict` key there.
-        prefix: What comes between the base URL and the protocol's path.
-        ignores: Settings that the server accepts but does not enforce: an output schema, or a
-            tool chosen by name. These are sent, with a warning.
-    """
-
-    protocol: WireProtocol
-    quirks: frozenset[Enum] = field(default=(), converter=_quirks)
-    strict: bool = field(default=True, kw_only=True)
-    prefix: str = field(default="", kw_only=True)
-    ignores: tuple[Literal["output", "tool_choice"], ...] = field(default=(), kw_only=True)
-
-
-@frozen
-class Model:
-    """One model at one provider, over one protocol."""
-
-    id: str
-    provider: "Provider"
-    route: Route = field(repr=lambda route: route.protocol.name)
-    profile: Profile = field(
-        default=Factory(lambda self: profile_for(self.id), takes_self=True), repr=False
-    )
-    """What it takes: its limits, settings and media."""
-
-    @property
-    def protocol(self) -> WireProtocol:
-        """The protocol that requests are written in."""
-        return self.route.protocol
-
-    @property
-    def dialect(self) -> "Dialect | None":
-        """Whose rules strict tools follow; `None` if a tool cannot be marked strict."""
-        return self.protocol.dialect_for(self.profile) if self.route.strict else None
-
-    @property
-    def target(self) -> Target:
-        """This model as a protocol sees it."""
-        return Target(
-            self.provider.name, self.protocol.name, self.id, self.route.quirks, self.profile
-        )
+ProfileT = TypeVar("ProfileT", Profile, EmbeddingProfile)
 
 
 class Known(TypedDict, total=False):
@@ -125,7 +71,7 @@ class Provider:
             like: The model behind an alias, a deployment or an ARN.
             profile: What the model takes, in place of what toolwire believes.
         """
-        profile = _profile(id, **known)
+        profile = _chosen(Profile, profile_for, id, **known)
         # A subclass that chooses its routes by id alone keeps the last word.
         by_id = type(self).routes_for is not Provider.routes_for
         routes = self.routes_for(id) if by_id else self.model_routes(id, profile)
@@ -147,6 +93,16 @@ class Provider:
         """A model over Anthropic's Messages protocol."""
         return self.model(id, "messages", **known)
 
+    def embedding(
+        self, id: str, *, like: str | None = None, profile: EmbeddingProfile | None = None
+    ) -> EmbeddingModel:
+        """An embedding model. `like` and `profile` are as for `model`."""
+        profile = _chosen(EmbeddingProfile, embedding_profile_for, id, like=like, profile=profile)
+        api = self.embedding_api(profile)
+        if all(route.protocol.name != api.beside for route in self.routes_for(id)):
+            raise ConfigurationError(f"{self.name} has no embeddings API.")
+        return EmbeddingModel(self.model(id, api.beside), api, profile)
+
     # Hooks for subclasses that need more than the class attributes
 
     def default_url(self) -> str:
@@ -160,6 +116,10 @@ class Provider:
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         """The routes to a model with this profile, which `like=` or `profile=` may have chosen."""
         return self.routes
+
+    def embedding_api(self, profile: EmbeddingProfile) -> EmbeddingApi:
+        """How a model with this profile is asked for embeddings, and the limits of a request."""
+        return COMPATIBLE
 
     def host_for(self, route: Route) -> "Provider":
         """The provider that serves `route`, where its address or credentials are not this one's."""
@@ -188,21 +148,23 @@ class Provider:
         return ConfigurationError(f"{type(self).__name__} has no {argument}: {advice} {argument}=.")
 
 
-def _profile(id: str, *, like: str | None = None, profile: Profile | None = None) -> Profile:
-    name = _model_name(id, like)
-    if profile is None:
-        return profile_for(name)
-    if like is not None:
-        raise ConfigurationError("A model takes like= or profile=, not both.")
-    if not isinstance(profile, Profile):
-        raise ConfigurationError("profile= takes a Profile. To name a model, use like=.")
-    return profile
-
-
-def _model_name(id: str, like: str | None) -> str:
-    """The name that a model's facts are looked up by."""
+def _chosen(
+    kind: type[ProfileT],
+    look_up: Callable[[str], ProfileT],
+    id: str,
+    *,
+    like: str | None = None,
+    profile: ProfileT | None = None,
+) -> ProfileT:
+    """The profile that was given, or else that of `like` or `id`."""
     if not isinstance(id, str) or not id.strip():
         raise ConfigurationError("A model's id must be a string that is not empty.")
     if like is not None and not (isinstance(like, str) and like.strip()):
         raise ConfigurationError("like= takes the id of the model behind this name.")
-    return like or id
+    if profile is None:
+        return look_up(like or id)
+    if like is not None:
+        raise ConfigurationError("A model takes like= or profile=, not both.")
+    if not isinstance(profile, kind):
+        raise ConfigurationError(f"profile= takes the type {kind.__name__}; for a name, use like=.")
+    return profile

@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
-from toolwire.protocols import chat, converse, messages, responses
+from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.protocols import chat, converse, embeddings, messages, responses
 from toolwire.protocols.converse.families import quirks_for
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, is_switched_on
@@ -116,6 +117,14 @@ class Bedrock(_Aws):
         fips = "-fips" if is_switched_on("AWS_USE_FIPS_ENDPOINT") else ""
         url = super().default_url()
         return url.replace(f".{region}.amazonaws.com", f"{fips}.{region}.{domain}")
+
+    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
+        if profile.family not in embeddings.BEDROCK:
+            raise ConfigurationError(
+                "Bedrock embeds with Titan, Cohere and Nova models, and this id names none of "
+                "them. For an ARN or an alias, pass like= with the id of the model behind it."
+            )
+        return embeddings.BEDROCK[profile.family]
 
     def _configured_url(self) -> str | None:
         if is_switched_on("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"):

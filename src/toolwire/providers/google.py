@@ -1,7 +1,8 @@
 """Google's Gemini API."""
 
 from toolwire.profiles import Profile
-from toolwire.protocols import gemini
+from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.protocols import embeddings, gemini
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import with_version
 
@@ -24,6 +25,9 @@ class Google(Provider):
 
     def default_url(self) -> str:
         return with_version(super().default_url(), "/v1beta")
+
+    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
+        return embeddings.GEMINI
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         quirks = [gemini.Quirk.SHOW_HOSTED_CALLS] if profile.signed_calls else BEFORE_GEMINI_3

@@ -5,6 +5,8 @@ from urllib.parse import quote
 
 from toolwire.core.request import Request
 from toolwire.profiles import Profile
+from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.protocols import embeddings
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.providers.base import Model, Provider, Route
 from toolwire.providers.environment import with_version
@@ -142,3 +144,6 @@ class Mistral(Provider):
         Quirk.TOP_K,
     )
     routes = (Route(CHAT, _quirks),)
+
+    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
+        return embeddings.MISTRAL

@@ -5,7 +5,8 @@ from typing import Any
 
 from toolwire.core.request import Request
 from toolwire.profiles import Profile
-from toolwire.protocols import chat, responses
+from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.protocols import chat, embeddings, responses
 from toolwire.providers.base import Model, Provider, Route
 from toolwire.providers.environment import from_environment
 from toolwire.runtime.transport.auth import Secret
@@ -36,6 +37,9 @@ class OpenAI(Provider):
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         return openai_routes(profile)
+
+    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
+        return embeddings.OPENAI
 
     def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
         found = {name: from_environment(variable) for name, variable in _BILLING_HEADERS.items()}

@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
-from toolwire.protocols import gemini, messages
+from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.protocols import embeddings, gemini, messages
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, with_version
 from toolwire.providers.google import BEFORE_GEMINI_3
@@ -99,6 +100,9 @@ class Vertex(Provider):
         google = Route(gemini.GEMINI, quirks, prefix=self._google.prefix)
         anthropic = Route(messages.MESSAGES, [messages.Quirk.VERTEX], prefix=self._anthropic.prefix)
         return (anthropic,) if profile.family == "claude" else (google, anthropic)
+
+    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
+        return embeddings.VERTEX[profile.vertex_api]
 
     def host_for(self, route: Route) -> Provider:
         if self._anthropic.base_url == self._google.base_url:

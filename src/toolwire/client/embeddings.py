@@ -1,0 +1,181 @@
+"""Embeds any number of texts.
+
+The texts are checked, then split into batches that the provider takes. A few workers each send one
+batch at a time, and copy its vectors to their place in one block of float32. So the order does not
+depend on which reply comes first, and only the replies in flight are held besides the result.
+"""
+
+import asyncio
+import logging
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from attrs import evolve
+
+from toolwire.client.operations import perform
+from toolwire.client.tracing import Span
+from toolwire.core.embeddings import Embeddings, Vectors
+from toolwire.core.request import Request
+from toolwire.core.response import Usage
+from toolwire.errors import DecodeError, RequestError, ToolwireError
+from toolwire.protocols.embeddings import Batch, Embedded
+from toolwire.protocols.operation import Operation
+from toolwire.providers.models import EmbeddingModel
+from toolwire.runtime.transport.http import Transport
+
+log = logging.getLogger("toolwire")
+
+# A tokenizer may add this many tokens of its own to a text, to mark its start and end.
+_MARKER_TOKENS = 2
+# How many truncated texts a warning names.
+_MAX_NAMED = 10
+
+
+async def embed(
+    transport: Transport,
+    tracer: Span,
+    model: EmbeddingModel,
+    texts: Iterable[str],
+    *,
+    dimensions: int | None,
+    task: str | None,
+    batch_size: int | None,
+    concurrency: int,
+) -> Embeddings:
+    """What `Client.embed` does."""
+    _check_settings(model, task, dimensions=dimensions, batch_size=batch_size)
+    _check_count("concurrency", concurrency)
+    listed = _checked_texts(texts)
+    result = _Result(len(listed), dimensions)
+    settings = Batch(model.id, model.profile, (), dimensions, task, result.warn)
+    batches = _split(listed, batch_size or model.max_texts, model.api.max_tokens or math.inf)
+    headers = model.provider.headers(model.beside, Request(""))
+
+    async def work() -> None:
+        for indexes in batches:
+            operation = model.api.lower(evolve(settings, texts=listed[indexes]))
+            checked = result.checking(operation, indexes)
+            try:
+                result.add(indexes.start, await perform(transport, model.beside, checked, headers))
+            except ToolwireError as error:
+                error.add_note(f"While embedding texts[{indexes.start}:{indexes.stop}].")
+                raise
+
+    with tracer.operation("embeddings", model.beside) as span:
+        workers = [asyncio.create_task(work()) for _ in range(min(concurrency, len(listed)))]
+        try:
+            await asyncio.gather(*workers)
+        finally:  # Not a TaskGroup, which would wrap the error in an ExceptionGroup.
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+            span.record(result.usage)
+    return result.finish()
+
+
+def _check_settings(model: object, task: object, **counts: int | None) -> None:
+    if not isinstance(model, EmbeddingModel):
+        raise RequestError("embed takes an embedding model: make one with provider.embedding(id).")
+    if task is not None and not (isinstance(task, str) and task):
+        raise RequestError(f'task must be a name such as "query" or "document", not {task!r}.')
+    for name, count in counts.items():
+        if count is not None:
+            _check_count(name, count)
+    if counts["dimensions"] and not model.profile.takes_dimensions:
+        raise RequestError(f"{model.id} gives vectors of one length only: leave out dimensions.")
+
+
+def _check_count(name: str, count: object) -> None:
+    if not isinstance(count, int) or isinstance(count, bool) or count < 1:
+        raise RequestError(f"{name} must be a whole number of at least 1, not {count!r}.")
+
+
+def _checked_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, bytes) or not isinstance(texts, Iterable):
+        raise RequestError(f"texts must be strings, not {type(texts).__name__}.")
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise RequestError(f"texts[{index}] is {type(text).__name__}, not a string.")
+        if not text:
+            raise RequestError(f"texts[{index}] is empty, and cannot be embedded.")
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise RequestError(f"texts[{index}] has an unpaired surrogate.") from None
+    return listed
+
+
+def _split(texts: Sequence[str], max_texts: int, max_tokens: float) -> Iterator[slice]:
+    """Runs of texts within both limits. A text that is over the limit by itself goes alone."""
+    start = tokens = 0
+    for index, text in enumerate(texts):
+        # No token is shorter than a byte, so this is an upper bound that needs no tokenizer.
+        most = len(text.encode()) + _MARKER_TOKENS
+        if index > start and (index - start == max_texts or tokens + most > max_tokens):
+            yield slice(start, index)
+            start, tokens = index, 0
+        tokens += most
+    if texts:
+        yield slice(start, len(texts))
+
+
+class _Result:
+    """Collects the replies of one call."""
+
+    def __init__(self, count: int, dimensions: int | None) -> None:
+        self.usage = Usage()
+        self._count = count
+        self._asked = dimensions
+        self._dimensions = dimensions or 0
+        self._values = array("f")
+        self._truncated: list[int] = []
+        self._warnings: list[str] = []
+
+    def warn(self, warning: str) -> None:
+        if warning not in self._warnings:
+            self._warnings.append(warning)
+            log.warning("%s", warning)
+
+    def checking(self, operation: Operation[Embedded], indexes: slice) -> Operation[Embedded]:
+        """`operation`, but refusing a reply that does not fit the texts or the other replies."""
+
+        def parse(data: Any, headers: Mapping[str, str]) -> Embedded:
+            try:
+                reply = operation.parse(data, headers)
+            except OverflowError:
+                raise DecodeError("The reply has a number too large for a float.") from None
+            self._check(reply.vectors, indexes.stop - indexes.start)
+            return reply
+
+        return evolve(operation, parse=parse)
+
+    def add(self, start: int, reply: Embedded) -> None:
+        size = self._dimensions
+        if not self._values:  # Allocated once, since growing it would copy it.
+            self._values = array("f", [0]) * (self._count * size)
+        for index, vector in enumerate(reply.vectors, start):
+            self._values[index * size : (index + 1) * size] = vector
+        self.usage += Usage(input_tokens=reply.tokens)
+        self._truncated += [start + position for position in reply.truncated]
+
+    def finish(self) -> Embeddings:
+        if cut := sorted(self._truncated):
+            named = ", ".join(f"texts[{index}]" for index in cut[:_MAX_NAMED])
+            more = f" and {len(cut) - _MAX_NAMED} more" if len(cut) > _MAX_NAMED else ""
+            self.warn(f"The provider embedded only the start of {named}{more}.")
+        vectors = Vectors(self._values, self._dimensions if self._count else 0)
+        return Embeddings(vectors, self.usage, tuple(self._warnings))
+
+    def _check(self, vectors: Sequence[Sequence[float]], count: int) -> None:
+        if len(vectors) != count:
+            raise DecodeError(f"The reply has {len(vectors)} vectors for {count} texts.")
+        for length in map(len, vectors):
+            if not length:
+                raise DecodeError("The reply has an empty vector.")
+            self._dimensions = self._dimensions or length
+            if length != self._dimensions:
+                why = "as asked: the server may ignore dimensions" if self._asked else "like others"
+                raise DecodeError(f"A vector has {length} numbers, not {self._dimensions} {why}.")
