@@ -6,6 +6,7 @@ from toolwire.errors import ConfigurationError
 from toolwire.protocols.messages import MESSAGES
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, with_version
+from toolwire.providers.models import ALL_FEATURES
 from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret
 
 _TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
@@ -20,7 +21,7 @@ class Anthropic(Provider):
     key_variables = ("ANTHROPIC_API_KEY",)
     key_header = "x-api-key"
     headers_variable = "ANTHROPIC_CUSTOM_HEADERS"
-    routes = (Route(MESSAGES),)
+    routes = (Route(MESSAGES, native=ALL_FEATURES),)
 
     def __init__(
         self,

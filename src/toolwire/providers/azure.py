@@ -14,6 +14,7 @@ from toolwire.protocols import embeddings
 from toolwire.protocols.messages import MESSAGES
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, with_version
+from toolwire.providers.models import ALL_FEATURES
 from toolwire.providers.openai import openai_routes
 from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret
 from toolwire.runtime.transport.http import http_url
@@ -48,7 +49,7 @@ class AzureClaude(_Resource):
 
     key_variables = ("ANTHROPIC_FOUNDRY_API_KEY", "AZURE_OPENAI_API_KEY")
     key_header = "x-api-key"
-    routes = (Route(MESSAGES),)
+    routes = (Route(MESSAGES, native=ALL_FEATURES),)
 
 
 class Azure(_Resource):

@@ -12,6 +12,7 @@ from toolwire.protocols import chat, converse, embeddings, messages, responses
 from toolwire.protocols.converse.families import quirks_for
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, is_switched_on
+from toolwire.providers.models import ALL_FEATURES
 from toolwire.providers.sigv4 import AwsCredentials, Signer, profile_region
 from toolwire.runtime.transport.auth import HttpRequest, Secret
 from toolwire.runtime.transport.http import http_url
@@ -152,7 +153,7 @@ class BedrockMantle(_Aws):
         routes = (
             Route(responses.RESPONSES, prefix=openai),
             Route(chat.CHAT, as_openai if profile.family == "gpt" else (), prefix=openai),
-            Route(messages.MESSAGES, prefix=anthropic),
+            Route(messages.MESSAGES, prefix=anthropic, native=ALL_FEATURES),
         )
         # Claude is served only over Messages.
         return routes[::-1] if profile.family == "claude" else routes

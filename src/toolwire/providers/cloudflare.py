@@ -84,7 +84,7 @@ class CloudflareGateway(Provider):
         openai, anthropic = self._prefixes
         return (
             evolve(_CHAT, strict=False),
-            evolve(openai_routes(profile)[0], prefix=openai),
+            evolve(openai_routes(profile)[0], prefix=openai, native=()),
             Route(MESSAGES, prefix=anthropic),
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import Enum
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from attrs import Factory, field, frozen
 
@@ -15,6 +15,16 @@ from toolwire.protocols.target import Target
 if TYPE_CHECKING:
     from toolwire.providers.base import Provider
     from toolwire.strict import Dialect
+
+
+Feature: TypeAlias = Literal["compaction", "tool_search"]
+"""Something in a vendor's own API that hosts which imitate it usually lack."""
+
+ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
+
+
+def _features(features: Iterable[Feature]) -> frozenset[Feature]:
+    return frozenset(features)
 
 
 def _quirks(quirks: Iterable[Enum]) -> frozenset[Enum]:
@@ -31,6 +41,8 @@ class Route:
         prefix: What comes between the base URL and the protocol's path.
         ignores: Settings that the server accepts but does not enforce: an output schema, or a
             tool chosen by name. These are sent, with a warning.
+        native: What the host does itself, and toolwire otherwise does locally. "tool_search"
+            covers namespaces too.
     """
 
     protocol: WireProtocol
@@ -38,6 +50,7 @@ class Route:
     strict: bool = field(default=True, kw_only=True)
     prefix: str = field(default="", kw_only=True)
     ignores: tuple[Literal["output", "tool_choice"], ...] = field(default=(), kw_only=True)
+    native: frozenset[Feature] = field(default=(), kw_only=True, converter=_features)
 
 
 @frozen

@@ -9,6 +9,7 @@ from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.protocols import chat, embeddings, responses
 from toolwire.providers.base import Model, Provider, Route
 from toolwire.providers.environment import from_environment
+from toolwire.providers.models import ALL_FEATURES
 from toolwire.runtime.transport.auth import Secret
 from toolwire.runtime.transport.http import http_url
 
@@ -19,9 +20,9 @@ LLAMA_RESPONSES = (*OPEN_RESPONSES.quirks, responses.Quirk.HIDES_TRUNCATION)
 
 _BILLING_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 _CHAT = (chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS)
-_EARLIER = (Route(responses.RESPONSES), Route(chat.CHAT, _CHAT))
+_EARLIER = (Route(responses.RESPONSES, native=ALL_FEATURES), Route(chat.CHAT, _CHAT))
 _WITH_BREAKPOINTS = (
-    Route(responses.RESPONSES, [responses.Quirk.CACHE_BREAKPOINTS]),
+    Route(responses.RESPONSES, [responses.Quirk.CACHE_BREAKPOINTS], native=ALL_FEATURES),
     Route(chat.CHAT, [*_CHAT, chat.Quirk.CACHE_BREAKPOINTS]),
 )
 

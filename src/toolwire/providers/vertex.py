@@ -14,6 +14,7 @@ from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, with_version
 from toolwire.providers.google import BEFORE_GEMINI_3
 from toolwire.providers.google_credentials import GoogleCredentials, Tokens
+from toolwire.providers.models import ALL_FEATURES
 from toolwire.runtime.transport.auth import HttpRequest, Secret
 
 _PROJECT_VARIABLES = ("GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID")
@@ -98,7 +99,12 @@ class Vertex(Provider):
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         quirks = [gemini.Quirk.NO_STORE, *(() if profile.signed_calls else BEFORE_GEMINI_3)]
         google = Route(gemini.GEMINI, quirks, prefix=self._google.prefix)
-        anthropic = Route(messages.MESSAGES, [messages.Quirk.VERTEX], prefix=self._anthropic.prefix)
+        anthropic = Route(
+            messages.MESSAGES,
+            [messages.Quirk.VERTEX],
+            prefix=self._anthropic.prefix,
+            native=ALL_FEATURES,
+        )
         return (anthropic,) if profile.family == "claude" else (google, anthropic)
 
     def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
