@@ -21,8 +21,8 @@ async def remote(request):
     await remote.stop()
 
 
-def rpc_error(status, code, message):
-    body = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": message}}
+def rpc_error(status, code, message, id=None):
+    body = {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}
     return {"status": status, "text": json.dumps(body), "content_type": "application/json"}
 
 
@@ -50,6 +50,7 @@ async def test_an_http_failure_is_raised_in_its_class_and_not_repeated(remote):
     failures = [
         ({"status": 401, "text": "bad token hunter2222"}, errors.AuthenticationError),
         (rpc_error(403, -32000, "Forbidden"), errors.AuthenticationError),
+        ({"status": 302, "headers": {"Location": "/login"}}, errors.ProviderError),
         ({"status": 413}, errors.ProviderError),
         ({"status": 400, "text": "<html>"}, errors.ProviderError),
         (rpc_error(500, -32603, "Internal"), errors.ServerError),
@@ -72,9 +73,9 @@ async def test_an_http_failure_is_raised_in_its_class_and_not_repeated(remote):
 @pytest.mark.parametrize("remote", ["json"], indirect=True)
 async def test_a_json_rpc_error_sent_as_a_400_goes_to_the_model(remote):
     async with connect(remote.target) as tools:
-        result = await call(tools, http=rpc_error(400, -32602, "No such city"))
+        result = await call(tools, http=rpc_error(400, -32602, "Unknown session of the court"))
     assert result.is_error
-    assert "No such city" in result.text
+    assert "Unknown session of the court" in result.text
 
 
 @pytest.mark.parametrize("raw", ['{"jsonrpc": "2.0", "id', '{"jsonrpc": "2.0", "id": 3}', "<html>"])
@@ -88,7 +89,7 @@ async def test_a_malformed_reply_ends_the_call(remote, raw):
 
 @pytest.mark.parametrize(
     "refusal",
-    [{"status": 404}, rpc_error(400, -32000, "Bad Request: No valid session ID provided")],
+    [{"status": 404}, rpc_error(400, -32000, "Bad Request: No valid session ID provided", id=4)],
 )
 async def test_calls_that_a_forgotten_session_turns_away_run_once_in_one_new_session(
     remote, refusal
@@ -149,6 +150,12 @@ async def test_a_server_that_keeps_losing_sessions_is_given_up_on(remote):
         with pytest.raises(errors.TransportError, match="404"):
             await call(tools, http={"status": 404})
     assert len(remote.calls) == 2
+
+
+async def test_half_an_emoji_in_the_arguments_arrives(remote):
+    async with connect(remote.target) as tools:
+        await call(tools, timeout=20, word="cut \ud83d")
+    assert remote.calls == [{"word": "cut \ud83d"}]
 
 
 async def test_a_call_that_times_out_leaves_the_session_usable(remote):

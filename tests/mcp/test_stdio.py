@@ -1,7 +1,6 @@
 """A stdio server that dies, babbles or answers badly."""
 
 import asyncio
-import json
 import logging
 import os
 import select
@@ -111,4 +110,4 @@ async def test_half_an_emoji_passes_both_ways(serve):
         result = await call(tools, reply={"result": {"content": [text("cut \ud83d")]}})
         assert result.text.startswith("cut ")
         assert not result.is_error
-        assert json.loads((await call(tools, n=10**30)).text)["arguments"] == {"n": 10**30}
+        assert (await seen(tools, word="\ud83d"))["arguments"] == {"word": "\ud83d"}

@@ -1,12 +1,13 @@
 """What servers say about their tools, and following their changes."""
 
 import copy
+import json
 
 import pytest
 from attrs import evolve
 
 from tests.mcp.support import call, over_http, sdk_server, seen
-from toolwire import ConfigurationError, Request, Tool, ToolProgress, ToolSearch
+from toolwire import ConfigurationError, Request, Tool, ToolCall, ToolProgress, dispatch
 from toolwire.core.definitions import full_name
 from toolwire.mcp import HttpServer, StdioServer, connect, follow_changes, trust_hints
 from toolwire.testing import Call, Reply
@@ -68,12 +69,12 @@ async def test_progress_arrives_as_events_if_asked_for(serve, client, server, pr
     assert values == (expected if progress else [])
 
 
-async def test_defer_and_namespace(serve, client, server):
+async def test_defer_and_namespace(serve):
     async with connect(serve(["echo", "n" * 64]), defer=True, namespace="wiki") as tools:
         assert {(tool.defer, tool.namespace) for tool in tools} == {(True, "wiki")}
         assert [len(full_name(tool)) for tool in tools] == [len("wiki_echo"), 64]
-        body = client.prepare(server.model(), Request("Go.", tools=[*tools, ToolSearch()])).body
-    assert body["tools"]
+        called = ToolCall("c1", "echo", {}, namespace="wiki")
+        assert json.loads((await dispatch(tools, called)).text)["name"] == "echo"
 
 
 async def test_a_run_follows_changes_and_keeps_the_applications_choices(serve, client, server):

@@ -36,7 +36,7 @@ class SessionFile:
         except UnicodeDecodeError as error:
             problem = f"Byte {error.start} is not text. Save it as UTF-8."
         except HistoryError as error:
-            problem = str(error)
+            problem = f"{str(error).rstrip('.')}."
         raise HistoryError(f"{self._shown}: {problem} The file was left as it is.")
 
     def save(self, state: RunState) -> None:

@@ -20,6 +20,7 @@ from toolwire import errors
 from toolwire.mcp.config import HttpServer
 from toolwire.mcp.diagnostics import Diagnostics
 from toolwire.mcp.exchange import Exchange, SessionLostError, current_exchange
+from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.transport.failures import parse_error_body, provider_error
 
@@ -32,6 +33,8 @@ _NO_SESSION = re.compile(
     r"|session.{0,40} (not found|expired|required)|not initiali[sz]ed",
     re.IGNORECASE,
 )
+# With these codes, such words may be the tool's own, about some other session.
+_TOOL_ERRORS = (types.INVALID_PARAMS, types.INTERNAL_ERROR)
 # Other classes describe a request to a model, such as one that overflows its context.
 _CLASSES = (
     errors.AuthenticationError,
@@ -68,9 +71,21 @@ class _Client(httpx2.AsyncClient):
         super().__init__(headers=server.headers, timeout=_TIMEOUT, limits=pool)
         self._server, self._diagnostics, self._limits = server, diagnostics, limits
 
+    def build_request(self, method: str, url: Any, **options: Any) -> httpx2.Request:
+        if (message := options.pop("json", None)) is not None:
+            # httpx2's encoder fails on half an emoji, which would end the whole session.
+            options["content"] = jsonio.dumps(message)
+            options["headers"] = {"content-type": "application/json"} | (
+                options.get("headers") or {}
+            )
+        return super().build_request(method, url, **options)
+
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if request.method != "POST":
-            return await super().send(request, **options)
+            response = await super().send(request, **options)
+            if request.method == "DELETE" and response.status_code in (400, 404):
+                response.status_code = 204  # The session is gone already, which needs no warning.
+            return response
         message = json.loads(request.content)
         # Nobody waits for a notification or a response, so their failures are dropped.
         exchange = current_exchange.get() if {"id", "method"} <= message.keys() else Exchange()
@@ -87,7 +102,10 @@ class _Client(httpx2.AsyncClient):
         sent_before, exchange.sent = exchange.sent, True
         try:
             response = await super().send(request, **options)
-            if response.is_redirect:
+            # At the start, the SDK's message about a redirect says what to correct in the URL.
+            if response.is_redirect and (
+                _is_followed(response) or message.get("method") != "tools/call"
+            ):
                 exchange.sent = sent_before
                 return response
             if response.is_success and (self._server.sse or _is_stream(response)):
@@ -102,7 +120,7 @@ class _Client(httpx2.AsyncClient):
             return response  # An older server refuses this probe, and the SDK then falls back.
         if response.is_success:
             self._check_reply(response, message)
-        elif message.get("method") != "initialize" and self._lost_session(response, message):
+        elif message.get("method") != "initialize" and self._lost_session(response):
             exchange.sent = sent_before
             raise SessionLostError(f"it no longer has the session (HTTP {response.status_code})")
         elif self._server.sse or not _is_refusal(response):
@@ -137,7 +155,7 @@ class _Client(httpx2.AsyncClient):
         if not (answers or "error" in reply):
             raise self._diagnostics.malformed(response.text)
 
-    def _lost_session(self, response: httpx2.Response, request: Any) -> bool:
+    def _lost_session(self, response: httpx2.Response) -> bool:
         """Whether the server turned the request away unread, as one does after a restart."""
         if response.status_code == 404:
             return self._server.sse or MCP_SESSION_ID in response.request.headers
@@ -146,9 +164,7 @@ class _Client(httpx2.AsyncClient):
         code = _error_code(response)
         if code == types.UNSUPPORTED_PROTOCOL_VERSION:
             return True
-        # An error under the request's own id may be the tool's, and about some other session.
-        is_answer = code is not None and _json(response).get("id") == request.get("id")
-        return not is_answer and bool(_NO_SESSION.search(response.text))
+        return code not in _TOOL_ERRORS and bool(_NO_SESSION.search(response.text))
 
 
 def status_error(
@@ -167,6 +183,12 @@ def status_error(
     )
     error.headers = response.headers
     return diagnostics.redacted(error)
+
+
+def _is_followed(redirect: httpx2.Response) -> bool:
+    """Whether the SDK follows it. One to a login page, for instance, it does not."""
+    target = redirect.next_request
+    return bool(target and target.method == "POST" and target.url.netloc == redirect.url.netloc)
 
 
 def _is_refusal(response: httpx2.Response) -> bool:

@@ -71,6 +71,9 @@ class ReplyReader:
             del self._line[_END_BYTES:-_END_BYTES]
 
     def _parse(self, line: str) -> types.JSONRPCMessage | None:
+        if "{" not in line:
+            self._diagnostics.record(line)
+            return None
         # A banner printed without a newline runs into the next message.
         start = None if line.startswith("{") else _REPLY_START.search(line)
         try:

@@ -10,7 +10,7 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Self, TextIO
+from typing import Any, Self, TextIO, cast
 
 import anyio
 from anyio.abc import ObjectSendStream, Process
@@ -168,7 +168,7 @@ async def _start(server: StdioServer, errors: TextIO) -> Process:
 
         env = {name.upper(): value for name, value in env.items()}  # Names ignore case there.
         command = get_windows_executable_command(command)
-        return await create_windows_process(command, args, env, errors, server.cwd)
+        return cast(Process, await create_windows_process(command, args, env, errors, server.cwd))
     return await anyio.open_process(
         [command, *args], env=env, stderr=errors, cwd=server.cwd, start_new_session=True
     )
