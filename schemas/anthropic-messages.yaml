@@ -23,6 +23,20 @@ paths:
               schema: {$ref: "#/components/schemas/Message"}
             text/event-stream:
               schema: {$ref: "#/components/schemas/StreamEvent"}
+  /messages/count_tokens:
+    post:
+      operationId: countTokens
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CountTokens"}
+      responses:
+        "200":
+          description: The number of input tokens.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TokenCount"}
 
 components:
   schemas:
@@ -453,3 +467,28 @@ components:
       properties:
         type: {const: citations_delta}
         citation: {$ref: "#/components/schemas/Citation"}
+
+    # Other operations
+
+    CountTokens:
+      description: The part of a request that counts as input.
+      type: object
+      properties:
+        model: {type: string}
+        anthropic_version: {description: Only on Vertex., type: string}
+        system: {type: array, items: {$ref: "#/components/schemas/TextBlock"}}
+        messages: {type: array, items: {$ref: "#/components/schemas/InputMessage"}}
+        tools: {type: array, items: {$ref: "#/components/schemas/Tool"}}
+        tool_choice: {$ref: "#/components/schemas/ToolChoice"}
+        thinking: {$ref: "#/components/schemas/ThinkingOptions"}
+        output_config: {$ref: "#/components/schemas/OutputConfig"}
+        cache_control: {$ref: "#/components/schemas/CacheControl"}
+        context_management: {type: object}
+        mcp_servers: {type: array, items: {type: object}}
+        speed: {type: string, enum: [standard, fast]}
+
+    TokenCount:
+      type: object
+      required: [input_tokens]
+      properties:
+        input_tokens: {type: integer}

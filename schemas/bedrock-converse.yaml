@@ -47,6 +47,22 @@ paths:
                   - $ref: "#/components/schemas/ContentBlockStop"
                   - $ref: "#/components/schemas/MessageStop"
                   - $ref: "#/components/schemas/Metadata"
+  /model/{modelId}/count-tokens:
+    post:
+      operationId: countTokens
+      parameters:
+        - {name: modelId, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CountTokens"}
+      responses:
+        "200":
+          description: The number of input tokens.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TokenCount"}
 
 components:
   schemas:
@@ -505,3 +521,32 @@ components:
       properties:
         usage:
           anyOf: [{$ref: "#/components/schemas/Usage"}, {type: "null"}]
+
+    # Other operations
+
+    CountTokens:
+      type: object
+      required: [input]
+      properties:
+        input: {$ref: "#/components/schemas/CountedInput"}
+
+    CountedInput:
+      type: object
+      required: [converse]
+      properties:
+        converse: {$ref: "#/components/schemas/CountedRequest"}
+
+    CountedRequest:
+      description: The part of a request that counts as input.
+      type: object
+      properties:
+        system: {type: array, items: {$ref: "#/components/schemas/ContentBlock"}}
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        toolConfig: {$ref: "#/components/schemas/ToolConfig"}
+        additionalModelRequestFields: {type: object}
+
+    TokenCount:
+      type: object
+      required: [inputTokens]
+      properties:
+        inputTokens: {type: integer}

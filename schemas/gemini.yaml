@@ -36,6 +36,22 @@ paths:
               schema:
                 type: array
                 items: {$ref: "#/components/schemas/GenerateContentResponse"}
+  /models/{model}:countTokens:
+    post:
+      operationId: countTokens
+      parameters:
+        - {name: model, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CountTokens"}
+      responses:
+        "200":
+          description: The number of input tokens.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TokenCount"}
 
 components:
   requestBodies:
@@ -347,3 +363,21 @@ components:
         groundingChunkIndices:
           type: [array, "null"]
           items: {type: integer}
+
+    # Other operations
+
+    CountTokens:
+      description: Google takes a whole request, with its model. Vertex takes the other fields.
+      type: object
+      properties:
+        generateContentRequest: {type: object}
+        systemInstruction: {$ref: "#/components/schemas/Content"}
+        contents: {type: array, items: {$ref: "#/components/schemas/Content"}}
+        tools: {type: array, items: {$ref: "#/components/schemas/Tool"}}
+        generationConfig: {type: object}
+
+    TokenCount:
+      type: object
+      required: [totalTokens]
+      properties:
+        totalTokens: {type: integer}

@@ -41,6 +41,34 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Response"}
+  /responses/input_tokens:
+    post:
+      operationId: countTokens
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CountTokens"}
+      responses:
+        "200":
+          description: The number of input tokens.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TokenCount"}
+  /responses/compact:
+    post:
+      operationId: compact
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Compact"}
+      responses:
+        "200":
+          description: The items that replace the input.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Compacted"}
 
 components:
   responses:
@@ -596,3 +624,43 @@ components:
         sequence_number: {type: [integer, "null"]}
         item_id: {type: [string, "null"]}
         output_index: {type: [integer, "null"]}
+
+    # Other operations
+
+    CountTokens:
+      description: The part of a request that counts as input.
+      type: object
+      properties:
+        model: {type: string}
+        instructions: {type: string}
+        input: {type: array, items: {$ref: "#/components/schemas/InputItem"}}
+        tools: {type: array, items: {$ref: "#/components/schemas/Tool"}}
+        tool_choice: {anyOf: [{type: string, enum: [auto, none, required]}, {$ref: "#/components/schemas/ToolChoice"}]}
+        parallel_tool_calls: {type: boolean}
+        text: {$ref: "#/components/schemas/TextOptions"}
+        reasoning: {$ref: "#/components/schemas/ReasoningOptions"}
+        conversation: {type: string}
+        previous_response_id: {type: string}
+        truncation: {type: string, enum: [auto, disabled]}
+
+    TokenCount:
+      type: object
+      required: [input_tokens]
+      properties:
+        input_tokens: {type: integer}
+
+    Compact:
+      description: The part of a request that a compaction takes.
+      type: object
+      properties:
+        model: {type: string}
+        instructions: {type: string}
+        input: {type: array, items: {$ref: "#/components/schemas/InputItem"}}
+        previous_response_id: {type: string}
+        prompt_cache_key: {type: string}
+
+    Compacted:
+      type: object
+      required: [output]
+      properties:
+        output: {type: array, items: {type: object}}

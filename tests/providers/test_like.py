@@ -19,6 +19,7 @@ CLAUDE = "claude-sonnet-5"
         ("openai", "gpt-5.6"),
         ("azure", "gpt-5.6"),
         ("azure", CLAUDE),
+        ("bedrock", f"us.anthropic.{CLAUDE}"),
         ("bedrock-mantle", f"anthropic.{CLAUDE}"),
         ("cloudflare-gateway/responses", "gpt-5.6"),
         ("github-copilot", "gpt-5.5"),

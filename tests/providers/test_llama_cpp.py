@@ -13,7 +13,7 @@ def test_what_it_ignores_is_sent_with_a_warning(protocol):
     prepared = Client().prepare(LlamaCpp().model("m", protocol), request)
     assert "ping" in str(prepared.body["tool_choice"])
     assert "chosen by name" in prepared.warnings[0]
-    assert len(prepared.warnings) == (1 if protocol == "chat" else 2)
+    assert len(prepared.warnings) == 2  # Over Chat, the schema would keep it from calling.
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from importlib.metadata import version
 from toolwire.cli.terminal import printable
 from toolwire.errors import ToolwireError
 
-_COMMANDS = ("demo", "chat", "check")
+_COMMANDS = ("demo", "chat", "check", "model")
 
 # Exit statuses. The first two are what shells report after SIGINT and SIGPIPE.
 _INTERRUPTED = 130

@@ -10,11 +10,13 @@ from urllib.parse import quote, urlencode
 
 from attrs import evolve, field, frozen
 
+from toolwire.client.policies import apply_policies, check_model
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.protocols.decoding.assembler import Restore
-from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.encoding.adapting import valid_text
+from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.importing.kept import resolve_settings
 from toolwire.providers.base import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
@@ -61,51 +63,51 @@ def plan(
     model: Model, request: Request[Any] | str, policies: Sequence[Policy], *, stream: bool
 ) -> Plan:
     """Apply the policies, and convert the request to the model's protocol."""
-    request = apply_policies(model, request, policies)
+    check_model(model)
     protocol = model.protocol
+    request = apply_policies(model, resolve_settings(to_request(request), protocol), policies)
     draft = Draft(
         request=request,
-        target=model.target,
+        scope=Scope(model.target, list(dict.fromkeys(request.warnings))),
         stream=stream,
         system=list(request.system),
         messages=list(request.messages),
         tools=[],
         cache_tools=request.cache_tools,
         output=None,
-        warnings=list(dict.fromkeys(request.warnings)),
+        overrides=overrides(request, model),
     )
     restorers = _offer_tools(draft, model)
     _check_tools(draft, protocol.max_name_length)
     _check_settings(draft, model)
+    dialect = protocol.dialect_for(model.profile)
     if request.output is not None:
         from toolwire.tools.output import offer_output
 
         always = protocol.always_strict_output
-        draft.output = offer_output(request.output, protocol.dialect, always_strict=always)
+        draft.output = offer_output(request.output, dialect, always_strict=always)
+    if dialect and (draft.output or any(getattr(tool, "strict", None) for tool in draft.tools)):
+        from toolwire.protocols.encoding.budgets import check_budgets
+
+        check_budgets(draft, dialect)
 
     lowered = protocol.lower(draft)
-    body = unstructure(lowered.body)
-    body = _merge(body, _options(request.options, model))
-    body = _merge(body, unstructure(dict(request.extra_body or {})))
+    body = merge(unstructure(lowered.body), draft.overrides)
     query = {**lowered.query, **(request.extra_query or {})}
     sources = (lowered.headers, model.provider.headers(model, request), request.extra_headers or {})
     headers = {name.lower(): value for source in sources for name, value in source.items()}
+    for name, items in lowered.listed.items():
+        given = [item.strip() for item in headers.get(name, "").split(",")]
+        headers[name] = ",".join(dict.fromkeys(filter(None, [*given, *items])))
     url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
-    return Plan(model, PreparedRequest(url, body, headers, tuple(draft.warnings)), draft, restorers)
+    prepared = PreparedRequest(url, body, headers, tuple(draft.scope.warnings))
+    return Plan(model, prepared, draft, restorers)
 
 
-def apply_policies(
-    model: Model, request: Request[Any] | str, policies: Sequence[Policy]
-) -> Request[Any]:
-    """The request as the policies leave it for this model."""
-    if not isinstance(model, Model):
-        raise RequestError('model must be a Model, such as providers.model("openai:gpt-5.5").')
-    request = resolve_settings(to_request(request), model.protocol)
-    for policy in policies:
-        request = policy(request, model)
-        if not isinstance(request, Request):
-            raise RequestError(f"The policy {policy!r} did not return a Request.")
-    return request
+def carries_strict(model: Model) -> bool:
+    """Whether a tool's `strict` reaches this model, as a flag or as a mode of the request."""
+    spoken = model.dialect or (model.protocol.strict_mode and model.route.strict)
+    return bool(spoken) and "strict" not in model.profile.refuses
 
 
 def to_request(request: Request[Any] | str) -> Request[Any]:
@@ -122,7 +124,8 @@ def extend_url(url: str, path: str, query: Mapping[str, str] | None = None) -> s
 
 def _offer_tools(draft: Draft, model: Model) -> dict[str, Restore]:
     """Fill `draft.tools`. Returns an argument restorer for each tool converted to strict."""
-    dialect, restorers = model.dialect, {}
+    strict, restorers = carries_strict(model), {}
+    dialect = model.dialect if strict else None
     for tool in draft.request.tools:
         if isinstance(tool, Tool):
             definition, restore = tool.offer(dialect)
@@ -138,7 +141,10 @@ def _offer_tools(draft: Draft, model: Model) -> dict[str, Restore]:
             definition = tool if isinstance(tool, ToolDefinition) else tool.definition
             if not isinstance(definition.strict, bool | None):
                 raise RequestError(f"Tool {tool.name!r}: strict must be True, False or None.")
-        draft.tools.append(definition if dialect else _without_strict(draft, definition))
+        description = definition.description and valid_text(draft.scope, definition.description)
+        if description is not definition.description:
+            definition = evolve(definition, description=description)
+        draft.tools.append(definition if strict else _without_strict(draft, definition))
     return restorers
 
 
@@ -181,6 +187,11 @@ def _check_settings(draft: Draft, model: Model) -> None:
         draft.warn(f"{name} ignores an output schema over {model.protocol.name}.")
 
 
+def overrides(request: Request[Any], model: Model) -> JsonObject:
+    """The request's `options` and `extra_body`, as the JSON that is merged over the body."""
+    return merge(_options(request.options, model), unstructure(dict(request.extra_body or {})))
+
+
 def _options(options: object, model: Model) -> JsonObject:
     if options is None:
         return {}
@@ -194,10 +205,10 @@ def _options(options: object, model: Model) -> JsonObject:
     return settings
 
 
-def _merge(base: JsonObject, extra: JsonObject) -> JsonObject:
+def merge(base: JsonObject, extra: JsonObject) -> JsonObject:
     """Objects merge key by key, and anything else replaces. Neither argument is changed."""
     merged = dict(base)
     for key, value in extra.items():
         both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both else value
+        merged[key] = merge(base[key], value) if both else value
     return merged

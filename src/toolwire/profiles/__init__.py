@@ -13,14 +13,23 @@ from toolwire.profiles import claude, gemini, gpt, others
 from toolwire.profiles.converse import ConverseQuirk
 from toolwire.profiles.profile import EFFORTS, UNKNOWN, Profile, Setting
 
-__all__ = ["EFFORTS", "UNKNOWN", "ConverseQuirk", "Profile", "Setting", "profile_for"]
+__all__ = [
+    "EFFORTS",
+    "UNKNOWN",
+    "ConverseQuirk",
+    "Profile",
+    "Setting",
+    "base_model_id",
+    "profile_for",
+]
 
 _ROWS = (*claude.ROWS, *gpt.ROWS, *gemini.ROWS, *others.ROWS)
 
 # Hosts write version 4.5 as 4-5, 4_5 or 4p5. Dates and sizes (4-20250514, 3-8b) are left alone.
 _VERSION_POINT = re.compile(r"(?<=\d)[-_p](?=\d{1,2}(?![\da-z]))")
 _VERSION_FIRST = re.compile(r"claude-([\d.]+)-(opus|sonnet|haiku)")
-_BEDROCK_MAKER = re.compile(r"(?:(?:[a-z]{2}|us-gov|apac|global)\.)?([a-z]+)\.[a-z]")
+_BEDROCK_REGION = re.compile(r"^(?:[a-z]{2}|us-gov|apac|global)\.(?=[a-z0-9]+\.)")
+_BEDROCK_MAKER = re.compile(r"([a-z]+)\.[a-z]")
 
 
 @lru_cache(maxsize=256)
@@ -32,5 +41,10 @@ def profile_for(id: str) -> Profile:
         # A row matches whole words and whole version numbers: "gpt-5" is not in "gpt-5.1".
         if re.search(rf"(?<![a-z0-9])(?:{pattern})(?!(?<=\d)\.?\d)", name):
             return profile
-    maker = _BEDROCK_MAKER.match(name)
+    maker = _BEDROCK_MAKER.match(base_model_id(name))
     return evolve(UNKNOWN, maker=maker[1]) if maker else UNKNOWN
+
+
+def base_model_id(id: str) -> str:
+    """A Bedrock id without the region, such as "us.", that makes it an inference profile's."""
+    return _BEDROCK_REGION.sub("", id)

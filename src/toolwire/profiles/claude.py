@@ -15,6 +15,7 @@ _V3 = Profile(
     output_limit=4096,
     default_max_tokens=4096,
     efforts=(),
+    thinking="budget",
     dialect="anthropic",
     image_types=COMMON_IMAGES,
     refused_files={"audio/", "video/"},
@@ -27,6 +28,8 @@ _V3 = Profile(
     call_ids="plain",
     blank_text=False,
     prefill="trimmed",
+    compacts=False,
+    searches_tools=False,
     converse={
         Converse.NO_CACHE_POINTS,
         Converse.NO_CACHE_TTL,
@@ -47,7 +50,6 @@ _V4 = evolve(
     _V3_5,
     output_limit=64_000,
     efforts=EFFORTS,
-    thinking="budget",
     refuses_while_reasoning={"temperature", "top_k", "forced_tool"},
     min_top_p_while_reasoning=0.95,
 )
@@ -55,6 +57,7 @@ _V4_5 = evolve(
     _V4,
     default_max_tokens=64_000,
     refuses={"temperature_with_top_p"},
+    searches_tools=True,
     converse=_V4.converse - {Converse.NO_CACHE_TTL, Converse.NO_STRICT},
 )
 _V4_6 = evolve(
@@ -67,6 +70,7 @@ _V4_6 = evolve(
     refuses_while_reasoning={"temperature", "top_k"},
     max_images=600,
     prefill="never",
+    compacts=True,
 )
 _V4_7 = evolve(
     _V4_6,

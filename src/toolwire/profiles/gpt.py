@@ -16,6 +16,7 @@ _V4O = Profile(
     image_types=COMMON_IMAGES,
     refused_files={"audio/", "video/"},
     call_ids="short",
+    searches_tools=False,
     mantle_openai_path=True,
     converse=RECENT | {Converse.NO_SAMPLING, Converse.NO_DOCUMENTS, Converse.NESTED_EFFORT},
 )
@@ -39,7 +40,7 @@ _V5 = evolve(
 )
 _V5_1 = evolve(_V5, efforts=efforts("none", "high"), reasons_by_default=False, refuses=())
 _V5_2 = evolve(_V5_1, efforts=efforts("none", "xhigh"))
-_V5_4_SMALL = evolve(_V5_2, chat_tools="without_reasoning")
+_V5_4_SMALL = evolve(_V5_2, chat_tools="without_reasoning", searches_tools=True)
 _V5_4 = evolve(_V5_4_SMALL, context_limit=922_000)
 _V5_5 = evolve(_V5_4, reasons_by_default=True, chat_tools="without_effort")
 _V5_6 = evolve(
@@ -60,6 +61,7 @@ _OSS = Profile(
     reasons_by_default=True,
     image_types=(),
     refused_files={"audio/", "video/"},
+    searches_tools=False,
     converse=RECENT | {Converse.FLAT_EFFORT},
 )
 
@@ -79,13 +81,14 @@ ROWS: Rows = (
     (r"gpt-5-search", evolve(_V5, efforts=())),
     (r"gpt-5-pro", evolve(_V5, output_limit=272_000, efforts=["high"])),
     (r"gpt-5\.2-pro", _PRO),
-    (r"gpt-5\.[45]-pro", evolve(_PRO, context_limit=922_000)),
+    (r"gpt-5\.[45]-pro", evolve(_PRO, context_limit=922_000, searches_tools=True)),
     (r"gpt-5(\.1)?-codex", evolve(_V5, efforts=None)),
     (r"gpt-5-mini", evolve(_V5, copilot_responses=False)),
     (r"gpt-5", _V5),
     (r"gpt-5\.1", _V5_1),
     (r"gpt-5\.[23]", _V5_2),
-    (r"gpt-5\.4-(mini|nano)", _V5_4_SMALL),
+    (r"gpt-5\.4-nano", evolve(_V5_4_SMALL, searches_tools=False)),
+    (r"gpt-5\.4-mini", _V5_4_SMALL),
     (r"gpt-5\.4", _V5_4),
     (r"gpt-5\.5", _V5_5),
     (r"gpt-5\.6-cyber", evolve(_V5_6, context_limit=272_000)),

@@ -155,6 +155,13 @@ class Profile:
     caches_instructions: bool = True
     """Over Responses, `instructions` come first. If not, system text goes in a message."""
 
+    # Features, where the host has them
+
+    compacts: bool = True
+    """The provider can summarise a conversation for it on demand, and it reads the result."""
+    searches_tools: bool = True
+    """It can use the provider's own tool search."""
+
     # What particular hosts need to know
 
     cache_breakpoints: bool = False

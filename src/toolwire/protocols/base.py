@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -25,12 +25,17 @@ _load = cache(import_module)
 
 
 class Lowered(NamedTuple):
-    """A request converted to one protocol's wire format. `path` is percent-encoded."""
+    """A request converted to one protocol's wire format. `path` is percent-encoded.
+
+    Attributes:
+        listed: Items that a header's comma-separated list must have, whoever else sets that header.
+    """
 
     path: str
     body: WireModel
     headers: Mapping[str, str] = {}
     query: Mapping[str, str] = {}
+    listed: Mapping[str, Sequence[str]] = {}
 
 
 class Decoder(Protocol):
@@ -56,6 +61,7 @@ class WireProtocol:
     Attributes:
         dialect: Whose rules strict schemas follow; `None` if there is no `strict` flag.
         always_strict_output: An output schema must follow those rules even if `strict` is not set.
+        strict_mode: Tools have no flag, but a request whose tools are all strict has a mode.
         stateful: The server can keep a conversation, for `previous_response_id` to continue.
     """
 
@@ -65,6 +71,7 @@ class WireProtocol:
     always_strict_output: bool = field(default=False, repr=False)
     stateful: bool = field(default=False, repr=False)
     framer: Callable[[int], Framer] = field(default=SseFramer, repr=False)
+    strict_mode: bool = field(default=False, repr=False, kw_only=True)
 
     @property
     def options_type(self) -> type[WireModel]:

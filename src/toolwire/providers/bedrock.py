@@ -9,7 +9,6 @@ from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
 from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.protocols import chat, converse, embeddings, messages, responses
-from toolwire.protocols.converse.families import quirks_for
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, is_switched_on
 from toolwire.providers.models import ALL_FEATURES
@@ -133,7 +132,7 @@ class Bedrock(_Aws):
         return from_environment(self.url_variable, "AWS_ENDPOINT_URL")
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
-        quirks = quirks_for(id)
+        quirks = profile.converse
         return (Route(converse.CONVERSE, quirks, strict=converse.Quirk.NO_STRICT not in quirks),)
 
 

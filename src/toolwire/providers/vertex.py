@@ -97,7 +97,8 @@ class Vertex(Provider):
         return self._google.base_url
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
-        quirks = [gemini.Quirk.NO_STORE, *(() if profile.signed_calls else BEFORE_GEMINI_3)]
+        own = (gemini.Quirk.NO_STORE, gemini.Quirk.VERTEX)
+        quirks = [*own, *(() if profile.signed_calls else BEFORE_GEMINI_3)]
         google = Route(gemini.GEMINI, quirks, prefix=self._google.prefix)
         anthropic = Route(
             messages.MESSAGES,

@@ -60,6 +60,25 @@ class CitationsDelta(WireModel):
 
 
 @model
+class CountTokens(WireModel):
+    """The part of a request that counts as input."""
+
+    model: str | Unset = UNSET
+    anthropic_version: str | Unset = UNSET
+    """Only on Vertex."""
+    system: list[TextBlock] | Unset = UNSET
+    messages: list[InputMessage] | Unset = UNSET
+    tools: list[Tool] | Unset = UNSET
+    tool_choice: ToolChoice | Unset = UNSET
+    thinking: ThinkingOptions | Unset = UNSET
+    output_config: OutputConfig | Unset = UNSET
+    cache_control: CacheControl | Unset = UNSET
+    context_management: dict[str, Any] | Unset = UNSET
+    mcp_servers: list[dict[str, Any]] | Unset = UNSET
+    speed: Literal["standard", "fast"] | str | Unset = UNSET
+
+
+@model
 class CreateMessage(WireModel):
     model: str | Unset = UNSET
     """Required, except on Vertex, which takes it in the path."""
@@ -275,6 +294,11 @@ class ThinkingOptions(WireModel):
     """Whether the thinking is shown. Recent models omit it unless asked."""
     block_binding: dict[str, Any] | Unset = UNSET
     """What to do with thinking whose history has since been edited (beta)."""
+
+
+@model
+class TokenCount(WireModel):
+    input_tokens: int
 
 
 @model

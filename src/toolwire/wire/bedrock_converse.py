@@ -155,6 +155,28 @@ class ConverseResponse(WireModel):
 
 
 @model
+class CountTokens(WireModel):
+    input: CountedInput
+
+
+@model
+class CountedInput(WireModel):
+    converse: CountedRequest
+
+
+@model
+class CountedRequest(WireModel):
+    """The part of a request that counts as input."""
+
+    system: list[ContentBlock] | Unset = UNSET
+    messages: list[Message] | Unset = UNSET
+    tool_config: ToolConfig | Unset = wire("toolConfig", default=UNSET)
+    additional_model_request_fields: dict[str, Any] | Unset = wire(
+        "additionalModelRequestFields", default=UNSET
+    )
+
+
+@model
 class Delta(WireModel):
     text: str | Unset | None = UNSET
     tool_use: ToolUseDelta | Unset | None = wire("toolUse", default=UNSET)
@@ -326,6 +348,11 @@ class TextBlock(WireModel):
 class TextFormat(WireModel):
     type: Literal["json_schema"] = "json_schema"
     structure: FormatStructure
+
+
+@model
+class TokenCount(WireModel):
+    input_tokens: int = wire("inputTokens")
 
 
 @model

@@ -43,6 +43,17 @@ class Content(WireModel):
 
 
 @model
+class CountTokens(WireModel):
+    """Google takes a whole request, with its model. Vertex takes the other fields."""
+
+    generate_content_request: dict[str, Any] | Unset = wire("generateContentRequest", default=UNSET)
+    system_instruction: Content | Unset = wire("systemInstruction", default=UNSET)
+    contents: list[Content] | Unset = UNSET
+    tools: list[Tool] | Unset = UNSET
+    generation_config: dict[str, Any] | Unset = wire("generationConfig", default=UNSET)
+
+
+@model
 class FileData(WireModel):
     mime_type: str | Unset | None = wire("mimeType", default=UNSET)
     file_uri: str | Unset | None = wire("fileUri", default=UNSET)
@@ -248,6 +259,11 @@ class ThinkingConfig(WireModel):
     thinking_level: Literal["MINIMAL", "LOW", "MEDIUM", "HIGH", "XHIGH"] | str | Unset = wire(
         "thinkingLevel", default=UNSET
     )
+
+
+@model
+class TokenCount(WireModel):
+    total_tokens: int = wire("totalTokens")
 
 
 @model

@@ -50,6 +50,39 @@ class CodeInterpreterTool(WireModel):
 
 
 @model
+class Compact(WireModel):
+    """The part of a request that a compaction takes."""
+
+    model: str | Unset = UNSET
+    instructions: str | Unset = UNSET
+    input: list[InputItem] | Unset = UNSET
+    previous_response_id: str | Unset = UNSET
+    prompt_cache_key: str | Unset = UNSET
+
+
+@model
+class Compacted(WireModel):
+    output: list[dict[str, Any]]
+
+
+@model
+class CountTokens(WireModel):
+    """The part of a request that counts as input."""
+
+    model: str | Unset = UNSET
+    instructions: str | Unset = UNSET
+    input: list[InputItem] | Unset = UNSET
+    tools: list[Tool] | Unset = UNSET
+    tool_choice: Literal["auto", "none", "required"] | str | ToolChoice | Unset = UNSET
+    parallel_tool_calls: bool | Unset = UNSET
+    text: TextOptions | Unset = UNSET
+    reasoning: ReasoningOptions | Unset = UNSET
+    conversation: str | Unset = UNSET
+    previous_response_id: str | Unset = UNSET
+    truncation: Literal["auto", "disabled"] | str | Unset = UNSET
+
+
+@model
 class CreateResponse(WireModel):
     model: str
     instructions: str | Unset = UNSET
@@ -422,6 +455,11 @@ class ResponsesOptions(WireModel):
 class TextOptions(WireModel):
     format: JsonSchemaFormat | Unset = UNSET
     verbosity: Literal["low", "medium", "high"] | str | Unset = UNSET
+
+
+@model
+class TokenCount(WireModel):
+    input_tokens: int
 
 
 @model

@@ -67,7 +67,7 @@ FEATURES = {
         top_p=0.5,
         seed=0,
         stop="END",
-        reasoning_effort="low",
+        reasoning_effort="none",
         prompt_cache_key="k",
         store=False,
     ),
@@ -86,7 +86,7 @@ FEATURES = {
     "tools": Request("Hi", tools=[WEATHER], tool_choice=WEATHER, parallel_tool_calls=False),
     "freeform": Request("Hi", tools=[SQL], tool_choice=SQL),
     "output": Request("Hi", output=Output(Place, strict=True, description="Where")),
-    "media": user("Look", evolve(PNG, detail="low"), PDF, File(b"ID3", "audio/mpeg")),
+    "media": user("Look", evolve(PNG, detail="low"), PDF),
     "media in a result": exchange(["Here", PNG, PDF]),
     "freeform call": exchange("Rain", ToolCall("c", "sql", None, "SELECT 1", freeform=True)),
     "later system": exchange("Rain", CALL, Message.system("Now in French"), "More"),
@@ -98,6 +98,11 @@ FEATURES = {
 @pytest.mark.parametrize("feature", FEATURES)
 def test_each_feature_fits_openais_document(feature):
     assert openai_violations(prepare(FEATURES[feature]).body) == []
+
+
+def test_audio_fits_openais_document():
+    body = prepare(user("Listen", File(b"ID3", "audio/mpeg")), "openai/chat:gpt-audio").body
+    assert openai_violations(body) == []
 
 
 @pytest.mark.parametrize("feature", FEATURES)
@@ -146,7 +151,7 @@ def test_settings_are_sent_even_if_they_are_zero_or_false():
         "top_p": 0.5,
         "seed": 0,
         "stop": ["END"],
-        "reasoning_effort": "low",
+        "reasoning_effort": "none",
         "prompt_cache_key": "k",
         "store": False,
     }
@@ -427,7 +432,7 @@ def test_the_latest_explicit_hints_are_kept_within_the_cap(spec, key, kept):
 
 
 def test_tools_take_no_breakpoint():
-    prepared = prepare(Request("Hi", tools=[WEATHER], cache_tools=True))
+    prepared = prepare(Request("Hi", tools=[WEATHER], cache_tools=True, reasoning_effort="none"))
     assert "cache" not in str(prepared.body)
     assert "cache_tools" in prepared.warnings[0]
 

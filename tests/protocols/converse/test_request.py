@@ -68,14 +68,19 @@ def test_the_check_finds_faults():
 
 
 def test_only_what_was_said_is_sent():
-    assert prepare() == {"messages": [{"role": "user", "content": [{"text": "Hi"}]}]}
+    assert prepare(id=NOVA) == {"messages": [{"role": "user", "content": [{"text": "Hi"}]}]}
+
+
+def test_claude_has_room_but_not_exactly_its_limit():
+    assert prepare() == prepare(id=NOVA) | {"inferenceConfig": {"maxTokens": 63_999}}
+    assert prepare(max_tokens=64_000, warns="63999") == prepare()
 
 
 # Settings
 
 
 def test_sampling():
-    body = prepare(max_tokens=9, temperature=0, top_p=0.5, top_k=3, stop="END")
+    body = prepare(id=CLAUDE_3, max_tokens=9, temperature=0, top_p=0.5, top_k=3, stop="END")
     wanted = {"maxTokens": 9, "temperature": 0, "topP": 0.5, "stopSequences": ["END"]}
     assert (body["inferenceConfig"], body["additionalModelRequestFields"]) == (wanted, {"top_k": 3})
     nova = prepare(id=NOVA, top_k=3)
@@ -101,7 +106,7 @@ def test_sampling():
     ],
 )
 def test_a_setting_that_the_model_lacks_is_a_warning(id, name, value):
-    assert prepare(id=id, warns=name, **{name: value}) == prepare()
+    assert prepare(id=id, warns=name, **{name: value}) == prepare(id=id)
 
 
 @pytest.mark.parametrize(
@@ -322,7 +327,7 @@ def test_what_an_assistant_cannot_send_back(part):
     ],
 )
 def test_formats(part, kind, format):
-    assert prepare(Message.user(part))["messages"][0]["content"][0][kind]["format"] == format
+    assert prepare(Message.user(part), NOVA)["messages"][0]["content"][0][kind]["format"] == format
 
 
 def test_an_images_detail_is_a_warning():
@@ -332,8 +337,10 @@ def test_an_images_detail_is_a_warning():
 
 def test_documents_get_legal_and_distinct_names():
     names = ["a (2).pdf", "a.pdf", "a.pdf", "q3_report  v1.2.pdf", "報告.pdf", None]
-    body = prepare(Message.user([File(b"%PDF", filename=name) for name in names]))
-    sent = [block["document"]["name"] for block in body["messages"][0]["content"][:-1]]
+    *first, last = [File(b"%PDF", filename=name) for name in names]
+    body = prepare([Message.user(first), Message.assistant("Read."), Message.user(last)])
+    blocks = [block for turn in body["messages"] for block in turn["content"]]
+    sent = [block["document"]["name"] for block in blocks if "document" in block]
     assert sent == ["a (2)", "a", "a (3)", "q3 report v1 2", "document", "document (2)"]
 
 

@@ -258,12 +258,15 @@ def test_googles_definition_refuses_a_wrong_body(body):
 
 
 @pytest.mark.parametrize("strict", [True, False, None])
-def test_strict_has_no_place_and_true_is_not_dropped_in_silence(strict):
+def test_strict_is_a_mode_of_the_request(strict):
     prepared = prepare(
         Request("Hi", tools=[ToolDefinition("weather", "Forecast.", SCHEMA, strict)])
     )
-    assert prepared.body == {"contents": [HI], "tools": [DECLARED]}
-    assert ["strict=True" in warning for warning in prepared.warnings] == [True] * bool(strict)
+    mode = {"toolConfig": {"functionCallingConfig": {"mode": "VALIDATED"}}} if strict else {}
+    assert (prepared.body, prepared.warnings) == (
+        {"contents": [HI], "tools": [DECLARED]} | mode,
+        (),
+    )
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,7 @@ CASES = {
         Request("Hi", system="Be brief", max_tokens=0, temperature=0, top_p=0, top_k=0, stop="x"),
         {"system": [text("Be brief")], "stop_sequences": ["x"]}
         | dict.fromkeys(["max_tokens", "temperature", "top_p", "top_k"], 0),
+        model="claude-sonnet-4-0",
     ),
     "settings that the protocol lacks": Case(
         Request("Hi", seed=0, store=True, prompt_cache_key="k"),

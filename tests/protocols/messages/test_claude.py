@@ -1,40 +1,9 @@
-"""What follows from a Claude model's id."""
+"""Claude's defaults and thinking settings over Messages."""
 
 import pytest
 
-from toolwire import Client, Request
-from toolwire.protocols.encoding.claude import Claude, claude
+from toolwire import Client, Message, Request
 from toolwire.providers import Anthropic
-
-
-@pytest.mark.parametrize(
-    ("id", "family", "version"),
-    [
-        ("claude-opus-5", "opus", (5, 0)),
-        ("claude-fable-5-2", "fable", (5, 2)),
-        ("claude-opus-5-10", "opus", (5, 10)),
-        ("claude-sonnet-4-20250514", "sonnet", (4, 0)),
-        ("claude-haiku-4-5-20251001", "haiku", (4, 5)),
-        ("claude-3-7-sonnet-latest", "sonnet", (3, 7)),
-        ("claude-3-opus-20240229", "opus", (3, 0)),
-        ("claude-mythos-preview", "mythos", (4, 6)),
-        ("claude-opus-4@20250514", "opus", (4, 0)),
-        ("claude-3-5-sonnet-v2@20241022", "sonnet", (3, 5)),
-        ("anthropic.claude-v2:1", "", (2, 0)),
-        ("anthropic.claude-opus-4-6-v1", "opus", (4, 6)),
-        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", "sonnet", (4, 5)),
-        ("arn:aws:bedrock:r:1:inference-profile/eu.anthropic.claude-opus-4-8", "opus", (4, 8)),
-        ("anthropic/Claude-Sonnet-4.6", "sonnet", (4, 6)),
-        ("claude-sonnet-5-1m", "sonnet", (5, 0)),
-    ],
-)
-def test_ids_of_every_host(id, family, version):
-    assert claude(id) == Claude(family, version)
-
-
-@pytest.mark.parametrize("id", ["qwen3:8b", "claude", "my-claude-deployment", "notclaude-5"])
-def test_other_ids(id):
-    assert claude(id) is None
 
 
 def prepare(id, **settings):
@@ -95,4 +64,5 @@ def test_the_budget_fits_in_the_callers_max_tokens(limit, budget, warns):
     [("claude-opus-4-7", False), ("claude-sonnet-5", False), ("claude-sonnet-5-5", True)],
 )
 def test_later_system_messages(id, native):
-    assert claude(id).takes_system_messages == native
+    body = Client().prepare(Anthropic().model(id), Request(["Hi", Message.system("S")])).body
+    assert (body["messages"][-1]["role"] == "system") == native

@@ -72,6 +72,7 @@ FEATURES = {
             max_tokens=99,
             temperature=0,
             top_p=0.5,
+            reasoning_effort="none",
             parallel_tool_calls=False,
             prompt_cache_key="k",
             store=False,

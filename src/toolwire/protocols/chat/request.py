@@ -1,19 +1,23 @@
 """Builds the request body for Chat Completions."""
 
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
-from toolwire.core.parts import Text
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.turns import cache_control, turns
+from toolwire.protocols.encoding import settings
 from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.runtime import UNSET, Unset, jsonio
+from toolwire.runtime import UNSET, Unset
 from toolwire.wire import openai_chat as wire
 
 OPTIONS = wire.ChatOptions
 
+_MAX_TOOLS = 128  # At OpenAI, and at most of the servers that imitate it.
+
 
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /chat/completions`."""
+    _fit_reasoning_to_tools(draft)
+    settings.fit_settings(draft)
     request = draft.request
     response_format = _output_format(draft)  # It may add to the system text.
     body = wire.CreateCompletion(
@@ -60,6 +64,17 @@ def _add_settings(draft: Draft, body: wire.CreateCompletion) -> None:
         body.stream_options = wire.StreamOptions(include_usage=True)
 
 
+def _fit_reasoning_to_tools(draft: Draft) -> None:
+    rule = draft.target.profile.chat_tools
+    # A gateway that takes a `reasoning` object speaks Responses to such a model.
+    if rule == "always" or Quirk.REASONING_OBJECT in draft.target.quirks:
+        return
+    settings.fit_effort(draft)
+    applies = rule == "without_reasoning" or settings.stated_reasoning(draft)
+    if applies and settings.offers_functions(draft) and settings.will_reason(draft):
+        settings.stop_reasoning(draft, "function tools over Chat", "Responses allows both.")
+
+
 def _add_reasoning(draft: Draft, body: wire.CreateCompletion) -> None:
     effort, quirks = draft.request.reasoning_effort, draft.target.quirks
     if Quirk.PARSED_REASONING in quirks:
@@ -77,6 +92,8 @@ def _add_reasoning(draft: Draft, body: wire.CreateCompletion) -> None:
 
 def _add_tools(draft: Draft, body: wire.CreateCompletion) -> None:
     request = draft.request
+    if len(draft.tools) > _MAX_TOOLS:
+        draft.warn(f"The request has {len(draft.tools)} tools, and most servers take {_MAX_TOOLS}.")
     if draft.tools:
         body.tools = [_tool(draft, tool) for tool in draft.tools]
         body.tools[-1].cache_control = cache_control(draft.cache_tools)
@@ -124,14 +141,17 @@ def _tool_choice(draft: Draft) -> str | wire.Tool | Unset:
 def _output_format(draft: Draft) -> wire.ResponseFormat | Unset:
     if (output := draft.output) is None:
         return UNSET
-    if Quirk.NO_JSON_SCHEMA in draft.target.quirks:
-        draft.warn(
-            f"The output schema went in the system text: {draft.target.provider} holds the model "
-            "to JSON, but not to a schema."
+    target = draft.target
+    blocks_tools = (
+        Quirk.OUTPUT_BLOCKS_TOOLS in target.quirks or "output_with_tools" in target.profile.refuses
+    )
+    if blocks_tools and settings.may_call_functions(draft):
+        settings.describe_output(draft, f"held to a schema, {target.model} can call no tool")
+        return UNSET
+    if Quirk.NO_JSON_SCHEMA in target.quirks:
+        settings.describe_output(
+            draft, f"{target.provider} holds the model to JSON, but not to a schema"
         )
-        schema = jsonio.dumps(output.schema).decode()
-        lines = ["Answer with one JSON object that fits this schema.", output.description, schema]
-        draft.system.append(Text("\n".join(filter(None, lines))))
         return wire.ResponseFormat(type="json_object")
     return wire.ResponseFormat(
         type="json_schema",

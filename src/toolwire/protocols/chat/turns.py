@@ -1,6 +1,5 @@
 """Converts a conversation to Chat Completions messages."""
 
-import re
 from collections.abc import Sequence
 
 from attrs import evolve
@@ -21,29 +20,21 @@ from toolwire.core.parts import (
 from toolwire.protocols.arguments import arguments_json
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.reasoning import echo
+from toolwire.protocols.chat.rules import adapt_turns, file_kind
+from toolwire.protocols.encoding import order
 from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
-from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.encoding.history import adapt_history, keep_system_first
-from toolwire.protocols.importing.kept import restore
-from toolwire.protocols.target import Target
+from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.replay import restore
 from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import openai_chat as wire
 
-_ANY_ID = re.compile(r".+")
-_SHORT_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-_NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
-# These model families restrict call ids, whichever host serves them.
-_MISTRAL = re.compile(r"(mis|mix|code|dev|magis|minis|pix|vox)tral")
-_GPT_OR_CLAUDE = re.compile(r"gpt-\d|openai/o\d|claude")
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "vnd.wave": "wav"}
 
 
 def turns(draft: Draft) -> list[wire.Message]:
     """Convert the system text and messages. May clear or set `draft.cache_tools`."""
-    quirks = draft.target.quirks
-    adapt_history(draft, _call_id(draft.target))
-    if Quirk.LATER_SYSTEM not in quirks:
-        keep_system_first(draft)
+    quirks, profile = draft.target.quirks, draft.target.profile
+    adapt_turns(draft)
     if Quirk.CACHE_CONTROL in quirks:
         place_cache_hints(draft, MAX_CACHE_HINTS)
     else:
@@ -55,11 +46,12 @@ def turns(draft: Draft) -> list[wire.Message]:
 
     system = [Message.system(draft.system)] if draft.system else []
     lowered: list[wire.Message] = []
-    needs_filler = Quirk.NO_USER_AFTER_TOOL in quirks
+    needs_filler = Quirk.NO_USER_AFTER_TOOL in quirks or not profile.user_after_tool
     for message in (*system, *draft.messages):
-        for turn in _turns(draft, message):
+        for turn in draft.convert(_turns, message, bool(draft.tools)):
             if needs_filler and turn.role == "user" and lowered and lowered[-1].role == "tool":
-                lowered.append(wire.Message(role="assistant", content="OK"))
+                order.warn_of_separation(draft.scope)
+                lowered.append(wire.Message(role="assistant", content=order.ACKNOWLEDGED))
             lowered.append(turn)
     return lowered
 
@@ -69,29 +61,19 @@ def cache_control(hint: CacheHint | None) -> wire.CacheControl | Unset:
     return wire.CacheControl(ttl=given(hint.ttl)) if hint else UNSET
 
 
-def _call_id(target: Target) -> re.Pattern[str]:
-    model = target.model.lower()
-    if Quirk.NINE_CHARACTER_IDS in target.quirks or _MISTRAL.search(model):
-        return _NINE_CHARACTERS
-    if Quirk.SHORT_CALL_IDS in target.quirks or _GPT_OR_CLAUDE.search(model):
-        return _SHORT_ID
-    # Keep ids unchanged: Kimi parses its own, and Gemini's signatures depend on them.
-    return _ANY_ID
-
-
-def _turns(draft: Draft, message: Message) -> list[wire.Message]:
+def _turns(scope: Scope, message: Message, has_tools: bool) -> list[wire.Message]:
     if message.role == "assistant":
-        return _assistant(draft, message)
+        return _assistant(scope, message, has_tools)
     if message.role == "tool":
-        return _results(draft, message)
+        return _results(scope, message)
     separator = "\n\n" if message.role == "system" else None
-    return [wire.Message(role=message.role, content=_content(draft, message.parts, separator))]
+    return [wire.Message(role=message.role, content=_content(scope, message.parts, separator))]
 
 
 # Content
 
 
-def _content(draft: Draft, parts: Sequence[Part], separator: str | None) -> str | list[wire.Part]:
+def _content(scope: Scope, parts: Sequence[Part], separator: str | None) -> str | list[wire.Part]:
     """Use a plain string if possible, since every server accepts one.
 
     Several texts are joined with `separator`, or stay separate parts if it is `None`.
@@ -101,62 +83,57 @@ def _content(draft: Draft, parts: Sequence[Part], separator: str | None) -> str 
     plain = [part.text for part in parts if isinstance(part, Text) and not part.cache]
     if len(plain) == len(parts) and separator is not None:
         return separator.join(plain)
-    return [_part(draft, part) for part in parts]
+    return [_part(scope, part) for part in parts]
 
 
-def _part(draft: Draft, part: Part) -> wire.Part:
+def _part(scope: Scope, part: Part) -> wire.Part:
     if isinstance(part, HostedItem):
         return structure(part.replay.data, wire.Part)
     assert isinstance(part, Text | Image | File)
     if isinstance(part, Text):
         lowered = wire.Part(type="text", text=part.text)
     else:
-        lowered = _image(draft, part) if isinstance(part, Image) else _file(draft, part)
-    if Quirk.CACHE_CONTROL in draft.target.quirks:
+        lowered = _image(part) if isinstance(part, Image) else _file(scope, part)
+    if Quirk.CACHE_CONTROL in scope.target.quirks:
         lowered.cache_control = cache_control(part.cache)
     elif part.cache:
         lowered.prompt_cache_breakpoint = wire.CacheBreakpoint()
         if part.cache.ttl:
-            draft.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
-    restored = restore(draft, part, lowered)
+            scope.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
+    restored = restore(scope, part, lowered)
     return wire.Part(extra=restored.data) if isinstance(restored, Unknown) else restored
 
 
-def _image(draft: Draft, image: Image) -> wire.Part:
-    if image.file_id is not None:
-        raise draft.cannot_take("an image by file_id; pass its bytes or a URL")
+def _image(image: Image) -> wire.Part:
     source = wire.MediaUrl(url=image.url or image.data_url(), detail=given(image.detail))
     return wire.Part(type="image_url", image_url=source)
 
 
-def _file(draft: Draft, file: File) -> wire.Part:
+def _file(scope: Scope, file: File) -> wire.Part:
     if file.cite:
-        draft.warn("cite was left out: Chat Completions has no such setting for a file.")
-    kind, _, subtype = file.bare_type.partition("/")
-    if file.is_text and (text := file.as_text()) is not None:  # The file part refuses text.
-        return wire.Part(type="text", text=f"File {file.name}:\n{text}")
-    if file.data is not None and kind == "audio":
-        audio = wire.Audio(data=file.base64(), format=_AUDIO_FORMATS.get(subtype, subtype))
-        return wire.Part(type="input_audio", input_audio=audio)
-    if file.file_id is None and kind == "video":
-        return wire.Part(type="video_url", video_url=wire.MediaUrl(url=file.url or file.data_url()))
-    if file.file_id is None and kind == "image":
-        return _image(draft, Image(file.data, file.media_type, url=file.url))
-    return _document(draft, evolve(file, media_type=file.bare_type or None))
+        scope.warn("cite was left out: Chat Completions has no such setting for a file.")
+    match file_kind(file):
+        case "text":
+            return wire.Part(type="text", text=f"File {file.name}:\n{file.as_text()}")
+        case "audio":
+            subtype = file.bare_type.partition("/")[2]
+            audio = wire.Audio(data=file.base64(), format=_AUDIO_FORMATS.get(subtype, subtype))
+            return wire.Part(type="input_audio", input_audio=audio)
+        case "video":
+            video = wire.MediaUrl(url=file.url or file.data_url())
+            return wire.Part(type="video_url", video_url=video)
+        case "image":
+            return _image(Image(file.data, file.media_type, url=file.url))
+    return _document(scope, evolve(file, media_type=file.bare_type or None))
 
 
-def _document(draft: Draft, file: File) -> wire.Part:
-    quirks = draft.target.quirks
-    if Quirk.NO_DOCUMENTS in quirks:
-        raise draft.cannot_take("a document; pass its text, or its pages as images")
-    if Quirk.DOCUMENT_URLS in quirks:
+def _document(scope: Scope, file: File) -> wire.Part:
+    if Quirk.DOCUMENT_URLS in scope.target.quirks:
         if file.file_id is not None:
             return wire.Part(type="file", file_id=file.file_id)
         return wire.Part(type="document_url", document_url=file.url or file.data_url())
     if file.file_id is not None:
         return wire.Part(type="file", file=wire.File(file_id=file.file_id))
-    if file.url and Quirk.FILE_URLS not in quirks:
-        raise draft.cannot_take("a file by URL; pass its bytes")
     inline = wire.File(filename=file.name, file_data=file.url or file.data_url())
     return wire.Part(type="file", file=inline)
 
@@ -164,7 +141,7 @@ def _document(draft: Draft, file: File) -> wire.Part:
 # Tool results
 
 
-def _results(draft: Draft, message: Message) -> list[wire.Message]:
+def _results(scope: Scope, message: Message) -> list[wire.Message]:
     """A tool message holds only text, so media follow all the results, in a user's turn."""
     lowered: list[wire.Message] = []
     moved: list[Part] = []
@@ -180,18 +157,18 @@ def _results(draft: Draft, message: Message) -> list[wire.Message]:
             lines.append("(Attachments follow in the next user message.)")
             moved += [Text(f"Attachments from {result.name}, call {result.call_id}:"), *media]
         text = "\n".join(lines)
-        content = [_part(draft, Text(text, cache=result.cache))] if result.cache else text
+        content = [_part(scope, Text(text, cache=result.cache))] if result.cache else text
         lowered.append(wire.Message(role="tool", tool_call_id=result.call_id, content=content))
     if moved:
-        lowered.append(wire.Message(role="user", content=_content(draft, moved, None)))
+        lowered.append(wire.Message(role="user", content=_content(scope, moved, None)))
     return lowered
 
 
 # The assistant's turns
 
 
-def _assistant(draft: Draft, message: Message) -> list[wire.Message]:
-    quirks = draft.target.quirks
+def _assistant(scope: Scope, message: Message, has_tools: bool) -> list[wire.Message]:
+    quirks = scope.target.quirks
     turn = wire.Message(role="assistant")
     content: list[Part] = []
     calls: list[wire.ToolCall] = []
@@ -200,31 +177,32 @@ def _assistant(draft: Draft, message: Message) -> list[wire.Message]:
         if isinstance(part, (Text, Refusal)):
             content += [part if isinstance(part, Text) else Text(part.text)] if part.text else []
         elif isinstance(part, ToolCall):
-            calls.append(_call(draft, part))
+            calls.append(_call(scope, part))
         elif isinstance(part, Reasoning):
             reasoning.append(part)
         elif not isinstance(part, HostedItem):
-            draft.warn("An assistant's images and files were left out of the history.")
+            scope.warn("An assistant's images and files were left out of the history.")
         elif part.kind == "audio":
             turn.audio = wire.Audio(id=part.replay.data.get("id"))
         elif part.kind == "executed_tool":
-            draft.warn("Tools that the provider ran were left out of the history: it takes none.")
+            scope.warn("Tools that the provider ran were left out of the history: it takes none.")
         else:
             content.append(part)
-    turn.content = _content(draft, content, "") if content else ""
+    turn.content = _content(scope, content, "") if content else ""
     turn.tool_calls = calls or UNSET
     if reasoning:
         echo(reasoning, turn)
-    if calls and Quirk.REASONING_REQUIRED in quirks:
+    required = Quirk.REASONING_REQUIRED in quirks or scope.target.profile.reasoning_required
+    if required and (calls or has_tools):
         turn.reasoning_content = turn.reasoning_content or ""
     if not turn.content and (calls or turn.audio):
         turn.content = "" if Quirk.CONTENT_REQUIRED in quirks else None
-    return [turn] if turn.content or calls or turn.audio or reasoning else []
+    return [turn] if content or calls or turn.audio else []
 
 
-def _call(draft: Draft, call: ToolCall) -> wire.ToolCall:
+def _call(scope: Scope, call: ToolCall) -> wire.ToolCall:
     extra = call.replay.data.get("extra_content", UNSET) if call.replay else UNSET
-    must_parse = Quirk.ARGUMENTS_MUST_PARSE in draft.target.quirks
+    must_parse = Quirk.ARGUMENTS_MUST_PARSE in scope.target.quirks
     # A server that parses arguments may lack custom calls, so send one only if it issued it.
     if call.freeform and (call.replay or not must_parse):
         custom = wire.Invocation(name=call.name, input=call.raw_arguments)

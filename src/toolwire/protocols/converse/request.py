@@ -1,24 +1,21 @@
 """Builds the request body for Converse."""
 
-import re
 from urllib.parse import quote
 
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.converse import Quirk
-from toolwire.protocols.converse.turns import cache_point, system_blocks, tidy, turns
+from toolwire.protocols.converse.rules import adapt_turns
+from toolwire.protocols.converse.turns import cache_point, caches_after_tools, system_blocks, turns
 from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
-from toolwire.protocols.encoding.claude import Claude, claude, max_tokens, plan_thinking
+from toolwire.protocols.encoding.claude import default_max_tokens, plan_thinking
 from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.encoding.history import adapt_history
+from toolwire.protocols.encoding.settings import fit_settings
 from toolwire.runtime import UNSET, Unset, jsonio, unstructure
 from toolwire.wire import bedrock_converse as wire
 
 OPTIONS = wire.ConverseOptions
 
-_CALL_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
-_PLAIN_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_SHORT_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
 _PLACEHOLDER_TOOL = ToolDefinition(
     "unavailable",
     "No tools are available now. Never call this.",
@@ -29,27 +26,22 @@ _NEAREST_OF_THREE = {"minimal": "low", "xhigh": "high", "max": "high"}
 
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /model/{id}/converse` or `/converse-stream`."""
-    quirks, model = draft.target.quirks, claude(draft.target.model)
+    quirks = draft.target.quirks
+    fit_settings(draft)
     draft.leave_out("seed", "parallel_tool_calls", "prompt_cache_key", "store")
-    adapt_history(draft, _call_id(draft))
-    tidy(draft)
+    adapt_turns(draft)
     place_cache_hints(draft, 0 if Quirk.NO_CACHE_POINTS in quirks else MAX_CACHE_HINTS)
     body = wire.ConverseRequest(
         system=system_blocks(draft) or UNSET, messages=turns(draft) or UNSET
     )
-    fields = _claude_fields(draft, body, model) if model else _other_fields(draft, body)
+    by_level = draft.target.profile.thinking == "level"
+    fields = _other_fields(draft, body) if by_level else _claude_fields(draft, body)
     _tools(draft, body, fields)
     _output_format(draft, body)
     _inference(draft, body)
     body.additional_model_request_fields = fields if unstructure(fields) else UNSET
     action = "converse-stream" if draft.stream else "converse"
     return Lowered(f"/model/{quote(draft.target.model, '', errors='replace')}/{action}", body)
-
-
-def _call_id(draft: Draft) -> re.Pattern[str]:
-    if Quirk.SHORT_CALL_IDS in draft.target.quirks:
-        return _SHORT_CALL_ID
-    return _PLAIN_CALL_ID if Quirk.PLAIN_CALL_IDS in draft.target.quirks else _CALL_ID
 
 
 # Tools and output
@@ -59,12 +51,13 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
     """Set the tool configuration.
 
     Converse has no tool choice "none", so the tools are omitted instead. But it rejects a history
-    with tool calls unless tools are defined, so then they, or a placeholder, are sent.
+    with tool calls unless tools are defined, so then they, or a placeholder, are sent. They are
+    also sent to a model whose thinking is bound to them.
     """
     tools = [_tool(draft, tool) for tool in draft.tools]
     if tools and draft.cache_tools:
-        point = cache_point(draft, draft.cache_tools, after_tool=True)
-        tools += [wire.Tool(cache_point=point)] if point else []
+        if caches_after_tools(draft.scope, automatic=draft.request.cache_tools is None):
+            tools.append(wire.Tool(cache_point=cache_point(draft.scope, draft.cache_tools)))
     elif draft.cache_tools:
         draft.warn("cache_tools was left out: the request has no tools.")
     choice = draft.request.tool_choice
@@ -72,7 +65,8 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
         body.tool_config = wire.ToolConfig(tools=tools, tool_choice=_tool_choice(draft))
         return
     blocks = (block for turn in body.messages or () for block in turn.content or ())
-    if not any(block.tool_use or "toolUse" in block.extra for block in blocks):
+    bound = tools and draft.target.profile.binds_thinking
+    if not bound and not any(block.tool_use or "toolUse" in block.extra for block in blocks):
         return
     body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft, _PLACEHOLDER_TOOL)])
     if isinstance(fields, wire.ClaudeFields):
@@ -141,20 +135,33 @@ def _inference(draft: Draft, body: wire.ConverseRequest) -> None:
     body.inference_config = config if unstructure(config) else UNSET
 
 
-def _claude_fields(draft: Draft, body: wire.ConverseRequest, model: Claude) -> wire.ClaudeFields:
+def _claude_fields(draft: Draft, body: wire.ConverseRequest) -> wire.ClaudeFields:
     fields = wire.ClaudeFields()
     if Quirk.NO_SAMPLING not in draft.target.quirks:
         fields.top_k = given(draft.request.top_k)
-    thinking = plan_thinking(draft, model)
+    thinking = plan_thinking(draft)
     if thinking.type:
         budget = given(thinking.budget_tokens)
         fields.thinking = wire.ClaudeThinking(type=thinking.type, budget_tokens=budget)
-    if thinking.budget_tokens:  # Bedrock's default limit can be below the budget.
-        limit = max_tokens(draft, model, thinking.budget_tokens)
-        body.inference_config = wire.InferenceConfig(max_tokens=limit)
+    body.inference_config = wire.InferenceConfig(
+        max_tokens=_claude_max_tokens(draft, thinking.budget_tokens)
+    )
     if thinking.effort:
         body.output_config = wire.OutputConfig(effort=thinking.effort)
     return fields
+
+
+def _claude_max_tokens(draft: Draft, budget_tokens: int | None) -> int:
+    """With none, Bedrock stops at 4,096 tokens. It refuses exactly the model's limit."""
+    profile, tokens = draft.target.profile, draft.request.max_tokens
+    if tokens is None:
+        own = draft.override("additionalModelRequestFields", "thinking", "budget_tokens")
+        tokens = default_max_tokens(draft, own if isinstance(own, int) else budget_tokens)
+        return tokens - 1 if tokens >= (profile.output_limit or tokens) else tokens
+    if tokens != profile.output_limit:
+        return tokens
+    draft.warn(f"max_tokens {tokens} went as {tokens - 1}: Bedrock refuses the model's own limit.")
+    return tokens - 1
 
 
 def _other_fields(draft: Draft, body: wire.ConverseRequest) -> wire.NovaFields | wire.EffortFields:

@@ -1,29 +1,38 @@
-"""Adapts a conversation's history to the rules of one provider.
+"""Adapts a conversation's history to the rules of one provider and model.
 
 Goal: a history can be sent even if another provider produced it or it was interrupted.
 
-Plan: walk the messages once. Drop data that only another provider can read, rewrite invalid call
-ids and names, and leave a placeholder (`_Turn`) after each message with tool calls. Tool results
-are filed under their call's placeholder as they are found. Finally each placeholder becomes one
-tool message, with an error result for any unanswered call.
+Plan: adapt each message by itself. Then walk the messages once to pair calls with results: rewrite
+invalid call ids, and leave a placeholder (`_Turn`) after each message with tool calls. Tool results
+are filed under their call's placeholder as they are found. Each placeholder then becomes one tool
+message, with an error result for any unanswered call. Last, count the media.
 """
 
 import re
-from collections.abc import Sequence
 from hashlib import sha256
 from typing import TypeAlias
 
 from attrs import evolve
 
 from toolwire.core.messages import Message
-from toolwire.core.parts import HostedItem, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
+from toolwire.core.parts import File, Image, Text, ToolCall, ToolResult
+from toolwire.protocols.encoding import media
+from toolwire.protocols.encoding.adapting import (
+    adapt_message,
+    valid_text,
+    with_parts,
+    with_valid_text,
+)
+from toolwire.protocols.encoding.compactions import carry_compactions
 from toolwire.protocols.encoding.draft import Draft
-from toolwire.protocols.importing.kept import is_for, warn_if_kept
+from toolwire.protocols.encoding.media_counts import limit_media
+from toolwire.protocols.encoding.order import latest_user_turn
+from toolwire.protocols.encoding.rules import Rules
 
 _NO_RESULT = (Text("This call was interrupted, and has no result."),)
-_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
-_MAX_NAME_LENGTH = 64  # The lowest limit on a tool's name among the protocols.
 _NEW_ID_LENGTH = 9  # Mistral accepts only this length, and every other provider allows it.
+_ANY_ID = re.compile("[^\ud800-\udfff]+")
+_MODEL_IDS = {"plain": re.compile(r"[A-Za-z0-9_-]+"), "nine": re.compile(r"[A-Za-z0-9]{9}")}
 
 
 class _Turn:
@@ -41,67 +50,63 @@ _Waiting: TypeAlias = dict[str, list[tuple[_Turn, int]]]
 """The calls with no result yet, by their original ids."""
 
 
-def adapt_history(draft: Draft, legal_id: re.Pattern[str]) -> None:
-    """Rewrite `draft.messages` so that a protocol can lower them one by one.
+def adapt_history(draft: Draft, rules: Rules) -> None:
+    """Rewrite `draft.system` and `draft.messages` so that a protocol can lower them one by one.
 
-    Afterwards any `Replay` is the target's own, as is any reasoning or hosted item; no message
-    is empty; call ids match `legal_id`; and a message with calls is followed at once by one tool
-    message that answers each, in order. `legal_id` must accept nine letters and digits,
-    which is the form of a replacement id.
+    Afterwards each message is as `adapt_message` leaves it; call ids are legal; a message with
+    calls is followed at once by one tool message that answers each, in order; and the media are
+    within the target's limits.
     """
-    adapted: list[Message | _Turn] = []
+    _check_attachments(draft, rules)
+    carry_compactions(draft)
+    draft.system = [with_valid_text(draft.scope, text) for text in draft.system]
+    adapted = [draft.convert(adapt_message, message, rules) for message in draft.messages]
+    draft.messages = _pair_calls(draft, [message for message in adapted if message], rules)
+    limit_media(draft, rules)
+
+
+def _check_attachments(draft: Draft, rules: Rules) -> None:
+    """What the user has just attached is never replaced by a note: the answer would be wrong."""
+    for index in latest_user_turn(draft.messages):
+        for part in draft.messages[index].parts:
+            if isinstance(part, Image | File):
+                sent = media.relabelled(draft.scope, part)
+                if what := media.fault(draft.target, rules, sent, from_tool=False):
+                    raise draft.cannot_take(what)
+
+
+def _pair_calls(draft: Draft, messages: list[Message], rules: Rules) -> list[Message]:
+    legal = rules.call_id(draft.target), _MODEL_IDS.get(draft.target.profile.call_ids, _ANY_ID)
+    paired: list[Message | _Turn] = []
     waiting: _Waiting = {}
     taken: set[str] = set()
-    for message in draft.messages:
-        parts = message.parts
+    for message in messages:
         if message.role == "tool":
-            _match_results(draft, message, waiting, adapted)
-        elif len(parts) == 1 and type(parts[0]) is Text and parts[0].replay is None:
-            adapted.append(message)  # Fast path: plain text needs no adapting.
+            _match_results(draft, message, waiting, paired)
+        elif message.role != "assistant" or not message.tool_calls:
+            paired.append(message)
         else:
-            turn, kept = _Turn(), []
-            for original in parts:
-                part = _for_target(draft, original)
-                if isinstance(part, ToolCall):
-                    places = waiting.get(part.id)
+            turn, parts = _Turn(), list(message.parts)
+            for index, call in enumerate(parts):
+                if isinstance(call, ToolCall):
+                    places = waiting.get(call.id)
                     # Some providers number calls from zero in every reply.
                     if not places or places[0][0] is not turn:
-                        places = waiting[part.id] = []
+                        places = waiting[call.id] = []
                     places.append((turn, len(turn.calls)))
-                    turn.calls.append(part := _with_legal_id_and_name(part, legal_id, taken))
-                if part is not None:
-                    kept.append(part)
-            if kept:
-                adapted.append(with_parts(kept, message))
-            if turn.calls:
-                adapted.append(turn)
-    draft.messages = [_results(draft, m) if isinstance(m, _Turn) else m for m in adapted]
+                    parts[index] = sent = _with_legal_id(call, legal, taken)
+                    turn.calls.append(sent)
+            paired += [with_parts(parts, message), turn]
+    return [_results(draft, one) if isinstance(one, _Turn) else one for one in paired]
 
 
-def with_parts(parts: Sequence[Part], message: Message) -> Message:
-    """`message` with these parts. It is reused if unchanged, to keep long histories cheap."""
-    return message if tuple(parts) == message.parts else Message(message.role, parts)
-
-
-def _for_target(draft: Draft, part: Part) -> Part | None:
-    assert not isinstance(part, ToolResult)
-    if (replay := part.replay) and is_for(draft.target, replay):
-        return part
-    warn_if_kept(draft, replay)
-    if isinstance(part, (Reasoning, HostedItem)):
-        source = f"{replay.provider}/{replay.protocol}" if replay else "elsewhere"
-        draft.warn(f"Reasoning and hosted-tool items from {source} were left out of the history.")
-        return None
-    if isinstance(part, Refusal):
-        return Text(part.text) if part.text else None
-    return evolve(part, replay=None) if replay else part
-
-
-def _with_legal_id_and_name(call: ToolCall, legal_id: re.Pattern[str], taken: set[str]) -> ToolCall:
-    if not call.name or _NOT_IN_A_NAME.search(call.name):  # Models invent names.
-        call = evolve(call, name=_NOT_IN_A_NAME.sub("_", call.name)[:_MAX_NAME_LENGTH] or "_")
+def _with_legal_id(
+    call: ToolCall, legal: tuple[re.Pattern[str], re.Pattern[str]], taken: set[str]
+) -> ToolCall:
+    for_protocol, for_model = legal
     # A duplicate id is kept if the target itself issued it, since it may have stored that id.
-    if not legal_id.fullmatch(call.id) or (call.id in taken and not call.replay):
+    duplicate = call.id in taken and not call.replay
+    if duplicate or not (for_protocol.fullmatch(call.id) and for_model.fullmatch(call.id)):
         new = call.id
         while True:
             new = sha256(ascii((new, len(taken))).encode()).hexdigest()[:_NEW_ID_LENGTH]
@@ -118,25 +123,15 @@ def _match_results(
     """Match each result to its call. A result with no call becomes a separate message."""
     for result in message.parts:
         assert isinstance(result, ToolResult)
-        for part in result.content:
-            warn_if_kept(draft, part.replay)
         if places := waiting.get(result.call_id):
             turn, index = places.pop(0)
             turn.results[index], turn.answers = result, message
-        elif _continues_stored_history(draft):
+        elif draft.continues_stored_history:
             strays.append(Message("tool", result))
         else:
             draft.warn(f"The result for {result.call_id!r} has no call, and went as user text.")
-            strays.append(Message.user(f"Result of the tool {result.name}:", result.content))
-
-
-def _continues_stored_history(draft: Draft) -> bool:
-    request, keys = draft.request, ("previous_response_id", "conversation")
-    extra = request.extra_body or {}
-    return any(
-        getattr(request, key, None) or getattr(request.options, key, None) or extra.get(key)
-        for key in keys
-    )
+            title = valid_text(draft.scope, f"Result of the tool {result.name}:")
+            strays.append(Message.user(title, result.content))
 
 
 def _results(draft: Draft, turn: _Turn) -> Message:
@@ -148,24 +143,4 @@ def _results(draft: Draft, turn: _Turn) -> Message:
         elif result.call_id != call.id or result.name != call.name:
             result = evolve(result, call_id=call.id, name=call.name)
         results.append(result)
-    return with_parts(results, turn.answers or Message("tool", ()))
-
-
-def keep_system_first(draft: Draft) -> None:
-    """Move leading system messages to the system text, and make later ones user messages."""
-    messages: list[Message] = []
-    for message in draft.messages:
-        if message.role != "system":
-            messages.append(message)
-        elif messages:
-            messages.append(as_user_text(message))
-        else:
-            draft.system += [part for part in message.parts if isinstance(part, Text)]
-    draft.messages = messages
-
-
-def as_user_text(message: Message) -> Message:
-    """Wrap a system message in `<system>` tags as a user message, escaping its text."""
-    text = message.text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    hints = [part.cache for part in message.parts if isinstance(part, Text) and part.cache]
-    return Message.user(Text(f"<system>\n{text}\n</system>", cache=hints[-1] if hints else None))
+    return with_parts(results, turn.answers or Message("tool", results))

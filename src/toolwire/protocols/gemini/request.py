@@ -7,10 +7,12 @@ from urllib.parse import quote
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.errors import ToolDefinitionError
 from toolwire.protocols.base import Lowered
+from toolwire.protocols.encoding import order, settings
 from toolwire.protocols.encoding.caching import place_cache_hints
 from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.encoding.history import adapt_history, keep_system_first
-from toolwire.protocols.gemini import Quirk
+from toolwire.protocols.encoding.history import adapt_history
+from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.gemini import GEMINI, Quirk
 from toolwire.protocols.gemini.turns import take_continuation, turns
 from toolwire.runtime import UNSET, Unset, unstructure
 from toolwire.wire import gemini as wire
@@ -18,16 +20,20 @@ from toolwire.wire import gemini as wire
 OPTIONS = wire.GeminiOptions
 
 _CALL_ID = re.compile(r".+")
+_RULES = Rules(
+    call_id=lambda target: _CALL_ID, name_length=GEMINI.max_name_length, letter_first=True
+)
 _MODES: dict[str, Literal["AUTO", "NONE", "ANY"]] = {
     "auto": "AUTO",
     "none": "NONE",
     "required": "ANY",
 }
-_LEVELS: dict[str, Literal["MINIMAL", "LOW", "MEDIUM", "HIGH"]] = {
+_LEVELS: dict[str, Literal["MINIMAL", "LOW", "MEDIUM", "HIGH", "XHIGH"]] = {
     "minimal": "MINIMAL",
     "low": "LOW",
     "medium": "MEDIUM",
     "high": "HIGH",
+    "xhigh": "XHIGH",
 }
 # Thinking tokens for each effort, within the range that every Gemini 2.5 model accepts.
 _BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
@@ -35,19 +41,21 @@ _BUDGETS = {"none": 0, "minimal": 512, "low": 1024, "medium": 8192, "high": 2457
 
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /models/{model}:streamGenerateContent`, or of `:generateContent`."""
+    settings.fit_settings(draft)
     request = draft.request
     storable = Quirk.NO_STORE not in draft.target.quirks
     draft.leave_out("parallel_tool_calls", "prompt_cache_key", *(() if storable else ["store"]))
-    adapt_history(draft, _CALL_ID)
-    keep_system_first(draft)
+    adapt_history(draft, _RULES)
+    order.keep_system_first(draft)
     place_cache_hints(draft, 0, automatic=False)
     token = take_continuation(draft)
+    generation_config = _generation_config(draft)  # It may add to the system text.
     body = wire.GenerateContentRequest(
         system_instruction=_system(draft),
         contents=turns(draft),
         tools=_tools(draft) or UNSET,
         tool_config=_tool_config(draft),
-        generation_config=_generation_config(draft),
+        generation_config=generation_config,
         continuation_token=given(token),
         store=given(request.store) if storable else UNSET,
     )
@@ -112,12 +120,33 @@ def _tool_choice(draft: Draft, names: list[str]) -> wire.FunctionCallingConfig |
         raise draft.cannot_take("a tool_choice that forces anything but a function tool")
     if choice == "none" and len(names) < len(draft.tools):
         draft.warn('tool_choice="none" does not keep Gemini from using hosted tools.')
+    # The mode that forces a call holds it to its schema too, so only "auto" needs another.
+    if choice in (None, "auto") and _all_strict(draft):
+        return wire.FunctionCallingConfig(mode="VALIDATED")
     # A mode without functions is refused, and would mean nothing.
     return wire.FunctionCallingConfig(mode=_MODES[choice]) if choice and names else UNSET
 
 
+def _all_strict(draft: Draft) -> bool:
+    functions = [tool for tool in draft.tools if isinstance(tool, ToolDefinition)]
+    strict = [repr(tool.name) for tool in functions if tool.strict]
+    if 0 < len(strict) < len(functions):
+        draft.warn(
+            f"strict=True on {', '.join(strict)} was left out: "
+            "Gemini is strict only when every function tool is."
+        )
+    return 0 < len(strict) == len(functions)
+
+
 def _generation_config(draft: Draft) -> wire.GenerationConfig | Unset:
-    request, output = draft.request, draft.output
+    request, output, target = draft.request, draft.output, draft.target
+    if (
+        output
+        and "output_with_tools" in target.profile.refuses
+        and settings.may_call_functions(draft)
+    ):
+        settings.describe_output(draft, f"{target.model} refuses one beside function tools")
+        output = None
     if output and output.description:
         draft.warn("The output's description was left out: Gemini reads only the schema's own.")
     config = wire.GenerationConfig(
@@ -144,7 +173,9 @@ def _thinking(draft: Draft) -> wire.ThinkingConfig | Unset:
     if own and (own.thinking_level or own.thinking_budget is not UNSET):
         draft.warn("reasoning_effort was left out: options give a thinking budget or level.")
         return UNSET
-    budgeted = Quirk.THINKING_BUDGET in draft.target.quirks
+    budgeted = (
+        Quirk.THINKING_BUDGET in draft.target.quirks or draft.target.profile.thinking == "budget"
+    )
     effort: str = asked
     if effort not in (_BUDGETS if budgeted else _LEVELS):
         if effort not in ("none", "xhigh", "max"):

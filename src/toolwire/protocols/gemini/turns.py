@@ -1,6 +1,5 @@
 """Converts a conversation to Gemini's `contents`."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from toolwire.core.messages import Message
@@ -11,12 +10,15 @@ from toolwire.core.parts import (
     Media,
     Part,
     Reasoning,
+    Refusal,
     Text,
     ToolCall,
     ToolResult,
 )
 from toolwire.protocols.arguments import arguments_object
-from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.encoding import order
+from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.media import holds_media
 from toolwire.protocols.gemini import Quirk
 from toolwire.protocols.gemini.sources import REPORTS
 from toolwire.runtime import UNSET, Unset, structure
@@ -25,7 +27,7 @@ from toolwire.wire import gemini as wire
 # The placeholder signature that Gemini accepts on calls that it did not make itself.
 _UNSIGNED = "skip_thought_signature_validator"
 _TOKEN = "continuationToken"
-_FITS_IN_A_RESULT = ("image/", "application/pdf", "text/plain")
+_FITS_IN_A_RESULT = ("image/png", "image/jpeg", "image/webp", "application/pdf", "text/plain")
 
 
 def take_continuation(draft: Draft) -> str | None:
@@ -44,20 +46,25 @@ def _token(message: Message) -> Any:
 
 def turns(draft: Draft) -> list[wire.Content]:
     """Convert the messages. `adapt_history` must have run first."""
+    draft.messages = [m for m in draft.messages if any(map(_is_sent, m.parts))]
+    order.mend_ending(draft)
     contents: list[wire.Content] = []
     calls: list[ToolCall] = []
     for message in draft.messages:
         if message.role == "tool":
-            contents += _results(draft, message, calls)
-        elif message.role == "assistant":
-            calls, parts = message.tool_calls, _assistant(draft, message)
-            # A call must follow a user's turn, so neighbouring replies go as one.
-            if contents and contents[-1].role == "model" and contents[-1].parts:
-                contents[-1].parts += parts
-            elif parts:
-                contents.append(wire.Content(role="model", parts=parts))
-        elif parts := [wired for part in message.parts if (wired := _part(draft, part))]:
-            contents.append(wire.Content(role="user", parts=parts))
+            if len(calls) != len(message.parts):
+                raise draft.cannot_take(
+                    "a tool result without its call; send the whole conversation"
+                )
+            ids = tuple([_call_id(draft.scope, call) for call in calls])
+            contents += draft.convert(_results, message, ids)
+            continue
+        calls, parts = message.tool_calls, draft.convert(_parts, message)
+        role = "model" if message.role == "assistant" else "user"
+        # A call must follow a user's turn, so neighbouring replies go as one.
+        if role == "model" and contents and contents[-1].role == "model":
+            parts = [*(contents.pop().parts or ()), *parts]
+        contents.append(wire.Content(role=role, parts=parts))
     if not contents:
         raise draft.cannot_take("a conversation with nothing in it; add a user message")
     if any(part.function_call for part in contents[0].parts or ()):
@@ -66,29 +73,35 @@ def turns(draft: Draft) -> list[wire.Content]:
     return contents
 
 
-def _part(draft: Draft, part: Part) -> wire.Part | None:
+def _is_sent(part: Part) -> bool:
     if isinstance(part, HostedItem):
-        if part.kind in (*REPORTS, _TOKEN):
-            return None
+        return part.kind not in (*REPORTS, _TOKEN)
+    if isinstance(part, Text | Reasoning | Refusal):
+        # Empty text is refused, unless it carries a signature.
+        return bool(part.text or _replay_value(part, "thoughtSignature"))
+    return True
+
+
+def _part(scope: Scope, part: Part) -> wire.Part:
+    assert not isinstance(part, ToolResult)
+    if isinstance(part, HostedItem):
         return structure(part.replay.data, wire.Part)
     signature = _replay_value(part, "thoughtSignature")
     if isinstance(part, ToolCall):
-        id, args = _call_id(draft, part), arguments_object(part)
+        id, args = _call_id(scope, part), arguments_object(part)
         call = wire.FunctionCall(id=id, name=part.name, args=args)
         return wire.Part(function_call=call, thought_signature=signature)
     if isinstance(part, Media):
-        return _media(draft, part, signature)
-    if not part.text and not signature:  # Empty text is refused, unless it carries a signature.
-        return None
+        return _media(scope, part, signature)
     thought = isinstance(part, Reasoning) or UNSET
     return wire.Part(text=part.text, thought=thought, thought_signature=signature)
 
 
-def _media(draft: Draft, media: Media, signature: str | Unset = UNSET) -> wire.Part:
+def _media(scope: Scope, media: Media, signature: str | Unset = UNSET) -> wire.Part:
     if isinstance(media, Image) and media.detail not in (None, "auto"):
-        draft.warn("An image's detail was left out: set media_resolution in Gemini's options.")
+        scope.warn("An image's detail was left out: set media_resolution in Gemini's options.")
     if isinstance(media, File) and media.cite:
-        draft.warn("cite=True was left out: Gemini does not cite a file that is sent to it.")
+        scope.warn("cite=True was left out: Gemini does not cite a file that is sent to it.")
     if media.data is not None:
         blob = wire.Blob(mime_type=media.media_type, data=media.base64())
     else:
@@ -98,50 +111,48 @@ def _media(draft: Draft, media: Media, signature: str | Unset = UNSET) -> wire.P
     return wire.Part(inline_data=blob, thought_signature=signature)
 
 
-def _assistant(draft: Draft, message: Message) -> list[wire.Part]:
-    parts = [wired for part in message.parts if (wired := _part(draft, part))]
+def _parts(scope: Scope, message: Message) -> list[wire.Part]:
+    parts = [_part(scope, part) for part in message.parts if _is_sent(part)]
     # Of parallel calls, the model signs only the first, and only the first is checked.
     first = next((part for part in parts if part.function_call), None)
-    if first and Quirk.NO_SIGNATURE_CHECK not in draft.target.quirks:
+    checked = Quirk.NO_SIGNATURE_CHECK not in scope.target.quirks
+    if first and checked and scope.target.profile.signed_calls:
         first.thought_signature = first.thought_signature or _UNSIGNED
     return parts
 
 
-def _results(draft: Draft, message: Message, calls: list[ToolCall]) -> Iterator[wire.Content]:
+def _results(scope: Scope, message: Message, ids: tuple[str | Unset, ...]) -> list[wire.Content]:
     """One turn with every result and nothing else, then one with the media that did not fit."""
     answers: list[wire.Part] = []
     attached: list[wire.Part] = []
-    if len(calls) != len(message.parts):
-        raise draft.cannot_take("a tool result without its call; send the whole conversation")
-    for call, result in zip(calls, message.parts, strict=True):
+    for id, result in zip(ids, message.parts, strict=True):
         assert isinstance(result, ToolResult)
         inside: list[wire.Part] = []
         outside: list[wire.Part] = []
-        for part in (_media(draft, item) for item in result.content if not isinstance(item, Text)):
-            (inside if _fits_in_result(draft, part) else outside).append(part)
+        for part in (_media(scope, item) for item in result.content if not isinstance(item, Text)):
+            (inside if _fits_in_result(scope, part, result) else outside).append(part)
         if outside:
-            attached += [wire.Part(text=f"Attached to the result of {call.name}:"), *outside]
+            attached += [wire.Part(text=f"Attached to the result of {result.name}:"), *outside]
         answer = wire.FunctionResponse(
-            id=_call_id(draft, call),
-            name=call.name,
+            id=id,
+            name=result.name,
             response={"error" if result.is_error else "output": result.text},
             parts=inside or UNSET,
         )
         answers.append(wire.Part(function_response=answer))
-    yield wire.Content(role="user", parts=answers)
-    if attached:
-        yield wire.Content(role="user", parts=attached)
+    return [wire.Content(role="user", parts=parts) for parts in (answers, attached) if parts]
 
 
-def _fits_in_result(draft: Draft, part: wire.Part) -> bool:
-    if not part.inline_data or Quirk.NO_MEDIA_IN_RESULTS in draft.target.quirks:
+def _fits_in_result(scope: Scope, part: wire.Part, result: ToolResult) -> bool:
+    if not part.inline_data or Quirk.NO_MEDIA_IN_RESULTS in scope.target.quirks:
         return False
-    return (part.inline_data.mime_type or "").startswith(_FITS_IN_A_RESULT)
+    fits = (part.inline_data.mime_type or "").startswith(_FITS_IN_A_RESULT)
+    return fits and holds_media(scope, result)
 
 
-def _call_id(draft: Draft, call: ToolCall) -> str | Unset:
+def _call_id(scope: Scope, call: ToolCall) -> str | Unset:
     """Gemini's own call goes back with the id that it came with, or with none."""
-    if Quirk.NO_CALL_IDS in draft.target.quirks:
+    if Quirk.NO_CALL_IDS in scope.target.quirks or not scope.target.profile.signed_calls:
         return UNSET
     return _replay_value(call, "id") if call.replay else call.id
 

@@ -1,6 +1,5 @@
 """Builds the request body for Messages."""
 
-from functools import lru_cache
 from urllib.parse import quote
 
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
@@ -9,14 +8,15 @@ from toolwire.core.parts import (
 )
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
-from toolwire.protocols.encoding.claude import Claude, Thinking, claude, max_tokens, plan_thinking
+from toolwire.protocols.encoding.claude import Thinking, default_max_tokens, plan_thinking
 from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.settings import fit_settings
 from toolwire.protocols.messages import Quirk
+from toolwire.protocols.messages.betas import HEADER, betas
 from toolwire.protocols.messages.rules import adapt_turns
 from toolwire.protocols.messages.turns import cache_control, text_block, turns
-from toolwire.runtime import UNSET, Unknown, Unset, jsonio, unstructure
+from toolwire.runtime import UNSET, Unknown, Unset, unstructure
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.strict import check_tools
 from toolwire.wire import anthropic_messages as wire
 
 OPTIONS = wire.MessagesOptions
@@ -28,54 +28,54 @@ _VERTEX_VERSION = "vertex-2023-10-16"
 
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /messages`."""
-    request, model = draft.request, claude(draft.target.model)
+    fit_settings(draft)
+    request = draft.request
     draft.leave_out("seed", "prompt_cache_key", "store")
-    options: JsonObject = (
-        unstructure(request.options) if isinstance(request.options, OPTIONS) else {}
-    )
-    container = adapt_turns(draft, model)
+    container = adapt_turns(draft)
     # Any `cache_control` in the options or in a hosted tool counts towards the limit.
-    written = [options, *(_spec(tool) for tool in draft.tools)]
+    written = [draft.overrides, *(_spec(tool) for tool in draft.tools)]
     place_cache_hints(draft, max(0, MAX_CACHE_HINTS - sum("cache_control" in w for w in written)))
-    if model:
-        _check_strict_budgets(draft)
-    thinking, chosen = plan_thinking(draft, model), options.get("thinking") or {}
-    if chosen.get("type", thinking.type) != thinking.type:
+    thinking = plan_thinking(draft)
+    if draft.override("thinking", "type") not in (None, thinking.type):
         thinking = Thinking(effort=thinking.effort)
     body = wire.CreateMessage(
         model=draft.target.model,
-        max_tokens=max_tokens(draft, model, chosen.get("budget_tokens", thinking.budget_tokens)),
+        max_tokens=_max_tokens(draft, thinking),
         system=[text_block(text) for text in draft.system] or UNSET,
-        messages=list(turns(draft)),
+        messages=turns(draft),
         tools=_tools(draft) or UNSET,
         tool_choice=_tool_choice(draft),
         output_config=_output_config(draft, thinking),
+        temperature=given(request.temperature),
+        top_p=given(request.top_p),
+        top_k=given(request.top_k),
         stop_sequences=list(request.stop) or UNSET,
         stream=draft.stream or UNSET,
     )
-    _sample(draft, model, body)
     if thinking.type:
         budget = given(thinking.budget_tokens)
         body.thinking = wire.ThinkingOptions(type=thinking.type, budget_tokens=budget)
     # If the options give `container` as an object, send an object so that the two merge.
     if container:
-        merges = isinstance(options.get("container"), dict)
+        merges = isinstance(draft.override("container"), dict)
         body.container = {"id": container} if merges else container
+    used, management = betas(draft)
+    body.context_management = given(management)
+    listed = {HEADER: used} if used else {}
     if Quirk.VERTEX not in draft.target.quirks:
-        return Lowered("/messages", body, _HEADERS)
+        return Lowered("/messages", body, _HEADERS, listed=listed)
     body.model, body.anthropic_version = UNSET, _VERTEX_VERSION
     method = "streamRawPredict" if draft.stream else "rawPredict"
-    return Lowered(f"/models/{quote(draft.target.model, safe='@')}:{method}", body, _HEADERS)
+    return Lowered(
+        f"/models/{quote(draft.target.model, safe='@')}:{method}", body, _HEADERS, listed=listed
+    )
 
 
-def _sample(draft: Draft, model: Claude | None, body: wire.CreateMessage) -> None:
-    for name in ("temperature", "top_p", "top_k"):
-        if (value := getattr(draft.request, name)) is None:
-            continue
-        if model is None or model.takes_sampling:
-            setattr(body, name, value)
-        else:
-            draft.warn(f"{name} was left out: {draft.target.model} refuses it.")
+def _max_tokens(draft: Draft, thinking: Thinking) -> int:
+    if draft.request.max_tokens is not None:
+        return draft.request.max_tokens
+    budget = draft.override("thinking", "budget_tokens")
+    return default_max_tokens(draft, budget if isinstance(budget, int) else thinking.budget_tokens)
 
 
 # Tools and output
@@ -106,21 +106,6 @@ def _tool(
     if isinstance(tool, FreeformTool):
         raise draft.cannot_take(f"the freeform tool {tool.name!r}; give it a string parameter")
     return Unknown(unstructure({"cache_control": cache_control(hint), **_spec(tool)}))
-
-
-def _check_strict_budgets(draft: Draft) -> None:
-    tools = [tool for tool in draft.tools if isinstance(tool, ToolDefinition) and tool.strict]
-    if tools:
-        for warning in _over_budget(jsonio.dumps({t.name: t.input_schema for t in tools})):
-            draft.warn(warning)
-
-
-@lru_cache(maxsize=16)
-def _over_budget(schemas: bytes) -> tuple[str, ...]:
-    """Warnings for request-wide strict limits. Cached by JSON text, as the check is slow."""
-    tools = [ToolDefinition(name, None, s, True) for name, s in jsonio.loads(schemas).items()]
-    shared = [violation for violation in check_tools(tools, "anthropic") if violation.tool is None]
-    return tuple(f"The request has {found.message}. {found.remedy}." for found in shared)
 
 
 def _tool_choice(draft: Draft) -> wire.ToolChoice | Unset:

@@ -2,60 +2,82 @@
 
 Goal: remove what the API would reject, with a warning, and keep everything else unchanged.
 
-Plan: after `adapt_history`, find the hosted-tool calls of finished turns that never got a result.
-Walk the messages backwards, dropping those calls, blank text, and reasoning that is unsigned or
-ends a turn. Then move system messages to where the model accepts them.
+Plan: after `adapt_history`, drop from each message its blank text and unsigned reasoning. Then drop
+what depends on the messages around it: hosted-tool calls of finished turns that never got a result,
+and reasoning that ends a turn. Last, move system messages to where the model accepts them.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from attrs import evolve
 
 from toolwire.core.messages import Message
-from toolwire.core.parts import HostedItem, Part, Reasoning, Text, ToolCall
-from toolwire.protocols.encoding.claude import Claude
-from toolwire.protocols.encoding.draft import Draft
-from toolwire.protocols.encoding.history import adapt_history, as_user_text, with_parts
-from toolwire.protocols.messages import CONTAINER, Quirk
-
-PartT = TypeVar("PartT", bound=Part)
+from toolwire.core.parts import File, HostedItem, Image, Part, Reasoning, Text, ToolCall
+from toolwire.protocols.encoding import order
+from toolwire.protocols.encoding.adapting import PartT, with_parts, without_blanks
+from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.history import adapt_history
+from toolwire.protocols.encoding.media import is_image
+from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.messages import CONTAINER, MESSAGES, Quirk
+from toolwire.protocols.target import Target
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
 
 
-def adapt_turns(draft: Draft, model: Claude | None) -> str | None:
+def _media_fault(target: Target, media: Image | File) -> str | None:
+    if media.data is None or is_image(media) or media.bare_type == "application/pdf":
+        return None
+    if not media.is_text:
+        return f"a file of type {media.bare_type!r}; send a PDF, an image or text"
+    return "a text file that is not UTF-8" if media.as_text() is None else None
+
+
+_RULES = Rules(
+    call_id=lambda target: _CALL_ID, name_length=MESSAGES.max_name_length, media_fault=_media_fault
+)
+
+
+def adapt_turns(draft: Draft) -> str | None:
     """Adapt `draft` in place. Returns the id of the current turn's code container, if any."""
     ends_with_user = bool(draft.messages) and draft.messages[-1].role == "user"
-    adapt_history(draft, _CALL_ID)
-    native = model is not None and model.takes_system_messages
+    adapt_history(draft, _RULES)
+    native = draft.target.profile.later_system
 
     # The model's turn goes on, across pauses and tool results, until the user speaks.
     speakers = ("user",) if native else ("user", "system")
     spoken = [index for index, message in enumerate(draft.messages) if message.role in speakers]
     ongoing = spoken[-1] + 1 if spoken else 0
     containers = [i for i in _hosted(draft.messages[ongoing:]) if i.kind == CONTAINER]
-    abandoned = _unanswered(draft.messages[:ongoing], draft.messages)
-    if abandoned:
+    if abandoned := _unanswered(draft.messages[:ongoing], draft.messages):
         draft.warn("A hosted tool's call that never got its result was left out of the history.")
 
     kept: list[Message] = []
-    for message in reversed(draft.messages):
-        parts = _without_blanks(draft, message.parts)
-        if message.role == "assistant":
-            ended = bool(kept) and kept[-1].role != "assistant"
-            parts = _sendable_parts(draft, parts, abandoned, ended=ended)
-        elif not parts:
-            draft.warn("A message with nothing but blank text was left out.")
-        if parts:
-            kept.append(with_parts(parts, message))
+    for original in reversed(draft.messages):
+        message = draft.convert(_sendable, original, abandoned)
+        if message and _ends_in_reasoning(message, kept[-1] if kept else None):
+            message = draft.convert(order.without_final_reasoning, message)
+        if message:
+            kept.append(message)
     draft.messages = kept[::-1]
-    draft.system = _without_blanks(draft, draft.system)
+    draft.system = _without_blanks(draft.scope, draft.system)
     _place_system_messages(draft, native=native)
     if not draft.messages or (ends_with_user and draft.messages[-1].role == "assistant"):
         raise draft.cannot_take("a request in which the user says nothing")
+    order.separate_user_from_results(draft)
+    order.mend_ending(draft, resumes=True)
     return str(containers[-1].replay.data.get("id")) if containers else None
+
+
+def _ends_in_reasoning(message: Message, following: Message | None) -> bool:
+    """Whether the message's last part is reasoning, and nothing of the same turn comes after it."""
+    if not isinstance(message.parts[-1], Reasoning):
+        return False
+    if following and following.role != "assistant":
+        return True
+    continued = following and not isinstance(following.parts[0], Reasoning)
+    return not (continued or order.has_hosted_items(message))
 
 
 def _place_system_messages(draft: Draft, *, native: bool) -> None:
@@ -73,20 +95,14 @@ def _place_system_messages(draft: Draft, *, native: bool) -> None:
         elif native and placed[-1].role != "assistant":
             waiting.append(message)
         else:
-            placed.append(as_user_text(message))
+            placed.append(draft.convert(order.as_user_text, message))
     draft.messages = placed + waiting
 
 
-def without_blanks(parts: Sequence[PartT]) -> list[PartT]:
-    """Drop empty text, and whitespace-only text unless other text accompanies it."""
-    words = any(isinstance(part, Text) and part.text.strip() for part in parts)
-    return [part for part in parts if not isinstance(part, Text) or (words and part.text)]
-
-
-def _without_blanks(draft: Draft, parts: Sequence[PartT]) -> list[PartT]:
+def _without_blanks(scope: Scope, parts: Sequence[PartT]) -> list[PartT]:
     kept = without_blanks(parts)
     if len(kept) < len(parts) and _hints(kept) < _hints(parts):
-        draft.warn("A cache hint on blank text was left out.")
+        scope.warn("A cache hint on blank text was left out.")
     return kept
 
 
@@ -98,16 +114,24 @@ def _hosted(messages: Sequence[Message]) -> Iterator[HostedItem]:
     return (part for message in messages for part in message.parts if isinstance(part, HostedItem))
 
 
-def _unanswered(finished: Sequence[Message], everything: Sequence[Message]) -> set[str]:
+def _unanswered(finished: Sequence[Message], everything: Sequence[Message]) -> frozenset[str]:
     """The ids of hosted tools' calls in `finished` that have no result."""
     calls = {str(i.replay.data.get("id")) for i in _hosted(finished) if i.kind.endswith("tool_use")}
-    return calls - {str(item.replay.data.get("tool_use_id")) for item in _hosted(everything)}
+    answered = {str(item.replay.data.get("tool_use_id")) for item in _hosted(everything)}
+    return frozenset(calls - answered)
 
 
-def _sendable_parts(
-    draft: Draft, parts: Sequence[Part], abandoned: set[str], *, ended: bool
-) -> list[Part]:
-    """The parts of an assistant message that can be sent back. `ended`: it ends its turn."""
+def _sendable(scope: Scope, message: Message, abandoned: frozenset[str]) -> Message | None:
+    """What can be sent of a message. `abandoned` has the ids of the hosted calls to drop."""
+    parts = _without_blanks(scope, message.parts)
+    if message.role == "assistant":
+        parts = _assistant_parts(scope, parts, abandoned)
+    elif not parts:
+        scope.warn("A message with nothing but blank text was left out.")
+    return with_parts(parts, message) if parts else None
+
+
+def _assistant_parts(scope: Scope, parts: Sequence[Part], abandoned: frozenset[str]) -> list[Part]:
     kept: list[Part] = []
     for part in parts:
         if isinstance(part, HostedItem):
@@ -116,23 +140,20 @@ def _sendable_parts(
         elif isinstance(part, Reasoning):
             data = part.replay.data if part.replay else {}
             signed = "signature" in data or "data" in data
-            if signed or Quirk.UNSIGNED_THINKING in draft.target.quirks:
+            if signed or Quirk.UNSIGNED_THINKING in scope.target.quirks:
                 kept.append(part)
             else:
-                draft.warn("Reasoning that has no signature was left out of the history.")
+                scope.warn("Reasoning that has no signature was left out of the history.")
         elif isinstance(part, ToolCall):
             kept.append(_without_caller(part, abandoned))
         elif isinstance(part, Text):
             kept.append(part)
         else:
-            draft.warn("An assistant's images, files and refusals were left out of the history.")
-    while ended and kept and isinstance(kept[-1], Reasoning):
-        draft.warn("Reasoning that led to no answer was left out of the history.")
-        kept.pop()
+            scope.warn("An assistant's images, files and refusals were left out of the history.")
     return kept
 
 
-def _without_caller(part: HostedItem | ToolCall, abandoned: set[str]) -> Part:
+def _without_caller(part: HostedItem | ToolCall, abandoned: frozenset[str]) -> Part:
     """`part` without its `caller` field, if that refers to a dropped code-execution call."""
     caller = part.replay.data.get("caller") if part.replay else None
     if part.replay and isinstance(caller, dict) and str(caller.get("tool_id")) in abandoned:

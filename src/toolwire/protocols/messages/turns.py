@@ -1,11 +1,11 @@
 """Converts a conversation to Anthropic's message format."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Literal
 
 from attrs import evolve
 
+from toolwire.core.messages import Message
 from toolwire.core.parts import (
     CacheHint,
     Content,
@@ -19,9 +19,10 @@ from toolwire.core.parts import (
     ToolResult,
 )
 from toolwire.protocols.arguments import arguments_object
-from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.importing.kept import restore
-from toolwire.protocols.messages.rules import without_blanks
+from toolwire.protocols.encoding.adapting import without_blanks
+from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.media import holds_media, is_image
+from toolwire.protocols.encoding.replay import restore
 from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import anthropic_messages as wire
 
@@ -33,20 +34,36 @@ _ROLES: dict[str, Literal["user", "assistant", "system"]] = {
 }
 
 
-def turns(draft: Draft) -> Iterator[wire.InputMessage]:
+def turns(draft: Draft) -> list[wire.InputMessage]:
     """The conversation, with neighbouring messages of one side merged."""
-    calls: dict[str, ToolCall] = {}
+    lowered: list[wire.InputMessage] = []
+    calls: list[ToolCall] = []
     for role, messages in groupby(draft.messages, lambda message: _ROLES[message.role]):
-        parts = [part for message in messages for part in message.parts]
-        calls |= {part.id: part for part in parts if isinstance(part, ToolCall)}
-        yield wire.InputMessage(role=role, content=[_block(draft, part, calls) for part in parts])
+        blocks: list[wire.InputBlock] = []
+        for message in messages:
+            if message.role == "tool":
+                blocks += draft.convert(_results, message, tuple(map(_toolset, calls)))
+            else:
+                blocks += draft.convert(_blocks, message)
+                calls = message.tool_calls
+        lowered.append(wire.InputMessage(role=role, content=blocks))
+    return lowered
 
 
-def _block(draft: Draft, part: Part, calls: dict[str, ToolCall]) -> wire.InputBlock:
+def _toolset(call: ToolCall) -> str | None:
+    """A call to a member of a hosted toolset names the set, and so must its result."""
+    name = call.replay.data.get("toolset_name") if call.replay else None
+    return name if isinstance(name, str) else None
+
+
+def _blocks(scope: Scope, message: Message) -> list[wire.InputBlock]:
+    return [_block(scope, part) for part in message.parts]
+
+
+def _block(scope: Scope, part: Part) -> wire.InputBlock:
+    assert not isinstance(part, ToolResult)
     if isinstance(part, Content):
-        return restore(draft, part, _part(draft, part))
-    if isinstance(part, ToolResult):
-        return _result(draft, part, calls.get(part.call_id))
+        return restore(scope, part, _part(scope, part))
     if isinstance(part, HostedItem):
         return Unknown(part.replay.data)
     extra = dict(part.replay.data) if part.replay else {}
@@ -59,22 +76,22 @@ def _block(draft: Draft, part: Part, calls: dict[str, ToolCall]) -> wire.InputBl
     return wire.ThinkingBlock(thinking=part.text, signature=extra.pop("signature", ""), extra=extra)
 
 
-def _part(draft: Draft, part: Content) -> wire.TextBlock | wire.MediaBlock:
+def _part(scope: Scope, part: Content) -> wire.TextBlock | wire.MediaBlock:
     if isinstance(part, Text):
         return text_block(part)
     if isinstance(part, Image) and part.detail not in (None, "auto"):
-        draft.warn("An image's detail was left out: Messages has no such setting.")
-    picture = isinstance(part, Image) or part.bare_type.startswith("image/")
+        scope.warn("An image's detail was left out: Messages has no such setting.")
+    picture = is_image(part)
     block = wire.MediaBlock(
         type="image" if picture else "document",
-        source=_source(draft, part, picture),
+        source=_source(part, picture),
         cache_control=cache_control(part.cache),
     )
     if isinstance(part, File) and not picture:
         block.title = part.filename or UNSET
         block.citations = {"enabled": True} if part.cite else UNSET
     elif isinstance(part, File) and part.cite:
-        draft.warn("cite was left out: Messages cites documents, not images.")
+        scope.warn("cite was left out: Messages cites documents, not images.")
     return block
 
 
@@ -87,31 +104,45 @@ def text_block(part: Text) -> wire.TextBlock:
     )
 
 
-def _source(draft: Draft, part: Image | File, picture: bool) -> wire.Source:
+def _source(part: Image | File, picture: bool) -> wire.Source:
     if part.file_id is not None:
         return wire.Source(type="file", file_id=part.file_id)
     if part.url is not None:
         return wire.Source(type="url", url=part.url)
     if picture or part.bare_type == "application/pdf":
         return wire.Source(type="base64", media_type=part.bare_type, data=part.base64())
-    if not part.is_text:
-        raise draft.cannot_take(f"a file of type {part.bare_type!r}; send a PDF, an image or text")
-    if (text := part.as_text()) is None:
-        raise draft.cannot_take("a text file that is not UTF-8")
-    return wire.Source(type="text", media_type="text/plain", data=text)
+    return wire.Source(type="text", media_type="text/plain", data=part.as_text() or "")
 
 
-def _result(draft: Draft, result: ToolResult, call: ToolCall | None) -> wire.ToolResultBlock:
-    parts = [evolve(p, cache=None) if p.cache else p for p in without_blanks(result.content)]
+def _results(
+    scope: Scope, message: Message, toolsets: tuple[str | None, ...]
+) -> list[wire.InputBlock]:
+    """The results, and then the media that may not be inside them."""
+    blocks: list[wire.InputBlock] = []
+    moved: list[Content] = []
+    for result, toolset in zip_longest(message.parts, toolsets[: len(message.parts)]):
+        assert isinstance(result, ToolResult)
+        parts = [evolve(p, cache=None) if p.cache else p for p in without_blanks(result.content)]
+        media = [part for part in parts if not isinstance(part, Text)]
+        if media and not holds_media(scope, result):
+            moved += [Text(f"From the tool {result.name}:"), *media]
+            parts = [part for part in parts if isinstance(part, Text)]
+        blocks.append(_result(scope, result, parts, toolset))
+    return blocks + [_block(scope, part) for part in moved]
+
+
+def _result(
+    scope: Scope, result: ToolResult, parts: list[Content], toolset: str | None
+) -> wire.ToolResultBlock:
     if result.is_error and not parts:  # An error is refused without content.
         parts = [Text("Error")]
     only = parts[0] if len(parts) == 1 else None
     lone = only.text if isinstance(only, Text) and not only.replay else None
     return wire.ToolResultBlock(
         tool_use_id=result.call_id,
-        content=lone or [restore(draft, p, _part(draft, p)) for p in parts] or UNSET,
+        content=lone or [restore(scope, p, _part(scope, p)) for p in parts] or UNSET,
         is_error=result.is_error or UNSET,
-        toolset_name=call.replay.data.get("toolset_name", UNSET) if call and call.replay else UNSET,
+        toolset_name=given(toolset),
         cache_control=cache_control(result.cache),
     )
 

@@ -5,10 +5,13 @@ import re
 from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.messages import Message
 from toolwire.protocols.base import Lowered
+from toolwire.protocols.encoding import order
 from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.protocols.encoding.history import adapt_history
-from toolwire.protocols.responses import Quirk
+from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.encoding.settings import fit_settings
+from toolwire.protocols.responses import RESPONSES, Quirk
 from toolwire.protocols.responses.turns import turns
 from toolwire.runtime import UNSET, Unknown, Unset
 from toolwire.wire import openai_responses as wire
@@ -16,17 +19,22 @@ from toolwire.wire import openai_responses as wire
 OPTIONS = wire.ResponsesOptions
 
 _CALL_ID = re.compile(r".{1,64}")
+_RULES = Rules(call_id=lambda target: _CALL_ID, name_length=RESPONSES.max_name_length)
 
 
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /responses`."""
-    request = draft.request
     draft.leave_out("stop", "top_k", "seed", "cache_tools")
+    fit_settings(draft)
+    request = draft.request
     draft.cache_tools = None
-    adapt_history(draft, _CALL_ID)
+    adapt_history(draft, _RULES)
+    order.drop_blank_text(draft)
+    order.separate_user_from_results(draft)
+    order.mend_ending(draft)
     cap = MAX_CACHE_HINTS if Quirk.CACHE_BREAKPOINTS in draft.target.quirks else 0
     place_cache_hints(draft, cap, automatic=False)
-    if any(text.cache for text in draft.system):  # `instructions` cannot carry a hint.
+    if _system_as_message(draft):
         draft.messages.insert(0, Message.system(draft.system))
         draft.system = []
     effort = request.reasoning_effort
@@ -48,6 +56,13 @@ def lower(draft: Draft) -> Lowered:
         stream=draft.stream or UNSET,
     )
     return Lowered("/responses", body)
+
+
+def _system_as_message(draft: Draft) -> bool:
+    """`instructions` cannot carry a cache hint, and some models never cache them."""
+    # A message would be stored, and so be repeated each time that stored history is continued.
+    uncached = not (draft.target.profile.caches_instructions or draft.continues_stored_history)
+    return any(uncached or text.cache for text in draft.system)
 
 
 # Tools and output

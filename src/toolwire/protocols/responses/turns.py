@@ -1,6 +1,6 @@
 """Converts a conversation to Responses input items."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve
 
@@ -18,49 +18,74 @@ from toolwire.core.parts import (
     ToolResult,
 )
 from toolwire.protocols.arguments import arguments_json
-from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.importing.kept import restore
+from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.media import is_image
+from toolwire.protocols.encoding.order import warn_of_final_reasoning
+from toolwire.protocols.encoding.replay import restore
 from toolwire.protocols.responses import Quirk
-from toolwire.runtime import UNSET, Unknown, structure
+from toolwire.runtime import UNSET, Unknown, jsonio, structure
 from toolwire.wire import openai_responses as wire
+
+
+class _Call(NamedTuple):
+    """What an output must repeat of its call. `caller` is JSON."""
+
+    freeform: bool
+    caller: bytes | None = None
 
 
 def turns(draft: Draft) -> list[wire.InputItem]:
     """The conversation. An assistant's message becomes the items that it was read from."""
     items: list[wire.InputItem] = []
-    freeform: set[str] = set()
+    stored = draft.request.store is not False
+    calls: dict[str, ToolCall] = {}
     for message in draft.messages:
         if message.role == "assistant":
-            _assistant(draft, message, items, freeform)
+            items += draft.convert(_assistant, message, stored)
+            calls = {call.id: call for call in message.tool_calls}
         elif message.role == "tool":
-            for result in message.parts:
-                assert isinstance(result, ToolResult)
-                items.append(_result(draft, result, freeform))
+            answered = tuple([_answered(draft, result, calls) for result in message.parts])
+            items += draft.convert(_results, message, answered)
         else:
-            role = "user" if message.role == "user" else "developer"
-            content = [_part(draft, part) for part in message.parts]
-            items.append(wire.InputMessage(role=role, content=content))
+            items.append(draft.convert(_input_message, message))
     return items
 
 
-def _part(draft: Draft, part: Part) -> wire.InputPart:
+def _answered(draft: Draft, result: Part, calls: dict[str, ToolCall]) -> _Call:
+    assert isinstance(result, ToolResult)
+    if call := calls.get(result.call_id):
+        caller = call.replay.data.get("caller") if call.replay else None
+        return _Call(call.freeform, jsonio.dumps(caller) if caller else None)
+    # The call is in the history that the provider stored, so go by the tool's type.
+    return _Call(any(isinstance(t, FreeformTool) and t.name == result.name for t in draft.tools))
+
+
+def _input_message(scope: Scope, message: Message) -> wire.InputMessage:
+    content = [_part(scope, part) for part in message.parts]
+    return wire.InputMessage(
+        role="user" if message.role == "user" else "developer", content=content
+    )
+
+
+def _part(scope: Scope, part: Part) -> wire.InputPart:
     assert isinstance(part, (Text, Image, File))
-    lowered = wire.InputText(text=part.text) if isinstance(part, Text) else _media(draft, part)
+    lowered = wire.InputText(text=part.text) if isinstance(part, Text) else _media(scope, part)
     if part.cache:
         lowered.prompt_cache_breakpoint = wire.CacheBreakpoint()
         if part.cache.ttl:
-            draft.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
-    return restore(draft, part, lowered)
+            scope.warn("A cache hint's ttl was left out: set it in prompt_cache_options.")
+    return restore(scope, part, lowered)
 
 
-def _media(draft: Draft, part: Image | File) -> wire.InputImage | wire.InputFile:
+def _media(scope: Scope, part: Image | File) -> wire.InputImage | wire.InputFile:
     inline = UNSET if part.data is None else part.data_url()
-    if isinstance(part, Image):
+    if isinstance(part, File) and part.cite:
+        scope.warn("cite was left out: Responses has no such setting for a file.")
+    if isinstance(part, Image) or is_image(part):
+        detail = part.detail if isinstance(part, Image) else None
         return wire.InputImage(
-            image_url=part.url or inline, file_id=given(part.file_id), detail=part.detail or "auto"
+            image_url=part.url or inline, file_id=given(part.file_id), detail=detail or "auto"
         )
-    if part.cite:
-        draft.warn("cite was left out: Responses has no such setting for a file.")
     return wire.InputFile(
         filename=part.name if inline else UNSET,
         file_data=inline,
@@ -69,7 +94,12 @@ def _media(draft: Draft, part: Image | File) -> wire.InputImage | wire.InputFile
     )
 
 
-def _result(draft: Draft, result: ToolResult, freeform: set[str]) -> wire.CallOutput:
+def _results(scope: Scope, message: Message, calls: tuple[_Call, ...]) -> list[wire.CallOutput]:
+    return [_result(scope, *pair) for pair in zip(message.parts, calls, strict=True)]
+
+
+def _result(scope: Scope, result: Part, call: _Call) -> wire.CallOutput:
+    assert isinstance(result, ToolResult)
     content = result.flagged_content()
     output: wire.InputContent
     if (
@@ -81,53 +111,49 @@ def _result(draft: Draft, result: ToolResult, freeform: set[str]) -> wire.CallOu
     else:
         hints = [None] * (len(content) - 1) + [result.cache]
         output = [
-            _part(draft, evolve(p, cache=hint)) for p, hint in zip(content, hints, strict=False)
+            _part(scope, evolve(p, cache=hint)) for p, hint in zip(content, hints, strict=False)
         ]
-    # With `previous_response_id` the call is not in the history, so go by the tool's type.
-    custom = result.call_id in freeform or (
-        draft.request.previous_response_id is not None
-        and any(isinstance(t, FreeformTool) and t.name == result.name for t in draft.tools)
-    )
     return wire.CallOutput(
-        type="custom_tool_call_output" if custom else "function_call_output",
+        type="custom_tool_call_output" if call.freeform else "function_call_output",
         call_id=result.call_id,
         output=output or "",
+        caller=jsonio.loads(call.caller) if call.caller else UNSET,
     )
 
 
-def _assistant(
-    draft: Draft, message: Message, items: list[wire.InputItem], freeform: set[str]
-) -> None:
-    """Add the message's items, and leave in `freeform` the ids of its freeform calls."""
-    freeform.clear()
+def _assistant(scope: Scope, message: Message, stored: bool) -> list[wire.InputItem]:
+    """The message's items. `stored`: the provider may have kept them, and know them by id."""
+    items: list[wire.InputItem] = []
     keep_ids = True  # An item's id is refused without the reasoning item that came before it.
     texts: list[Text | Refusal] = []
     for part in message.parts:
         if texts and not (
             isinstance(part, (Text, Refusal)) and _identity(part) == _identity(texts[0])
         ):
-            _add_message(draft, texts, items, keep_ids)
+            _add_message(scope, texts, items, keep_ids)
             texts = []
         if isinstance(part, (Text, Refusal)):
             texts.append(part)
         elif isinstance(part, ToolCall):
-            items.append(_call(draft, part, keep_ids))
-            if part.freeform:
-                freeform.add(part.id)
+            items.append(_call(scope, part, keep_ids))
         elif isinstance(part, Reasoning) and part.replay:
             item = structure(part.replay.data, wire.ReasoningItem)
-            stored = item.id and draft.request.store is not False
-            if item.encrypted_content or item.content or stored:
+            if item.encrypted_content or item.content or (stored and item.id):
                 items.append(item)
             else:
                 keep_ids = False
-                draft.warn("Reasoning that is neither stored nor encrypted was left out.")
+                scope.warn("Reasoning that is neither stored nor encrypted was left out.")
         elif isinstance(part, HostedItem):
             items.append(Unknown(part.replay.data))
         else:
-            draft.warn("An assistant's images and files were left out of the history.")
+            scope.warn("An assistant's images and files were left out of the history.")
     if texts:
-        _add_message(draft, texts, items, keep_ids)
+        _add_message(scope, texts, items, keep_ids)
+    # A reasoning item is refused without the item that followed it.
+    while items and isinstance(items[-1], wire.ReasoningItem):
+        warn_of_final_reasoning(scope)
+        items.pop()
+    return items
 
 
 def _identity(part: Part) -> tuple[Any, Any]:
@@ -137,14 +163,14 @@ def _identity(part: Part) -> tuple[Any, Any]:
 
 
 def _add_message(
-    draft: Draft, texts: list[Text | Refusal], items: list[wire.InputItem], keep_ids: bool
+    scope: Scope, texts: list[Text | Refusal], items: list[wire.InputItem], keep_ids: bool
 ) -> None:
     id, phase = _identity(texts[0])
     text = ""
     for part in texts:
         text += part.text
         if isinstance(part, Text) and part.cache:
-            draft.warn("A cache hint on an assistant's text was left out: Responses takes none.")
+            scope.warn("A cache hint on an assistant's text was left out: Responses takes none.")
     if keep_ids and id:
         content = [_output_part(part) for part in texts]
         items.append(
@@ -163,12 +189,12 @@ def _output_part(part: Text | Refusal) -> wire.OutputPart:
     return wire.OutputText(text=part.text, annotations=annotations, logprobs=[])
 
 
-def _call(draft: Draft, call: ToolCall, keep_ids: bool) -> wire.InputItem:
+def _call(scope: Scope, call: ToolCall, keep_ids: bool) -> wire.InputItem:
     item: wire.CustomToolCall | wire.FunctionCall
     if call.freeform:
         item = wire.CustomToolCall(call_id=call.id, name=call.name, input=call.raw_arguments)
     else:
-        must_parse = Quirk.ARGUMENTS_MUST_PARSE in draft.target.quirks
+        must_parse = Quirk.ARGUMENTS_MUST_PARSE in scope.target.quirks
         raw = arguments_json(call) if must_parse else call.raw_arguments
         item = wire.FunctionCall(call_id=call.id, name=call.name, arguments=raw)
     if call.replay:

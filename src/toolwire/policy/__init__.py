@@ -1,0 +1,26 @@
+"""Opt-in rewrites of a request, for `Client(policy=...)`.
+
+A policy is a function from a request and a model to a request. It never mutates its input, and
+appends to `Request.warnings` what the caller should know.
+"""
+
+from toolwire.client import Policy
+from toolwire.policy.codex import codex_parity, no_store, strip_item_ids
+from toolwire.policy.common import compose
+from toolwire.policy.repairs import repair_or_omit, repair_schemas
+from toolwire.policy.strict import auto_strict, default_strict, non_strict
+from toolwire.policy.thinking import drop_stale_thinking
+
+__all__ = [
+    "Policy",
+    "auto_strict",
+    "codex_parity",
+    "compose",
+    "default_strict",
+    "drop_stale_thinking",
+    "no_store",
+    "non_strict",
+    "repair_or_omit",
+    "repair_schemas",
+    "strip_item_ids",
+]

@@ -1,0 +1,77 @@
+"""Adapts a conversation to the rules of Chat Completions, and of the server that speaks it."""
+
+import re
+from typing import Literal
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import File, Image, Reasoning, Text
+from toolwire.protocols.chat import CHAT, Quirk
+from toolwire.protocols.encoding import order
+from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.history import adapt_history
+from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.target import Target
+
+_ANY_ID = re.compile(r".+")
+_SHORT_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
+
+
+def adapt_turns(draft: Draft) -> None:
+    """Adapt `draft` in place."""
+    adapt_history(draft, _RULES)
+    order.drop_blank_text(draft)
+    # Mistral's models, which want results kept apart, take no system message after one either.
+    if Quirk.LATER_SYSTEM not in draft.target.quirks or not draft.target.profile.user_after_tool:
+        order.keep_system_first(draft)
+    draft.messages = [
+        message
+        for message in draft.messages
+        if message.role != "assistant" or draft.convert(_says_something, message)
+    ]
+    order.mend_ending(draft)
+
+
+def file_kind(file: File) -> Literal["text", "audio", "video", "image", "document"]:
+    """The kind of part that a file is sent as."""
+    kind = file.bare_type.partition("/")[0]
+    if file.is_text and file.as_text() is not None:  # The file part refuses text.
+        return "text"
+    if kind == "audio" and file.data is not None:
+        return "audio"
+    if kind in ("video", "image") and file.file_id is None:
+        return "video" if kind == "video" else "image"
+    return "document"
+
+
+def _says_something(scope: Scope, message: Message) -> bool:
+    """Servers refuse an assistant's message that has neither content nor calls."""
+    parts = [part for part in message.parts if not isinstance(part, Text) or part.text]
+    if parts and all(isinstance(part, Reasoning) for part in parts):
+        order.warn_of_final_reasoning(scope)
+        return False
+    return bool(parts)
+
+
+def _call_id(target: Target) -> re.Pattern[str]:
+    if Quirk.NINE_CHARACTER_IDS in target.quirks:
+        return _NINE_CHARACTERS
+    if Quirk.SHORT_CALL_IDS in target.quirks or target.profile.call_ids != "any":
+        return _SHORT_ID
+    # Keep ids unchanged: Kimi parses its own, and Gemini's signatures depend on them.
+    return _ANY_ID
+
+
+def _media_fault(target: Target, media: Image | File) -> str | None:
+    if isinstance(media, Image):
+        return None if media.file_id is None else "an image by file_id; pass its bytes or a URL"
+    if file_kind(media) != "document":
+        return None
+    if Quirk.NO_DOCUMENTS in target.quirks:
+        return "a document; pass its text, or its pages as images"
+    if media.url and target.quirks.isdisjoint((Quirk.DOCUMENT_URLS, Quirk.FILE_URLS)):
+        return "a file by URL; pass its bytes"
+    return "a text file that is not UTF-8" if media.data and media.is_text else None
+
+
+_RULES = Rules(call_id=_call_id, name_length=CHAT.max_name_length, media_fault=_media_fault)

@@ -1,0 +1,134 @@
+"""Makes one message acceptable to the target, without looking at any other message."""
+
+import re
+from collections.abc import Sequence
+from typing import TypeVar
+
+from attrs import evolve
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import (
+    Content,
+    File,
+    HostedItem,
+    Image,
+    Part,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from toolwire.protocols.encoding import media
+from toolwire.protocols.encoding.draft import Scope
+from toolwire.protocols.encoding.replay import is_for, warn_if_kept
+from toolwire.protocols.encoding.rules import Rules
+
+PartT = TypeVar("PartT", bound=Part)
+WordsT = TypeVar("WordsT", bound=Text | Reasoning | Refusal)
+
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_REPAIRED = "Text with an unpaired surrogate went with U+FFFD in its place."
+# In JSON text: an escaped surrogate pair, an unpaired half (the group), or any other escape.
+_ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.")
+
+
+def adapt_message(scope: Scope, message: Message, rules: Rules) -> Message | None:
+    """`message` as the target can take it, or `None` if nothing is left of it.
+
+    Afterwards any `Replay` is the target's own, as is any reasoning or hosted item; text is
+    well-formed; a call's name is legal; and media that cannot be sent is a note.
+    """
+    parts: list[Part] = []
+    for original in message.parts:
+        if isinstance(original, ToolResult):
+            parts.append(_result(scope, original, rules))
+        elif (part := _own(scope, original)) is None:
+            continue
+        elif isinstance(part, ToolCall):
+            parts.append(_call(scope, part, rules))
+        elif isinstance(part, Text | Reasoning | Refusal):
+            parts.append(with_valid_text(scope, part))
+        elif isinstance(part, Image | File) and message.role == "user":
+            parts.append(_content(scope, part, rules, None))
+        else:
+            parts.append(part)
+    return with_parts(parts, message) if parts else None
+
+
+def with_parts(parts: Sequence[Part], message: Message) -> Message:
+    """`message` with these parts. It is reused if unchanged, to keep long histories cheap."""
+    return message if tuple(parts) == message.parts else Message(message.role, parts)
+
+
+def valid_text(scope: Scope, text: str) -> str:
+    """`text` without unpaired surrogates, which are what cutting UTF-16 text can leave."""
+    if text.isascii():
+        return text
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        scope.warn(_REPAIRED)
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
+def with_valid_text(scope: Scope, part: WordsT) -> WordsT:
+    """`part`, with `valid_text`."""
+    text = valid_text(scope, part.text)
+    return part if text is part.text else evolve(part, text=text)
+
+
+def without_blanks(parts: Sequence[PartT]) -> list[PartT]:
+    """Drop empty text, and whitespace-only text unless other text accompanies it."""
+    words = any(isinstance(part, Text) and part.text.strip() for part in parts)
+    return [part for part in parts if not isinstance(part, Text) or (words and part.text)]
+
+
+def _own(scope: Scope, part: Part) -> Part | None:
+    """`part` without what only another provider can read."""
+    assert not isinstance(part, ToolResult)
+    if (replay := part.replay) and is_for(scope.target, replay):
+        return part
+    warn_if_kept(scope, replay)
+    if isinstance(part, (Reasoning, HostedItem)):
+        source = f"{replay.provider}/{replay.protocol}" if replay else "elsewhere"
+        scope.warn(f"Reasoning and hosted-tool items from {source} were left out of the history.")
+        return None
+    if isinstance(part, Refusal):
+        return Text(part.text) if part.text else None
+    return evolve(part, replay=None) if replay else part
+
+
+def _call(scope: Scope, call: ToolCall, rules: Rules) -> ToolCall:
+    name = _NOT_IN_A_NAME.sub("_", call.name) or "_"  # Models invent names.
+    if rules.letter_first and name[0] in "-0123456789":
+        name = f"_{name}"
+    name = name[: rules.name_length]
+    raw = valid_text(scope, call.raw_arguments)
+    if not call.freeform and "\\u" in raw:
+        mended = _ESCAPE.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], raw)
+        if mended != raw:
+            scope.warn(_REPAIRED)
+            raw = mended
+    if name == call.name and raw is call.raw_arguments:
+        return call
+    return evolve(call, name=name, raw_arguments=raw)
+
+
+def _result(scope: Scope, result: ToolResult, rules: Rules) -> ToolResult:
+    for part in result.content:
+        warn_if_kept(scope, part.replay)
+    content = tuple([_content(scope, part, rules, result.name) for part in result.content])
+    return result if content == result.content else evolve(result, content=content)
+
+
+def _content(scope: Scope, part: Content, rules: Rules, tool: str | None) -> Content:
+    if isinstance(part, Text):
+        return with_valid_text(scope, part)
+    part = media.relabelled(scope, part)
+    if what := media.fault(scope.target, rules, part, from_tool=tool is not None):
+        return with_valid_text(scope, media.note(scope, part, what, tool))
+    if isinstance(part, File) and part.filename and not part.filename.isascii():
+        return evolve(part, filename=valid_text(scope, part.filename))
+    return part

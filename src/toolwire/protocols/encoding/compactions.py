@@ -1,0 +1,65 @@
+"""Carries a compacted conversation to a target that cannot read its compaction item.
+
+The item may be all that is left of the earlier turns, so it is never just dropped.
+"""
+
+from itertools import groupby
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import HostedItem, Part
+from toolwire.errors import RequestError
+from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.replay import is_for
+
+COMPACTION = "compaction"
+"""The kind of a `HostedItem` that stands for the conversation before it."""
+
+
+def carry_compactions(draft: Draft) -> None:
+    """Turn each readable summary that the target cannot take into a user's message."""
+    messages: list[Message] = []
+    for message in draft.messages:
+        if message.role == "assistant" and HostedItem in map(type, message.parts):
+            messages += draft.convert(_carried, message)
+        else:
+            messages.append(message)
+    draft.messages = messages
+
+
+def _carried(scope: Scope, message: Message) -> list[Message]:
+    runs = [(key, list(run)) for key, run in groupby(message.parts, lambda p: _foreign(scope, p))]
+    if not any(foreign for foreign, _ in runs):
+        return [message]
+    messages: list[Message] = []
+    for foreign, parts in runs:
+        if not foreign:
+            messages.append(Message("assistant", parts))
+        elif summaries := [summary for part in parts if (summary := _summary(scope, part))]:
+            messages.append(Message.user(summaries))
+    return messages
+
+
+def _foreign(scope: Scope, part: Part) -> bool:
+    if not isinstance(part, HostedItem) or part.kind != COMPACTION:
+        return False
+    signed = part.replay.data.get("signature")
+    return not is_for(scope.target, part.replay) or bool(
+        signed and not scope.target.profile.compacts
+    )
+
+
+def _summary(scope: Scope, item: Part) -> str | None:
+    """The item's text; or `None` for a compaction that failed, and so replaced nothing."""
+    assert isinstance(item, HostedItem)
+    replay, target = item.replay, scope.target
+    source = f"{replay.provider}/{replay.protocol}"
+    if "content" not in replay.data:
+        raise RequestError(
+            f"This conversation was compacted by {source}, and {target.provider}/{target.protocol} "
+            "cannot read the result. Stay with that provider, send the messages from before the "
+            "compaction instead, or have that provider's model write a summary as text."
+        )
+    if not (text := replay.data["content"]):
+        return None
+    scope.warn(f"A compaction from {source} went as user text: {target.model} cannot read it.")
+    return f"A summary of the conversation so far:\n\n{text}"

@@ -1,0 +1,149 @@
+"""Repairs to the order of a conversation's turns. Each protocol uses those that it needs."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from toolwire.core.messages import Message
+from toolwire.core.parts import HostedItem, Part, Reasoning, Text
+from toolwire.protocols.encoding.adapting import with_parts, without_blanks
+from toolwire.protocols.encoding.draft import Draft, Scope
+
+# Placeholders for where a target requires text or a turn, and the conversation has none.
+EMPTY = "(empty)"
+GO_ON = "(continue)"
+ACKNOWLEDGED = "OK"
+
+_USER_GOES_ON = Message.user(GO_ON)
+_ASSISTANT_ACKNOWLEDGES = Message.assistant(ACKNOWLEDGED)
+
+
+def latest_user_turn(messages: Sequence[Message]) -> range:
+    """The indexes of the last user message, and of the user's messages straight before it."""
+    end = len(messages)
+    while end and messages[end - 1].role != "user":
+        end -= 1
+    start = end
+    while start and messages[start - 1].role in ("user", "system"):
+        start -= 1
+    return range(start, end)
+
+
+# System messages
+
+
+def keep_system_first(draft: Draft) -> None:
+    """Move leading system messages to the system text, and make later ones user messages."""
+    messages: list[Message] = []
+    for message in draft.messages:
+        if message.role != "system":
+            messages.append(message)
+        elif messages:
+            messages.append(draft.convert(as_user_text, message))
+        else:
+            draft.system += [part for part in message.parts if isinstance(part, Text)]
+    draft.messages = messages
+
+
+def as_user_text(scope: Scope, message: Message) -> Message:
+    """Wrap a system message in `<system>` tags as a user message, escaping its text."""
+    text = message.text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    hints = [part.cache for part in message.parts if isinstance(part, Text) and part.cache]
+    return Message.user(Text(f"<system>\n{text}\n</system>", cache=hints[-1] if hints else None))
+
+
+# Blank turns, and the turn after a tool's result
+
+
+def drop_blank_text(draft: Draft) -> None:
+    """For a model that refuses blank text, over a protocol that allows it."""
+    if not draft.target.profile.blank_text:
+        draft.system = without_blanks(draft.system)
+        kept = [draft.convert(_without_blank_text, message) for message in draft.messages]
+        draft.messages = [message for message in kept if message]
+
+
+def _without_blank_text(scope: Scope, message: Message) -> Message | None:
+    if parts := without_blanks(message.parts):
+        return with_parts(parts, message)
+    scope.warn("A message with nothing but blank text was left out.")
+    return Message.user(EMPTY) if message.role == "user" else None
+
+
+def separate_user_from_results(draft: Draft) -> None:
+    """Put an assistant's turn between a result and a user's turn, if the model needs one."""
+    if draft.target.profile.user_after_tool:
+        return
+    messages: list[Message] = []
+    for message in draft.messages:
+        if message.role == "user" and messages and messages[-1].role == "tool":
+            warn_of_separation(draft.scope)
+            messages.append(_ASSISTANT_ACKNOWLEDGES)
+        messages.append(message)
+    draft.messages = messages
+
+
+def warn_of_separation(scope: Scope) -> None:
+    """Say that an assistant's turn was put after a tool's result."""
+    scope.warn(f"An assistant turn was added: {scope.target.model} wants tool results kept apart.")
+
+
+# The end of an assistant's turn
+
+
+def without_final_reasoning(scope: Scope, message: Message) -> Message | None:
+    """`message` without the reasoning at its end, which is what a reply that was cut off leaves."""
+    parts = list(message.parts)
+    while parts and isinstance(parts[-1], Reasoning):
+        warn_of_final_reasoning(scope)
+        parts.pop()
+    return with_parts(parts, message) if parts else None
+
+
+def warn_of_final_reasoning(scope: Scope) -> None:
+    """Say that reasoning with nothing after it was dropped."""
+    scope.warn("Reasoning that led to no answer was left out of the history.")
+
+
+def has_hosted_items(message: Message) -> bool:
+    """Over Messages, a turn with hosted items may be paused, and is resumed by sending it last."""
+    return any(isinstance(part, HostedItem) for part in message.parts)
+
+
+def mend_ending(draft: Draft, *, resumes: bool = False) -> None:
+    """Make acceptable a conversation that ends with the assistant's turn.
+
+    Args:
+        resumes: The protocol continues a paused turn when that turn comes last.
+    """
+    profile, model = draft.target.profile, draft.target.model
+
+    def needs_user(message: Message) -> bool:
+        paused = resumes and has_hosted_items(message)
+        return message.role == "assistant" and profile.prefill == "never" and not paused
+
+    if profile.binds_thinking:
+        # The turn added below is not stored, but the reply's thinking is bound to it. So later
+        # requests must have it too, between the two assistant messages.
+        messages: list[Message] = []
+        for message in draft.messages:
+            if messages and isinstance(message.parts[0], Reasoning) and needs_user(messages[-1]):
+                messages.append(_USER_GOES_ON)
+            messages.append(message)
+        draft.messages = messages
+    if not draft.messages or (last := draft.messages[-1]).role != "assistant":
+        return
+    if needs_user(last):
+        draft.warn(f"A user turn was added: {model} refuses to continue an assistant's turn.")
+        draft.messages.append(_USER_GOES_ON)
+    elif profile.prefill != "any" and (trimmed := _trimmed(last.parts)) != last.parts:
+        draft.warn(f"White space at the end of the last turn was left out: {model} refuses it.")
+        draft.messages[-1] = Message("assistant", trimmed)
+
+
+def _trimmed(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    while parts and isinstance(last := parts[-1], Text):
+        if text := last.text.rstrip():
+            return (*parts[:-1], evolve(last, text=text))
+        parts = parts[:-1]
+    return parts

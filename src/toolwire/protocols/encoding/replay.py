@@ -1,0 +1,44 @@
+"""Decides who may be sent a part's replay data, and puts back what an import kept in it."""
+
+from typing import TypeVar
+
+from toolwire.core.parts import Content, Replay
+from toolwire.protocols.encoding.draft import Scope
+from toolwire.protocols.target import Target
+from toolwire.runtime import Unknown, WireModel, unstructure
+
+ModelT = TypeVar("ModelT", bound=WireModel)
+
+ANY_PROVIDER = "*"
+
+# The keys in a part's replay data. They are stored with conversations.
+FIELDS, BLOCK = "imported_fields", "imported_block"
+
+_CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")
+_WIRE = "toolwire.wire."  # Another protocol's options are a mistake, and stay an error.
+
+
+def is_for(target: Target, replay: Replay) -> bool:
+    """Whether `replay` may be sent to `target`."""
+    return replay.protocol == target.protocol and replay.provider in (target.provider, ANY_PROVIDER)
+
+
+def warn_if_kept(scope: Scope, replay: Replay | None) -> None:
+    """Warn of what an import kept in `replay`, if this request cannot carry it."""
+    if replay is None or is_for(scope.target, replay):
+        return
+    if block := replay.data.get(BLOCK):
+        scope.warn(f"A {block.get('type')} block imported from {replay.protocol} went as text.")
+    elif fields := replay.data.get(FIELDS):
+        scope.warn(f"Fields imported from {replay.protocol} were left out: {', '.join(fields)}.")
+
+
+def restore(scope: Scope, part: Content, lowered: ModelT) -> ModelT | Unknown:
+    """`lowered`, which is `part` on the wire, with what an import kept of it."""
+    if part.replay is None or not is_for(scope.target, part.replay):
+        return lowered
+    if block := part.replay.data.get(BLOCK):
+        hints = {key: value for key, value in unstructure(lowered).items() if key in _CACHE_KEYS}
+        return Unknown(block | hints)
+    lowered.extra |= part.replay.data.get(FIELDS, {})
+    return lowered

@@ -1,0 +1,42 @@
+"""Finds the beta features that a Messages request uses, each of which it must name in a header."""
+
+from toolwire.core.parts import HostedItem
+from toolwire.protocols.encoding.compactions import COMPACTION
+from toolwire.protocols.encoding.draft import Draft
+from toolwire.runtime.jsonio import JsonObject
+
+HEADER = "anthropic-beta"
+BLOCK_BINDING = "thinking-binding-controls-2026-08-01"
+
+_IN_BAND_COMPACTION = "compact-2026-01-12"
+_ON_DEMAND_COMPACTION = "compact-2026-09-04"
+_CLEARING = "context-management-2025-06-27"
+_COMPACT_EDIT = "compact_20260112"
+
+
+def betas(draft: Draft) -> tuple[list[str], JsonObject | None]:
+    """The request's betas, and the `context_management` to send if it needs one and has none."""
+    signed = {
+        bool(part.replay.data.get("signature"))
+        for message in draft.messages
+        if message.role == "assistant"
+        for part in message.parts
+        if isinstance(part, HostedItem) and part.kind == COMPACTION
+    }
+    edits = draft.override("context_management", "edits")
+    types = (
+        [str(e.get("type")) for e in edits if isinstance(e, dict)]
+        if isinstance(edits, list)
+        else []
+    )
+    on_demand = True in signed or "compaction" in draft.overrides
+    used = {
+        _IN_BAND_COMPACTION: False in signed or _COMPACT_EDIT in types,
+        _ON_DEMAND_COMPACTION: on_demand,
+        _CLEARING: any(type.startswith("clear_") for type in types),
+        BLOCK_BINDING: draft.override("thinking", "block_binding") is not None,
+    }
+    # An in-band block is read under the edit that made it, which on-demand compaction refuses.
+    needs_edit = False in signed and not on_demand and "context_management" not in draft.overrides
+    management = {"edits": [{"type": _COMPACT_EDIT}]} if needs_edit else None
+    return [beta for beta, so in used.items() if so], management
