@@ -7,7 +7,7 @@ from attrs import evolve, field, frozen
 
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.testing.apis import chat, converse, framing, gemini, messages
+from toolwire.testing.apis import chat, converse, framing, gemini, messages, operations
 from toolwire.testing.apis.framing import Api
 from toolwire.testing.faults import Drip, Fault, HtmlPage, Interruption, MalformedEvent, StreamError
 from toolwire.testing.script import ErrorReply, RawReply, ReceivedRequest, Reply
@@ -74,6 +74,18 @@ def from_reply(api: Api, reply: Reply, request: ReceivedRequest, serial: int) ->
     if api == "chat":
         return from_events(chat.events(reply, body, request), reply, b"data: [DONE]\n\n")
     return from_events(messages.events(reply, body), reply)
+
+
+def from_operation(api: Api, reply: Reply, request: ReceivedRequest, serial: int) -> Payload:
+    """A token count, or a compaction."""
+    if operations.operation_of(request) == "count":
+        return from_json(operations.count(api, request), reply)
+    if api == "responses":
+        return from_json(operations.compacted_responses(reply, request, serial), reply)
+    body = operations.compacted_messages(reply, request, serial)
+    if request.json.get("stream"):
+        return from_events(messages.events(reply, body), reply)
+    return from_json(body, reply)
 
 
 def from_error(api: Api | None, error: ErrorReply) -> Payload:

@@ -16,8 +16,16 @@ from attrs import evolve
 
 from toolwire.testing import delivery, websocket
 from toolwire.testing.apis.framing import REQUEST_ID_HEADERS, Api, api_of
+from toolwire.testing.apis.operations import operation_of
 from toolwire.testing.connections import Connection, Listener
-from toolwire.testing.payload import Payload, corrupt, from_error, from_raw, from_reply
+from toolwire.testing.payload import (
+    Payload,
+    corrupt,
+    from_error,
+    from_operation,
+    from_raw,
+    from_reply,
+)
 from toolwire.testing.refusals import refusal
 from toolwire.testing.script import Answer, ErrorReply, RawReply, ReceivedRequest, Reply, ScriptItem
 from toolwire.testing.state import ResponseStore
@@ -188,18 +196,24 @@ class ScriptedServer:
                 return error
             if request.method == "WEBSOCKET" and request.json.get("generate") is False:
                 return Reply()
+            if operation_of(request) == "count":
+                return await self._count(item, request)
         if item is None:
             return _script_error(
                 "script_exhausted", "The script is used up. Add to it, or set default=."
             )
         if self._script:
             self._script.popleft()
-        if callable(item):
-            result = item(request)
-            item = await result if inspect.isawaitable(result) else result
-        if not isinstance(item, str | Answer):
-            raise TypeError(f"A scripted function must return a reply, not {item!r}.")
-        return Reply(item) if isinstance(item, str) else item
+        return await _evaluate(item, request)
+
+    async def _count(self, item: ScriptItem | None, request: ReceivedRequest) -> Answer:
+        """A count leaves the script alone, unless a function gives exact bytes or an error."""
+        answer = await _evaluate(item, request) if callable(item) else None
+        if not isinstance(answer, RawReply | ErrorReply):
+            return Reply()
+        if self._script and self._script[0] is item:
+            self._script.popleft()
+        return answer
 
     def _refusal(
         self, api: Api | None, request: ReceivedRequest, *, any_path: bool
@@ -221,9 +235,20 @@ class ScriptedServer:
             return from_error(api, answer)
         if api is None:
             return from_error(api, _no_route(request))
+        if operation_of(request):
+            return from_operation(api, answer, request, serial)
         if api == "responses":
             return self._store.create(answer, request, serial)
         return from_reply(api, answer, request, serial)
+
+
+async def _evaluate(item: ScriptItem, request: ReceivedRequest) -> Answer:
+    if callable(item):
+        result = item(request)
+        item = await result if inspect.isawaitable(result) else result
+    if not isinstance(item, str | Answer):
+        raise TypeError(f"A scripted function must return a reply, not {item!r}.")
+    return Reply(item) if isinstance(item, str) else item
 
 
 def _checked(item: ScriptItem) -> ScriptItem:

@@ -25,12 +25,19 @@ REQUEST_ID_HEADERS: dict[Api | None, str] = {
 NOT_JSON = b'{"type":"malformed","text":"never closed'
 
 _PATH_SUFFIXES: dict[Api, tuple[str, ...]] = {
-    "responses": ("/responses",),
+    "responses": ("/responses", "/responses/input_tokens", "/responses/compact"),
     "chat": ("/chat/completions",),
-    "messages": ("/messages", ":rawPredict", ":streamRawPredict"),
-    "gemini": (":generateContent", ":streamGenerateContent"),
-    "converse": ("/converse", "/converse-stream"),
+    "messages": ("/messages", "/messages/count_tokens", ":rawPredict", ":streamRawPredict"),
+    "gemini": (":generateContent", ":streamGenerateContent", ":countTokens"),
+    "converse": ("/converse", "/converse-stream", "/count-tokens"),
 }
+COUNT_PATHS = (
+    "/responses/input_tokens",
+    "/messages/count_tokens",
+    "/count-tokens:rawPredict",  # Claude on Vertex.
+    ":countTokens",
+    "/count-tokens",
+)
 
 # In AWS event streams: the type tag of a string header, and the size of a frame's two lengths
 # and two checksums.
@@ -53,7 +60,7 @@ _ERROR_NAMES = {
 
 
 def api_of(path: str) -> Api | None:
-    """The API whose model calls go to `path`."""
+    """The API whose model calls or other operations go to `path`."""
     return next((api for api, endings in _PATH_SUFFIXES.items() if path.endswith(endings)), None)
 
 

@@ -14,6 +14,7 @@ _STOP_REASONS = {
     "length": "max_tokens",
     "content_filter": "refusal",
 }
+_ONLY_AT_THE_START = ("cache_creation", "service_tier", "inference_geo")  # Of a stream's usage.
 
 
 def body(reply: Reply, request: ReceivedRequest, serial: int) -> JsonObject:
@@ -49,8 +50,9 @@ def events(reply: Reply, message: JsonObject) -> list[JsonObject]:
         "output_tokens": min(1, usage["output_tokens"]),
         "output_tokens_details": None,
     }
+    so_far.pop("iterations", None)
     start: JsonObject = message | dict.fromkeys(ending) | {"content": [], "usage": so_far}
-    counts = {key: value for key, value in usage.items() if "tokens" in key or "tool" in key}
+    counts = {key: value for key, value in usage.items() if key not in _ONLY_AT_THE_START}
     return [
         {"type": "message_start", "message": start},
         {"type": "ping"},
@@ -98,6 +100,9 @@ def _block_events(reply: Reply, blocks: list[JsonObject]) -> Iterator[JsonObject
         elif block["type"] == "text":
             empty = {"text": ""}
             deltas = [{"type": "text_delta", "text": text} for text in reply.text]
+        elif block["type"] == "compaction":
+            empty = {"content": None}
+            deltas = [{"type": "compaction_delta", "content": block["content"]}]
         else:
             empty = {"input": {}}
             pieces = ["", *next(calls).deltas]

@@ -4,7 +4,8 @@ from itertools import chain
 
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.testing.apis.framing import Api
-from toolwire.testing.refusals import anthropic, bedrock, google, openai
+from toolwire.testing.apis.operations import operation_of
+from toolwire.testing.refusals import anthropic, bedrock, google, openai, operations
 from toolwire.testing.refusals.common import Errors, invalid, objects
 from toolwire.testing.script import ErrorReply, ReceivedRequest
 from toolwire.testing.state import ResponseStore
@@ -12,6 +13,10 @@ from toolwire.testing.state import ResponseStore
 
 def refusal(api: Api, request: ReceivedRequest, store: ResponseStore) -> ErrorReply | None:
     """The first reason to refuse a request whose body is a JSON object, if there is one."""
+    if operation := operation_of(request):
+        if error := next(operations.check(api, operation, request), None):
+            return error
+        request = operations.conversation(api, request)
     match api:
         case "responses":
             errors = openai.responses(request, store)
