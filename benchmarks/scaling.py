@@ -4,9 +4,10 @@ import asyncio
 import gc
 import sys
 import time
+import timeit
 import tracemalloc
 
-from benchmarks import workloads
+from benchmarks import schemas, workloads
 from benchmarks.clients.toolwire import connect
 from benchmarks.server import serving
 from toolwire import Client
@@ -14,6 +15,8 @@ from toolwire.providers import OpenAI
 
 SIZES = {"deltas": 10_000, "arguments": 400_000, "messages": 1000, "tools": 250, "streams": 100}
 LINEAR = 16  # Growth past this, for ten times the size, fails the benchmark.
+# The smaller schemas fit in the CPU's cache and the larger do not. Quadratic growth would be 100.
+LINEAR_PAST_THE_CACHE = 35
 
 
 async def measure(url, dimension, size):
@@ -46,6 +49,22 @@ async def measure(url, dimension, size):
     return seconds, peak
 
 
+def cpu_seconds(work):
+    """The least of three runs. The collector is off, as its pauses grow with the whole heap."""
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=3))
+
+
+def schema_growth():
+    """Print how validation and conversion grow, and return the worst growth."""
+    print("\n| Ten times the size | From | CPU ms | Growth |\n" + "|---" * 4 + "|")
+    worst = 0
+    for name, (size, work) in schemas.CASES.items():
+        t1, t2 = [cpu_seconds(work(n)) for n in (size, 10 * size)]
+        worst = max(worst, t2 / t1)
+        print(f"| {name} | {size:,} | {t1 * 1e3:.2f} → {t2 * 1e3:.1f} | {t2 / t1:.1f}x |")
+    return worst
+
+
 async def main(url):
     print("| Ten times the | From | CPU ms | Growth | Peak MB | Growth |\n" + "|---" * 6 + "|")
     worst = 0
@@ -56,7 +75,7 @@ async def main(url):
             f"| {dimension} | {size:,} | {t1 * 1e3:.1f} → {t2 * 1e3:.0f} | {t2 / t1:.1f}x "
             f"| {m1 / 1e6:.1f} → {m2 / 1e6:.1f} | {m2 / m1:.1f}x |"
         )
-    return worst > LINEAR
+    return schema_growth() > LINEAR_PAST_THE_CACHE or worst > LINEAR
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def test_the_output_is_not_blamed_on_a_tool():
 def test_other_errors_are_left_alone():
     error = ProviderError("tools[0]", status=400)
     explain_refusal(error, [LOOSE], "openai")
-    assert not hasattr(error, "advice")
+    assert not error.advice
 
 
 async def test_the_client_explains_a_refusal():

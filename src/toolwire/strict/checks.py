@@ -11,13 +11,13 @@ from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.rules import Dialect, Rules, rules_of
 from toolwire.strict.schema.measure import MEASURES, cycles, measure
 from toolwire.strict.schema.patterns import features
+from toolwire.strict.schema.references import resolver
 from toolwire.strict.schema.syntax import (
     TABLES,
     child,
     malformed,
     place,
     plain_copy,
-    resolve,
     subschemas,
     types_of,
     walk,
@@ -186,7 +186,7 @@ def _reference(
 ) -> Iterator[Violation]:
     reference = node["$ref"]
     steps = reference.split("/")
-    if steps[0] != "#" or not resolve(root, reference):
+    if steps[0] != "#" or not resolver(root)(reference):
         message = f"{reference!r} is not a pointer to a schema in this document"
         yield Violation(pointer, "reference", message, "Put its target under $defs")
     elif rules.plain_references and steps[1:] and (len(steps) != 3 or steps[1] not in TABLES):

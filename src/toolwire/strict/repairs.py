@@ -7,6 +7,7 @@ from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.checks import check
 from toolwire.strict.rules import Dialect, rules_of
 from toolwire.strict.schema.drafts import edit, upgrade
+from toolwire.strict.schema.references import resolver
 from toolwire.strict.schema.syntax import (
     ANNOTATIONS,
     TABLES,
@@ -14,7 +15,6 @@ from toolwire.strict.schema.syntax import (
     malformed,
     plain_copy,
     refusal,
-    resolve,
     types_of,
     walk,
 )
@@ -64,7 +64,7 @@ def _flatten(root: JsonObject) -> Iterator[str]:
         for keyword in UNIONS:
             queue += part.pop(keyword) if len(part.get(keyword, ())) == 1 else ()
         if "$ref" in part:
-            found = resolve(root, part.pop("$ref"))
+            found = resolver(root)(part.pop("$ref"))
             queue.append(found and plain_copy(found[1]))
     if len(parts) > 1 and (merged := _merge(parts)):
         root.clear()

@@ -3,20 +3,24 @@
 Goal: encoding can make different branches look alike. A map sent as a list of entries, for example,
 cannot be told from a real list when both are empty.
 
-Plan: compare the branches of each union in pairs. If two may accept the same wire value but decode
-it differently, wrap one in an object with a distinct key, such as `{"as_object": ...}`. Repeat
-until nothing changes.
+Plan: compare each branch of a union with its `Rivals`. If two may accept the same wire value but
+decode it differently, wrap one in an object with a distinct key, such as `{"as_object": ...}`.
+Repeat until nothing changes.
 """
 
-from itertools import combinations
+from collections import defaultdict
+from itertools import islice
 
 from toolwire.strict.conversion.encodings import Entries, JsonText, Positions
 from toolwire.strict.conversion.graph import Slot, StrictType, graph, unused, wrapper
+from toolwire.strict.conversion.rivals import Rivals
 from toolwire.strict.conversion.source import Document
-from toolwire.strict.schema.syntax import same
+from toolwire.strict.schema.syntax import is_listed
 
 # Comparing two types is cheap, so it counts as a fraction of the work of building one slot.
 _WORK_PER_COMPARISON = 0.05
+# Past this many pairs in one union, its branches are taken to overlap, which only adds a true note.
+_MAX_PAIRS_FOR_A_NOTE = 5000
 
 
 def separate(root: Slot, document: Document) -> None:
@@ -26,7 +30,7 @@ def separate(root: Slot, document: Document) -> None:
     while changed:  # Wrapping a branch can create or remove ambiguity in enclosing unions.
         changed = False
         comparison = _Comparison(document)
-        for slot in reversed(graph(root)[0]):
+        for slot in reversed(_slots_that_may_be_ambiguous(root)):
             for index in comparison.ambiguous_options(slot.options):
                 strict_type = slot.options[index]
                 key = unused(
@@ -42,12 +46,30 @@ def separate(root: Slot, document: Document) -> None:
                 changed = True
 
 
+def _slots_that_may_be_ambiguous(root: Slot) -> list[Slot]:
+    """The slots that hold a codec, or a null that means absence elsewhere, at any depth."""
+    slots, strict_types = graph(root)
+    fields = [field for strict_type in strict_types for field in strict_type.fields.items()]
+    omitted = {key for key, slot in fields if slot.null_omits}
+    holders: dict[Slot | StrictType, list[Slot | StrictType]] = defaultdict(list)
+    for slot in slots:
+        for strict_type in slot.options:
+            holders[strict_type].append(slot)
+    for strict_type in strict_types:
+        for slot in strict_type.slots:
+            holders[slot].append(strict_type)
+    found: list[Slot | StrictType] = [item for item in strict_types if item.codec]
+    found += [s for key, s in fields if key in omitted and not s.null_omits and s.takes_null]
+    for item in found:
+        found += holders.pop(item, ())
+    return [*filter(set(found).__contains__, slots)]
+
+
 def note_exclusive(root: Slot, document: Document) -> None:
     """Add a note to the description of each `oneOf` whose branches may overlap."""
     comparison = _Comparison(document)
     for slot in graph(root)[0]:
-        pairs = combinations(slot.options, 2)
-        if slot.exclusive and not all(comparison.are_exclusive(a, b) for a, b in pairs):
+        if slot.exclusive and not comparison.are_all_exclusive(slot.options):
             slot.notes.text.append("Must match exactly one of the alternatives.")
 
 
@@ -75,20 +97,33 @@ class _Comparison:
 
     def ambiguous_options(self, options: list[StrictType]) -> list[int]:
         """The indexes of the options to wrap so that the rest are unambiguous."""
-        if not any(strict_type.codec or strict_type.slots for strict_type in options):
+        if len(options) < 2:
             return []
-        kept: list[StrictType] = []
+        rivals = Rivals(options)
+        kept: set[int] = set()
         found = []
         # Prefer to leave types without a codec unwrapped: they are easier for the model to write.
         for index, strict_type in sorted(enumerate(options), key=lambda pair: bool(pair[1].codec)):
-            if any(self._are_ambiguous(strict_type, other, set()) for other in kept):
+            others = (options[other] for other in rivals.on_the_wire(strict_type) if other in kept)
+            if any(self._are_ambiguous(strict_type, other, set()) for other in others):
                 found.append(index)
             else:
-                kept.append(strict_type)
+                kept.add(index)
         return found
 
-    def are_exclusive(self, a: StrictType, b: StrictType) -> bool:
-        """Whether no value is valid for both of the schemas that `a` and `b` came from."""
+    def are_all_exclusive(self, options: list[StrictType]) -> bool:
+        """Whether no value is valid for two of the schemas that the options came from."""
+        rivals = Rivals(options)
+        pairs = (
+            (option, options[other])
+            for index, option in enumerate(options)
+            for other in rivals.in_the_original(option)
+            if other > index
+        )
+        compared = islice(pairs, _MAX_PAIRS_FOR_A_NOTE)
+        return all(self._are_exclusive(*pair) for pair in compared) and not any(pairs)
+
+    def _are_exclusive(self, a: StrictType, b: StrictType) -> bool:
         kinds = {_original_type(a), _original_type(b)}
         if len(kinds) == 2:
             return "json" not in kinds
@@ -129,7 +164,7 @@ class _Comparison:
 
     def _differ(self, a: StrictType, b: StrictType) -> bool:
         if a.enum is not None and b.enum is not None:
-            return not any(same(x, y) for x in a.enum for y in b.enum)
+            return not any(is_listed(value, b.enum) for value in a.enum)
         for one, other in ((a, b), (b, a)):
             if any(not s.optional and key not in other.fields for key, s in one.fields.items()):
                 return True

@@ -29,7 +29,7 @@ from toolwire.strict.conversion.keywords import (
     literals,
 )
 from toolwire.strict.conversion.source import Nodes, is_never
-from toolwire.strict.schema.patterns import compiled
+from toolwire.strict.schema.patterns import matcher
 from toolwire.strict.schema.syntax import child, refusal, same
 
 _UNDECLARED_KEYWORDS = ("additionalProperties", "unevaluatedProperties")
@@ -67,7 +67,8 @@ def record(
         slot = context.slot(schemas, at, required=name in required, conditional=conditional_schemas)
         strict_type.fields[wire_names[name]] = slot
         if slot.null_omits:
-            document.record(slot.pointer, "made the property required, with null for its absence")
+            source = document.pointer(schemas[0], at) if schemas else at
+            document.record(source, "made the property required, with null for its absence")
     strict_type.notes.constraints += constraints(nodes, ["propertyNames"])
     rest = unused("additional_properties", {*names, *strict_type.fields}) if others else None
     if others and rest:
@@ -97,9 +98,9 @@ def _schemas_of(name: str, nodes: Nodes, pointer: str) -> list[Any]:
     for node in nodes:
         found = [node["properties"][name]] if name in node.get("properties", ()) else []
         for pattern, schema in node.get("patternProperties", {}).items():
-            if not (expression := compiled(pattern)):
+            if not (matches := matcher(pattern)):
                 raise refusal(pointer, f"cannot tell which properties match {pattern!r}.")
-            found += [schema] if expression.search(name) else []
+            found += [schema] if matches(name) else []
         declared += found
         if not found and "additionalProperties" in node:
             undeclared.append(node["additionalProperties"])

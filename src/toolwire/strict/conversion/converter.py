@@ -129,19 +129,17 @@ def _too_deep(root: Slot, rules: Rules) -> StrictType | None:
     """An object type that is nested beyond the dialect's depth limit, if there is one."""
     if "depth" not in rules.limits:
         return None
-    seen: set[StrictType] = set()
-    level = list(root.options)
+    seen: set[Slot | StrictType] = set()
+    level = [root]
     objects: list[StrictType] = []
     for _ in range(rules.limits["depth"] + 1):
         objects = []
-        for strict_type in level:
-            if strict_type not in seen:
-                seen.add(strict_type)
-                level += strict_type.items.options if strict_type.items else ()
-                objects += [strict_type] if strict_type.type == "object" else []
-        level = [
-            inner for strict_type in objects for slot in strict_type.slots for inner in slot.options
-        ]
+        for slot in level:
+            fresh = [] if slot in seen else [item for item in slot.options if item not in seen]
+            seen.update([slot], fresh)
+            level += [strict_type.items for strict_type in fresh if strict_type.items]
+            objects += [strict_type for strict_type in fresh if strict_type.type == "object"]
+        level = [slot for strict_type in objects for slot in strict_type.slots]
     return objects[0] if objects else None
 
 
@@ -170,7 +168,7 @@ def _move_enums_to_descriptions(root: Slot, strict: JsonObject, rules: Rules) ->
         if not strict_type.enum or not excess:
             break
         length = characters(strict_type.enum)
-        long = len(strict_type.enum) >= LONG_ENUM and length > rules.limits["long-enum-characters"]
+        long = len(strict_type.enum) > LONG_ENUM and length > rules.limits["long-enum-characters"]
         if (
             excess["enum-values"] > 0
             or excess["characters"] > 0

@@ -6,6 +6,7 @@ The rest go under `$defs`, which is also how cycles are written.
 
 import re
 from collections import Counter
+from copy import deepcopy
 from typing import Any, TypeAlias
 
 from toolwire.runtime import jsonio
@@ -51,10 +52,14 @@ def _is_small(choice: _Choice) -> bool:
 def _count_uses(root: _Choice) -> Counter[_Choice]:
     uses: Counter[_Choice] = Counter()
     queue = [root]
+    slots: Counter[Slot] = Counter()
     for choice in queue:
         uses[choice] += 1
         if uses[choice] == 1 and len(choice) == 1:
-            queue += map(_choice, choice[0].slots)
+            for slot in choice[0].slots:
+                slots[slot] += 1
+                if slots[slot] <= 2:  # It only matters whether a choice is used more than once.
+                    queue.append(_choice(slot))
         elif uses[choice] == 1:
             queue += [(strict_type,) for strict_type in choice]
     return uses
@@ -67,6 +72,7 @@ class _Writer:
         self._uses = _count_uses(root)
         self._references = {root: "#"}
         self._names: set[str] = set()
+        self._written: dict[Slot, JsonObject] = {}
 
     def inline(self, choice: _Choice) -> JsonObject:
         if len(choice) == 1:
@@ -100,6 +106,12 @@ class _Writer:
         return _annotated(schema | strict_type.keywords, strict_type.notes, (strict_type,))
 
     def _slot(self, slot: Slot) -> JsonObject:
+        if slot in self._written:
+            return deepcopy(self._written[slot])
+        self._written[slot] = self._new_slot(slot)
+        return self._written[slot]
+
+    def _new_slot(self, slot: Slot) -> JsonObject:
         nulls = [
             self._strict_type(strict_type)
             for strict_type in slot.options

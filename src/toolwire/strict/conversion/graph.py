@@ -14,7 +14,7 @@ from attrs import Factory, define
 
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.conversion.encodings import Codec, Wrapped
-from toolwire.strict.schema.syntax import same
+from toolwire.strict.schema.syntax import is_listed
 
 
 @define
@@ -56,7 +56,7 @@ class StrictType:
 
     def enum_allows(self, value: Any) -> bool:
         """Whether `value` is in the enum; true if there is no enum."""
-        return self.enum is None or any(same(value, allowed) for allowed in self.enum)
+        return self.enum is None or is_listed(value, self.enum)
 
 
 @define(eq=False)

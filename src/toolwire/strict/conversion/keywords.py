@@ -6,7 +6,7 @@ from typing import Any
 from toolwire.strict.conversion.graph import Notes, StrictType
 from toolwire.strict.conversion.source import CONDITIONS, Document, Nodes
 from toolwire.strict.rules import Rules
-from toolwire.strict.schema.syntax import TABLES, UNIONS, is_of_type, same, types_of
+from toolwire.strict.schema.syntax import TABLES, UNIONS, is_listed, is_of_type, types_of
 
 _NUMBER = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "format")
 CONSTRAINTS = {
@@ -72,7 +72,7 @@ def literals(nodes: Nodes, types: list[str] | None) -> dict[str, list[Any]] | No
     found: dict[str, dict[str, Any]] = {}
     for value in lists[0]:
         kind = next((k for k in (kinds if types is None else types) if is_of_type(value, k)), None)
-        if kind and all(any(same(value, other) for other in others) for others in lists[1:]):
+        if kind and all(is_listed(value, others) for others in lists[1:]):
             found.setdefault(kind, {})[repr(value)] = value
     return {kind: list(values.values()) for kind, values in found.items()}
 

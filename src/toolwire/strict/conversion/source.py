@@ -8,7 +8,7 @@ branches; `allOf` and `$ref` take their cross product. That can grow exponential
 counted and capped.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -16,16 +16,19 @@ from attrs import frozen
 
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.schema.drafts import normalise, reachable
-from toolwire.strict.schema.syntax import ANNOTATIONS, UNIONS, malformed, place, refusal, resolve
+from toolwire.strict.schema.references import resolver
+from toolwire.strict.schema.syntax import ANNOTATIONS, UNIONS, malformed, place, refusal
 
 Nodes: TypeAlias = tuple[JsonObject, ...]
 """Subschemas that all apply to one value."""
 
 CONDITIONS = ("not", "if", "then", "else")
 
+# The most alternatives that multiplying unions together may make. One union can have more.
 _MAX_ALTERNATIVES = 2000
 # Up to this many `anyOf` branches, every subset is combined. Beyond it, only the full set is.
 _MAX_COMBINED_BRANCHES = 4
+_LARGE_UNION = 16
 # The work allowed for one schema, where building one slot counts as 1.
 _MAX_WORK = 40_000
 # Copying a subschema into an alternative is cheap, so it takes this many to count as 1.
@@ -67,6 +70,7 @@ class Document:
             self.record(pointer, message)
         for pointer, node in reachable(root):
             self._origins.setdefault(id(node), (pointer, node))
+        self._resolve = resolver(root)
 
     def pointer(self, node: Any, default: str = "") -> str:
         """The JSON pointer of `node` in the schema before it was normalised."""
@@ -93,6 +97,18 @@ class Document:
         for node in nodes:
             alternatives = self._product(alternatives, self._expand(node), pointer)
         return alternatives
+
+    def shared_union(self, node: Any) -> Hashable | None:
+        """If `node` only refers to a large union, a key that is equal for each node like it."""
+        if not (isinstance(node, dict) and isinstance(node.get("$ref"), str)):
+            return None
+        if (
+            node.keys() - ANNOTATIONS != {"$ref"}
+            or len(self._expand(self._target(node))) < _LARGE_UNION
+        ):
+            return None
+        self.record(self.pointer(node), f"resolved the reference {node['$ref']!r}")
+        return repr(node)
 
     def is_condition(self, node: JsonObject, keyword: str) -> bool:
         """Whether a keyword is treated as a condition: stated in the description, not expanded."""
@@ -170,7 +186,7 @@ class Document:
         ]
 
     def _product(self, left: list[Nodes], right: list[Nodes], pointer: str) -> list[Nodes]:
-        if len(left) * len(right) > _MAX_ALTERNATIVES:
+        if len(left) * len(right) > max(_MAX_ALTERNATIVES, len(left), len(right)):
             raise refusal(pointer, f"its unions make over {_MAX_ALTERNATIVES} alternatives.")
         alternatives = [
             tuple({id(node): node for node in a + b}.values()) for a in left for b in right
@@ -179,7 +195,7 @@ class Document:
         return list({identities(alternative): alternative for alternative in alternatives}.values())
 
     def _target(self, node: JsonObject) -> Any:
-        if not (found := resolve(self.root, node["$ref"])):
+        if not (found := self._resolve(node["$ref"])):
             problem = f"the reference {node['$ref']!r} names nothing in this schema."
             raise refusal(self.pointer(node), f"{problem} Put its target under $defs.")
         return found[1]

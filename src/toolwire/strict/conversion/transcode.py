@@ -5,12 +5,31 @@ Expressing does the reverse, trying each option of a slot in turn. Both memoise 
 nested unions would otherwise take exponential time.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from toolwire.errors import DecodeError
 from toolwire.strict.conversion.graph import Slot, StrictType
+from toolwire.strict.conversion.rivals import Rivals
 from toolwire.strict.schema.syntax import child, is_of_type, place
 from toolwire.strict.validate import validator
+
+# Trying each of this many options is quicker than indexing them.
+_MAX_UNINDEXED = 8
+
+
+class _Shortlists:
+    """Narrows large unions to the options that a value may fit."""
+
+    def __init__(self) -> None:
+        self._indexes: dict[Slot, Rivals] = {}
+
+    def of(self, slot: Slot, value: Any) -> list[StrictType]:
+        if len(slot.options) <= _MAX_UNINDEXED:
+            return slot.options
+        if slot not in self._indexes:
+            self._indexes[slot] = Rivals(slot.options)
+        return self._indexes[slot].of_value(value)
 
 
 class Restorer:
@@ -18,6 +37,7 @@ class Restorer:
 
     def __init__(self) -> None:
         self._fitting: dict[tuple[StrictType, int], bool] = {}
+        self._shortlists = _Shortlists()
 
     def restore(self, slot: Slot, value: Any, path: str) -> Any:
         """`value` in its original form. Parts that match no strict type are left unchanged."""
@@ -38,15 +58,15 @@ class Restorer:
             raise DecodeError(f"Cannot decode the value at {place(path)}: {error}") from None
 
     def _choose(self, slot: Slot, value: Any) -> StrictType | None:
+        # `branches.separate` ensures that all matching types restore the value the same way.
+        for strict_type in self._shortlists.of(slot, value) if len(slot.options) > 1 else ():
+            if self._fits(strict_type, value):
+                return strict_type
         candidates = [
             strict_type for strict_type in slot.options if is_of_type(value, strict_type.type)
         ]
         if len(candidates) < 2:
             return candidates[0] if candidates else None
-        # `branches.separate` ensures that all matching types restore the value the same way.
-        for strict_type in candidates:
-            if self._fits(strict_type, value):
-                return strict_type
         if isinstance(value, dict):
             return max(candidates, key=lambda strict_type: self._likeness(strict_type, value))
         return None
@@ -60,7 +80,9 @@ class Restorer:
     def _fits_slot(self, slot: Slot, value: Any) -> bool:
         if value is None:
             return slot.takes_null
-        return any(self._fits(strict_type, value) for strict_type in slot.options)
+        return any(
+            self._fits(strict_type, value) for strict_type in self._shortlists.of(slot, value)
+        )
 
     def _fits(self, strict_type: StrictType, value: Any) -> bool:
         if not is_of_type(value, strict_type.type):
@@ -92,6 +114,8 @@ class Expresser:
     def __init__(self) -> None:
         # The value is kept so that its id is not reused.
         self._tried: dict[tuple[Slot, int], tuple[Any, Any]] = {}
+        self._shortlists = _Shortlists()
+        self._validators: dict[StrictType, Callable[[Any], list[str]]] = {}
 
     def express(self, slot: Slot, value: Any) -> Any:
         """`value` in strict form. Raises `DecodeError` if it has none."""
@@ -112,12 +136,22 @@ class Expresser:
         if value is None and slot.null_is_default:
             return None
         mismatches = []
-        for strict_type in slot.options:
+        for strict_type in self._in_order_of_trial(slot, value):
             try:
                 return self._strict_type(strict_type, value, path)
             except _Mismatch as mismatch:
                 mismatches.append(mismatch)
         return max(mismatches, key=lambda mismatch: len(mismatch.path))
+
+    def _in_order_of_trial(self, slot: Slot, value: Any) -> Iterator[StrictType]:
+        """The shortlist, then the rest: it goes by wire form, so it can miss an encoded option."""
+        yield from (likely := dict.fromkeys(self._shortlists.of(slot, value)))
+        yield from (option for option in slot.options if option not in likely)
+
+    def _problems(self, strict_type: StrictType, value: Any) -> list[str]:
+        if strict_type not in self._validators:
+            self._validators[strict_type] = validator(strict_type.keywords)
+        return self._validators[strict_type](value)
 
     def _strict_type(self, strict_type: StrictType, value: Any, path: str) -> Any:
         try:
@@ -128,7 +162,7 @@ class Expresser:
             raise _Mismatch(path, f"expected the type {strict_type.type}")
         if not strict_type.enum_allows(value):
             raise _Mismatch(path, "it is not one of the allowed values")
-        if strict_type.keywords and (problems := validator(strict_type.keywords)(value)):
+        if strict_type.keywords and (problems := self._problems(strict_type, value)):
             raise _Mismatch(path, problems[0])
         if strict_type.items:
             return [self._slot(strict_type.items, v, f"{path}/{i}") for i, v in enumerate(value)]

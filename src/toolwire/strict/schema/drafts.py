@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urljoin
 
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.strict.schema.references import resolver
 from toolwire.strict.schema.syntax import (
     ANNOTATIONS,
     TYPES,
@@ -15,7 +16,6 @@ from toolwire.strict.schema.syntax import (
     child,
     is_number,
     malformed,
-    resolve,
     subschemas,
     types_of,
     walk,
@@ -40,13 +40,14 @@ def reachable(root: Any) -> list[tuple[str, JsonObject]]:
     """Every subschema, including those reached only by reference, as under `components`."""
     found: dict[str, JsonObject] = {}
     starts = [("", root)]
+    resolve = resolver(root)
     while starts:
         start, schema = starts.pop()
         if start in found:
             continue
         for pointer, node in walk(schema, start):
             found[pointer] = node
-            if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"])):
+            if isinstance(node.get("$ref"), str) and (target := resolve(node["$ref"])):
                 starts.append(target)
     return list(found.items())
 
@@ -74,20 +75,20 @@ def link(pointer: str) -> str:
 
 def edit(root: Any, change: Callable[[JsonObject], Iterator[str]]) -> list[tuple[str, str]]:
     """Apply `change` to each subschema, then update references to subschemas that moved."""
-    nodes = reachable(root)
+    nodes, resolve = reachable(root), resolver(root)
     targets = {
         node["$ref"]: target[1]
         for _, node in nodes
-        if isinstance(node.get("$ref"), str) and (target := resolve(root, node["$ref"]))
+        if isinstance(node.get("$ref"), str) and (target := resolve(node["$ref"]))
     }
     changes = [(pointer, message) for pointer, node in nodes for message in change(node)]
     if changes and targets:
-        nodes = reachable(root)
+        nodes, resolve = reachable(root), resolver(root)
         pointers = {id(node): pointer for pointer, node in nodes}
         for _, node in nodes:
             target = targets.get(node["$ref"]) if isinstance(node.get("$ref"), str) else None
             if id(target) in pointers:
-                found = resolve(root, node["$ref"])
+                found = resolve(node["$ref"])
                 if not found or found[1] is not target:
                     node["$ref"] = link(pointers[id(target)])
     return changes
@@ -95,7 +96,7 @@ def edit(root: Any, change: Callable[[JsonObject], Iterator[str]]) -> list[tuple
 
 def _rebase(root: Any) -> None:
     """Rewrite references that are relative to an `$id` as pointers from the root."""
-    resources = {"": ("", root)}
+    resources = {"": ("", resolver(root))}
     references = []
     stack = [("", root, "")]
     while stack:
@@ -104,13 +105,13 @@ def _rebase(root: Any) -> None:
             continue
         if isinstance(node.get("$id"), str):
             base = _join(base, node["$id"])
-            resources.setdefault(base, (pointer, node))
+            resources.setdefault(base, (pointer, resolver(node)))
         if isinstance(node.get("$ref"), str):
             references.append((node, _join(base, node["$ref"])))
         stack += [(child(pointer, *keys), item, base) for keys, item in subschemas(node)]
     for node, address in references if len(resources) > 1 else ():
-        start, resource = resources.get(address, ("", None))
-        if found := resolve(resource, "#" + node["$ref"].partition("#")[2]):
+        start, resolve = resources.get(address, ("", resolver(None)))
+        if found := resolve("#" + node["$ref"].partition("#")[2]):
             node["$ref"] = link(start + found[0])
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.strict.schema.syntax import TABLES, child, resolve, subschemas, types_of, walk
+from toolwire.strict.schema.references import Resolve, resolver
+from toolwire.strict.schema.syntax import TABLES, child, subschemas, types_of, walk
 
 MEASURES = {
     "properties": "properties",
@@ -48,6 +49,7 @@ def characters(values: list[Any]) -> int:
 def _depth(schema: Any) -> int:
     """The nesting depth of objects. Each definition counts only at its shallowest use."""
     seen: set[str] = set()
+    resolve = resolver(schema)
     level, depth = [("", schema)], 0
     while True:
         below: list[tuple[str, Any]] = []
@@ -57,7 +59,7 @@ def _depth(schema: Any) -> int:
                 seen.add(pointer)
                 is_object = "object" in types_of(node)
                 nested |= is_object
-                (below if is_object else level).extend(_edges(schema, pointer, node))
+                (below if is_object else level).extend(_edges(resolve, pointer, node))
         if not nested:
             return depth
         level, depth = below, depth + 1
@@ -66,13 +68,14 @@ def _depth(schema: Any) -> int:
 def cycles(schema: Any) -> Iterator[tuple[str, str]]:
     """The pointer and text of each reference that closes a cycle."""
     finished = {"": False}
+    resolve = resolver(schema)
     # Iterative depth-first search: a chain of references can exceed the recursion limit.
-    stack = [("", schema, _edges(schema, "", schema))]
+    stack = [("", schema, _edges(resolve, "", schema))]
     while stack:
         for target, item in stack[-1][2]:
             if target not in finished:
                 finished[target] = False
-                stack.append((target, item, _edges(schema, target, item)))
+                stack.append((target, item, _edges(resolve, target, item)))
                 break
             if not finished[target]:
                 yield next((at, node["$ref"]) for at, node, _ in stack[::-1] if "$ref" in node)
@@ -80,13 +83,13 @@ def cycles(schema: Any) -> Iterator[tuple[str, str]]:
             finished[stack.pop()[0]] = True
 
 
-def _edges(root: Any, pointer: str, node: Any) -> Iterator[tuple[str, JsonObject]]:
+def _edges(resolve: Resolve, pointer: str, node: Any) -> Iterator[tuple[str, JsonObject]]:
     if not isinstance(node, dict):
         return
     for keys, item in subschemas(node):
         if keys[0] not in TABLES and isinstance(item, dict):
             yield child(pointer, *keys), item
-    found = isinstance(node.get("$ref"), str) and resolve(root, node["$ref"])
+    found = isinstance(node.get("$ref"), str) and resolve(node["$ref"])
     if found and isinstance(found[1], dict):
         yield found
 

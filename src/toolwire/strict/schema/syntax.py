@@ -1,9 +1,8 @@
-"""JSON Schema's grammar: finding subschemas, checking keyword values, resolving references."""
+"""JSON Schema's grammar: finding subschemas, checking keyword values, comparing values."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import unquote
 
 import jsonpointer
 
@@ -13,6 +12,9 @@ from toolwire.runtime.jsonio import JsonObject
 TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 TABLES = ("$defs", "definitions")
 UNIONS = ("anyOf", "oneOf")
+COUNTS = frozenset(
+    side + what for side in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")
+)
 ANNOTATIONS = frozenset(
     {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
     | {"$comment", "$schema", "$id", "$anchor"}
@@ -107,43 +109,6 @@ def walk(node: Any, pointer: str = "") -> Iterator[tuple[str, JsonObject]]:
             stack += [(child(pointer, *keys), item) for keys, item in subschemas(node)][::-1]
 
 
-def resolve(root: Any, reference: str) -> tuple[str, Any] | None:
-    """The pointer and subschema that a reference names within `root`, if any."""
-    address, _, fragment = reference.partition("#")
-    if address or fragment[:1] not in ("", "/"):
-        return _by_name(root, address, fragment)
-    # Generators disagree on whether a fragment is percent-encoded.
-    return _by_pointer(root, "", unquote(fragment)) or _by_pointer(root, "", fragment)
-
-
-def _by_pointer(node: Any, pointer: str, fragment: str) -> tuple[str, Any] | None:
-    for token in fragment.split("/")[1:]:
-        key = jsonpointer.unescape(token)
-        if isinstance(node, list):
-            node = {str(index): item for index, item in enumerate(node)}
-        if not isinstance(node, dict) or key not in node:
-            return None
-        node, pointer = node[key], child(pointer, key)
-    return (pointer, node) if is_schema(node) else None
-
-
-def _by_name(root: Any, address: str, fragment: str) -> tuple[str, Any] | None:
-    embedded: tuple[str, ...] = ()
-    for pointer, node in walk(root):
-        identifier = node.get("$id", node.get("id"))
-        if not address:
-            # An anchor belongs to the nearest subschema that has an address.
-            if pointer and isinstance(identifier, str) and not identifier.startswith("#"):
-                embedded += (f"{pointer}/",)
-            named = node.get("$anchor") == fragment or identifier == f"#{fragment}"
-            if named and not f"{pointer}/".startswith(embedded):
-                return pointer, node
-        elif identifier in (address, f"{address}#"):
-            found = resolve(node, f"#{fragment}")
-            return found and (pointer + found[0], found[1])
-    return None
-
-
 def types_of(node: JsonObject) -> list[str]:
     """The type names that a subschema lists."""
     value = node.get("type")
@@ -171,11 +136,19 @@ def is_of_type(value: Any, kind: str) -> bool:
 
 def same(a: Any, b: Any) -> bool:
     """Whether two JSON values are equal. Unlike in Python, `true` does not equal `1`."""
+    if isinstance(a, str):
+        return bool(a == b)
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same(item, b[key]) for key, item in a.items())
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(same, a, b))
     return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
+
+
+def is_listed(value: Any, values: list[Any]) -> bool:
+    """Whether `value` is the `same` as one of `values`."""
+    # `in` is far quicker, and errs only by taking `true` for `1`.
+    return value in values and (isinstance(value, str) or any(same(value, v) for v in values))
 
 
 def _is_text(value: Any) -> bool:
@@ -200,7 +173,7 @@ _GRAMMAR: list[tuple[str, str, Callable[[Any], bool]]] = [
     ("minimum maximum exclusiveMinimum exclusiveMaximum", "a number", is_number),
     ("multipleOf", "a number above 0", lambda value: is_number(value) and value > 0),
     (
-        "minLength maxLength minItems maxItems minProperties maxProperties minContains maxContains",
+        " ".join(COUNTS),
         "a whole number",
         lambda value: is_number(value) and value >= 0 and value == int(value),
     ),

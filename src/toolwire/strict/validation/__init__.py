@@ -1,0 +1,1 @@
+"""The steps of `validator`: salvage the schema, compile it, and explain a value that fails."""
