@@ -68,7 +68,9 @@ class EmbeddingApi:
         return operation
 
 
-OPENAI = EmbeddingApi("openai.packed", "chat", 2048, 300_000)
+# OpenAI takes 2,048 texts. If a proxy sends the vectors as numbers, a few such replies in flight
+# take as much memory as 100,000 finished vectors.
+OPENAI = EmbeddingApi("openai.packed", "chat", 512, 300_000)
 # Other hosts rarely state a limit. Workers AI's is 100, and OpenRouter's is reported to be 96.
 COMPATIBLE = EmbeddingApi("openai.plain", "chat", 96, 300_000)
 MISTRAL = EmbeddingApi("openai.mistral", "chat", 64, 16_000)
