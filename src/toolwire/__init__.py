@@ -3,6 +3,8 @@
 import logging
 
 from toolwire.client import Client, Policy, PreparedRequest, Run, Stream
+from toolwire.client.settings import Decision
+from toolwire.core.compaction import Compacted
 from toolwire.core.definitions import (
     ForcedTool,
     FreeformTool,
@@ -12,6 +14,7 @@ from toolwire.core.definitions import (
     ToolDefinition,
     ToolSearch,
 )
+from toolwire.core.embeddings import Embeddings
 from toolwire.core.events import (
     CitationAdded,
     Event,
@@ -97,10 +100,13 @@ __all__ = [
     "Citation",
     "CitationAdded",
     "Client",
+    "Compacted",
     "ConfigurationError",
     "ContentPolicyError",
     "ContextOverflowError",
+    "Decision",
     "DecodeError",
+    "Embeddings",
     "Event",
     "File",
     "ForcedTool",

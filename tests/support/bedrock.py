@@ -25,6 +25,12 @@ def violations(body, model_id, *, stream=True):
     return [*_unchecked(parameters, shape, ""), *_conversation(body)]
 
 
+def count_violations(body, model_id):
+    """The same, for a request to count tokens."""
+    report = ParamValidator().validate({**body, "modelId": model_id}, _shape("CountTokens"))
+    return report.generate_report().splitlines()
+
+
 def _unchecked(value, shape, path):
     """The enums, patterns and maxima that the definition states and botocore leaves to AWS."""
     rules = shape.metadata

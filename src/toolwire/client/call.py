@@ -5,18 +5,14 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from typing import Any, TypeAlias
 
-from attrs import evolve
-
 from toolwire.client.channels import Channel, creates_something
 from toolwire.client.prepare import Plan
+from toolwire.client.replies import Replies
 from toolwire.client.tracing import Span
 from toolwire.core.definitions import ToolDefinition
 from toolwire.core.events import Event, ResponseDone, ToolCallDone
-from toolwire.core.messages import Message
 from toolwire.core.response import Response
 from toolwire.errors import ProviderError, SchemaRefusedError, ToolwireError
-from toolwire.protocols.decoding.assembler import Assembler
-from toolwire.protocols.decoding.reader import Reader
 from toolwire.runtime.transport.http import Transport
 
 Batches: TypeAlias = AsyncGenerator[list[Event], None]
@@ -48,6 +44,7 @@ class ModelCall:
         self.response: Response[Any] | None = None
         self._transport = transport
         self._channel = channel
+        self._replies = Replies(plan.model, plan, transport.limits)
         self._raw = raw
         self._unseen = unseen
         self._partials = None
@@ -55,11 +52,11 @@ class ModelCall:
             from toolwire.client.partials import Partials
 
             self._partials = Partials(plan.draft.output)
-        self._reader = self._new_reader()
+        self._reader = self._replies.reader(raw=self._raw)
 
     def so_far(self) -> Response[Any]:
         """The response built from what has been read so far."""
-        return self._reader.out.response(self.plan.prepared.warnings)
+        return self._replies.so_far(self._reader)
 
     async def batches(self, parent: Span, earlier_text: str = "") -> Batches:
         """Make the call. `response` is set before the last event is yielded.
@@ -94,39 +91,21 @@ class ModelCall:
                     ):
                         self._explain(error)
                         raise
-                self._reader = self._new_reader()
+                self._reader = self._replies.reader(raw=self._raw)
             for events in self._ready():
                 yield events
             span.record(response := self.so_far())
             log.debug(
                 "%s finished with %s: %r", plan.model.id, response.finish_reason, response.usage
             )
-            self.response = response = self._with_output(response, earlier_text)
+            self.response = response = self._replies.with_output(response, earlier_text)
         yield [*map(ToolCallDone, response.tool_calls), ResponseDone(response)]
-
-    def _new_reader(self) -> Reader:
-        limits, model = self._transport.limits, self.plan.model
-        out = Assembler(
-            model.target, self.plan.restorers, limits.max_depth, self.plan.draft.request.max_tokens
-        )
-        return Reader(model.protocol, out, limits, raw=self._raw)
 
     def _ready(self) -> Iterable[list[Event]]:
         events = self._reader.take()
         if self._partials:
             return self._partials.interleave(events)
         return (events,) if events else ()
-
-    def _with_output(self, response: Response[Any], earlier_text: str) -> Response[Any]:
-        calling = response.finish_reason == "tool_calls" and response.tool_calls
-        if self.plan.draft.output is None or calling or response.paused or response.running:
-            return response
-        whole = response
-        if earlier_text:
-            whole = evolve(
-                response, message=Message.assistant(earlier_text, response.message.parts)
-            )
-        return evolve(response, outputs=(self.plan.draft.output.parse(whole),))
 
     def _explain(self, error: ToolwireError) -> None:
         error.partial = self.so_far()

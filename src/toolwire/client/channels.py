@@ -3,12 +3,12 @@
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import TypeAlias
-from urllib.parse import quote
 
 from attrs import evolve
 
 from toolwire.client.prepare import Plan, extend_url
-from toolwire.errors import RequestError, ToolwireError, TransportError
+from toolwire.client.replies import note_headers
+from toolwire.errors import ToolwireError, TransportError
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.runtime.transport.auth import HttpRequest
 from toolwire.runtime.transport.http import Transport
@@ -38,7 +38,7 @@ async def exchange(
 ) -> Reads:
     """Send one request, and read its reply."""
     async with await transport.send(request, budget.deadline) as reply:
-        reader.out.request_id = reply.request_id
+        note_headers(reader, reply.headers)
         while chunk := await reply.read():
             reader.feed(chunk)
             if reader.out.done:
@@ -52,6 +52,8 @@ async def resuming(
     transport: Transport, plan: Plan, reader: Reader, budget: Budget, request: HttpRequest
 ) -> Reads:
     """Stream a background response, resuming from its last event if the connection drops."""
+    from toolwire.protocols.responses.operations import stored_path
+
     reader.resumable = True
     while True:
         before = reader.cursor
@@ -75,11 +77,6 @@ async def resuming(
         log.info("Resuming a background response after event %d", reader.cursor)
         reader.resume()
         query = {"stream": "true", "starting_after": str(reader.cursor)}
-        request = plan.http("GET", extend_url(stored_url(plan, reader.out.id), "", query))
-
-
-def stored_url(plan: Plan, response_id: str) -> str:
-    """The URL of a response stored by the provider."""
-    if not response_id.strip("."):
-        raise RequestError(f"{response_id!r} is not a response's id.")
-    return extend_url(plan.prepared.url, "/" + quote(response_id, safe="", errors="replace"))
+        query |= plan.draft.request.extra_query or {}
+        path = plan.model.route.prefix + stored_path(reader.out.id)
+        request = plan.http("GET", extend_url(plan.model.provider.base_url, path, query))

@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from functools import partial
 from ssl import SSLContext
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import aiohttp
 from attrs import evolve
 
 from toolwire.client.call import ModelCall
 from toolwire.client.caller import Caller
-from toolwire.client.channels import Reads, exchange, over_http, stored_url
-from toolwire.client.prepare import Plan, Policy, PreparedRequest, extend_url, plan, to_request
+from toolwire.client.channels import over_http
+from toolwire.client.policies import check_model
+from toolwire.client.prepare import Policy, PreparedRequest, plan, to_request
+from toolwire.client.replies import Replies
 from toolwire.client.run import Driver, Run
 from toolwire.client.settings import (
     Approve,
@@ -24,17 +27,22 @@ from toolwire.client.settings import (
 from toolwire.client.stream import Stream
 from toolwire.client.tracing import Span
 from toolwire.core.checks import to_tuple
+from toolwire.core.compaction import Compacted
 from toolwire.core.definitions import OutputT
+from toolwire.core.embeddings import Embeddings
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import RequestError
 from toolwire.loop import RunState
-from toolwire.protocols.decoding.reader import Reader
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.transport.http import Transport
-from toolwire.runtime.transport.retry import Backoff, Budget
+from toolwire.runtime.transport.retry import Backoff
+
+if TYPE_CHECKING:
+    from toolwire.client.operations import Operations
+    from toolwire.providers.models import EmbeddingModel
 
 _TIMEOUTS = Timeouts()
 # The body is the caller's own data, so it may nest deeper than a reply is allowed to.
@@ -132,7 +140,9 @@ class Client:
             stream: False asks the provider for one JSON body.
         """
         planned = plan(model, request, self._policies, stream=stream)
-        return await self._collect(ModelCall(self._transport, planned, over_http, unseen=True))
+        call = ModelCall(self._transport, planned, over_http, unseen=True)
+        async with Stream[OutputT](call, call.batches(self._tracer)) as events:
+            return await events.response()
 
     def run(
         self,
@@ -192,11 +202,74 @@ class Client:
     def _caller(self, **features: bool) -> Caller:
         return Caller(self._transport, self._policies, **features)
 
+    # Other operations
+
+    def parse(
+        self, model: Model, request: Request[OutputT] | str, body: object
+    ) -> Response[OutputT]:
+        """The response in a reply that came from a batch or another client. It does no I/O.
+
+        Args:
+            request: What was asked, to parse the typed answer and restore strict arguments.
+            body: JSON data or text, a vendor SDK's object, or the bytes of a whole stream.
+        """
+        planned = plan(model, request, self._policies, stream=False)
+        return Replies(model, planned, self._transport.limits).whole(body)
+
+    async def count_tokens(self, model: Model, request: Request[Any] | str) -> int:
+        """The provider's count of a request's input tokens. Chat Completions cannot count."""
+        return await self._operations().count_tokens(model, to_request(request))
+
+    async def compact(self, model: Model, request: Request[Any] | str) -> Compacted:
+        """Fewer messages that replace `request.messages`. The system text is not changed.
+
+        OpenAI and Anthropic compact natively. Any other model is asked for a summary.
+        """
+        from toolwire.client.compacting import compact
+
+        check_model(model)
+        generate = partial(self.generate, model)
+        return await compact(self._operations(), generate, model, to_request(request))
+
+    async def embed(
+        self,
+        model: "EmbeddingModel",
+        texts: Iterable[str],
+        *,
+        dimensions: int | None = None,
+        task: str | None = None,
+        batch_size: int | None = None,
+        concurrency: int = 4,
+    ) -> Embeddings:
+        """A vector for each text, in order. Any number of texts is split to the provider's limits.
+
+        Args:
+            model: From `provider.embedding(id)`.
+            dimensions: The length of each vector, for models that can shorten them.
+            task: What the vectors are for, such as "query" or "document".
+            batch_size: The most texts in one request, instead of the provider's limit.
+            concurrency: The most requests in flight.
+        """
+        from toolwire.client.embeddings import embed
+
+        return await embed(
+            self._transport,
+            self._tracer,
+            model,
+            texts,
+            dimensions=dimensions,
+            task=task,
+            batch_size=batch_size,
+            concurrency=concurrency,
+        )
+
     # Background responses
 
     async def start(self, model: Model, request: Request[OutputT] | str) -> Response[OutputT]:
         """Begin a background response, and return as soon as it has an `id`."""
-        _need_responses(model)
+        check_model(model)
+        if not model.protocol.stateful:
+            raise RequestError(f"Background responses need Responses, not {model.protocol.name}.")
         request = to_request(request)
         background = evolve(request, extra_body={**(request.extra_body or {}), "background": True})
         return await self.generate(model, background, stream=False)
@@ -216,33 +289,18 @@ class Client:
                 arguments of tools converted to strict, and for extra headers.
             poll: Ask again every so many seconds, until it is no longer `running`.
         """
+        original = to_request(request) if request else None
         while True:
-            response: Response[OutputT] = await self._stored("GET", "", model, response_id, request)
+            response = await self._operations().stored("retrieve", model, response_id, original)
             if poll is None or not response.running:
                 return response
             await asyncio.sleep(poll)
 
     async def cancel(self, model: Model, response_id: str) -> Response[Any]:
         """Stop a background response. Doing so twice is harmless."""
-        return await self._stored("POST", "/cancel", model, response_id, "")
+        return await self._operations().stored("cancel", model, response_id, None)
 
-    async def _stored(
-        self, method: str, action: str, model: Model, response_id: str, request: Request[Any] | str
-    ) -> Response[Any]:
-        _need_responses(model)
+    def _operations(self) -> "Operations":
+        from toolwire.client.operations import Operations
 
-        def channel(transport: Transport, plan: Plan, reader: Reader, budget: Budget) -> Reads:
-            url = extend_url(stored_url(plan, response_id), action)
-            return exchange(transport, plan.http(method, url), reader, budget)
-
-        planned = plan(model, request, self._policies, stream=False)
-        return await self._collect(ModelCall(self._transport, planned, channel, unseen=True))
-
-    async def _collect(self, call: ModelCall) -> Response[Any]:
-        async with Stream(call, call.batches(self._tracer)) as stream:
-            return await stream.response()
-
-
-def _need_responses(model: Model) -> None:
-    if model.protocol.name != "responses":
-        raise RequestError(f"Background responses need Responses, not {model.protocol.name}.")
+        return Operations(self._transport, self._policies, self._tracer)

@@ -1,10 +1,21 @@
 """Sends a protocol's `Operation`, with the same retries, limits and errors as a chat call."""
 
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any, TypeVar
 
-from toolwire.client.prepare import extend_url
-from toolwire.errors import DecodeError, ToolwireError
+from attrs import evolve, frozen
+
+from toolwire.client.policies import check_model
+from toolwire.client.prepare import Plan, Policy, extend_url, plan
+from toolwire.client.replies import Replies
+from toolwire.client.tracing import Span
+from toolwire.core.compaction import Compacted
+from toolwire.core.request import Request
+from toolwire.core.response import Response
+from toolwire.errors import DecodeError, RequestError, ToolwireError
 from toolwire.protocols.operation import Operation
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio, unstructure
@@ -53,3 +64,71 @@ async def _parsed(operation: Operation[T], reply: HttpReply) -> T:
     except DecodeError as error:
         error.body = parse_error_body(body)
         raise
+
+
+@frozen(eq=False, repr=False)
+class Operations:
+    """Performs a client's operations on a conversation or a stored response."""
+
+    transport: Transport
+    policies: Sequence[Policy]
+    tracer: Span
+
+    async def count_tokens(self, model: Model, request: Request[Any]) -> int:
+        """The provider's count of the input that a chat call would send."""
+        planned = plan(model, request, self.policies, stream=False)
+        count = _operation(model, "count_tokens", "Read response.usage after a call instead.")
+        with self.tracer.operation("count_tokens", model):
+            tokens: int = await self._send(planned, count(model.target, planned.prepared.body))
+        return tokens
+
+    async def compact(self, model: Model, request: Request[Any]) -> Compacted:
+        """Have the provider compact a conversation whose last turn is finished."""
+        # These shape an answer, and a compaction gives none.
+        forced = request.tool_choice not in (None, "auto", "none")
+        request = evolve(request, output=None, stop=(), max_tokens=None)
+        request = evolve(request, tool_choice=None if forced else request.tool_choice)
+        settings = getattr(_module(model), "COMPACTION", {})
+        request = evolve(request, extra_body={**settings, **(request.extra_body or {})})
+        planned = plan(model, request, self.policies, stream=False)
+        read = Replies(model, planned, self.transport.limits).whole
+        operation = _operation(model, "compact")(model.target, planned.prepared.body, read)
+        with self.tracer.operation("compact", model) as span:
+            compacted: Compacted = await self._send(planned, operation)
+            span.record(compacted.usage)
+        return compacted
+
+    async def stored(
+        self, name: str, model: Model, response_id: str, request: Request[Any] | None
+    ) -> Response[Any]:
+        """Retrieve or cancel a response that the provider keeps."""
+        make = _operation(model, name, "Background responses need Responses.")
+        planned = None if request is None else plan(model, request, self.policies, stream=False)
+        read = Replies(model, planned, self.transport.limits).whole
+        operation: Operation[Response[Any]] = make(response_id, read)
+        with self.tracer.operation(name, model) as span:
+            if planned:
+                response = await self._send(planned, operation)
+            else:
+                headers = model.provider.headers(model, Request(()))
+                response = await perform(self.transport, model, operation, headers)
+            span.record(response)
+        return response
+
+    async def _send(self, planned: Plan, operation: Operation[T]) -> T:
+        query = {**operation.query, **(planned.draft.request.extra_query or {})}
+        operation = evolve(operation, query=query)
+        return await perform(self.transport, planned.model, operation, planned.prepared.headers)
+
+
+def _module(model: Model) -> ModuleType | None:
+    check_model(model)
+    name = f"toolwire.protocols.{model.protocol.name}.operations"
+    return import_module(name) if find_spec(name) else None
+
+
+def _operation(model: Model, name: str, advice: str = "") -> Any:
+    """The protocol's function that builds this operation."""
+    if (make := getattr(_module(model), name, None)) is None:
+        raise RequestError(f"{model.protocol.name} has no operation {name}. {advice}".strip())
+    return make

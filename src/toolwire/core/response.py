@@ -52,7 +52,7 @@ class Response(Generic[OutputT]):
         paused: The turn is unfinished, and goes on if `message` is sent back. `run` does that.
         running: A background response that is not finished yet; see `Client.retrieve`.
         warnings: Parts of the request that were changed or left out.
-        cost: What the host says that the call cost, in its own currency. OpenRouter reports it.
+        cost: In dollars, where the host reports it, as OpenRouter, Perplexity and xAI do.
         headers: The reply's HTTP headers, such as its rate limits. Names are case-insensitive.
     """
 

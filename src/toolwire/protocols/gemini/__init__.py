@@ -20,7 +20,7 @@ class Quirk(Enum):
     """Measures reasoning in tokens, not in levels."""
     NO_STORE = auto()
     """Has no `store` setting."""
-    VERTEX = auto()
-    """Counts tokens from a request's own fields, not from a request nested in the body."""
     SHOW_HOSTED_CALLS = auto()
     """Allows hosted tools alongside functions only if asked to return the hosted calls."""
+    VERTEX = auto()
+    """Counts tokens from a request's own fields, not from a request nested in the body."""

@@ -14,6 +14,7 @@ from toolwire.protocols.encoding.history import adapt_history
 from toolwire.protocols.encoding.rules import Rules
 from toolwire.protocols.gemini import GEMINI, Quirk
 from toolwire.protocols.gemini.turns import take_continuation, turns
+from toolwire.protocols.target import Target
 from toolwire.runtime import UNSET, Unset, unstructure
 from toolwire.wire import gemini as wire
 
@@ -59,16 +60,17 @@ def lower(draft: Draft) -> Lowered:
         continuation_token=given(token),
         store=given(request.store) if storable else UNSET,
     )
+    path = resource(draft.target)
     if draft.stream:
-        return Lowered(f"{_resource(draft)}:streamGenerateContent", body, query={"alt": "sse"})
-    return Lowered(f"{_resource(draft)}:generateContent", body)
+        return Lowered(f"{path}:streamGenerateContent", body, query={"alt": "sse"})
+    return Lowered(f"{path}:generateContent", body)
 
 
-def _resource(draft: Draft) -> str:
+def resource(target: Target) -> str:
     """The model's URL path. The id may already start with "models/" or "tunedModels/"."""
-    collection, _, name = draft.target.model.partition("/")
+    collection, _, name = target.model.partition("/")
     if collection not in ("models", "tunedModels") or not name:
-        collection, name = "models", draft.target.model
+        collection, name = "models", target.model
     return f"/{collection}/{quote(name, safe='@')}"
 
 

@@ -15,6 +15,7 @@ from toolwire.protocols.messages import Quirk
 from toolwire.protocols.messages.betas import HEADER, betas
 from toolwire.protocols.messages.rules import adapt_turns
 from toolwire.protocols.messages.turns import cache_control, text_block, turns
+from toolwire.protocols.target import Target
 from toolwire.runtime import UNSET, Unknown, Unset, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import anthropic_messages as wire
@@ -62,13 +63,17 @@ def lower(draft: Draft) -> Lowered:
     used, management = betas(draft)
     body.context_management = given(management)
     listed = {HEADER: used} if used else {}
-    if Quirk.VERTEX not in draft.target.quirks:
-        return Lowered("/messages", body, _HEADERS, listed=listed)
-    body.model, body.anthropic_version = UNSET, _VERTEX_VERSION
-    method = "streamRawPredict" if draft.stream else "rawPredict"
-    return Lowered(
-        f"/models/{quote(draft.target.model, safe='@')}:{method}", body, _HEADERS, listed=listed
-    )
+    if Quirk.VERTEX in draft.target.quirks:
+        body.model, body.anthropic_version = UNSET, _VERTEX_VERSION
+    return Lowered(path_of(draft.target, stream=draft.stream), body, _HEADERS, listed=listed)
+
+
+def path_of(target: Target, *, stream: bool) -> str:
+    """The URL path of a chat call. Vertex names the model there, instead of in the body."""
+    if Quirk.VERTEX not in target.quirks:
+        return "/messages"
+    method = "streamRawPredict" if stream else "rawPredict"
+    return f"/models/{quote(target.model, safe='@')}:{method}"
 
 
 def _max_tokens(draft: Draft, thinking: Thinking) -> int:

@@ -1,0 +1,62 @@
+"""Compacts a conversation: by the provider where it can, and otherwise with a summary."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from http import HTTPStatus
+from itertools import takewhile
+from typing import Any
+
+from attrs import evolve
+
+from toolwire.client.call import log
+from toolwire.client.operations import Operations
+from toolwire.client.summary import summarise
+from toolwire.core.compaction import Compacted
+from toolwire.core.messages import Message
+from toolwire.core.parts import ToolResult
+from toolwire.core.request import Request
+from toolwire.core.response import Response
+from toolwire.errors import ProviderError
+from toolwire.providers.base import Model
+
+# What a gateway or a local server behind the vendor's own class says of an unknown path.
+_NO_SUCH_ENDPOINT = (
+    HTTPStatus.NOT_FOUND,
+    HTTPStatus.METHOD_NOT_ALLOWED,
+    HTTPStatus.NOT_IMPLEMENTED,
+)
+
+
+async def compact(
+    operations: Operations,
+    generate: Callable[[Request[Any]], Awaitable[Response[Any]]],
+    model: Model,
+    request: Request[Any],
+) -> Compacted:
+    """The messages that replace `request`'s. A turn that awaits results follows them unchanged."""
+    end = _finished_length(request.messages)
+    finished, rest = evolve(request, messages=request.messages[:end]), request.messages[end:]
+    system = [*takewhile(lambda message: message.role == "system", finished.messages)]
+    if len(system) == end and not request.previous_response_id:
+        return Compacted(request.messages)
+    if "compaction" in model.route.native and model.profile.compacts:
+        try:
+            made = await operations.compact(model, finished)
+            return Compacted([*system, *made, *rest], made.responses, native=True)
+        except ProviderError as error:
+            if error.status not in _NO_SUCH_ENDPOINT or request.previous_response_id:
+                raise
+            log.warning("%s did not compact (%s). Asking for a summary.", model.id, error.status)
+    made = await summarise(generate, finished)
+    return Compacted([*made, *rest], made.responses)
+
+
+def _finished_length(messages: Sequence[Message]) -> int:
+    """How many messages come before a last turn whose calls are not all answered."""
+    answered = set()
+    for index in reversed(range(len(messages))):
+        message = messages[index]
+        if message.role == "assistant":
+            waiting = any(call.id not in answered for call in message.tool_calls)
+            return index if waiting else len(messages)
+        answered |= {part.call_id for part in message.parts if isinstance(part, ToolResult)}
+    return len(messages)

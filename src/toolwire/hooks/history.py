@@ -1,0 +1,117 @@
+"""Measures, splits and trims a conversation, for `compact`."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from attrs import evolve
+
+from toolwire.client.summary import HEADING
+from toolwire.core.compaction import is_compaction
+from toolwire.core.messages import Message
+from toolwire.core.parts import HostedItem, Media, Part, Reasoning, Text, ToolCall, ToolResult
+from toolwire.loop import NextStep
+
+# Rough figures, for what no provider has counted yet.
+_BYTES_PER_TOKEN = 4
+_MEDIA_TOKENS = 1500
+
+_CLEARED = (Text("[This result was removed to make room. Call the tool again if you need it.]"),)
+_SHORTENED = "\n[The rest of this result was removed, because it was too long.]"
+
+
+def context_size(step: NextStep) -> int:
+    """The input tokens of the next call: the last reply's count, plus an estimate of the rest."""
+    messages, last = step.request.messages, step.progress.response
+    if last.usage.input_tokens:
+        for index in reversed(range(len(messages))):
+            if messages[index] == last.message:
+                counted = last.usage.input_tokens + last.usage.output_tokens
+                return counted + estimate(messages[index + 1 :])
+    return estimate(messages) + sum(map(_tokens, step.request.system))
+
+
+def estimate(messages: Iterable[Message]) -> int:
+    """About how many tokens these messages have."""
+    return sum(_tokens(part) for message in messages for part in message.parts)
+
+
+def _tokens(part: Part) -> int:
+    match part:
+        case ToolResult():
+            return sum(map(_tokens, part.content))
+        case Media():
+            return len(part.data or b"") // _BYTES_PER_TOKEN if part.is_text else _MEDIA_TOKENS
+        case HostedItem():
+            text = str(part.replay.data)
+        case _:
+            text = part.raw_arguments if isinstance(part, ToolCall) else part.text
+    return len(text.encode(errors="replace")) // _BYTES_PER_TOKEN
+
+
+def find_cut(messages: Sequence[Message], turns: int, room: int) -> int | None:
+    """Where the kept messages begin: at most `turns` replies, and fewer if they exceed `room`.
+
+    They begin with a reply, as Claude's bound thinking requires, or else with the user's last
+    turn. `None` if nothing before them would be worth compacting.
+    """
+    cuts = [cut for cut in _between_turns(messages) if _has_news(messages[:cut], room)]
+    choices = [cut for cut in cuts if messages[cut].role == "assistant"][-turns:]
+    if cuts and all(message.role == "user" for message in messages[cuts[-1] :]):
+        choices.append(cuts[-1])
+    fitting = (cut for cut in choices if estimate(messages[cut:]) <= room)
+    return next(fitting, choices[-1] if choices else None)
+
+
+def _between_turns(messages: Sequence[Message]) -> list[int]:
+    """The places where a turn begins, and no call is parted from its result."""
+    places, unasked = [], set()
+    for index in reversed(range(1, len(messages))):
+        message = messages[index]
+        unasked |= {part.call_id for part in message.parts if isinstance(part, ToolResult)}
+        unasked -= {call.id for call in message.tool_calls}
+        begins = message.role in ("user", "assistant") and message.role != messages[index - 1].role
+        if begins and not unasked:
+            places.append(index)
+    return places[::-1]
+
+
+def _has_news(messages: Sequence[Message], room: int) -> bool:
+    """Whether there is more here than a short question and an earlier compaction."""
+    new = [message for message in messages if not is_summary(message) and message.role != "system"]
+    return any(message.role == "assistant" for message in new) or estimate(new) > room
+
+
+def is_summary(message: Message) -> bool:
+    """Whether `message` is only what an earlier compaction left."""
+    return all(map(is_compaction, message.parts)) or message.text.startswith(HEADING)
+
+
+def without_reasoning(messages: Iterable[Message]) -> list[Message]:
+    """These messages without their reasoning."""
+    return _mapped(messages, lambda part: None if isinstance(part, Reasoning) else part)
+
+
+def clear_results(messages: Iterable[Message]) -> list[Message]:
+    """These messages with a short note in place of each longer tool result."""
+
+    def cleared(part: Part) -> Part:
+        is_long = isinstance(part, ToolResult) and _tokens(part) > _tokens(_CLEARED[0])
+        return evolve(part, content=_CLEARED) if is_long and isinstance(part, ToolResult) else part
+
+    return _mapped(messages, cleared)
+
+
+def shorten_results(messages: Iterable[Message], tokens: int) -> list[Message]:
+    """These messages with each tool result cut to about so many tokens of text, and a note."""
+
+    def shortened(part: Part) -> Part:
+        if not isinstance(part, ToolResult) or _tokens(part) <= tokens + _tokens(Text(_SHORTENED)):
+            return part
+        length = len(part.text) * tokens // _tokens(part)
+        return evolve(part, content=part.text[:length] + _SHORTENED)
+
+    return _mapped(messages, shortened)
+
+
+def _mapped(messages: Iterable[Message], change: Callable[[Part], Part | None]) -> list[Message]:
+    changed = ((m.role, [*filter(None, map(change, m.parts))]) for m in messages)
+    return [Message(role, parts) for role, parts in changed if parts]

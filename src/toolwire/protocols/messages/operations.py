@@ -1,0 +1,43 @@
+"""Messages' other operations: counting tokens, and compacting."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from toolwire.core.compaction import Compacted, is_compaction
+from toolwire.core.parts import HostedItem
+from toolwire.errors import OutputError
+from toolwire.protocols.messages import Quirk
+from toolwire.protocols.messages.request import path_of
+from toolwire.protocols.operation import Operation, ReadReply, narrowed
+from toolwire.protocols.target import Target
+from toolwire.runtime import structure
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.wire import anthropic_messages as wire
+
+COMPACTION = {"compaction": {"type": "summarize"}}
+"""What turns a chat call into a compaction."""
+
+
+def count_tokens(target: Target, body: JsonObject) -> Operation[int]:
+    """Count the input of a chat call's `body`."""
+    on_vertex = Quirk.VERTEX in target.quirks
+    return Operation(
+        "/models/count-tokens:rawPredict" if on_vertex else "/messages/count_tokens",
+        narrowed({"model": target.model, **body}, wire.CreateMessage, wire.CountTokens),
+        lambda data, _: structure(data, wire.TokenCount).input_tokens,
+    )
+
+
+def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Compacted]:
+    """Send a chat call's `body` that has `COMPACTION`. One signed block replaces the messages."""
+
+    def parse(data: Any, headers: Mapping[str, str]) -> Compacted:
+        response = read(data, headers)
+        items = (part for part in response.message.parts if isinstance(part, HostedItem))
+        if not any(is_compaction(item) and item.replay.data.get("content") for item in items):
+            raise OutputError("The provider's compaction failed, and has no summary.", response)
+        return Compacted([response.message], [response], native=True)
+
+    # The API refuses edits of the context beside a compaction.
+    rest = {key: value for key, value in body.items() if key != "context_management"}
+    return Operation(path_of(target, stream=False), wire.MessagesOptions(extra=rest), parse)

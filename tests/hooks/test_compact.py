@@ -1,0 +1,144 @@
+import itertools
+
+import pytest
+
+from toolwire import (
+    ConfigurationError,
+    ContextOverflowError,
+    Message,
+    Profile,
+    Reasoning,
+    Request,
+    Tool,
+    Usage,
+    providers,
+)
+from toolwire.hooks import compact
+from toolwire.testing import Call, ErrorReply, Reply
+
+OVERFLOW = ErrorReply(400, "prompt is too long", code="context_length_exceeded")
+
+
+@Tool.make
+def read(page: int, words: int = 200) -> str:
+    return f"page-{page} " + "word " * words
+
+
+REQUEST = Request("Read the book.", system="Be careful.", tools=[read])
+
+
+def is_compaction(request):
+    asks = b"<transcript>" in request.body or "compaction" in request.json
+    return asks or request.path.endswith("/compact")
+
+
+def reading(pages, limit=None, summary="So far, so good.", **arguments):
+    """A model that reads so many pages, and refuses a request of more than `limit` bytes."""
+    count = itertools.count(1)
+
+    def answer(request):
+        if limit and len(request.body) > limit:
+            return OVERFLOW
+        if is_compaction(request):
+            return summary
+        if (page := next(count)) > pages:
+            return "The end."
+        return Reply(calls=[Call("read", {"page": page, **arguments})], reasoning="Next.")
+
+    return answer
+
+
+@pytest.mark.parametrize("protocol", ["responses", "chat", "messages", "gemini", "converse"])
+async def test_a_long_run_stays_within_the_context(client, server, protocol):
+    server.default = reading(15, limit=9000)  # It also refuses a call parted from its result.
+    hook = compact(client, above=1600)
+    result = await client.run(server.model(protocol), REQUEST, before_step=hook).result()
+    assert (result.text, len(result.steps)) == ("The end.", 16)
+    assert 2 <= len(result.hook_responses) == sum(map(is_compaction, server.requests)) <= 7
+    assert result.usage.input_tokens == sum(len(r.body) // 4 for r in server.requests)
+    last = server.requests[-1].body.decode()
+    assert "Be careful." in last and "page-15 " in last and "page-1 " not in last
+
+
+async def test_a_summary_is_followed_by_the_task_and_the_latest_turns(client, server):
+    server.default = reading(4, words=1)
+    hook = compact(client, above=0, keep=1)
+    result = await client.run(server.model("chat"), REQUEST, before_step=hook).result()
+    assert [m.role for m in result.messages] == ["user", "assistant", "tool", "assistant"]
+    server.default = reading(8)
+    hook = compact(client, above=1600, keep=1)
+    result = await client.run(server.model("chat"), REQUEST, before_step=hook).result()
+    assert result.messages[0].text.endswith("So far, so good.")
+    assert result.messages[1] == Message.user("Read the book.")
+
+
+async def test_the_threshold_comes_from_the_profile(client, server):
+    server.default = reading(8)
+    provider = providers.OpenAICompatible(server.url)
+    model = provider.model("m", profile=Profile(context_limit=2000))
+    assert (await client.run(model, REQUEST, before_step=compact(client)).result()).hook_responses
+    with pytest.raises(ConfigurationError, match="above="):
+        await client.run(provider.model("m"), REQUEST, before_step=compact(client)).result()
+
+
+@pytest.mark.parametrize(
+    "failure", [ErrorReply(400), Reply("Cut", finish="length", usage=Usage(7))]
+)
+async def test_a_failure_leaves_the_history_intact(client, server, failure):
+    server.default = reading(8, summary=failure)
+    hook = compact(client, above=1600)
+    result = await client.run(server.model("chat"), REQUEST, before_step=hook).result()
+    assert (result.text, len(result.messages)) == ("The end.", 18)
+    assert bool(result.hook_responses) == isinstance(failure, Reply)
+
+
+async def test_a_step_that_is_tried_again_is_not_compacted_again(client, server):
+    page = Reply(calls=[Call("read", {"page": 1})], usage=Usage(10))
+    full = Reply(calls=[Call("read", {"page": 2})], usage=Usage(90_000))
+    server.script(page, page, full, "Summary.", ErrorReply(400), "The end.")
+    hooks = {"before_step": compact(client, above=50_000), "on_error": lambda error, step: step}
+    assert (await client.run(server.model("chat"), REQUEST, **hooks).result()).text == "The end."
+
+
+async def test_an_overflow_clears_old_results_first(client, server):
+    server.default = reading(8, limit=7000)
+    result = await client.run(server.model("chat"), REQUEST, on_error=compact(client)).result()
+    assert (result.text, len(result.messages), result.hook_responses) == ("The end.", 18, [])
+    assert "removed" in result.messages[2].parts[0].text
+    assert "page-1 " in result.steps[0].results[0].text
+
+
+async def test_an_overflow_with_no_results_to_clear_is_compacted(client, server):
+    talk = [Message(role, "word " * 300) for role in ["user", "assistant"] * 4] + ["Go on."]
+    server.default = reading(0, limit=9000)
+    result = await client.run(
+        server.model("chat"), Request(talk), on_error=compact(client)
+    ).result()
+    assert (result.text, result.messages[-2].text) == ("The end.", "Go on.")
+    assert result.hook_responses
+
+
+async def test_one_huge_result_is_shortened(client, server):
+    server.default = reading(1, limit=7000, words=10_000)
+    result = await client.run(server.model("chat"), REQUEST, on_error=compact(client)).result()
+    text = result.messages[2].parts[0].text
+    assert text.startswith("page-1 ") and text.endswith("too long.]")
+
+
+async def test_an_overflow_that_nothing_cures_is_raised(client, server):
+    server.default = OVERFLOW
+    with pytest.raises(ContextOverflowError):
+        await client.run(server.model("chat"), REQUEST, on_error=compact(client)).result()
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("protocol", "kept"), [("messages", True), ("converse", False)])
+async def test_bound_thinking_is_kept_only_after_anthropic_s_own_summary(
+    client, server, protocol, kept
+):
+    server.default = reading(6)
+    model, hook = server.model(protocol, "claude-opus-5-5"), compact(client, above=1600)
+    result = await client.run(model, REQUEST, before_step=hook).result()
+    first_kept = next(message for message in result.messages if message.tool_calls)
+    assert result.hook_responses
+    assert any(isinstance(part, Reasoning) for part in first_kept.parts) == kept
