@@ -79,6 +79,8 @@ async def encode(body: Body, data: Any) -> tuple[bytes | Upload, str]:
     """The content for unstructured `data`, and their content type."""
     kind = kind_of(body.media_type)
     if is_file(data):
+        if kind == "multipart" and "boundary=" not in body.media_type:
+            raise RequestError("This body is a form: put the file in one of its fields.")
         file = as_file(data, "")
         return await open_content(file.content), _content_type(body.media_type, file)
     is_yaml = essence(body.media_type).endswith("yaml")  # JSON is valid YAML.
