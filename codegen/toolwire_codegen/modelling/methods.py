@@ -84,8 +84,8 @@ def _parameters(operation: Operation, switch: str | None, api: Api) -> dict[str,
         switch = None  # The first generator made it a parameter.
     listed = [p for p in operation.parameters if (p.location, p.name) != ("query", switch)]
     naming, reserved = api.naming, _RESERVED
-    earlier = naming.previous.parameters.get(naming.former.get(operation.name, ""))
-    if earlier is not None and OPTIONS_THAT_YIELD.isdisjoint(earlier.values()):
+    recorded, former = naming.previous.parameters, naming.former.get(operation.name)
+    if recorded and former and OPTIONS_THAT_YIELD.isdisjoint(recorded.get(former, {}).values()):
         reserved |= OPTIONS_THAT_YIELD  # Callers may be using these names for the options.
     given = naming.parameters(operation.name, listed, reserved)
     return {name: _parameter(p, api) for name, p in zip(given, listed, strict=True)}
