@@ -33,6 +33,7 @@ from toolwire import (
     ConfigurationError,
     Message,
     Request,
+    RequestError,
     ToolCall,
     ToolDefinition,
     ToolwireError,
@@ -184,7 +185,12 @@ def faults(client, source, history, reply, counts):
     home = json.dumps(client.prepare(source, request).body)
     counts["blobs returned"] += len(owed(reply))
     yield from (f"its issuer lacks {blob[:20]}" for blob in owed(reply) if blob not in home)
+    sealed = any(n.get("type") == "compaction" and "content" not in n for n in objects(reply))
     for protocol, target in MODELS.items():
+        if sealed and (target.provider.name, protocol) != source.target[:2]:
+            with pytest.raises(RequestError, match="cannot read the result"):
+                client.prepare(target, request)
+            continue
         body = client.prepare(target, request).body
         counts["bodies"] += 1
         yield from (f"{protocol}: {line}" for line in VIOLATIONS[protocol](documented(body)))

@@ -10,6 +10,7 @@ from toolwire.core.definitions import (
     FreeformTool,
     HostedTool,
     ToolDefinition,
+    ToolSearch,
 )
 from toolwire.core.request import Request
 from toolwire.tools import Tool
@@ -39,4 +40,4 @@ def function_tool(tool: AnyTool) -> Tool | ToolDefinition | None:
     """The tool, if it is a function tool."""
     if isinstance(tool, Tool | ToolDefinition):
         return tool
-    return None if isinstance(tool, FreeformTool | HostedTool) else tool.definition
+    return None if isinstance(tool, FreeformTool | HostedTool | ToolSearch) else tool.definition

@@ -11,6 +11,7 @@ from toolwire.core.definitions import (
     AnyTool,
     ForcedTool,
     ToolDefinition,
+    full_name,
 )
 from toolwire.core.request import Request
 from toolwire.errors import SchemaError
@@ -54,10 +55,9 @@ def _repair_all(request: Request[T], model: Model, *, omit: bool) -> Request[T]:
         elif not isinstance(outcome := _repair_tool(function, model), SchemaError):
             tools.append(outcome or tool)
         else:
-            problem = (
-                f"Tool {function.name!r} is beyond repair for {model.provider.name}. {outcome}"
-            )
-            if request.tool_choice == ForcedTool(function.name):
+            name = full_name(function)
+            problem = f"Tool {name!r} is beyond repair for {model.provider.name}. {outcome}"
+            if request.tool_choice == ForcedTool(name):
                 raise SchemaError(f"{problem} tool_choice forces it.", pointer=outcome.pointer)
             if not omit:
                 ways = "policy.repair_or_omit leaves it out, and policy.auto_strict may convert it."

@@ -14,6 +14,7 @@ from toolwire.core.definitions import (
     AnyTool,
     Output,
     ToolDefinition,
+    full_name,
 )
 from toolwire.core.request import Request
 from toolwire.errors import RequestError, SchemaError
@@ -94,7 +95,7 @@ class _StrictBudget:
 
     def admit(self, item: Tool | Output[Any]) -> bool:
         if reason := self._spend(item):
-            subject = f"tool {item.name!r}" if isinstance(item, Tool) else "the output"
+            subject = f"tool {full_name(item)!r}" if isinstance(item, Tool) else "the output"
             self._refused.setdefault(reason, []).append(subject)
         return not reason
 
