@@ -91,6 +91,7 @@ def test_a_problem_says_what_to_correct(schema, value, problem):
         (r"^(?P<q>['\"]).*(?P=q)$", "'a'", "'a\""),
         (r"^\ud83d\ude00$", "😀", "a"),
         (r"^a$", "a", "a\n"),
+        (r"(?is)^a.b[.]\.$", "A\nb..", "a\nbx."),
     ],
 )
 def test_patterns(pattern, good, bad):

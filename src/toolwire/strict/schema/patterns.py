@@ -29,10 +29,11 @@ _TOKEN = re.compile(
 _SYNTAX = re.compile(
     r"""(?P<set>\[(?:\\.|[^\]\\])*\])
       | \(\?P=(?P<reference>\w+)\) | \(\?P<
-      | \\[pPu]\{[^}]*\} | \\.
+      | \\[pPu]\{[^}]*\} | \\. | \.
       | \{(?:\d+,?\d*\}|,\d+\})?""",
     re.VERBOSE | re.DOTALL,
 )
+_DOT_ALL = re.compile(r"\(\?[a-z]*s[a-z]*\)")
 _IN_SET = re.compile(r"(?P<shorthand>-?\\[wWdDsS]-?)|\\.", re.DOTALL)
 _ESCAPED_PAIR = re.compile(r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 # What `\w` matches. Authors who write Python mean any script's letters. Under a large count that
@@ -89,6 +90,7 @@ def _translate(token: re.Match[str], word: str) -> str:
         return f"\\k<{token['reference']}>"
     spellings = {
         "[^]": r"[\s\S]",
+        ".": r"[\s\S]" if _DOT_ALL.match(token.string) else ".",
         "{": r"\{",
         r"\Z": "$",
         "(?P<": "(?<",

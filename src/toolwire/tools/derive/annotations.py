@@ -13,12 +13,33 @@ class Unsupported(Exception):
     """A type has no JSON Schema. The code that catches this adds where the type was used."""
 
 
-def evaluate(annotation: object, owner: Any) -> Any:
-    """Evaluate an annotation's strings in the scope of `owner`, a function or a type alias."""
+class _Undefined(type):
+    """Stands in for an undefined name, also in `name.Attribute` and `name[argument]`."""
+
+    def __getattr__(cls, name: str) -> "_Undefined":
+        if name.startswith("_"):  # `typing` probes for its own attributes.
+            raise AttributeError(name)
+        return _Undefined(name, (), {})
+
+    def __getitem__(cls, arguments: object) -> "_Undefined":
+        return cls
+
+
+def evaluate(annotation: object, owner: Any, *, lenient: bool = False) -> Any:
+    """Evaluate an annotation's strings in the scope of `owner`, a function or a type alias.
+
+    With `lenient`, an undefined name becomes an empty class of that name.
+    """
     holder = SimpleNamespace(__annotations__={"it": annotation})
     module = sys.modules.get(getattr(owner, "__module__", ""))
     names = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
-    return _resolve_names(lambda found: get_type_hints(holder, names, found, True), owner)["it"]
+    hints = _resolve_names(lambda found: get_type_hints(holder, names, found, True), owner, lenient)
+    return hints["it"]
+
+
+def stands_for(annotation: object, cls: type) -> bool:
+    """Whether a lenient evaluation met the name of `cls`, and found it undefined."""
+    return isinstance(annotation, _Undefined) and annotation.__name__ == cls.__name__
 
 
 def class_hints(cls: type) -> dict[str, Any]:
@@ -46,7 +67,9 @@ def substitute(annotation: Any, bound: Mapping[Any, Any]) -> Any:
     return annotation
 
 
-def _resolve_names(hints: Callable[[dict[str, Any]], dict[str, Any]], owner: Any) -> dict[str, Any]:
+def _resolve_names(
+    hints: Callable[[dict[str, Any]], dict[str, Any]], owner: Any, lenient: bool = False
+) -> dict[str, Any]:
     """Call `hints`, retrying with each undefined name that can be found in a local scope."""
     found = {variable.__name__: variable for variable in getattr(owner, "__type_params__", ())}
     if isinstance(owner, type):
@@ -56,7 +79,10 @@ def _resolve_names(hints: Callable[[dict[str, Any]], dict[str, Any]], owner: Any
             return hints(found)
         except NameError as error:
             name = error.name or ""
-            if name in found or (value := _find_local(name, owner)) is None:
+            value = _find_local(name, owner)
+            if value is None and lenient:
+                value = _Undefined(name, (), {})
+            if name in found or value is None:
                 raise Unsupported(
                     f"{error}. Define or import it at run time, before the tool is made"
                 ) from None

@@ -1,6 +1,7 @@
 """Typed schemas built from other typed schemas: arrays, maps, records and unions."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from attrs import evolve, frozen
@@ -13,6 +14,11 @@ from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, load_all, 
 
 # In choosing a union member, a wrong discriminator outweighs missing or unexpected keys.
 _WRONG_DISCRIMINATOR_PENALTY = 1000
+# While a union tries several members: what each union below it made of each value. The value is
+# kept with its outcome, so that its id is not used again.
+_outcomes: ContextVar[dict[tuple[int, int], tuple[Any, Any]] | None] = ContextVar(
+    "outcomes", default=None
+)
 
 
 @frozen
@@ -157,17 +163,12 @@ def union(members: Sequence[TypedSchema]) -> TypedSchema:
     def build(value: Any) -> Any:
         candidates = [member for member in members if member.fits(value)]
         if len(candidates) > 1:
-            # Trying every member would double the work at each level of a recursive union.
             exact = [member for member in candidates if not member.distance(value)]
             candidates = exact or [min(candidates, key=lambda member: member.distance(value))]
-            candidates.sort(key=lambda member: _changes_number(member.schema, value))
-        failures = []
-        for member in candidates:
-            try:
-                return member.build(value)
-            except Mismatch as mismatch:
-                failures.append(mismatch)
-        raise min(failures, key=lambda failure: len(failure.problems))
+        if len(candidates) == 1:
+            return candidates[0].build(value)
+        candidates.sort(key=lambda member: _changes_number(member.schema, value))
+        return _load_once(members, candidates, value)
 
     return TypedSchema(
         {"anyOf": [member.schema for member in members]},
@@ -176,6 +177,35 @@ def union(members: Sequence[TypedSchema]) -> TypedSchema:
         build,
         lambda value: min(member.distance(value) for member in members if member.fits(value)),
     )
+
+
+def _load_once(members: object, candidates: list[TypedSchema], value: Any) -> Any:
+    """Load with the first candidate that can, unless this union has already seen the value.
+
+    Members that share a recursive child would otherwise double the work at each level.
+    """
+    if (known := _outcomes.get()) is None:
+        known = {}
+    if (key := (id(members), id(value))) not in known:
+        token = _outcomes.set(known)
+        try:
+            known[key] = value, _try_each(candidates, value)
+        finally:
+            _outcomes.reset(token)
+    if isinstance(outcome := known[key][1], Mismatch):
+        raise Mismatch(outcome.problems)
+    return outcome
+
+
+def _try_each(candidates: list[TypedSchema], value: Any) -> Any:
+    """The loaded value, or else the `Mismatch` with the fewest problems."""
+    failures = []
+    for member in candidates:
+        try:
+            return member.build(value)
+        except Mismatch as mismatch:
+            failures.append(mismatch)
+    return min(failures, key=lambda failure: len(failure.problems))
 
 
 def _changes_number(schema: JsonObject, value: Any) -> bool:

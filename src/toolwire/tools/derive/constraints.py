@@ -24,6 +24,20 @@ def _is_multiple(value: Any, step: Any) -> bool:
     return Fraction(str(value)) % Fraction(str(step)) == 0
 
 
+def _matches(text: object, regex: str | re.Pattern[str]) -> bool:
+    """Search with the schema validator's engine, since `re` can backtrack for minutes."""
+    from toolwire.strict.schema.patterns import matcher
+
+    if not isinstance(text, str):
+        raise TypeError("only strings match patterns")
+    source = regex
+    if isinstance(source, re.Pattern):
+        flags = "".join(letter for letter in "aimsx" if source.flags & getattr(re, letter.upper()))
+        source = f"(?{flags}){source.pattern}" if flags else source.pattern
+    # A few patterns, such as those with the ASCII flag, can be read only by `re`.
+    return bool((matcher(source) or re.compile(regex).search)(text))
+
+
 def _numeric(keyword: str) -> dict[str, str]:
     return {"integer": keyword, "number": keyword}
 
@@ -45,7 +59,7 @@ _RULES: dict[str, tuple[Callable[[Any, Any], object], str, dict[str, str]]] = {
         "have a length of at most",
         {"string": "maxLength", "array": "maxItems", "object": "maxProperties"},
     ),
-    "pattern": (lambda value, regex: re.search(regex, value), "match", {"string": "pattern"}),
+    "pattern": (_matches, "match", {"string": "pattern"}),
 }
 
 

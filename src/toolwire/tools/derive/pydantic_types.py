@@ -5,10 +5,14 @@ from functools import cache
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from toolwire import strict
+from toolwire.errors import SchemaError
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.strict.schema.drafts import upgrade
+from toolwire.strict.schema.syntax import malformed, plain_copy, types_of, walk
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema
 
@@ -23,11 +27,36 @@ _JSON_TYPES = {
 }
 
 
+class _Generator(GenerateJsonSchema):
+    """Pydantic's schemas, with the repairs that let every provider accept them."""
+
+    def generate(self, *args: Any, **kwargs: Any) -> JsonObject:
+        schema = super().generate(*args, **kwargs)
+        if any(malformed(node) for _, node in walk(schema)):
+            upgrade(schema)  # `json_schema_extra` may be written in an older draft.
+        for _, node in walk(schema):
+            if "array" in types_of(node):
+                node.setdefault("items", {})
+            try:
+                plain_copy(node.get("default"))
+            except SchemaError:  # Such as infinity. Pydantic still applies it.
+                del node["default"]
+        return schema
+
+    def tuple_schema(self, schema: Any) -> JsonObject:
+        """A tuple whose items are alike is a plain array, as it is outside pydantic."""
+        written = super().tuple_schema(schema)
+        items = written.get("prefixItems", ())
+        if items and written.get("maxItems") == len(items) == items.count(items[0]):
+            written["items"] = written.pop("prefixItems")[0]
+        return written
+
+
 def from_pydantic(annotation: Any, definitions: JsonObject) -> TypedSchema:
     """The typed schema of `annotation`. Its `$defs` are added to `definitions`."""
     try:
         adapter: TypeAdapter[Any] = TypeAdapter(annotation)
-        full_schema = adapter.json_schema()
+        full_schema = adapter.json_schema(schema_generator=_Generator)
     except PydanticUserError as error:
         raise Unsupported(f"pydantic has no schema for it ({error.message})") from None
     local_definitions, suffix = full_schema.get("$defs", {}), ""
@@ -36,7 +65,7 @@ def from_pydantic(annotation: Any, definitions: JsonObject) -> TypedSchema:
     ):
         suffix += "_"  # Another class of the same name is there already.
     schema = (
-        adapter.json_schema(ref_template=f"#/$defs/{{model}}{suffix}")
+        adapter.json_schema(ref_template=f"#/$defs/{{model}}{suffix}", schema_generator=_Generator)
         if suffix
         else dict(full_schema)
     )

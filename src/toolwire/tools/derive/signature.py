@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from inspect import Parameter
 from typing import Annotated, Any, get_args, get_origin
@@ -12,7 +13,7 @@ from toolwire.errors import ToolDefinitionError
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.context import ToolContext
 from toolwire.tools.derive import composites
-from toolwire.tools.derive.annotations import Unsupported, evaluate
+from toolwire.tools.derive.annotations import Unsupported, evaluate, stands_for
 from toolwire.tools.derive.constraints import is_pydantic_field
 from toolwire.tools.derive.deriver import EMPTY, Deriver, Member
 from toolwire.tools.derive.docstrings import read_docs
@@ -108,10 +109,14 @@ def _member(parameter: Parameter, source: Any) -> Member | None:
     annotation, default = parameter.annotation, parameter.default
     if annotation is EMPTY:
         raise Unsupported("it has no type annotation. Add one; `Any` takes any JSON value")
-    # The application's type in `ToolContext[...]` may exist for type checkers only.
-    if isinstance(annotation, str) and annotation.partition("[")[0].endswith("ToolContext"):
-        annotation = annotation.partition("[")[0]
-    annotation = evaluate(annotation, source)
+    try:
+        annotation = evaluate(annotation, source)
+    except Unsupported:
+        # A context never enters the schema, so its names may exist for type checkers only.
+        with suppress(Unsupported):
+            if _is_context(evaluate(annotation, source, lenient=True)):
+                return None
+        raise
     if _is_context(annotation):
         return None
     if is_pydantic_field(default):
@@ -124,4 +129,8 @@ def _member(parameter: Parameter, source: Any) -> Member | None:
 def _is_context(annotation: Any) -> bool:
     origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
     wraps = origin is Annotated or (len(arguments) == 2 and type(None) in arguments)
-    return origin is ToolContext or (wraps and any(map(_is_context, arguments)))
+    return (
+        origin is ToolContext
+        or stands_for(origin, ToolContext)
+        or (wraps and any(map(_is_context, arguments)))
+    )
