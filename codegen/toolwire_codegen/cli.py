@@ -4,10 +4,12 @@ Exit status: 0 for success, 1 for stale output, a breaking change or drift, and 
 """
 
 import argparse
+import gc
 import io
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from toolwire.errors import ConfigurationError
@@ -27,13 +29,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # Commands import lazily, so that a missing `codegen` extra gets a clear message.
-        with needs_extra("codegen"):
+        with needs_extra("codegen"), _without_garbage_collection():
             return int(args.run(args))
     except (CodegenError, ConfigurationError) as error:
         print(f"error: {printable(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return _INTERRUPTED
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A run builds millions of objects and drops few, so searching for cycles only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _parser() -> argparse.ArgumentParser:

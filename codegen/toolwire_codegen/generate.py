@@ -46,7 +46,7 @@ def generate(target: BuildTarget) -> Generated:
     settle_files(api.definitions, methods)
     title = api.title or "the API"
     header = _header(f"{title}: the models.")
-    models = emit_models(api.definitions, header=header, lenient=target.client)
+    models = emit_models(api.definitions, header=header, lenient=target.client, rich=options.rich_formats)
     if is_module:
         return Generated(api, {**formatted({out: models})}, sorted(set(document.notes)))
     modules = {"__init__.py": _package(api, client=target.client), "models.py": models}

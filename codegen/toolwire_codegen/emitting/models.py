@@ -1,24 +1,22 @@
 """Emit the module of attrs classes and type aliases, using datamodel-code-generator.
 
-Each model is converted back to a simple JSON Schema, from which that library renders the classes
-and their annotations through our templates. Field names, defaults and docstrings are computed here
-and passed as template data. Aliases are written directly.
+The definitions are written out as a normalised OpenAPI document, in which `allOf` is merged, every
+object has a name, and only tags are closed enums. The library turns that into the whole module:
+annotations, imports, order and docstrings. It has no attrs output, so `templates/` restyles its
+dataclasses.
 """
 
-import re
 import warnings
 from collections import defaultdict
-from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 import datamodel_code_generator as dmcg
 
-from toolwire_codegen.emitting.python import annotation, docstring, widened
-from toolwire_codegen.modelling import names
+from toolwire_codegen.emitting.python import annotation, widened, wrapped
 from toolwire_codegen.modelling.shapes import (
+    FORMATS,
     NULL,
-    Alias,
     Array,
     Definitions,
     Enum,
@@ -30,134 +28,129 @@ from toolwire_codegen.modelling.shapes import (
     Shape,
     Union,
     union,
+    within,
 )
 
-_IMPORTS = """
-from __future__ import annotations
-
-from typing import Any, Literal, TypeAlias
-
-from typing_extensions import TypeAliasType
-
-from toolwire.runtime.model import UNSET, Unknown, Unset, WireModel, model, wire
-from toolwire.runtime.model import LenientModel
-from toolwire.runtime.files import FileInput
-"""
-_RUNTIME_TYPES = {"unknown": "Unknown", "binary": "FileInput", "unset": "Unset"}
+_RUNTIME = "toolwire.runtime.model"
+# Shapes that JSON Schema has no word for. They are references that the library turns into imports.
+_RUNTIME_TYPES = {"unknown": "Unknown", "binary": "FileInput"}
+_TYPE_OVERRIDES = {"Unknown": f"{_RUNTIME}.Unknown", "FileInput": "toolwire.runtime.files.FileInput"}
+_TEMPLATE_IMPORTS = [f"{_RUNTIME}.{name}" for name in ("UNSET", "Unset", "model", "wire")]
+_TEMPLATE_IMPORTS += ["typing_extensions.TypeAliasType"]
+# What the annotation of a recursive alias may use, which the library does not see.
+_TEMPLATE_IMPORTS += ["typing.Any", "typing.Literal", *_TYPE_OVERRIDES.values()]
+_FORMAT_IMPORTS = ["datetime.date", "datetime.datetime", "decimal.Decimal", "uuid.UUID"]
+_CLASS_INDENT = 4
 
 
-def emit_models(definitions: Definitions, *, header: str, lenient: bool) -> str:
-    """The source of a module: classes first, and then aliases."""
-    chosen = [definitions[name] for name in sorted(definitions)]
-    models = [definition for definition in chosen if isinstance(definition, Model)]
-    aliases = [definition for definition in chosen if isinstance(definition, Alias)]
-    classes = _classes(models, aliases, definitions, "LenientModel" if lenient else "WireModel")
-    return "\n\n".join([header, _IMPORTS, classes, *_aliases(aliases, definitions)])
+def emit_models(definitions: Definitions, *, header: str, lenient: bool, rich: bool) -> str:
+    """The source of a module. `rich` says whether the definitions may have rich formats."""
+    if not definitions:
+        return header
+    # Only `TypeAliasType` can refer to itself when evaluated, and its annotation must be one string.
+    recursive = {
+        name: {"recursive": annotation(widened(definitions.shapes(name)[0], definitions))}
+        for name in definitions.recursive_aliases()
+    }
+    schemas: dict[str, Any] = {name: {"type": "string"} for name in _TYPE_OVERRIDES}
+    aliases = {}
+    for name in _unions_last(definitions):
+        definition = definitions[name]
+        if isinstance(definition, Model):
+            schema = _described(_object(definition, definitions), definition.description)
+            aliases |= {f"{name}.{key}": field.name for key, field in definition.fields.items()}
+        else:
+            shape = widened(definition.shape, definitions, enums=False)
+            schema = {} if name in recursive else _schema(shape)
+            schema = _described(schema, definition.description, indent=0)
+        schemas[name] = schema
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Jinja2 will become optional")  # We depend on that extra.
+        source = dmcg.generate(
+            {"openapi": "3.0.3", "paths": {}, "components": {"schemas": schemas}},
+            input_file_type=dmcg.InputFileType.OpenAPI,
+            output_model_type=dmcg.DataModelType.DataclassesDataclass,
+            target_python_version=dmcg.PythonVersion.PY_311,
+            custom_template_dir=Path(__file__).parent / "templates",
+            extra_template_data=defaultdict(dict, recursive),
+            custom_file_header=header,
+            base_class=f"{_RUNTIME}.{'LenientModel' if lenient else 'WireModel'}",
+            additional_imports=_TEMPLATE_IMPORTS + (_FORMAT_IMPORTS if rich and recursive else []),
+            type_overrides=_TYPE_OVERRIDES,
+            custom_class_name_generator=lambda name: name,
+            aliases=aliases,
+            field_extra_keys={"x-position", "x-secret"},
+            enum_field_as_literal=dmcg.LiteralType.All,
+            open_enums="extensible",
+            strict_nullable=True,
+            use_standard_primitive_types=True,
+            output_datetime_class=dmcg.DatetimeClassType.Datetime,
+            output_date_class=dmcg.DateClassType.Date,
+            use_schema_description=True,
+            use_field_description=True,
+            keyword_only=True,
+            keep_model_order=True,  # By name, so that a change to the document moves nothing.
+            formatters=[],
+        )
+    return str(source)
 
 
-def _classes(models: list[Model], aliases: list[Alias], definitions: Definitions, base: str) -> str:
-    if not models:
-        return ""
-    # Placeholders let fields refer to aliases and runtime types. Their template renders nothing.
-    named = [*(alias.name for alias in aliases), *_RUNTIME_TYPES.values()]
-    schemas: dict[str, Any] = {name: {"type": "string"} for name in named}
-    schemas |= {model.name: _object_schema(model, definitions) for model in models}
-    classes = {model.name: _template_data(model, definitions, base) for model in models}
-    warnings.filterwarnings("ignore", "Jinja2 will become optional")  # We depend on that extra.
-    source = dmcg.generate(
-        {"openapi": "3.1.0", "paths": {}, "components": {"schemas": schemas}},
-        input_file_type=dmcg.InputFileType.OpenAPI,
-        output_model_type=dmcg.DataModelType.DataclassesDataclass,
-        target_python_version=dmcg.PythonVersion.PY_311,
-        custom_template_dir=Path(__file__).parent / "templates",
-        extra_template_data=defaultdict(dict, {k: {"given": v} for k, v in classes.items()}),
-        custom_class_name_generator=lambda name: name,
-        enum_field_as_literal=dmcg.LiteralType.All,
-        strict_nullable=True,
-        keyword_only=True,
-        disable_timestamp=True,
-        formatters=[],
-    )
-    # Sort by name: the library's dependency order would shift whenever the document changes.
-    blocks = re.split(r"^@model\n(?=class )", str(source), flags=re.MULTILINE)[1:]
-    return "\n\n".join(f"@model\n{block}" for block in sorted(blocks))
+def _unions_last(definitions: Definitions) -> list[str]:
+    """The library searches all that it has read for each variant that it has not met yet."""
+
+    def variants(name: str) -> int:
+        parts = (part for shape in definitions.shapes(name) for part in within(shape))
+        unions = (part for part in parts if isinstance(part, Union))
+        return sum(isinstance(member, Ref) for part in unions for member in part.members)
+
+    return sorted(definitions, key=lambda name: (variants(name), name))
 
 
-def _is_optional(field: Field) -> bool:
-    # One class serves requests and responses, and a read-only or write-only field is in just one.
-    return not field.required or field.read_only or field.write_only
+def _object(model: Model, definitions: Definitions) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {
+            key: _property(field, definitions) | {"x-position": position}
+            for position, (key, field) in enumerate(model.fields.items())
+        },
+        "required": [key for key, field in model.fields.items() if not field.may_be_absent],
+        "additionalProperties": False,  # Undeclared keys go in `extra`, which the base class has.
+    }
 
 
-def _split(field: Field, definitions: Definitions) -> tuple[Shape, str]:
-    """Split a field into its value's shape and an annotation suffix, `| Unset` and `| None`.
+def _property(field: Field, definitions: Definitions) -> dict[str, Any]:
+    shape = widened(field.shape, definitions, enums=False)
+    if isinstance(shape, Union) and NULL in shape.members and len(shape.members) > 1:
+        schema = _schema(union(m for m in shape.members if m != NULL)) | {"nullable": True}
+    else:
+        schema = _schema(shape)
+    if isinstance(field.shape, Enum) and len(field.shape.values) == 1 and not field.may_be_absent:
+        schema["default"] = field.shape.values[0]
+    if field.secret:
+        schema["x-secret"] = True
+    return _described(schema, field.description)
 
-    datamodel-code-generator would use `None` for both an absent field and a null one.
-    """
-    shape = widened(field.shape, definitions)
-    members = shape.members if isinstance(shape, Union) else (shape,)
-    if members == (NULL,):
-        return (Scalar("unset"), " | None") if _is_optional(field) else (NULL, "")
-    ending = " | Unset" * _is_optional(field) + " | None" * (NULL in members)
-    return union(member for member in members if member != NULL), ending
 
-
-def _object_schema(model: Model, definitions: Definitions) -> dict[str, Any]:
-    shapes = (_split(field, definitions)[0] for field in model.fields.values())
-    properties = {f"field_{index}": _schema(shape) for index, shape in enumerate(shapes)}
-    closed = {} if properties else {"additionalProperties": False}
-    return {"type": "object", "properties": properties, "required": list(properties), **closed}
+def _described(schema: dict[str, Any], text: str, indent: int = _CLASS_INDENT) -> dict[str, Any]:
+    description = wrapped(text, indent)
+    return schema | {"description": description} if description else schema
 
 
 def _schema(shape: Shape) -> dict[str, Any]:
     match shape:
         case Scalar(kind) if kind in _RUNTIME_TYPES:
             return _schema(Ref(_RUNTIME_TYPES[kind]))
+        case Scalar(kind) if kind in FORMATS:
+            return {"type": "string", "format": kind}
         case Scalar(kind):
             return {} if kind == "any" else {"type": kind}
-        case Enum(values):
-            return {"enum": list(values)}
+        case Enum(values, closed):
+            return {"enum": list(values), "x-extensible-enum": not closed}
         case Array(item):
             return {"type": "array", "items": _schema(item)}
         case Map(item):
-            return {"type": "object", "additionalProperties": _schema(item) or True}
+            return {"type": "object", "additionalProperties": _schema(item)}
         case Ref(name):
             return {"$ref": f"#/components/schemas/{name}"}
         case Union(members):
             return {"anyOf": [_schema(member) for member in members]}
-
-
-def _template_data(model: Model, definitions: Definitions, base: str) -> dict[str, Any]:
-    python_names = names.snake_all({k: k for k in model.fields}, {}, names.RESERVED_FIELDS, "field")
-    fields = [
-        {
-            "name": python_names[key],
-            "ending": _split(field, definitions)[1] + _assignment(field, python_names[key]),
-            "docstring": docstring(field.description, 4),
-        }
-        for key, field in model.fields.items()
-    ]
-    return {"base": base, "docstring": docstring(model.description, 4), "fields": fields}
-
-
-def _assignment(field: Field, name: str) -> str:
-    default = "UNSET" if _is_optional(field) else ""
-    if not default and isinstance(field.shape, Enum) and len(field.shape.values) == 1:
-        default = repr(field.shape.values[0])
-    if name != field.key:
-        return f" = wire({field.key!r}{f', default={default}' if default else ''})"
-    return f" = {default}" if default else ""
-
-
-def _aliases(aliases: list[Alias], definitions: Definitions) -> list[str]:
-    """Emit aliases in dependency order, as they are evaluated at import. Quote recursive ones."""
-    recursive = definitions.recursive_aliases()
-    uses = {a.name: [] if a.name in recursive else definitions.aliases_in(a.name) for a in aliases}
-    blocks = []
-    for name in TopologicalSorter(uses).static_order():
-        hint = annotation(widened(definitions.shapes(name)[0], definitions))
-        if name in recursive:
-            line = f"{name} = TypeAliasType({name!r}, {hint!r})"
-        else:
-            line = f"{name}: TypeAlias = {hint}"
-        blocks.append(f"{line}\n{docstring(definitions[name].description)}")
-    return blocks

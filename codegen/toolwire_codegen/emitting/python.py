@@ -12,6 +12,7 @@ from ruff import find_ruff_bin  # type: ignore[import-untyped]
 from toolwire_codegen.errors import CodegenError
 from toolwire_codegen.modelling.shapes import (
     ANY,
+    FORMATS,
     NULL,
     UNKNOWN,
     Array,
@@ -46,23 +47,23 @@ from uuid import UUID
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "FileInput"}
-_SCALARS |= {"bytes": "bytes"}
+_SCALARS |= {"bytes": "bytes", **FORMATS}
 
 
-def widened(shape: Shape, definitions: Definitions) -> Shape:
-    """Widen `shape` to accept the enum values and union variants that a server may add later."""
+def widened(shape: Shape, definitions: Definitions, *, enums: bool = True) -> Shape:
+    """Widen `shape` to accept the union variants and enum values that a server may add later."""
     match shape:
-        case Enum(values, closed=False):
+        case Enum(values, closed=False) if enums:
             return union([shape, *map(kind_of, values)])
         case Array(item) | Map(item):
-            return type(shape)(widened(item, definitions))
-        case Ref(name) if isinstance(model := definitions[name], Model) and model.nullable:
-            return union([shape, NULL])
+            return type(shape)(widened(item, definitions, enums=enums))
+        case Ref(name) if isinstance(model := definitions[name], Model):
+            return union([shape, NULL]) if model.nullable else shape
         case Ref() if definitions.members(shape) == [NULL]:  # `None | None` fails when evaluated.
             return NULL
         case Union(members):
             unknown = [UNKNOWN] if _may_grow(shape, definitions) else []
-            return union([*(widened(member, definitions) for member in members), *unknown])
+            return union([*(widened(m, definitions, enums=enums) for m in members), *unknown])
     return shape
 
 
@@ -97,22 +98,31 @@ def annotation(shape: Shape, prefix: str = "") -> str:
             return " | ".join(annotation(member, prefix) for member in members)
 
 
+def wrapped(text: str, indent: int = 0) -> str:
+    """`text` without control characters, in lines that fit a docstring at this indentation."""
+    width = LINE_LENGTH - indent - _QUOTES_WIDTH
+    lines = [_printable(line) for line in text.replace("\r", "").split("\n")]
+    lines = [_wrapped_line(line.rstrip(), width) for line in "\n".join(lines).strip().split("\n")]
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines))
+
+
+def _printable(line: str) -> str:
+    return line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line)
+
+
+def _wrapped_line(line: str, width: int) -> str:
+    if len(line) <= width:
+        return line
+    margin = re.match(r" *(?:[-*] )?", line)
+    hang = " " * min(len(margin[0]) if margin else 0, _MAX_HANGING_INDENT)
+    return textwrap.fill(
+        line, width, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False
+    )
+
+
 def docstring(text: str, indent: int = 0) -> str:
     """`text` as a docstring whose first line is not indented, or nothing if it is blank."""
-    shown = "".join(c if c.isprintable() or c == "\n" else " " for c in text.replace("\r", ""))
-    lines: list[str] = []
-    for line in shown.strip().split("\n"):
-        margin = re.match(r" *(?:[-*] )?", line)
-        hang = " " * min(len(margin[0]) if margin else 0, _MAX_HANGING_INDENT)
-        lines += textwrap.wrap(
-            line,
-            LINE_LENGTH - indent - _QUOTES_WIDTH,
-            subsequent_indent=hang,
-            break_long_words=False,
-            break_on_hyphens=False,
-        ) or [""]
-    body = re.sub(r"\n{3,}", "\n\n", "\n".join(lines))
-    body = re.sub(r'"(?=""|\Z)', r'\\"', body.replace("\\", "\\\\"))
+    body = re.sub(r'"(?=""|\Z)', r'\\"', wrapped(text, indent).replace("\\", "\\\\"))
     quoted = f'"""{body}\n"""' if "\n" in body else f'"""{body}"""'
     return textwrap.indent(quoted, " " * indent).lstrip() if body else ""
 

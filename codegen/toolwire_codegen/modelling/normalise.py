@@ -27,6 +27,7 @@ from toolwire_codegen.modelling.schema import Site
 from toolwire_codegen.modelling.shapes import (
     ANY,
     BINARY,
+    FORMATS,
     NULL,
     Alias,
     Array,
@@ -92,6 +93,11 @@ class Normaliser:
             shape = union(self.definitions.members(Ref(alias)))
             self.definitions[alias] = Alias(alias, "", self.definitions[alias].description, shape)
         settle_tags(self.definitions, self._roots, self._discriminators)
+        for model in self.definitions.values():
+            if isinstance(model, Model):
+                given = names.snake_all({k: k for k in model.fields}, {}, names.RESERVED_FIELDS, "field")
+                for key, field in model.fields.items():
+                    field.name = given[key]
         used = {key: name for key, name in self.namer.names.items() if name in self.definitions}
         self._naming.given.classes = used
         return self.definitions
@@ -269,6 +275,9 @@ class Normaliser:
             return self._array(parts)
         if kind == "file" or (kind == "string" and any(map(_is_binary, nodes))):
             return BINARY
+        if kind == "string" and self.options.rich_formats:
+            stated = next(filter(None, (node.text("format") for node in reversed(nodes))), "")
+            return Scalar(stated if stated in FORMATS else kind)
         if kind in ("string", "integer", "number", "boolean"):
             return Scalar(kind)
         return _any_with_note(site.node, f"typed as Any: {kind!r} is not a JSON type")
@@ -321,6 +330,8 @@ class Normaliser:
                 description=next(filter(None, map(schema.description, nodes)), ""),
                 read_only=any(node.flag("readOnly") for node in flagged),
                 write_only=any(node.flag("writeOnly") for node in flagged),
+                secret=schema.is_secret(nodes),
+                schemas=nodes,
             )
 
     def _property(self, sites: list[Site]) -> Shape:

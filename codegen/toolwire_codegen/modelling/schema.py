@@ -126,6 +126,21 @@ def admits_null(node: Node) -> bool:
     return flagged or "null" in types(node) or None in values(node)
 
 
+def is_secret(nodes: Iterable[Node]) -> bool:
+    """Whether a property is `writeOnly` or a password, or holds values that are."""
+    pending, seen = list(nodes), set()
+    while pending:
+        node = pending.pop()
+        if node.flag("writeOnly") or node.get("format") == "password":
+            return True
+        if node.place not in seen and not node.get("properties"):  # A model hides its own.
+            seen.add(node.place)
+            pending += [node.target()] if node.text("$ref") else []
+            pending += [node[key] for key in ("items", "additionalProperties") if node.get(key)]
+            pending += [m for key in _COMBINATORS if key in node for m in node[key].elements()]
+    return False
+
+
 def values(node: Node) -> list[Any]:
     """A schema's `const` or `enum` values."""
     return [node.get("const")] if "const" in node else [v.value for v in node["enum"].elements()]

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import attrs
+
+from toolwire_codegen.reading.document import Node
 
 Value: TypeAlias = str | int | bool
 
 
 @attrs.frozen
 class Scalar:
-    """A JSON Schema type name, or `any`, `unknown` (a variant), `binary` (a file) or `bytes`."""
+    """A JSON Schema type name, or `any`, `unknown` (a variant), `binary` (a file) or `bytes`.
+
+    With rich formats, it may also be one of `FORMATS`.
+    """
 
     kind: str
 
@@ -59,10 +64,13 @@ Shape: TypeAlias = Scalar | Enum | Array | Map | Ref | Union
 ANY, NULL, UNKNOWN = Scalar("any"), Scalar("null"), Scalar("unknown")
 STRING, BINARY, BYTES = Scalar("string"), Scalar("binary"), Scalar("bytes")
 
+FORMATS = {"date-time": "datetime", "date": "date", "uuid": "UUID", "decimal": "Decimal"}
+"""The Python class of each string format that has one."""
+
 
 @attrs.define
 class Field:
-    """A property of an object, under its JSON key."""
+    """A property of an object, under its JSON key. `name` is its name in Python."""
 
     key: str
     shape: Shape
@@ -70,6 +78,15 @@ class Field:
     description: str = ""
     read_only: bool = False
     write_only: bool = False
+    secret: bool = False
+    name: str = ""
+    schemas: Sequence[Node] = attrs.field(default=(), eq=False, repr=False)
+    """Its declarations in the document, all of which apply."""
+
+    @property
+    def may_be_absent(self) -> bool:
+        """One class serves both directions, and a read-only or write-only field is in just one."""
+        return not self.required or self.read_only or self.write_only
 
 
 @attrs.define

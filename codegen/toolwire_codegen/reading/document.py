@@ -69,7 +69,7 @@ class Document:
         return self._identified[top.place[0]]
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)  # Not frozen, which would double the cost of making one.
 class Node:
     """A value and its location. Looking up a missing key gives a node whose value is `None`."""
 

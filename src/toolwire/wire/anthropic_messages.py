@@ -334,6 +334,37 @@ class ToolUseBlock(WireModel):
     """Who made the call, either the model or code that it ran."""
 
 
+Delta: TypeAlias = (
+    TextDelta | ThinkingDelta | SignatureDelta | InputJsonDelta | CitationsDelta | Unknown
+)
+
+
+InputBlock: TypeAlias = (
+    TextBlock
+    | MediaBlock
+    | ThinkingBlock
+    | RedactedThinkingBlock
+    | ToolUseBlock
+    | ToolResultBlock
+    | Unknown
+)
+
+
+OutputBlock: TypeAlias = TextBlock | ThinkingBlock | RedactedThinkingBlock | ToolUseBlock | Unknown
+"""Hosted tools' blocks are left unknown, so that they go back untouched."""
+
+
+StreamEvent: TypeAlias = (
+    MessageStartEvent
+    | BlockStartEvent
+    | BlockDeltaEvent
+    | BlockStopEvent
+    | MessageDeltaEvent
+    | SignalEvent
+    | Unknown
+)
+
+
 @model
 class Usage(WireModel):
     """Cumulative token counts. `input_tokens` excludes cache reads and writes."""
@@ -364,36 +395,6 @@ class WebSearchTool(WireModel):
     blocked_domains: list[str] | Unset = UNSET
     max_uses: int | Unset = UNSET
     user_location: dict[str, Any] | Unset = UNSET
-
-
-Delta: TypeAlias = (
-    TextDelta | ThinkingDelta | SignatureDelta | InputJsonDelta | CitationsDelta | Unknown
-)
-
-
-InputBlock: TypeAlias = (
-    TextBlock
-    | MediaBlock
-    | ThinkingBlock
-    | RedactedThinkingBlock
-    | ToolUseBlock
-    | ToolResultBlock
-    | Unknown
-)
-
-
-OutputBlock: TypeAlias = TextBlock | ThinkingBlock | RedactedThinkingBlock | ToolUseBlock | Unknown
-"""Hosted tools' blocks are left unknown, so that they go back untouched."""
-
-StreamEvent: TypeAlias = (
-    MessageStartEvent
-    | BlockStartEvent
-    | BlockDeltaEvent
-    | BlockStopEvent
-    | MessageDeltaEvent
-    | SignalEvent
-    | Unknown
-)
 
 
 Tool: TypeAlias = FunctionTool | WebSearchTool | Unknown

@@ -339,6 +339,23 @@ class Source(WireModel):
     s3_location: S3Location | Unset | None = wire("s3Location", default=UNSET)
 
 
+StopReason: TypeAlias = (
+    Literal[
+        "end_turn",
+        "tool_use",
+        "max_tokens",
+        "stop_sequence",
+        "guardrail_intervened",
+        "content_filtered",
+        "malformed_model_output",
+        "malformed_tool_use",
+        "model_context_window_exceeded",
+    ]
+    | str
+    | None
+)
+
+
 @model
 class TextBlock(WireModel):
     text: str | Unset | None = UNSET
@@ -423,20 +440,3 @@ class Usage(WireModel):
 @model
 class WebLocation(WireModel):
     url: str | Unset | None = UNSET
-
-
-StopReason: TypeAlias = (
-    Literal[
-        "end_turn",
-        "tool_use",
-        "max_tokens",
-        "stop_sequence",
-        "guardrail_intervened",
-        "content_filtered",
-        "malformed_model_output",
-        "malformed_tool_use",
-        "model_context_window_exceeded",
-    ]
-    | str
-    | None
-)

@@ -248,6 +248,12 @@ class Source(WireModel):
     title: str | Unset | None = UNSET
 
 
+OptionalSource: TypeAlias = Source | None
+
+
+SourceList: TypeAlias = list[Source] | None
+
+
 @model
 class ThinkingConfig(WireModel):
     """Give a budget or a level, never both."""
@@ -301,9 +307,3 @@ class UsageMetadata(WireModel):
     cached_content_token_count: int | Unset | None = wire("cachedContentTokenCount", default=UNSET)
     candidates_token_count: int | Unset | None = wire("candidatesTokenCount", default=UNSET)
     thoughts_token_count: int | Unset | None = wire("thoughtsTokenCount", default=UNSET)
-
-
-OptionalSource: TypeAlias = Source | None
-
-
-SourceList: TypeAlias = list[Source] | None

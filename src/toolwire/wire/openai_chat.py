@@ -166,11 +166,18 @@ class CustomTool(WireModel):
     format: GrammarFormat | Unset = UNSET
 
 
+Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | str
+
+
 @model
 class ExecutedTool(WireModel):
     """A tool that Groq ran. A stream has it twice, the second time with its output."""
 
     index: int | Unset | None = UNSET
+
+
+ExtraContent: TypeAlias = dict[str, Any] | None
+"""Where Gemini puts its signatures. It goes back as it came."""
 
 
 @model
@@ -283,6 +290,9 @@ class Part(WireModel):
     signature: str | Unset | None = UNSET
     cache_control: CacheControl | Unset = UNSET
     prompt_cache_breakpoint: CacheBreakpoint | Unset = UNSET
+
+
+Content: TypeAlias = str | list[Part] | None
 
 
 @model
@@ -398,13 +408,3 @@ class Usage(WireModel):
     """At OpenRouter, the upstream provider bills the caller's own key."""
     cost_in_usd_ticks: Any | Unset = UNSET
     """xAI's charge, in ten-billionths of a dollar."""
-
-
-Content: TypeAlias = str | list[Part] | None
-
-
-Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | str
-
-
-ExtraContent: TypeAlias = dict[str, Any] | None
-"""Where Gemini puts its signatures. It goes back as it came."""

@@ -277,6 +277,9 @@ class ItemEvent(WireModel):
     item: OutputItem
 
 
+ItemStatus: TypeAlias = Literal["in_progress", "completed", "incomplete"] | str | None
+
+
 @model
 class JsonSchemaFormat(WireModel):
     type: Literal["json_schema"] = "json_schema"
@@ -477,6 +480,42 @@ class ToolChoice(WireModel):
     name: str | Unset = UNSET
 
 
+InputItem: TypeAlias = (
+    InputMessage
+    | OutputMessage
+    | ReasoningItem
+    | FunctionCall
+    | CustomToolCall
+    | CallOutput
+    | Unknown
+)
+
+
+InputPart: TypeAlias = InputText | InputImage | InputFile | Unknown
+
+
+InputContent: TypeAlias = str | list[InputPart]
+
+
+OutputItem: TypeAlias = OutputMessage | ReasoningItem | FunctionCall | CustomToolCall | Unknown
+"""Hosted tools' items are left unknown, so that they go back untouched."""
+
+
+OutputPart: TypeAlias = OutputText | OutputRefusal | Unknown
+
+
+StreamEvent: TypeAlias = (
+    ResponseEvent
+    | ItemEvent
+    | PartEvent
+    | DeltaEvent
+    | DoneEvent
+    | AnnotationEvent
+    | ProgressEvent
+    | Unknown
+)
+
+
 @model
 class Usage(WireModel):
     input_tokens: int | Unset | None = UNSET
@@ -502,44 +541,6 @@ class WebSearchTool(WireModel):
     user_location: dict[str, Any] | Unset = UNSET
 
 
-InputPart: TypeAlias = InputText | InputImage | InputFile | Unknown
-
-
-InputItem: TypeAlias = (
-    InputMessage
-    | OutputMessage
-    | ReasoningItem
-    | FunctionCall
-    | CustomToolCall
-    | CallOutput
-    | Unknown
-)
-
-
-ItemStatus: TypeAlias = Literal["in_progress", "completed", "incomplete"] | str | None
-
-
-OutputItem: TypeAlias = OutputMessage | ReasoningItem | FunctionCall | CustomToolCall | Unknown
-"""Hosted tools' items are left unknown, so that they go back untouched."""
-
-OutputPart: TypeAlias = OutputText | OutputRefusal | Unknown
-
-
-StreamEvent: TypeAlias = (
-    ResponseEvent
-    | ItemEvent
-    | PartEvent
-    | DeltaEvent
-    | DoneEvent
-    | AnnotationEvent
-    | ProgressEvent
-    | Unknown
-)
-
-
 Tool: TypeAlias = (
     FunctionTool | CustomTool | WebSearchTool | FileSearchTool | CodeInterpreterTool | Unknown
 )
-
-
-InputContent: TypeAlias = str | list[InputPart]
