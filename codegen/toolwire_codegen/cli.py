@@ -14,11 +14,12 @@ from pathlib import Path
 
 from toolwire.errors import ConfigurationError
 from toolwire.extras import needs_extra
-from toolwire_codegen.config import FEATURES, BuildTarget, chosen_options, read_targets
+from toolwire_codegen.config import FEATURES, BuildTarget, chosen_options, has_targets, read_targets
 from toolwire_codegen.emitting import output
-from toolwire_codegen.errors import CodegenError, printable
+from toolwire_codegen.errors import CodegenError, Note, printable
 
 _PYPROJECT = Path("pyproject.toml")
+_PLACES_SHOWN = 5  # For each reason of a note. The manifest has them all.
 _INTERRUPTED = 130  # The shell convention for Ctrl-C: 128 + SIGINT.
 
 
@@ -90,6 +91,12 @@ def _parser() -> argparse.ArgumentParser:
     diff.add_argument("old", type=Path, metavar="OLD")
     diff.add_argument("new", type=Path, metavar="NEW")
     diff.add_argument("--json", action="store_true", help="print JSON")
+    diff.add_argument(
+        "--package",
+        type=Path,
+        metavar="DIR",
+        help="also list the names that this package would lose",
+    )
     repeatable(diff, "--overlay", "FILE", "an OpenAPI overlay to apply to both")
 
     drift = command("drift", "Compare targets' documents with their vendors'; exit 1 on conflict.")
@@ -154,21 +161,57 @@ def _generate(args: argparse.Namespace) -> int:
         state = "written" if result.files.keys() & changed else "unchanged"
         counts = f"{len(api.operations)} operations, {len(api.definitions)} types"
         summary = f"{name}: {state}; {counts}, {len(result.notes)} skipped or degraded."
-        _show([*(f"{note.pointer}: {note.reason}" for note in result.notes), summary])
+        _show([*_grouped(result.notes), summary])
     return 0
+
+
+def _grouped(notes: Iterable[Note]) -> Iterator[str]:
+    """Each reason once, with its places. Faults come last, and with every place."""
+    places: dict[tuple[bool, str], list[str]] = {}
+    for note in notes:
+        places.setdefault((note.fault, note.reason), []).append(note.pointer)
+    for (is_fault, reason), pointers in sorted(places.items()):
+        if len(pointers) == 1:
+            yield f"{pointers[0]}: {reason}"
+            continue
+        shown = pointers if is_fault else pointers[:_PLACES_SHOWN]
+        yield f"{reason} ({len(pointers)} places)"
+        yield from (f"  {pointer}" for pointer in shown)
+        if len(shown) < len(pointers):
+            yield f"  and {len(pointers) - len(shown)} more"
 
 
 def _diff(args: argparse.Namespace) -> int:
     from toolwire_codegen.comparing import report
     from toolwire_codegen.comparing.apis import compare, narrowed
+    from toolwire_codegen.comparing.python_names import lost_names
+    from toolwire_codegen.generate import names_after
+    from toolwire_codegen.manifest import read_manifest
     from toolwire_codegen.modelling.operations import read_api
     from toolwire_codegen.modelling.selection import selectors
     from toolwire_codegen.reading.load import load
 
-    old, new = (read_api(load(p, args.overlay, args.ref_root)) for p in (args.old, args.new))
-    changes = compare(*narrowed(old, new, selectors(args.operation, args.tag)))
+    documents = [load(path, args.overlay, args.ref_root) for path in (args.old, args.new)]
+    old, new = narrowed(*map(read_api, documents), selectors(args.operation, args.tag))
+    changes = compare(old, new)
+    if package := args.package or _package_of(args.old):
+        if not (manifest := read_manifest(package)).names.classes and not manifest.names.methods:
+            raise CodegenError(f"{package} is not a generated package.")
+        routes = [[operation.route for operation in api.operations] for api in (old, new)]
+        selected = routes if args.operation or args.tag else [None, None]
+        before, after = map(names_after, [manifest] * 2, documents, selected)
+        # The package keeps a method's name when its `operationId` changes.
+        changes = [change for change in changes if change.kind != "operation-renamed"]
+        changes += lost_names(manifest.names, before, after)
     _show(report.as_json(changes).split("\n") if args.json else report.as_lines(changes))
     return 1 if any(change.breaking for change in changes) else 0
+
+
+def _package_of(spec: Path) -> Path | None:
+    """The existing output of the target in ./pyproject.toml that is generated from `spec`."""
+    targets = read_targets(_PYPROJECT) if has_targets(_PYPROJECT) else []
+    outs = (target.out for target in targets if target.spec.resolve() == spec.resolve())
+    return next((out for out in outs if out.exists()), None)
 
 
 def _drift(args: argparse.Namespace) -> int:

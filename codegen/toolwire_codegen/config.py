@@ -82,12 +82,21 @@ def check_table(table: Any, kinds: Mapping[str, type], needed: Sequence[str], pl
             raise CodegenError(f"{place}: `{key}` must be a {kinds[key].__name__}.")
 
 
-def read_targets(pyproject: Path, wanted: Sequence[str] = ()) -> list[BuildTarget]:
-    """Read the build targets named in `wanted` from pyproject.toml, or all if it is empty."""
+def _tables(pyproject: Path) -> dict[str, Any]:
     tables: Any = read_toml(pyproject) if pyproject.exists() else {}
     for key in _TABLE.split("."):
         tables = tables.get(key) if isinstance(tables, dict) else None
-    if not isinstance(tables, dict) or not tables:
+    return tables if isinstance(tables, dict) else {}
+
+
+def has_targets(pyproject: Path) -> bool:
+    """Whether pyproject.toml exists and declares a build target."""
+    return bool(_tables(pyproject))
+
+
+def read_targets(pyproject: Path, wanted: Sequence[str] = ()) -> list[BuildTarget]:
+    """Read the build targets named in `wanted` from pyproject.toml, or all if it is empty."""
+    if not (tables := _tables(pyproject)):
         raise CodegenError(f"Pass a document and --out, or add [{_TABLE}.NAME] to {pyproject}.")
     if unknown := [name for name in wanted if name not in tables]:
         raise CodegenError(f"{pyproject} has no target {unknown[0]!r}, only {', '.join(tables)}.")

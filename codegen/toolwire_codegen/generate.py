@@ -1,6 +1,7 @@
 """Run the stages for one `BuildTarget`: read the document, model it, and emit source text."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
@@ -13,10 +14,12 @@ from toolwire_codegen.emitting.python import docstring, formatted
 from toolwire_codegen.errors import CodegenError, Note
 from toolwire_codegen.manifest import MANIFEST, Manifest, dumps, read_manifest
 from toolwire_codegen.modelling.api import Api
+from toolwire_codegen.modelling.groups import plan_groups
 from toolwire_codegen.modelling.methods import plan_methods, settle_files
-from toolwire_codegen.modelling.naming import Naming
+from toolwire_codegen.modelling.naming import Names, Naming
 from toolwire_codegen.modelling.operations import read_api
 from toolwire_codegen.modelling.selection import selectors
+from toolwire_codegen.reading.document import Document
 from toolwire_codegen.reading.load import load
 
 # Lint rules that the document's text and names, or the user's ruff settings, could trigger.
@@ -32,27 +35,44 @@ class Generated:
     notes: list[Note]
 
 
+def names_after(manifest: Manifest, document: Document, routes: Sequence[str] | None) -> Names:
+    """The names that a package would have if it were regenerated, for `routes` or for all."""
+    if routes is not None and not routes:
+        return Names()
+    naming = Naming(manifest.options, manifest.names)
+    api = read_api(document, routes or (), naming)
+    plan_groups(api, plan_methods(api, []))
+    return naming.given
+
+
 def generate(target: BuildTarget) -> Generated:
     """Generate a build target's files in memory, without writing them."""
     out, is_module = target.out, target.out.suffix == ".py"
     if is_module and target.client:
         raise CodegenError(f"{out}: a client needs a directory. For models alone, turn it off.")
-    previous = Manifest() if is_module else read_manifest(out)
+    previous = read_manifest(out)
     options = attrs.evolve(previous.options, **target.options)
-    naming = Naming(options, previous.names, target.method_renames)
+    if options.tools and not target.client:
+        raise CodegenError(f"{out}: tools make their calls through a client. Turn it on.")
+    naming = Naming(options, previous.names, target.method_renames, target.class_renames)
     document = load(target.spec, target.overlays, target.ref_root)
-    api = read_api(document, selectors(target.operations, target.tags), naming)
-    methods = plan_methods(api, document.notes) if target.client else []
+    api, notes = (
+        read_api(document, selectors(target.operations, target.tags), naming),
+        document.notes,
+    )
+    methods = plan_methods(api, notes) if target.client else []
     settle_files(api.definitions, methods)
     title = api.title or "the API"
     header = _header(f"{title}: the models.")
-    models = emit_models(api.definitions, header=header, lenient=target.client, rich=options.rich_formats)
+    models = emit_models(
+        api.definitions, header=header, lenient=target.client, rich=options.rich_formats
+    )
     if is_module:
-        return Generated(api, {**formatted({out: models})}, sorted(set(document.notes)))
+        return Generated(api, {**formatted({out: models})}, sorted(set(notes)))
     modules = {"__init__.py": _package(api, client=target.client), "models.py": models}
     if target.client:
         modules |= emit_client(api, methods, lambda about: _header(f"{title}: {about}."))
-    notes = sorted(set(document.notes))
+    notes = sorted(set(notes))
     files: dict[Path, str | None] = dict.fromkeys(generated_files(out))
     files |= formatted({out / name: text for name, text in modules.items()})
     files[out / MANIFEST] = dumps(Manifest(options, naming.given), notes)

@@ -1,7 +1,7 @@
 """`toolwire-codegen.json`: the names and options of a package, which the next run starts from."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ import cattrs
 from toolwire_codegen.config import Options
 from toolwire_codegen.emitting.output import MARK, generated_text
 from toolwire_codegen.errors import CodegenError, Note
-from toolwire_codegen.modelling.naming import Names
+from toolwire_codegen.modelling.names import is_usable
+from toolwire_codegen.modelling.naming import Names, Table
+from toolwire_codegen.recovering import recover_classes, recover_package
 
 MANIFEST = "toolwire-codegen.json"
 VERSION = 2
@@ -27,33 +29,49 @@ class Manifest:
 
 def dumps(manifest: Manifest, notes: Iterable[Note]) -> str:
     """The text of the file."""
-    names = {kind: _sorted(table) for kind, table in attrs.asdict(manifest.names).items()}
+    tables = cattrs.Converter(omit_if_default=True).unstructure(manifest.names)
     written = {
         "about": MARK,
         "version": VERSION,
         "options": attrs.asdict(manifest.options),
-        "notes": [attrs.asdict(note) for note in notes],
-        "names": names,
+        "notes": [{"pointer": note.pointer, "reason": note.reason} for note in notes],
+        "names": {kind: dict(sorted(table.items())) for kind, table in tables.items()},
     }
     return json.dumps(written, indent=2) + "\n"
 
 
-def _sorted(table: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in sorted(table.items()) if value}
-
-
 def read_manifest(out: Path) -> Manifest:
-    """What the last run recorded about the package `out`."""
+    """What the last run recorded about `out`, which is a package or a module of models."""
+    if out.suffix == ".py":
+        return Manifest(names=Names(classes=recover_classes(out, {})))
     path = out / MANIFEST
-    text = generated_text(path)
-    if text is None:
+    if not path.is_file():
         return Manifest()
     try:
-        data = json.loads(text)
-        if data.get("version", 1) > VERSION:
-            raise CodegenError(f"{path} is from a newer toolwire. Upgrade toolwire to regenerate.")
-        if "version" not in data:
-            data["options"] = {"legacy": True}
-        return cattrs.structure(data, Manifest)
-    except (ValueError, LookupError, TypeError, AttributeError, cattrs.BaseValidationError):
-        raise CodegenError(f"{path} is damaged. Restore it, or delete it.") from None
+        manifest = _parsed(json.loads(path.read_bytes()), out)
+    except (OSError, ValueError, LookupError, TypeError, cattrs.BaseValidationError):
+        manifest = None
+    if manifest and all(map(is_usable, _python_names(manifest.names))):
+        return manifest
+    if generated_text(path) is None and generated_text(out / "models.py") is None:
+        return Manifest()  # Someone else's file, which writing will refuse to replace.
+    raise CodegenError(f"{path} is damaged. Restore it, or delete it to assign all names again.")
+
+
+def _parsed(data: Any, out: Path) -> Manifest:
+    names = data["names"]
+    if "version" not in data:
+        methods, classes = (cattrs.structure(names[key], Table) for key in ("methods", "classes"))
+        return Manifest(Options(legacy=True), recover_package(out, methods, classes))
+    if data["version"] > VERSION:
+        raise CodegenError(f"{out / MANIFEST} is from a newer toolwire. Upgrade to regenerate.")
+    return cattrs.structure(data, Manifest)
+
+
+def _python_names(names: Names) -> Iterator[str]:
+    """Every text in the manifest that would become code."""
+    nested = [*names.companions.values(), *names.parameters.values(), *names.grouped.values()]
+    fields = [record.fields or {} for record in names.classes.values()]
+    for table in (names.methods, names.groups, *nested, *fields):
+        yield from table.values()
+    yield from names.classes

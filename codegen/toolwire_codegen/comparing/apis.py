@@ -21,10 +21,10 @@ import attrs
 
 from toolwire.runtime.openapi.media import essence
 from toolwire.runtime.openapi.parameters import PLACEHOLDER
-from toolwire_codegen.comparing.differences import Comparer, Difference, Direction, Pair
+from toolwire_codegen.comparing.differences import Comparer, Difference, Direction, Pair, rules
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
 from toolwire_codegen.modelling.selection import select
-from toolwire_codegen.modelling.shapes import Definitions, Shape
+from toolwire_codegen.modelling.shapes import Definitions
 
 _Step: TypeAlias = tuple[str, Difference | Pair]
 
@@ -46,7 +46,7 @@ class Change:
 
     kind: str
     breaking: bool
-    direction: Direction | Literal["operation"]
+    direction: Direction | Literal["operation", "python"]
     subject: str
     detail: str
     message: str
@@ -210,6 +210,9 @@ def _parameters(before: Operation, after: Operation, definitions: Definitions) -
         if was.style != now.style or explodes:
             yield path, Difference("style-changed", "request", True, "now in another style")
         yield path, Pair(was.shape, (now.shape,), "request")
+        if was.schema and now.schema:
+            for step, found in rules([was.schema], [now.schema], "request", now.required):
+                yield path + step, found
 
 
 def _responses(before: Operation, after: Operation) -> Iterator[_Step]:
@@ -220,23 +223,33 @@ def _responses(before: Operation, after: Operation) -> Iterator[_Step]:
         now = next((after.responses[s] for s in covers if s in after.responses), None)
         if was is None or now is None:
             kind = "response-added" if was is None else "response-removed"
-            breaking = is_success and now is None
+            breaking = is_success and now is None and not _is_still_answered(before, after, was)
             yield path, Difference(kind, "response", breaking, kind.replace("-", " "))
         else:
             yield from _contents(path, was, now, "response")
 
 
+def _is_still_answered(before: Operation, after: Operation, gone: list[Content] | None) -> bool:
+    """Whether a success that callers already handle remains, with a body if `gone` had one."""
+    kept = (after.responses[s] for s in before.responses if s[0] == "2" and s in after.responses)
+    return any(contents or not gone for contents in kept)
+
+
 def _contents(
     place: str, before: list[Content], after: list[Content], direction: Direction
 ) -> Iterator[_Step]:
-    def by_type(contents: list[Content]) -> dict[str, Shape]:
-        return {essence(content.media_type): content.shape for content in contents}
+    def by_type(contents: list[Content]) -> dict[str, Content]:
+        return {essence(content.media_type): content for content in contents}
 
     old, new = by_type(before), by_type(after)
     for media_type in old | new:
         path = place if media_type == "application/json" else f"{place} ({media_type})"
         if media_type in old and media_type in new:
-            yield f"{path} $", Pair(old[media_type], (new[media_type],), direction)
+            was, now = old[media_type], new[media_type]
+            yield f"{path} $", Pair(was.shape, (now.shape,), direction)
+            if was.schema and now.schema:
+                for step, found in rules([was.schema], [now.schema], direction, required=True):
+                    yield f"{path} ${step}", found
         else:
             gone = media_type in old
             kind = "content-removed" if gone else "content-added"

@@ -14,11 +14,12 @@ Nested shapes are returned as `Pair`s, which `apis.compare` queues.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 import attrs
 
+from toolwire_codegen.comparing.limits import changed_limits, default_of
 from toolwire_codegen.modelling.shapes import (
     ANY,
     BINARY,
@@ -39,6 +40,7 @@ from toolwire_codegen.modelling.shapes import (
     within,
 )
 from toolwire_codegen.modelling.tags import tag_key
+from toolwire_codegen.reading.document import Node
 
 Direction: TypeAlias = Literal["request", "response"]
 
@@ -278,3 +280,24 @@ def _fields(old: _Side, new: _Side, pair: Pair) -> Steps:
                 yield step, Difference(f"field-{state}", direction, breaking, f"now {state}")
             if key != pair.tag:
                 yield step, Pair(was.shape, tuple(field.shape for field in nows), direction)
+            if len(nows) == 1:
+                for inner, found in rules(was.schemas, nows[0].schemas, direction, required):
+                    yield step + inner, found
+
+
+def rules(old: Sequence[Node], new: Sequence[Node], direction: Direction, required: bool) -> Steps:
+    """Compare the limits and the default of one value, given its old and new declarations."""
+    is_request = direction == "request"
+    for step, keyword, tighter, looser, message in dict.fromkeys(changed_limits(old, new)):
+        kind = (
+            "limit-changed"
+            if tighter and looser
+            else f"limit-{'tightened' if tighter else 'loosened'}"
+        )
+        yield step, Difference(kind, direction, tighter if is_request else looser, message, keyword)
+    was, now = default_of(old), default_of(new)
+    if was != now:
+        # A caller who leaves the value out gets other behaviour than the document promised.
+        breaking = is_request and not required and was is not None
+        message = f"the default was {was or 'not set'}, and is now {now or 'not set'}"
+        yield "", Difference("default-changed", direction, breaking, message)

@@ -13,8 +13,10 @@ from toolwire_codegen.modelling.operations import read_api
 from toolwire_codegen.modelling.selection import matches_glob, selectors
 from toolwire_codegen.reading.load import load
 
-# Not conflicts: our types may be looser than the vendor's, and we omit servers and security.
+# Not conflicts: our types may be looser than the vendor's, and we omit servers, security
+# and limits.
 _NO_CONFLICT = {"type-specified", "values-limited", "security-changed", "server-changed"}
+_NO_CONFLICT |= {"limit-tightened", "limit-loosened", "limit-changed", "default-changed"}
 # Always conflicts, even in responses: a value that only our document has may be a typo.
 _ONLY_OURS = {"value-removed", "variant-removed"}
 

@@ -34,7 +34,10 @@ from toolwire_codegen.modelling.shapes import (
 _RUNTIME = "toolwire.runtime.model"
 # Shapes that JSON Schema has no word for. They are references that the library turns into imports.
 _RUNTIME_TYPES = {"unknown": "Unknown", "binary": "FileInput"}
-_TYPE_OVERRIDES = {"Unknown": f"{_RUNTIME}.Unknown", "FileInput": "toolwire.runtime.files.FileInput"}
+_TYPE_OVERRIDES = {
+    "Unknown": f"{_RUNTIME}.Unknown",
+    "FileInput": "toolwire.runtime.files.FileInput",
+}
 _TEMPLATE_IMPORTS = [f"{_RUNTIME}.{name}" for name in ("UNSET", "Unset", "model", "wire")]
 _TEMPLATE_IMPORTS += ["typing_extensions.TypeAliasType"]
 # What the annotation of a recursive alias may use, which the library does not see.
@@ -47,13 +50,13 @@ def emit_models(definitions: Definitions, *, header: str, lenient: bool, rich: b
     """The source of a module. `rich` says whether the definitions may have rich formats."""
     if not definitions:
         return header
-    # Only `TypeAliasType` can refer to itself when evaluated, and its annotation must be one string.
+    # Only `TypeAliasType` can refer to itself when evaluated. Its annotation is one string.
     recursive = {
         name: {"recursive": annotation(widened(definitions.shapes(name)[0], definitions))}
         for name in definitions.recursive_aliases()
     }
     schemas: dict[str, Any] = {name: {"type": "string"} for name in _TYPE_OVERRIDES}
-    aliases = {}
+    aliases: dict[str, str] = {}
     for name in _unions_last(definitions):
         definition = definitions[name]
         if isinstance(definition, Model):
@@ -81,7 +84,7 @@ def emit_models(definitions: Definitions, *, header: str, lenient: bool, rich: b
             aliases=aliases,
             field_extra_keys={"x-position", "x-secret"},
             enum_field_as_literal=dmcg.LiteralType.All,
-            open_enums="extensible",
+            open_enums=dmcg.OpenEnums.Extensible,
             strict_nullable=True,
             use_standard_primitive_types=True,
             output_datetime_class=dmcg.DatetimeClassType.Datetime,

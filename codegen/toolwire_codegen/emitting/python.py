@@ -45,9 +45,9 @@ from uuid import UUID
 """
 """What an annotation may need for rich formats. `formatted` removes those that are unused."""
 
-_SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
-_SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "FileInput"}
-_SCALARS |= {"bytes": "bytes", **FORMATS}
+SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
+SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "FileInput"}
+SCALARS |= {"bytes": "bytes", **FORMATS}
 
 
 def widened(shape: Shape, definitions: Definitions, *, enums: bool = True) -> Shape:
@@ -85,7 +85,7 @@ def annotation(shape: Shape, prefix: str = "") -> str:
     """The annotation for a widened shape, with `prefix` before each definition's name."""
     match shape:
         case Scalar(kind):
-            return _SCALARS[kind]
+            return SCALARS[kind]
         case Enum(values):
             return f"Literal[{', '.join(map(repr, values))}]"
         case Array(item):

@@ -50,6 +50,14 @@ def class_name(text: str) -> str:
     return f"{name}Model" if name in RESERVED_CLASSES else name
 
 
+def tidied(text: str) -> str:
+    """`text` without the underscores or the half word that `class_name` would keep."""
+    text = shortened(text)
+    if "_" not in text:
+        return text
+    return pascal(text.lower() if text.isupper() else text)
+
+
 def snake(
     text: str, reserved: Collection[str] = (), prefix: str = "field", *, whole_words: bool = True
 ) -> str:
@@ -122,26 +130,3 @@ def singular(name: str) -> str:
         if re.search(pattern, name):
             return re.sub(pattern, ending, name)
     return re.sub(r"(?<=[^sui])s$", "", name)
-
-
-class Namer:
-    """Assigns distinct names, reusing the name that each key had in the previous run."""
-
-    def __init__(self, previous: Mapping[str, str] | None = None, separator: str = "") -> None:
-        self.names: dict[str, str] = {}
-        self._previous = previous or {}
-        self._separator = separator
-        self._given: set[str] = set()
-        self._taken = set(self._previous.values())
-
-    def claim(self, key: str, *candidates: str) -> str:
-        """Name `key`: its previous name, the first free candidate, or the last one numbered."""
-        key = unique(key, self.names, " #")
-        name = self._previous.get(key)
-        if name is None or name in self._given:
-            free = next((c for c in candidates if c not in self._taken), candidates[-1])
-            name = unique(free, self._taken, self._separator)
-        self.names[key] = name
-        self._given.add(name)
-        self._taken.add(name)
-        return name

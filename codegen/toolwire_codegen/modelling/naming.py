@@ -1,4 +1,4 @@
-"""Choose a package's method, parameter and group names, keeping those that it already has.
+"""Choose a package's method, parameter, group and class names, keeping those that it already has.
 
 Each name is recorded under the wire identity of what it stands for. On the next run, whatever is
 still in the document gets its recorded name first, and only then is anything new named. So an
@@ -8,6 +8,7 @@ addition can never take a name, or change what one means.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol, TypeAlias
 
@@ -17,6 +18,8 @@ from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire_codegen.config import Options
 from toolwire_codegen.errors import CodegenError
 from toolwire_codegen.modelling import names
+from toolwire_codegen.modelling.class_names import Claim, reserved_classes
+from toolwire_codegen.modelling.class_records import ClassRecord
 from toolwire_codegen.modelling.selection import Endpoint, select, without_placeholders
 
 Table: TypeAlias = dict[str, str]
@@ -37,8 +40,8 @@ class Names:
     """By tag."""
     grouped: dict[str, Table] = attrs.Factory(dict)
     """A method's name inside its group, by group name and then by its ungrouped name."""
-    classes: Table = attrs.Factory(dict)
-    """By a component's key, or an inline schema's location."""
+    classes: dict[str, ClassRecord] = attrs.Factory(dict)
+    """What each class or alias stands for, by its name."""
 
 
 class Located(Protocol):
@@ -68,6 +71,7 @@ class Naming:
     options: Options = attrs.Factory(Options)
     previous: Names = attrs.Factory(Names)
     method_renames: Mapping[str, str] = attrs.Factory(dict)
+    class_renames: Mapping[str, str] = attrs.Factory(dict)
     given: Names = attrs.field(factory=Names, init=False)
     former: Table = attrs.field(factory=dict, init=False)
     """The name that each method had in the previous run, by its name in this one."""
@@ -127,6 +131,27 @@ class Naming:
         kept = self.previous.grouped.get(group, {})
         self.given.grouped[group] = names.snake_all(wanted, kept, reserved, "call")
         return self.given.grouped[group]
+
+    def classes(self, claims: Mapping[str, Claim], former: Table) -> Table:
+        """The names that classes must have: those in `former`, and the target's `rename-classes`.
+
+        All three tables are by the name that a class would have in a new package.
+        """
+        reserved = reserved_classes(self.options)
+        wanted = {now: name for now, name in former.items() if name not in reserved}
+        for selector, name in self.class_renames.items():
+            if names.class_name(name) != name or name in reserved:
+                raise CodegenError(f"rename-classes: {name!r} is not a free PascalCase name.")
+            found = [now for now in claims if selector in (claims[now].source, former.get(now))]
+            # After the first run the manifest holds the new name, and no longer the selector.
+            found += [now for now in claims if former.get(now) == name and selector not in claims]
+            if not (now := next(iter(found), selector if selector in claims else "")):
+                raise CodegenError(f"rename-classes: there is no schema or class {selector!r}.")
+            wanted[now] = name
+        for name, count in Counter(wanted.values()).items():
+            if count > 1:
+                raise CodegenError(f"rename-classes: {name!r} is the name of another class.")
+        return wanted
 
     @property
     def _is_current(self) -> bool:

@@ -21,8 +21,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from toolwire_codegen.modelling import names, schema
-from toolwire_codegen.modelling.naming import Naming
+from toolwire_codegen.config import Options
+from toolwire_codegen.modelling import schema
+from toolwire_codegen.modelling.class_names import ClassNamer
 from toolwire_codegen.modelling.schema import Site
 from toolwire_codegen.modelling.shapes import (
     ANY,
@@ -54,14 +55,12 @@ MAX_MERGES = 50_000
 class Normaliser:
     """Converts schemas to shapes, and collects the models and aliases that they refer to."""
 
-    def __init__(self, document: Document, naming: Naming) -> None:
+    def __init__(self, document: Document, options: Options, namer: ClassNamer) -> None:
         self.definitions = Definitions()
-        self.options = naming.options
-        self._naming = naming
-        self.namer = names.Namer(naming.previous.classes)
+        self.options = options
+        self._namer = namer
         self._components = schema.components(document.root)
         self._component_nodes = {node.place: node for _, node in self._components}
-        self._names: dict[Place, str] = {}
         self._started: set[Place] = set()
         self._models: dict[tuple[Place, ...], Ref] = {}
         self._roots: list[Shape] = []
@@ -70,11 +69,8 @@ class Normaliser:
         self._pending: deque[Callable[[], None]] = deque()
         self._merges = 0
         self._children = schema.children(self._components)
-        for key, node in sorted(
-            self._components, key=lambda c: (names.class_name(c[0]) != c[0], c[0])
-        ):
-            name = names.class_name(key)
-            self._names.setdefault(node.place, self.namer.claim(key, name, f"{name}Schema"))
+        given = namer.components(key for key, _ in self._components)
+        self._names = {node.place: given[key] for key, node in self._components}
 
     def components(self) -> list[Shape]:
         """Convert every schema in `components/schemas`."""
@@ -93,13 +89,6 @@ class Normaliser:
             shape = union(self.definitions.members(Ref(alias)))
             self.definitions[alias] = Alias(alias, "", self.definitions[alias].description, shape)
         settle_tags(self.definitions, self._roots, self._discriminators)
-        for model in self.definitions.values():
-            if isinstance(model, Model):
-                given = names.snake_all({k: k for k in model.fields}, {}, names.RESERVED_FIELDS, "field")
-                for key, field in model.fields.items():
-                    field.name = given[key]
-        used = {key: name for key, name in self.namer.names.items() if name in self.definitions}
-        self._naming.given.classes = used
         return self.definitions
 
     def _component_of(self, node: Node) -> Place | None:
@@ -117,8 +106,8 @@ class Normaliser:
 
     def _reference(self, target: Node) -> Ref:
         if target.place not in self._names:
-            candidates = self._site(target).candidates()
-            self._names[target.place] = self.namer.claim(target.pointer, *candidates)
+            site = self._site(target)
+            self._names[target.place] = self._namer.name(target.pointer, site.candidates(), ())
         if target.place not in self._started:
             self._started.add(target.place)
             self._pending.append(partial(self._define, self._site(target)))
@@ -163,6 +152,8 @@ class Normaliser:
 
     def _with_subtypes(self, target: Node) -> Shape:
         """A reference to `target`, in a union with its subtypes if it has a discriminator."""
+        if target.is_missing:
+            return ANY
         children = self._children.get(target.place, [])
         members: list[Shape] = [self._reference(child) for child in children]
         if children:
@@ -304,7 +295,7 @@ class Normaliser:
         identity = tuple(part.node.place for part in parts)
         if name is None and identity in self._models:
             return self._models[identity]
-        name = name or self.namer.claim(".".join(site.words), *site.candidates())
+        name = name or self._namer.name(identity, site.candidates(), site.words)
         model = Model(name, site.node.pointer, schema.description(site.node))
         self.definitions[name] = model
         self._models[identity] = Ref(name)

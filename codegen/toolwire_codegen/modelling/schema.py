@@ -41,13 +41,13 @@ class Site:
         return Site(node, (*first, names.singular(last)) if first else (last, "Item"))
 
     def candidates(self) -> list[str]:
-        """Class names, best first. A long name loses its repeated or middle words."""
+        """Texts for its class name, best first. A long name loses its repeated or middle words."""
         first, *rest = self.words
         rest = [names.pascal(word) for word in rest]
         full = [first + "".join(rest[start:]) for start in range(max(len(rest), 1))]
         terse = first + _without_repeats("".join(rest), first)
         best = next((name for name in [full[0], terse, *full] if len(name) <= _LONG_NAME), terse)
-        return [names.class_name(name) for name in (best, full[0], f"{full[0]}Object")]
+        return [best, full[0], f"{full[0]}Object"]
 
 
 def _without_repeats(text: str, before: str) -> str:
@@ -73,10 +73,14 @@ def components(root: Node) -> list[tuple[str, Node]]:
     found: dict[Place, tuple[str, Node]] = {}
     for key, node in root["components"].resolved()["schemas"].resolved().items():
         is_elsewhere = node.text("$ref") and not node.text("$ref").startswith("#")
-        if is_elsewhere and len(node.value) == 1 and node.target().place[0]:
+        if is_elsewhere and len(node.value) == 1 and _is_in_another_file(node.target()):
             node = node if node.target().place in found else node.target()
         found[node.place] = key, node
     return list(found.values())
+
+
+def _is_in_another_file(node: Node) -> bool:
+    return bool(node.place[0]) and not node.is_missing
 
 
 def children(named: list[tuple[str, Node]]) -> dict[Place, list[Node]]:

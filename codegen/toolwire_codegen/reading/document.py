@@ -11,8 +11,8 @@ from urllib.parse import unquote
 import attrs
 import jsonpointer
 
-from toolwire_codegen.errors import CodegenError, Note, printable
-from toolwire_codegen.reading.parse import MAX_BYTES, parse_file
+from toolwire_codegen.errors import CodegenError, DanglingReferenceError, Note, printable
+from toolwire_codegen.reading.parse import MAX_BYTES, parse_file, unshared
 
 Place: TypeAlias = tuple[str, ...]
 """A location: a path relative to the main file ("" for that file), then the keys to a value."""
@@ -44,17 +44,21 @@ class Document:
                     "If you trust it, name a wider one with --ref-root."
                 )
             if not os.path.isfile(real):
-                raise referrer.error(f"the reference to {name!r} points to no file.")
+                raise DanglingReferenceError(f"{name[:_MAX_SHOWN]!r} points to no file")
             self._bytes += real.stat().st_size
             if self._bytes > MAX_BYTES:
                 raise referrer.error(f"the files referred to are over {MAX_BYTES >> 20} MiB.")
             relative = Path(os.path.relpath(wanted, self.path.parent)).as_posix()
-            self._files[real] = Node(self, parse_file(wanted, self.notes), (relative,))
+            self._files[real] = Node(self, unshared(parse_file(wanted, self.notes)), (relative,))
         return self._files[real]
 
     def top(self, node: Node) -> Node:
         """The root node of the file that contains `node`."""
         return self.file(Path(node.place[0]).name, node) if node.place[0] else self.root
+
+    def forget_identifiers(self) -> None:
+        """Discard the index of `identified`, after the data has changed."""
+        self._identified.clear()
 
     def identified(self, top: Node) -> dict[str, Node]:
         """Index a file's schemas by `$id` and by `#` plus `$anchor`."""
@@ -65,7 +69,8 @@ class Document:
                 node = pending.pop()
                 names = (node.text("$id"), f"#{node.text('$anchor')}")
                 found.update((name, node) for name in names if name.strip("#"))
-                pending += [child for _, child in node.items()] + node.elements()
+                inside = [child for _, child in node.items()] + node.elements()
+                pending += [child for child in inside if isinstance(child.value, dict | list)]
         return self._identified[top.place[0]]
 
 
@@ -76,6 +81,8 @@ class Node:
     document: Document
     value: Any
     place: Place
+    is_missing: bool = False
+    """It stands in for the target of a dangling reference."""
 
     def __getitem__(self, key: str) -> Node:
         return Node(self.document, self.get(key), (*self.place, key))
@@ -115,7 +122,7 @@ class Node:
     @property
     def pointer(self) -> str:
         """This node's location, written as a `$ref` from the main file."""
-        steps = map(jsonpointer.escape, self.place[1:])
+        steps = map(jsonpointer.escape, self.place[1 : -1 if self.is_missing else None])
         return "/".join([f"{self.place[0]}#", *steps])
 
     def error(self, problem: str) -> CodegenError:
@@ -124,13 +131,17 @@ class Node:
         file = main.parent / self.place[0] if self.place[0] else main
         return CodegenError(f"{file}{self.pointer.removeprefix(self.place[0])}: {problem}")
 
-    def note(self, reason: str) -> None:
+    def note(self, reason: str, *, fault: bool = False) -> None:
         """Record a warning that this node was skipped or given a less precise type."""
-        self.document.notes.append(Note(self.pointer, reason))
+        self.document.notes.append(Note(self.pointer, reason, fault))
 
     def target(self) -> Node:
-        """What this node's `$ref` points to."""
-        return self.follow(self.text("$ref"))
+        """What this node's `$ref` points to. If that is nothing: a note, and an empty node."""
+        try:
+            return self.follow(self.text("$ref"))
+        except DanglingReferenceError as error:
+            self.note(f"skipped or typed as Any: the reference {error}", fault=True)
+            return Node(self.document, {}, (*self.place, "$ref"), is_missing=True)
 
     def follow(self, reference: str) -> Node:
         """Resolve `reference` relative to this node's file."""
@@ -142,7 +153,7 @@ class Node:
             for step in fragment.split("/")[1:] if fragment != "/" else ():
                 node = node._step(step) if node is not None else None
         if node is None:
-            raise self.error(f"the reference {reference[:_MAX_SHOWN]!r} points to nothing.")
+            raise DanglingReferenceError(f"{reference[:_MAX_SHOWN]!r} points to nothing")
         return node
 
     def _resource(self, name: str) -> Node:

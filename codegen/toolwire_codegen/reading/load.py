@@ -8,7 +8,7 @@ from typing import Any
 from toolwire_codegen.errors import CodegenError, Note
 from toolwire_codegen.reading.document import Document
 from toolwire_codegen.reading.overlay import apply_overlay
-from toolwire_codegen.reading.parse import parse_file
+from toolwire_codegen.reading.parse import parse_file, unshared
 
 _MAX_VERSION_SHOWN = 20  # Characters quoted in an error message.
 
@@ -21,9 +21,9 @@ def load(path: Path, overlays: Sequence[Path] = (), ref_root: Path | None = None
     data = parse_file(path, notes)
     if problem := _not_openapi(data):
         raise CodegenError(f"{path}{problem}")
+    document = Document(path, unshared(data) if overlays else data, ref_root or path.parent, notes)
     for overlay in overlays:
-        data = apply_overlay(data, overlay, notes)
-    document = Document(path, data, ref_root or path.parent, notes)
+        apply_overlay(document, overlay)
     for key in ("paths", "components"):
         document.root[key].expect(dict)
     document.root["components"]["schemas"].expect(dict)

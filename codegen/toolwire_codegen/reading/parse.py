@@ -62,6 +62,13 @@ def parse_file(path: Path, notes: list[Note]) -> Any:
         raise CodegenError(f"{path}:{line}: {problem}.") from None
 
 
+def unshared(value: Any) -> Any:
+    """A deep copy that, unlike `copy.deepcopy`, unshares values shared through YAML aliases."""
+    if isinstance(value, dict):
+        return {key: unshared(item) for key, item in value.items()}
+    return [unshared(item) for item in value] if isinstance(value, list) else value
+
+
 def _read(path: Path) -> str:
     try:
         with path.open("rb") as file:

@@ -1,6 +1,7 @@
 """Derives a `TypedSchema` from a type annotation.
 
-Goal: one self-contained schema, with `$defs` only where a recursive type needs them.
+Goal: one self-contained schema, with `$defs` only for recursive types and for generated models
+that are used again.
 
 Plan: recurse through the annotation, using `scalars`, `composites` and `constraints` for each part.
 Classes and aliases are tracked while they are being derived. One that is met again inside itself
@@ -37,8 +38,9 @@ from typing_extensions import (
 
 from toolwire.core.plain import to_plain
 from toolwire.errors import RequestError
+from toolwire.runtime.codec.fields import fields, is_model
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.tools.derive import annotations, composites, constraints, scalars
+from toolwire.tools.derive import annotations, composites, constraints, generated, scalars
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.composites import Property
 from toolwire.tools.derive.docstrings import Docs, read_docs
@@ -68,12 +70,13 @@ class Member(NamedTuple):
 
 
 class Deriver:
-    """Derives the typed schemas of one document. Only recursive types become `$defs`."""
+    """Derives the typed schemas of one document. Most types are written in place."""
 
     def __init__(self) -> None:
         self._definitions: JsonObject = {}
         self._enclosing: list[tuple[Any, list[TypedSchema]]] = []
         self._names: list[tuple[Any, str]] = []  # Annotations are not always hashable.
+        self._models: dict[type, TypedSchema] = {}
 
     def document(self, typed: TypedSchema) -> JsonObject:
         """The complete JSON Schema with its `$defs`, as a deep copy."""
@@ -118,7 +121,10 @@ class Deriver:
         if origin in _QUALIFIERS and arguments:
             return self.derive(arguments[0])
         if origin is Union or origin is UnionType:
-            return composites.union([self.derive(member) for member in arguments])
+            members = [self.derive(member) for member in generated.json_members(arguments)]
+            if not members:
+                raise Unsupported("a file has no JSON Schema")
+            return composites.union(members) if len(members) > 1 else members[0]
         if origin is Literal:
             return scalars.choice(arguments)
         if origin is LiteralString:
@@ -158,6 +164,8 @@ class Deriver:
             return composites.distinct(self.derive(first), _SETS[cls])
         if cls in _MAPS:
             return composites.mapping(self.derive(first), self.derive(second), _MAPS[cls])
+        if is_model(cls):
+            return self._generated(cls)
         named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
         if named_tuple or attrs.has(cls) or dataclasses.is_dataclass(cls) or is_typeddict(cls):
             return self._inline_or_reference(annotation, lambda: self._record(annotation, cls))
@@ -167,6 +175,32 @@ class Deriver:
         from toolwire.tools.derive.pydantic_types import from_pydantic
 
         return from_pydantic(annotation, self._definitions)
+
+    def _generated(self, cls: type) -> TypedSchema:
+        """A generated model. From its second use it is a reference, since APIs reuse theirs."""
+        if cls in self._models and all(other != cls for other, _ in self._enclosing):
+            self._enclosing.append((cls, [self._models[cls]]))
+            reference = self._reference(cls, [self._models[cls]])
+            self._definitions[reference.schema["$ref"].rpartition("/")[2]] = self._models[
+                cls
+            ].schema
+            return reference
+        self._models[cls] = self._inline_or_reference(cls, lambda: self._wire_record(cls))
+        return self._models[cls]
+
+    def _wire_record(self, cls: type) -> TypedSchema:
+        hints, described = annotations.class_hints(cls), generated.field_descriptions(cls)
+        properties = []
+        for field in fields(cls):
+            member = Member(field.key, hints[field.name], field.required)
+            try:
+                if field.required or generated.json_members(field.members):
+                    properties.append(self.derive_property(member, described.get(field.name)))
+            except Unsupported as error:
+                raise Unsupported(f"in {cls.__name__}.{field.name}, {error}") from None
+        typed = composites.record(properties, generated.constructor(cls))
+        about = inspect.cleandoc(cls.__doc__ or "")
+        return typed.with_keywords(description=about) if about else typed
 
     def _record(self, annotation: Any, cls: type) -> TypedSchema:
         docs, bound = _class_docs(cls), annotations.bindings(annotation)

@@ -1,0 +1,247 @@
+"""Record what each class stands for on the wire, and find it again in a later document.
+
+A component is known by its key. An inline object has no name, and its index in a `oneOf` changes
+when a variant is added. So it is known by its slot: the field, alias, parameter or body that holds
+it. Where a slot holds several objects, each record goes to the one whose fields fit it best.
+
+A field's slot is written with its class's name, so `recognise` works from the components and
+operations downwards. What is then left is matched by origin, and lastly by name. Those steps serve
+schemas that have moved, and records that were recovered from generated code.
+"""
+
+import json
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from string import digits
+from typing import TypeAlias
+
+import attrs
+
+from toolwire_codegen.modelling.class_names import Claim
+from toolwire_codegen.modelling.shapes import (
+    BINARY,
+    FORMATS,
+    NULL,
+    UNKNOWN,
+    Definitions,
+    Enum,
+    Field,
+    Model,
+    Ref,
+    Scalar,
+    Shape,
+    Union,
+    kind_of,
+    within,
+)
+
+Slots: TypeAlias = Iterable[tuple[str, Shape]]
+
+_SEPARATOR = " | "
+_VALUE = "="  # Marks an enum's value among a field's traits.
+
+
+@attrs.frozen(kw_only=True)
+class ClassRecord:
+    """What the manifest says of one class or alias.
+
+    Attributes:
+        source: The component's key, or the target of a `$ref`. Empty for an inline schema.
+        origin: As in `Claim`.
+        fields: Python names by JSON key. `None` for an alias.
+        traits: A summary of each field's type, by JSON key, to tell inline variants apart.
+    """
+
+    source: str = ""
+    slot: str = ""
+    origin: str = ""
+    fields: dict[str, str] | None = None
+    traits: dict[str, str] = attrs.Factory(dict)
+
+
+def record_classes(
+    definitions: Definitions, claims: Mapping[str, Claim], roots: Slots
+) -> dict[str, ClassRecord]:
+    """A record of each definition. `roots` are the slots of the operations."""
+    named = {name: name for name in definitions if claims[name].source}
+    slots: dict[str, str] = {}
+    inner = (slot for name in sorted(definitions) for slot in _slots(definitions, name, name))
+    for slot, shape in (*inner, *roots):
+        for name in _referenced(shape):
+            slots.setdefault(name, slot)
+    records = {}
+    for name, definition in definitions.items():
+        fields = None
+        if isinstance(definition, Model):
+            fields = {key: field.name for key, field in definition.fields.items()}
+        if name in named:
+            records[name] = ClassRecord(source=claims[name].source, fields=fields)
+        else:
+            records[name] = ClassRecord(
+                slot=slots.get(name, ""),
+                origin=claims[name].origin,
+                fields=fields,
+                traits=_traits(definitions, name, named),
+            )
+    return records
+
+
+def recognise(
+    records: Mapping[str, ClassRecord],
+    definitions: Definitions,
+    claims: Mapping[str, Claim],
+    roots: Slots,
+) -> dict[str, str]:
+    """The recorded name of each definition that has one, by the name that it has now."""
+    matcher = _Matcher(records, definitions, claims)
+    matcher.match_sources()
+    matcher.match_slots(roots)
+    matcher.match_groups(lambda old: records[old].origin, lambda new: [claims[new].origin])
+    matcher.match_groups(
+        lambda old: old.rstrip(digits),
+        lambda new: [name.rstrip(digits) for name in claims[new].candidates],
+    )
+    return matcher.found
+
+
+class _Matcher:
+    """Pairs definitions (`new`) with records (`old`), each by its name."""
+
+    def __init__(
+        self,
+        records: Mapping[str, ClassRecord],
+        definitions: Definitions,
+        claims: Mapping[str, Claim],
+    ) -> None:
+        self.found: dict[str, str] = {}
+        self._left = dict(records)
+        self._definitions = definitions
+        self._claims = claims
+        self._named = {name: name for name in definitions if claims[name].source}
+        self._pending: deque[tuple[str, Shape]] = deque()
+        self._by_slot = self._grouped(lambda old: records[old].slot)
+
+    def match_sources(self) -> None:
+        by_source = {record.source: old for old, record in self._left.items() if record.source}
+        # A module without a manifest does not say which of its classes are components.
+        unsure = {old for old, record in self._left.items() if not (record.source or record.origin)}
+        for new in self._named:
+            claim = self._claims[new]
+            alike = (old for old in (new, *claim.candidates) if old in unsure and old in self._left)
+            old = by_source.get(claim.source) or next(alike, None)
+            if old and (old not in unsure or not self._is_displaced(old, new)):
+                self._named[new] = old
+                self._accept(new, old)
+
+    def match_slots(self, slots: Slots) -> None:
+        self._pending += slots
+        while self._pending:
+            slot, shape = self._pending.popleft()
+            self._match(self._by_slot.get(slot, ()), _referenced(shape))
+
+    def match_groups(
+        self, old_key: Callable[[str], str], new_keys: Callable[[str], list[str]]
+    ) -> None:
+        news: dict[str, list[str]] = defaultdict(list)
+        for new in self._definitions:
+            for key in dict.fromkeys(new_keys(new)):
+                news[key].append(new)
+        # Those with a slot inside another class wait for that class.
+        groups = sorted(self._grouped(old_key).items(), key=lambda group: len(group[0]))
+        for key, olds in groups:
+            self._match([old for old in olds if not self._awaits_parent(old)], news[key])
+            self.match_slots(())
+        for key, olds in groups:
+            self._match(olds, news[key])
+            self.match_slots(())
+
+    def _grouped(self, key: Callable[[str], str]) -> dict[str, list[str]]:
+        groups = defaultdict(list)
+        for old in filter(key, self._left):
+            groups[key(old)].append(old)
+        return groups
+
+    def _awaits_parent(self, old: str) -> bool:
+        return old in self._left and self._left[old].slot.partition(".")[0] in self._left
+
+    def _is_displaced(self, old: str, new: str) -> bool:
+        """Whether the class `old` is still inline, and the component `new` only wants its name."""
+        parent, _, key = self._left[old].slot.partition(".")
+        inside = dict(_slots(self._definitions, parent, "")) if parent in self._definitions else {}
+        held = _referenced(inside[f".{key}"]) if f".{key}" in inside else []
+        return new not in held and any(old in self._claims[name].candidates for name in held)
+
+    def _match(self, olds: Iterable[str], news: Iterable[str]) -> None:
+        """Pair the records with the inline definitions, best fit first."""
+        olds = [old for old in olds if old in self._left]
+        ranked = []
+        for new in news if olds else ():
+            if new not in self.found and new not in self._named:
+                now = _traits(self._definitions, new, self._named)
+                fits = ((_distance(self._left[old].traits, now), old) for old in olds)
+                ranked += [(distance, old != new, old, new) for distance, old in fits if distance]
+        for *_, old, new in sorted(ranked):
+            if old in self._left and new not in self.found:
+                self._accept(new, old)
+
+    def _accept(self, new: str, old: str) -> None:
+        self.found[new] = old
+        del self._left[old]
+        self._pending += _slots(self._definitions, new, old)
+
+
+def _slots(definitions: Definitions, name: str, label: str) -> Iterator[tuple[str, Shape]]:
+    definition = definitions[name]
+    if isinstance(definition, Model):
+        yield from ((f"{label}.{key}", field.shape) for key, field in definition.fields.items())
+    else:
+        yield f"{label}.", definition.shape
+
+
+def _referenced(shape: Shape) -> list[str]:
+    return list(dict.fromkeys(part.name for part in within(shape) if isinstance(part, Ref)))
+
+
+def _traits(definitions: Definitions, name: str, named: Mapping[str, str]) -> dict[str, str]:
+    """`named` has the recorded names of the definitions that are not inline."""
+    model = definitions[name]
+    fields = model.fields.items() if isinstance(model, Model) else ()
+    return {
+        key: _SEPARATOR.join(sorted(_field_traits(field, definitions, named)))
+        for key, field in fields
+    }
+
+
+def _field_traits(field: Field, definitions: Definitions, named: Mapping[str, str]) -> set[str]:
+    """These are the same for a field of the document and for one read back from its annotation."""
+    found = {"optional" if field.may_be_absent else "required"}
+    for part in within(field.shape):
+        match part:
+            case Enum(values):
+                found |= {_VALUE + json.dumps(value) for value in values}
+                found |= {kind_of(value).kind for value in values}
+            case Scalar(kind) if part not in (NULL, UNKNOWN):
+                found.add("string" if kind in FORMATS or part == BINARY else kind)
+            case Ref(name) if name in named:
+                found.add(named[name])
+            case Ref(name) if isinstance(inner := definitions[name], Model):
+                found |= {f".{key}" for key in inner.fields}
+            case _ if not isinstance(part, Scalar | Ref | Union):
+                found.add(type(part).__name__.lower())
+    return found
+
+
+def _distance(was: Mapping[str, str], now: Mapping[str, str]) -> tuple[int, int, int] | None:
+    """The fields lost, and the traits lost and gained. `None` if this is another object."""
+    old, new = ({key: set(t.split(_SEPARATOR)) for key, t in side.items()} for side in (was, now))
+    shared = old.keys() & new.keys()
+    if (old and not shared) or any(_tags_conflict(old[key], new[key]) for key in shared):
+        return None
+    lost = sum(len(traits - new.get(key, set())) for key, traits in old.items())
+    gained = sum(len(traits - old.get(key, set())) for key, traits in new.items())
+    return len(old) - len(shared), lost, gained if old else 0
+
+
+def _tags_conflict(was: Collection[str], now: Collection[str]) -> bool:
+    old, new = ({trait for trait in side if trait.startswith(_VALUE)} for side in (was, now))
+    return len(old) == 1 and bool(new) and old.isdisjoint(new)
