@@ -192,7 +192,8 @@ def _diff(args: argparse.Namespace) -> int:
     from toolwire_codegen.reading.load import load
 
     documents = [load(path, args.overlay, args.ref_root) for path in (args.old, args.new)]
-    old, new = narrowed(*map(read_api, documents), selectors(args.operation, args.tag))
+    old, new = map(read_api, documents)
+    old, new = narrowed(old, new, selectors(args.operation, args.tag))
     changes = compare(old, new)
     if package := args.package or _package_of(args.old):
         if not (manifest := read_manifest(package)).names.classes and not manifest.names.methods:

@@ -104,9 +104,7 @@ def test_a_failed_run_leaves_the_output_and_a_good_one_leaves_other_files(tmp_pa
     out = tmp_path / "api"
     save(out / "mine.py", "kept = True")
     before = snapshot(out)
-    assert (
-        run("generate", save(tmp_path / "bad.json", document({"A": ref("B")})), "--out", out) == 2
-    )
+    assert run("generate", save(tmp_path / "bad.json", document(paths=["/a"])), "--out", out) == 2
     assert snapshot(out) == before
     assert run("generate", tmp_path / "spec.yaml", "--out", out, "--no-client") == 0
     assert set(before) - set(snapshot(out)) == {"client.py"}
