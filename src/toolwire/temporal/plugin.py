@@ -1,0 +1,127 @@
+"""The plugin that sets up Temporal's client and workers for toolwire."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import timedelta
+from typing import Any, get_args
+
+from temporalio import converter
+from temporalio.plugin import SimplePlugin
+from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
+
+from toolwire.client.client import Client
+from toolwire.core.events import Event
+from toolwire.core.json_forms import from_json, to_json
+from toolwire.core.messages import Message
+from toolwire.core.parts import Part
+from toolwire.core.response import Response, Usage
+from toolwire.errors import RequestError, ToolwireError
+from toolwire.temporal.activities import HEARTBEAT_INTERVAL, Activities
+from toolwire.temporal.agent import Agent
+from toolwire.temporal.store import DEFAULT_LOCATION, Location, Store
+from toolwire.temporal.workflow import RunWorkflow
+
+# These import lazily, which the sandbox would otherwise repeat for each workflow, or refuse.
+_PASSED_THROUGH = ("toolwire", "attr", "attrs", "cattrs")
+_VALUES = (Message, Response, Usage, *get_args(Part), *get_args(Event))
+
+
+class AgentPlugin(SimplePlugin):
+    """Give this to Temporal's `Client.connect`, and that client's workers run these agents.
+
+    With no agents, it only lets the application's own workflows use toolwire.
+
+    Args:
+        store: Where runs are kept. All workers and callers must use the same.
+        client: Makes the model calls, and is never closed. By default, one of the plugin's own.
+    """
+
+    def __init__(
+        self,
+        agents: Mapping[str, Agent] | None = None,
+        *,
+        store: Location = DEFAULT_LOCATION,
+        client: Client | None = None,
+    ) -> None:
+        agents = {} if agents is None else agents
+        if not isinstance(agents, Mapping) or not all(
+            isinstance(name, str) and isinstance(agent, Agent) for name, agent in agents.items()
+        ):
+            raise RequestError('agents takes a dict: write {"support": Agent(model, request)}.')
+        if not isinstance(client, Client | None):
+            raise RequestError("client takes toolwire's Client, not Temporal's.")
+        self._store = Store(store) if agents else None
+        self._client, self._owns_client = client or Client(), client is None
+        self._workers = 0
+        ours = self._store and Activities(agents, self._store, self._client)
+        super().__init__(
+            "toolwire",
+            data_converter=_with_our_values,
+            activities=[ours.call_model, ours.answer_calls] if ours else None,
+            # Also with no agents, for a `Replayer`.
+            workflows=[RunWorkflow],
+            workflow_runner=_passing_through,
+            # Any other exception makes Temporal retry the workflow's task without end.
+            workflow_failure_exception_types=[ToolwireError],
+        )
+
+    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
+        """Register the agents. Heartbeats are sent often, since they carry cancellations."""
+        if self._store:
+            often = timedelta(seconds=HEARTBEAT_INTERVAL)
+            given = config.get("max_heartbeat_throttle_interval", often)
+            config["max_heartbeat_throttle_interval"] = min(given, often)
+        return super().configure_worker(config)
+
+    async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
+        """Check the store, run the worker, and close our own client after the last one."""
+        if self._store:
+            await self._store.check()
+        if self._owns_client:
+            await self._client.__aenter__()
+        self._workers += 1
+        try:
+            await next(worker)
+        finally:
+            self._workers -= 1
+            if self._owns_client and not self._workers:
+                await self._client.aclose()
+
+
+def _passing_through(runner: WorkflowRunner | None) -> WorkflowRunner:
+    runner = runner or SandboxedWorkflowRunner()
+    if not isinstance(runner, SandboxedWorkflowRunner):
+        return runner
+    restrictions = runner.restrictions.with_passthrough_modules(*_PASSED_THROUGH)
+    return dataclasses.replace(runner, restrictions=restrictions)
+
+
+def _with_our_values(given: converter.DataConverter | None) -> converter.DataConverter:
+    """Temporal's default converter learns our values. An application's own stays as it is."""
+    given = given or converter.DataConverter.default
+    if given.payload_converter_class is not converter.DefaultPayloadConverter:
+        return given
+    return dataclasses.replace(given, payload_converter_class=_PayloadConverter)
+
+
+class _Encoder(converter.AdvancedJSONEncoder):
+    def default(self, o: Any) -> Any:
+        return to_json(o) if isinstance(o, _VALUES) else super().default(o)
+
+
+class _Decoder(converter.JSONTypeConverter):
+    def to_typed_value(self, hint: type, value: Any) -> Any:
+        if hint not in _VALUES:
+            return converter.JSONTypeConverter.Unhandled
+        if not isinstance(found := from_json(value), hint):
+            raise TypeError(f"Expected {hint.__name__}, found {type(found).__name__}.")
+        return found
+
+
+class _PayloadConverter(converter.CompositePayloadConverter):
+    def __init__(self) -> None:
+        plain = converter.JSONPlainPayloadConverter
+        ours = plain(encoder=_Encoder, custom_type_converters=[_Decoder()])
+        defaults = converter.DefaultPayloadConverter.default_encoding_payload_converters
+        super().__init__(*(ours if isinstance(one, plain) else one for one in defaults))

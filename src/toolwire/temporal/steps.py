@@ -1,0 +1,88 @@
+"""Where a durable run's model calls and tool calls differ from those of `Client.run`."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from toolwire.client.call import log
+from toolwire.client.caller import Caller
+from toolwire.client.channels import creates_something
+from toolwire.client.stepper import Stepper
+from toolwire.client.tool_runner import ToolRunner
+from toolwire.client.tracing import Span
+from toolwire.core.definitions import AnyTool
+from toolwire.core.events import StepRestarted, ToolProgress
+from toolwire.core.json_forms import to_json
+from toolwire.core.parts import ToolCall
+from toolwire.core.request import Request
+from toolwire.errors import RequestError, ToolwireError
+from toolwire.providers.base import Model
+from toolwire.runtime.transport.retry import retry_delay
+from toolwire.tools.slots import Slots
+
+if TYPE_CHECKING:
+    from toolwire.temporal.driver import Driver
+
+
+class RetryLater(Exception):
+    """Ends the activity, so that the wait before a retry holds no worker."""
+
+
+class DurableStepper(Stepper):
+    """Spreads a model call's retries over activities, with its counts kept in the notes."""
+
+    def __init__(
+        self, model: Model, request: Request[Any], caller: Caller, driver: "Driver"
+    ) -> None:
+        super().__init__(model, request, caller, driver.journal, driver.agent._settings)
+        self.failures = driver.notes.failures
+        self._driver = driver
+
+    async def steer(self, parent: Span) -> bool:
+        """Run the hooks, but not again for a retry: one that adds a message would add two."""
+        driver, model, request = self._driver, self.model, self.request
+        step = len(driver.journal.state.steps)
+        if driver.notes.steered == step or not self._settings.before_step:
+            return True
+        if not await super().steer(parent):
+            return False
+        driver.note(steered=step)
+        if self.model is not model or self.request is not request:
+            await driver.save()
+        return True
+
+    async def recover(self, error: ToolwireError, parent: Span) -> bool:
+        """Retry if that may help, and otherwise turn to the `on_error` hooks."""
+        assert self.call
+        driver, agent, used = self._driver, self._driver.agent, self._driver.notes.retries
+        repeatable = not creates_something(self.call.plan)
+        delay = retry_delay(error, used, agent.backoff, repeatable=repeatable)
+        if delay is not None and used < agent.max_retries:
+            log.info("Retry %d in %.2f s, after %s", used + 1, delay, type(error).__name__)
+            driver.note(retries=used + 1, not_before=time.time() + delay)
+            driver.writer.emit(to_json(StepRestarted(type(error).__name__)))
+            raise RetryLater
+        if not await super().recover(error, parent):
+            return False
+        driver.note(retries=0, steered=None)
+        await driver.save()
+        return True
+
+
+class DurableToolRunner(ToolRunner):
+    """Queues a tool's progress at once, so that it is never stored after the tool's result."""
+
+    def __init__(
+        self, driver: "Driver", tools: Sequence[AnyTool], slots: Slots, span: Span
+    ) -> None:
+        super().__init__(driver.journal, driver.agent._settings, tools, slots, span)
+        self._writer = driver.writer
+
+    def reporter(self, call: ToolCall) -> Callable[[object], None]:
+        def report(value: object) -> None:
+            try:
+                self._writer.emit(to_json(ToolProgress(call, value)))
+            except RequestError as error:  # Raising it would break off the tool half-way.
+                log.warning("A progress report of %r was left out. %s", call.name, error)
+
+        return report
