@@ -91,7 +91,7 @@ class Driver:
     async def _checkpoint(self, state: RunState) -> None:
         stepper, stored = self._stepper, self.writer.log
         if len(state.steps) != len(stored.state.steps):
-            self.note(retries=0)
+            self.note(retries=0, hooks_done=0)
         if (state.stop_reason == "done") != bool(self.notes.output):
             self.note(output=plain_output(state, stepper.model, stepper.request))
         changes = self._catalog.changes(stepper.model, stepper.request)
@@ -116,7 +116,7 @@ class Driver:
         journal, stored = self.journal, self.writer.log
         while messages := await inbox.read_messages(stored, self.notes.messages_taken):
             journal.state = journal.state.add(messages)
-            self.note(messages_taken=self.notes.messages_taken + 1, steered=None)
+            self.note(messages_taken=self.notes.messages_taken + 1, hooks_done=0)
         for index in inbox.deferred(journal.state):
             if (verdict := await inbox.read_decision(stored, journal.state, index)) is not None:
                 journal.state = loop.decide(journal.state, index, verdict)
@@ -160,9 +160,8 @@ class Driver:
         async def flush_often() -> None:
             while True:
                 await asyncio.sleep(_BATCH_SECONDS)
-                with suppress(
-                    TemporaryError
-                ):  # The next record fails too, if the store stays down.
+                # If the store stays down, the next record fails too.
+                with suppress(TemporaryError):
                     await self.writer.flush()
 
         flushing = asyncio.create_task(flush_often())

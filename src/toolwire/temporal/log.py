@@ -47,7 +47,7 @@ class Notes:
         without_handler: The tools of pending calls that cannot be run, only answered.
         output: Empty, or the run's structured answer.
         writer: When, by Temporal's clock, the activity that wrote this began.
-        steered: The number of steps there were when `before_step` last ran to its end.
+        hooks_done: How many `before_step` hooks have run for the coming model call.
         retries: How often the coming model call has been retried.
         not_before: When, in seconds since 1970, it may be tried again.
         failures: How often `on_error` has been asked since the last accepted reply.
@@ -60,7 +60,7 @@ class Notes:
     without_handler: list[str] = field(factory=list)
     output: list[Any] = field(factory=list)
     writer: float = 0
-    steered: int | None = None
+    hooks_done: int = 0
     retries: int = 0
     not_before: float = 0
     failures: int = 0

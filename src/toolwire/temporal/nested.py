@@ -20,6 +20,7 @@ from toolwire.core.response import StopReason, Usage
 from toolwire.errors import LimitError, RequestError
 from toolwire.loop import RunState
 from toolwire.runtime import jsonio
+from toolwire.runtime.jsonio import JsonObject
 from toolwire.temporal.failures import from_failure
 from toolwire.temporal.log import Log
 from toolwire.temporal.outputs import typed_output
@@ -100,11 +101,25 @@ async def run_agent(
             raise  # So that the workflow ends as cancelled, and not as failed.
         raise from_failure(failure) from None
     assert progress.outcome
-    found = jsonio.loads(progress.outcome)
+    return _read_outcome(id, jsonio.loads(progress.outcome), output)
+
+
+def _read_outcome(id: str, found: JsonObject, output: Any) -> Outcome[Any]:
     # Parsing is deterministic, but may import libraries that the sandbox would load afresh.
     with workflow.unsafe.imports_passed_through():
         answer = typed_output(found["output"][0], output) if found["output"] else None
     return Outcome(id, found["stop_reason"], found["text"], answer, from_json(found["usage"]))
+
+
+def outcome_to_json(outcome: Outcome[Any]) -> JsonObject:
+    """An outcome that a workflow returns or passes on, for Temporal's converter."""
+    answers = [] if outcome.output is None else [to_plain(outcome.output)]
+    return {**vars(outcome), "output": answers, "usage": to_json(outcome.usage)}
+
+
+def outcome_from_json(data: JsonObject, output: Any = None) -> Outcome[Any]:
+    """What `outcome_to_json` wrote, with its answer as the type `output`."""
+    return _read_outcome(data["id"], data, output)
 
 
 def read_opening(opening: str) -> tuple[RunState, Any]:

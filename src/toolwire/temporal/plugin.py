@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from temporalio import converter
 from temporalio.plugin import SimplePlugin
@@ -19,6 +19,7 @@ from toolwire.core.response import Response, Usage
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.temporal.activities import HEARTBEAT_INTERVAL, Activities
 from toolwire.temporal.agent import Agent
+from toolwire.temporal.nested import Outcome, outcome_from_json, outcome_to_json
 from toolwire.temporal.store import DEFAULT_LOCATION, Location, Store
 from toolwire.temporal.workflow import RunWorkflow
 
@@ -107,11 +108,15 @@ def _with_our_values(given: converter.DataConverter | None) -> converter.DataCon
 
 class _Encoder(converter.AdvancedJSONEncoder):
     def default(self, o: Any) -> Any:
+        if isinstance(o, Outcome):
+            return outcome_to_json(o)
         return to_json(o) if isinstance(o, _VALUES) else super().default(o)
 
 
 class _Decoder(converter.JSONTypeConverter):
     def to_typed_value(self, hint: type, value: Any) -> Any:
+        if (get_origin(hint) or hint) is Outcome:
+            return outcome_from_json(value, *get_args(hint))
         if hint not in _VALUES:
             return converter.JSONTypeConverter.Unhandled
         if not isinstance(found := from_json(value), hint):

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from attrs import evolve
+
 from toolwire.client.call import log
 from toolwire.client.caller import Caller
 from toolwire.client.channels import creates_something
@@ -16,6 +18,7 @@ from toolwire.core.json_forms import to_json
 from toolwire.core.parts import ToolCall
 from toolwire.core.request import Request
 from toolwire.errors import RequestError, ToolwireError
+from toolwire.loop import NextStep
 from toolwire.providers.base import Model
 from toolwire.runtime.transport.retry import retry_delay
 from toolwire.tools.slots import Slots
@@ -39,17 +42,10 @@ class DurableStepper(Stepper):
         self._driver = driver
 
     async def steer(self, parent: Span) -> bool:
-        """Run the hooks, but not again for a retry: one that adds a message would add two."""
-        driver, model, request = self._driver, self.model, self.request
-        step = len(driver.journal.state.steps)
-        if driver.notes.steered == step or not self._settings.before_step:
-            return True
-        if not await super().steer(parent):
-            return False
-        driver.note(steered=step)
-        if self.model is not model or self.request is not request:
-            await driver.save()
-        return True
+        """Run the hooks that no earlier try has run: one that adds a message would add two."""
+        settings, done = self._driver.agent._settings, self._driver.notes.hooks_done
+        self._settings = evolve(settings, before_step=settings.before_step[done:])
+        return await super().steer(parent)
 
     async def recover(self, error: ToolwireError, parent: Span) -> bool:
         """Retry if that may help, and otherwise turn to the `on_error` hooks."""
@@ -62,11 +58,18 @@ class DurableStepper(Stepper):
             driver.note(retries=used + 1, not_before=time.time() + delay)
             driver.writer.emit(to_json(StepRestarted(type(error).__name__)))
             raise RetryLater
-        if not await super().recover(error, parent):
-            return False
-        driver.note(retries=0, steered=None)
-        await driver.save()
-        return True
+        return await super().recover(error, parent)
+
+    async def _adopt(self, answer: object, hook: str, expected: str) -> None:
+        """Store a hook's change in the same record as the fact that the hook has run."""
+        driver = self._driver
+        if hook == "on_error":
+            driver.note(retries=0, hooks_done=0)
+        elif isinstance(answer, NextStep | None):
+            driver.note(hooks_done=driver.notes.hooks_done + 1)
+        await super()._adopt(answer, hook, expected)
+        if answer is not None:
+            await driver.save()
 
 
 class DurableToolRunner(ToolRunner):

@@ -144,6 +144,8 @@ def _open(location: Location) -> ObjectStore:
         raise ConfigurationError(
             f"store takes a directory, a URL or an obstore store, not {found}."
         )
+    if location == "":
+        raise ConfigurationError("store is empty. Give a directory or a URL.")
     try:
         if isinstance(location, str) and "://" in location:
             return from_url(location)

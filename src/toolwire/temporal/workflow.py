@@ -70,7 +70,7 @@ class Position:
     opening: str | None = None
     reports: bool = False
     heartbeat_seconds: float = HEARTBEAT_SECONDS
-    max_events: int = 2000
+    max_events: int = 1000
     version: int = VERSION
 
 

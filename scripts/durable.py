@@ -1,0 +1,143 @@
+"""Run the durable tests against a real Temporal server. `make test-durable` calls this.
+
+Servers come from PATH, or else from conda-forge into .cache/durable, and listen on free loopback
+ports. With `--s3` the runs are kept in SeaweedFS instead of a directory. Other arguments go to
+pytest.
+"""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from scripts.live import ROOT, free_port, run
+
+CACHE = ROOT / ".cache" / "durable"
+PACKAGES = {"temporal": "temporalio-cli", "weed": "seaweedfs"}
+START_TIMEOUT = 120
+HOST = "127.0.0.1"
+BUCKET = "runs"
+S3_KEY = "dummy-key"
+
+
+def program(name: str) -> str:
+    """The path of a server, which is installed first if there is none."""
+    if found := shutil.which(name) or shutil.which(name, path=CACHE / name / "bin"):
+        return found
+    if (micromamba := shutil.which("micromamba")) is None:
+        sys.exit(f"Neither {name} nor micromamba, which can install it, is on PATH. Install one.")
+    prefix = CACHE / name
+    shutil.rmtree(prefix, ignore_errors=True)
+    run(
+        micromamba, "create", "-q", "--yes", "--prefix", prefix, "-c", "conda-forge", PACKAGES[name]
+    )
+    return str(prefix / "bin" / name)
+
+
+@contextmanager
+def serving(command: list[str], folder: str, probe: Callable[[], object]) -> Iterator[None]:
+    """Run a server in `folder`, from when `probe` no longer raises until the block ends."""
+    log = Path(folder, "server.log")
+    quiet = os.environ | {"TEMPORAL_VERSION_CHECK_DISABLED": "1"}
+    with (
+        log.open("wb") as out,
+        subprocess.Popen(command, cwd=folder, env=quiet, stdout=out, stderr=out) as server,
+    ):
+        try:
+            deadline = time.monotonic() + START_TIMEOUT
+            while server.poll() is None and time.monotonic() < deadline:
+                with suppress(OSError, BaseError, subprocess.CalledProcessError):
+                    probe()
+                    break
+                time.sleep(0.2)
+            else:
+                sys.exit(f"{command[0]} did not start:\n{log.read_text()[-2000:]}")
+            yield
+        finally:
+            server.kill()
+
+
+@contextmanager
+def temporal_server() -> Iterator[str]:
+    """Serve Temporal from memory, and yield its address."""
+    temporal, port = program("temporal"), free_port()
+
+    def probe() -> None:
+        socket.create_connection((HOST, port)).close()
+        listing = [temporal, "workflow", "list", "--address", f"{HOST}:{port}"]
+        subprocess.run(listing, check=True, capture_output=True)
+
+    command = [temporal, "server", "start-dev", "--headless", "--ip", HOST, "--port", str(port)]
+    with tempfile.TemporaryDirectory() as folder, serving(command, folder, probe):
+        yield f"{HOST}:{port}"
+
+
+def s3_store(endpoint: str, prefix: str) -> S3Store:
+    """A folder in the bucket of `s3_server`."""
+    keys = {"access_key_id": S3_KEY, "secret_access_key": S3_KEY, "region": "us-east-1"}
+    options = {"allow_http": True}
+    return S3Store(BUCKET, prefix=prefix, endpoint=endpoint, client_options=options, **keys)
+
+
+@contextmanager
+def s3_server() -> Iterator[str]:
+    """Serve S3 with SeaweedFS, and yield its endpoint."""
+    ports = {
+        f"{part}.port{kind}": free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    }
+    endpoint = f"http://{HOST}:{ports['s3.port']}"
+
+    def probe() -> None:
+        bucket = f"http://{HOST}:{ports['filer.port']}/buckets/{BUCKET}/"
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with suppress(urllib.error.HTTPError):  # It exists already.
+            direct.open(urllib.request.Request(bucket, method="POST"), timeout=5).close()
+        s3_store(endpoint, "probe").put("ready", b"yes")
+
+    credentials = [{"accessKey": S3_KEY, "secretKey": S3_KEY}]
+    user = {"name": "tests", "credentials": credentials, "actions": ["Admin"]}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "s3.json").write_text(json.dumps({"identities": [user]}))
+        command = [
+            *(program("weed"), "server", f"-ip={HOST}", f"-dir={folder}", "-s3"),
+            *("-s3.config=s3.json", "-s3.port.iceberg=0", "-master.telemetry=false"),
+            *(f"-{part}.localSocket={folder}/{part}.sock" for part in ("filer", "s3")),
+            *("-master.volumeSizeLimitMB=64", "-volume.max=32"),
+            *(f"-{name}={port}" for name, port in ports.items()),
+        ]
+        with serving(command, folder, probe):
+            yield endpoint
+
+
+def main(arguments: list[str]) -> int:
+    """Start the servers, and run the tests marked `durable`."""
+    with ExitStack() as servers:
+        variables = {"TOOLWIRE_TEMPORAL": servers.enter_context(temporal_server())}
+        if "--s3" in arguments:
+            arguments.remove("--s3")
+            variables["TOOLWIRE_S3"] = servers.enter_context(s3_server())
+        command = [sys.executable, "-m", "pytest", "-m", "durable", "-o", "testpaths=tests/durable"]
+        # Temporal waits without end for a worker, so a test that has lost its own would hang.
+        command += ["-o", "faulthandler_timeout=600", "-o", "faulthandler_exit_on_timeout=true"]
+        return subprocess.call([*command, *arguments], cwd=ROOT, env=os.environ | variables)
+
+
+if __name__ == "__main__":
+    # As Ctrl-C does, so that the servers are stopped on the way out.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(main(sys.argv[1:]))

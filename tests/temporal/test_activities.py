@@ -1,0 +1,142 @@
+"""What a second try of an activity does with what the first left in the store."""
+
+import asyncio
+import itertools
+from contextlib import suppress
+
+import pytest
+from temporalio.exceptions import ApplicationError
+
+from tests.durable.support import agent_of, calling, outputs, payments
+from tests.temporal.support import Bench
+from toolwire import Request, Tool, ToolwireError, providers
+from toolwire.hooks import compact
+from toolwire.temporal import Agent
+from toolwire.temporal.failures import from_failure
+from toolwire.testing import ErrorReply
+
+
+@pytest.fixture
+def start(tmp_path, client):
+    return lambda agent: Bench(agent, tmp_path, client).start()
+
+
+class Trap:
+    """Holds the first caller for ever, as a worker that has died would."""
+
+    def __init__(self):
+        self.entered = asyncio.Event()
+
+    async def __call__(self, *_):
+        if not self.entered.is_set():
+            self.entered.set()
+            await asyncio.Event().wait()
+
+    async def interrupt(self, work):
+        task = asyncio.create_task(work)
+        await self.entered.wait()
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def test_work_that_temporal_never_heard_of_is_not_repeated(start, server):
+    pay, paid = payments(idempotent=True)
+    server.script(calling("pay", amount=1), "Done.")
+    bench = await start(agent_of(server, pay))
+    for _ in range(3):
+        await bench.attempt()
+        await bench.step(attempt=2)
+    result = (await bench.read()).state.progress
+    assert (result.text, result.stop_reason, paid, len(server.requests)) == (
+        "Done.",
+        "done",
+        [1],
+        2,
+    )
+
+
+@pytest.mark.parametrize(("idempotent", "tries"), [(False, 1), (True, 2)])
+async def test_an_interrupted_tool(start, server, idempotent, tries):
+    trap, began = Trap(), []
+
+    @Tool.make(idempotent=idempotent)
+    async def pay() -> str:
+        began.append(True)
+        await trap()
+        return "Paid."
+
+    server.script(calling("pay"), "Done.")
+    bench = await start(agent_of(server, pay))
+    await trap.interrupt(bench.finish())
+    assert ((await bench.finish(attempt=2)).text, len(began)) == ("Done.", tries)
+    assert ("Paid." if idempotent else "outcome is unknown") in outputs(server.requests[1])[0]
+
+
+async def test_a_finished_hook_is_not_run_again(start, server):
+    trap = Trap()
+    hooks = [lambda step: step.add("First."), trap, lambda step: step.add("Last.")]
+    server.script("Done.")
+    bench = await start(agent_of(server, before_step=hooks))
+    await trap.interrupt(bench.finish())
+    result = await bench.finish(attempt=2)
+    assert [message.text for message in result.messages] == ["Go.", "First.", "Last.", "Done."]
+
+
+@pytest.mark.parametrize("protocol", ["responses", "chat", "messages"])
+@pytest.mark.parametrize("when", ["before_step", "on_error"])
+async def test_compacting_works_as_in_client_run(start, server, client, protocol, when):
+    @Tool.make
+    def read(page: int) -> str:
+        return f"page-{page} " + "word " * 200
+
+    def reading():
+        pages = itertools.count(1)
+
+        def answer(request):
+            asks = b"<transcript>" in request.body or "compaction" in request.json
+            if asks or request.path.endswith("/compact"):
+                return "So far, so good."
+            if len(request.body) > 9000:
+                return ErrorReply(400, "prompt is too long", code="context_length_exceeded")
+            return calling("read", page=page) if (page := next(pages)) <= 12 else "The end."
+
+        return answer
+
+    def outline(result):
+        calls = [response.text for response in result.hook_responses]
+        return [(m.role, m.text) for m in result.messages], calls, len(result.steps), result.text
+
+    hooks = {when: compact(client, above=1600)}
+    server.default = reading()
+    plain = await client.run(server.model(protocol), Request("Go.", tools=[read]), **hooks).result()
+    count, server.default = len(server.requests), reading()
+    result = await (await start(agent_of(server, read, protocol=protocol, **hooks))).finish()
+    assert (outline(result), len(server.requests)) == (outline(plain), 2 * count)
+    if when == "before_step":
+        assert len(result.hook_responses) >= 2
+        assert result.usage.input_tokens == sum(len(r.body) // 4 for r in server.requests[count:])
+    else:
+        assert count > len(result.steps)
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {},
+        {"OPENAI_API_KEY": "two\nlines"},
+        {"OPENAI_API_KEY": "k", "OPENAI_CUSTOM_HEADERS": "a: \1"},
+    ],
+)
+async def test_a_worker_that_is_set_up_wrongly_fails_at_once(
+    start, server, client, monkeypatch, variables
+):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    model = providers.OpenAI(base_url=server.url).model("scripted")
+    with pytest.raises(ToolwireError) as plain:
+        await client.generate(model, "Go.")
+    with pytest.raises(ApplicationError) as caught:
+        await (await start(Agent(model))).finish()
+    assert caught.value.non_retryable
+    assert repr(from_failure(caught.value)) == repr(plain.value)

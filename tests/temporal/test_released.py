@@ -1,0 +1,85 @@
+"""Runs that earlier releases left in flight still go on. record.py says how these were made."""
+
+import gzip
+import json
+import re
+from pathlib import Path
+
+import pytest
+from temporalio.client import WorkflowHistory
+from temporalio.worker import Replayer
+from temporalio.workflow import NondeterminismError
+
+from tests.durable.support import payments
+from tests.durable.workflows import Triage
+from tests.temporal.record import cashier
+from tests.temporal.support import Bench
+from toolwire import ResponseDone, StepRestarted, ToolCallPending, ToolResultReady
+from toolwire.temporal import AgentPlugin, inbox
+from toolwire.temporal.following import Follower
+from toolwire.temporal.log import Log
+from toolwire.temporal.store import Store
+
+RELEASED = Path(__file__).parent / "released"
+HISTORIES = sorted(RELEASED.glob("*/*.history.jsonl"))
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+async def replay(path, events):
+    history = WorkflowHistory.from_json(path.name.partition(".")[0], {"events": events})
+    replayer = Replayer(workflows=[Triage], plugins=[AgentPlugin()])
+    return await replayer.replay_workflow(history, raise_on_replay_failure=False)
+
+
+@pytest.mark.parametrize("path", HISTORIES, ids=lambda path: f"{path.parent.name}/{path.name}")
+async def test_a_history_replays(path):
+    assert (await replay(path, read_lines(path))).replay_failure is None
+
+
+async def test_replaying_notices_another_schedule():
+    path = RELEASED / "1" / "approved.0.history.jsonl"
+    text = json.dumps(read_lines(path)).replace("toolwire.answer_calls", "toolwire.other")
+    assert isinstance((await replay(path, json.loads(text))).replay_failure, NondeterminismError)
+
+
+def test_the_recordings_name_no_machine():
+    for path in RELEASED.glob("*/*"):
+        assert not re.search(r"@[a-z0-9]|\.py\b|127\.0\.0\.1|localhost", path.read_text("utf-8"))
+
+
+@pytest.fixture(params=sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+def keys(request, tmp_path):
+    """Restores a recorded store, and gives each run's folder in it by the run's id."""
+    found = {}
+    for name, document in read_lines(request.param / "store.jsonl"):
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(gzip.compress(json.dumps(document).encode()))
+        if name.endswith("log/0.json.gz"):
+            found[document["notes"]["id"]] = name.split("/")[1]
+    return found
+
+
+async def test_a_stored_run_opens(keys, tmp_path):
+    log = Log(Store(tmp_path) / "default" / keys["approved"])
+    follower, events = Follower(log, None), []
+    while (batch := await follower.read()) is not None:
+        events += batch
+    assert [type(event) for event in events].count(StepRestarted) == 2
+    assert [e.call.arguments for e in events if isinstance(e, ToolCallPending)] == [{"amount": 100}]
+    results = [event.result.text for event in events if isinstance(event, ToolResultReady)]
+    assert results == ["Paid 1.", "Paid 100."]
+    assert isinstance(events[-1], ResponseDone)
+    assert (events[-1].response.output["topic"], log.notes.data) == ("pay", {"user": "u1"})
+    assert (log.state.stop_reason, log.state.messages[-2].text) == ("done", "Be brief.")
+
+
+async def test_a_stored_run_goes_on(keys, tmp_path, server, client):
+    pay, paid = payments()
+    server.script('{"topic": "late"}')
+    bench = Bench(cashier(server, pay), tmp_path, client, key=keys["cancelled"])
+    log = await bench.read()
+    await inbox.post_decision(log, log.state, 0, True)
+    assert ((await bench.finish()).text, paid) == ('{"topic": "late"}', [100])
