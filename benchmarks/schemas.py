@@ -85,6 +85,10 @@ CASES = {
         2000,
         lambda n: validating({"uniqueItems": True}, [{"id": i} for i in range(n)], valid=True),
     ),
+    "validate: unique large integers": (
+        2000,
+        lambda n: validating({"uniqueItems": True}, [10**30 + i for i in range(n)], valid=True),
+    ),
     "validate: branches, valid": (
         800,
         lambda n: validating(tagged(n), tagged_items(n, "a"), valid=True),

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -88,3 +89,27 @@ def test_commands_and_urls():
     for text in ("", "run 'a", "ws://a.test"):
         with pytest.raises(ConfigurationError):
             parse_server(text)
+
+
+def test_paths_and_numbers_become_text():
+    made = StdioServer(Path("run"), (Path("db"), 80), env={"PORT": 80})
+    assert made == StdioServer("run", ["db", "80"], env={"PORT": "80"})
+    assert HttpServer("http://a.test", headers={"X-Id": 7}).headers == {"X-Id": "7"}
+
+
+@pytest.mark.parametrize(
+    ("make", "mention"),
+    [
+        (lambda: StdioServer(["uvx", "clock"]), "command must be the program's name"),
+        (lambda: StdioServer("uvx", "clock"), "args must be a list"),
+        (lambda: StdioServer("uvx", env={"KEY": None}), "env.KEY must be a string"),
+        (lambda: StdioServer("uvx", env=["KEY=1"]), "env must be a dict"),
+        (lambda: StdioServer("uvx", cwd=7), "cwd must be a path"),
+        (lambda: HttpServer(None), "url must be a string"),
+        (lambda: HttpServer("http://a.test", headers="Bearer k"), "headers must be a dict"),
+        (lambda: HttpServer("http://a.test", sse="false"), "sse must be True or False"),
+    ],
+)
+def test_a_wrong_type_is_refused_where_the_server_is_made(make, mention):
+    with pytest.raises(ConfigurationError, match=mention):
+        make()

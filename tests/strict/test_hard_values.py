@@ -1,5 +1,6 @@
 """Schemas and values on which a plain validator hangs, crashes or says nothing useful."""
 
+import asyncio
 import datetime
 
 import jsonschema
@@ -39,6 +40,35 @@ def test_the_cause_is_found_deep_in_a_recursive_schema(node):
     assert problems(nested({"op": "or", "args": []})) == []
     expected = "/args/0" * 90 + "/args: 1 is not of type 'array'"
     assert problems(nested({"op": "or", "args": 1})) == [expected]
+
+
+def test_the_reasons_of_an_untagged_union_survive_a_long_path():
+    problems = recursive(any_of(CHILDREN, INTEGER))
+    reasons = "no alternative fits: 'x' is not of type 'object'; 'x' is not of type 'integer'"
+    assert problems(nested("x")) == ["/args/0" * 90 + f": {reasons}"]
+
+
+@pytest.mark.parametrize(
+    ("items", "unique"),
+    [
+        ([10**30 + n for n in range(20_000)], True),
+        ([1, True, "1", [1], {"1": 1}, None, 0, False, ["a", "b"], ["a','b"]], True),
+        ([[1], [1.0]], False),
+        ([0, -0.0], False),
+        ([{"a": 1, "b": 2}, {"b": 2, "a": 1}], False),
+    ],
+)
+def test_unique_items(items, unique):
+    assert (validator({"uniqueItems": True})(items) == []) == unique
+    assert validator({"uniqueItems": False})(items) == []
+
+
+async def test_nothing_is_fetched(server, tmp_path):
+    (file := tmp_path / "schema.json").write_text("false")
+    remote = obj(a={"$ref": server.url}, b={"$ref": file.as_uri()}, c={"$ref": "c"}, d=INTEGER)
+    schema = remote | {"$schema": f"{server.url}/draft", "$id": f"{server.url}/tool"}
+    found = await asyncio.to_thread(lambda: validator(schema)(dict.fromkeys("abcd", "x")))
+    assert (found, server.requests) == (["/d: 'x' is not of type 'integer'"], [])
 
 
 def test_an_unknown_tag_is_answered_with_the_known_ones():

@@ -27,7 +27,7 @@ def test_a_union_reports_the_branch_that_was_meant():
     shapes = [closed(kind={"const": kind}, **{size: INTEGER}) for kind, size in ("ab", "cd")]
     check = validator(obj(v=any_of(NULL, *shapes)))
     assert check({"v": {"kind": "c", "d": "x"}}) == ["/v/d: 'x' is not of type 'integer'"]
-    assert check({"v": 1})[0].startswith("/v: no alternative fits: /v: 1 is not of type 'null'")
+    assert check({"v": 1})[0].startswith("/v: no alternative fits: 1 is not of type 'null'")
 
 
 def test_a_long_value_does_not_crowd_out_the_reason():

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
@@ -20,6 +20,35 @@ _URL_KEYS = ("url", "serverUrl", "httpUrl")
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w:-]*?)(?::-([^}]*))?\}")
 
 
+def _word(value: Any, what: str) -> str:
+    """A string, or the text of a path, a port or a flag."""
+    if isinstance(value, int | float):
+        return json.dumps(value)
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if not isinstance(value, str):
+        raise ConfigurationError(f"{what} must be a string, not {type(value).__name__}.")
+    return value
+
+
+def _to_args(value: Iterable[Any] | None) -> list[str]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable | None):
+        raise ConfigurationError('args must be a list of strings, such as ["--port", "80"].')
+    return [_word(word, "each of args") for word in value or ()]
+
+
+def _to_table(value: Mapping[str, Any] | None, what: str) -> dict[str, str]:
+    if not isinstance(value, Mapping | None):
+        raise ConfigurationError(f"{what} must be a dict of strings, not {type(value).__name__}.")
+    pairs = (value or {}).items()
+    return {_word(k, f"each name in {what}"): _word(item, f"{what}.{k}") for k, item in pairs}
+
+
+def _check(server: object, name: str, kind: Any, expected: str) -> None:
+    if not isinstance(value := getattr(server, name), kind):
+        raise ConfigurationError(f"{name} must be {expected}, not {type(value).__name__}.")
+
+
 @frozen
 class StdioServer:
     """A server run as a subprocess. It gets `env`, and basic variables such as PATH and HOME.
@@ -33,6 +62,14 @@ class StdioServer:
     env: Mapping[str, str] = field(factory=dict, kw_only=True, repr=False, hash=False)
     cwd: str | Path | None = field(default=None, kw_only=True)
     name: str | None = field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        _check(self, "command", str | os.PathLike, "the program's name or path")
+        _check(self, "cwd", str | os.PathLike | None, "a path or None")
+        _check(self, "name", str | None, "a string or None")
+        object.__setattr__(self, "command", os.fsdecode(self.command))
+        object.__setattr__(self, "args", _to_args(self.args))
+        object.__setattr__(self, "env", _to_table(self.env, "env"))
 
     @property
     def label(self) -> str:
@@ -54,6 +91,10 @@ class HttpServer:
     name: str | None = field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
+        _check(self, "url", str, "a string")
+        _check(self, "sse", bool, "True or False")
+        _check(self, "name", str | None, "a string or None")
+        object.__setattr__(self, "headers", _to_table(self.headers, "headers"))
         if not _host(self.url):
             raise ConfigurationError("An MCP server's URL needs http:// or https://, and a host.")
         for name, value in self.headers.items():
@@ -186,11 +227,7 @@ def _table(entry: Mapping[str, Any], key: str) -> dict[str, str]:
 
 
 def _text(value: Any, what: str) -> str:
-    if isinstance(value, int | float):  # A port or a flag, written without quotes.
-        return json.dumps(value)
-    if not isinstance(value, str):
-        raise ConfigurationError(f"{what} must be a string.")
-    return _VARIABLE.sub(_expand, value)
+    return _VARIABLE.sub(_expand, _word(value, what))
 
 
 def _expand(match: re.Match[str]) -> str:

@@ -29,6 +29,7 @@ def compile_schema(schema: JsonObject) -> Callable[[Any], bool]:
         _encodable(schema),
         offline=True,
         validate_formats=False,
+        keywords={"uniqueItems": _UniqueItems},
         pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=_MAX_BACKTRACKS),
     ).is_valid
 
@@ -39,6 +40,28 @@ def compile_schema(schema: JsonObject) -> Callable[[Any], bool]:
             return is_valid(_encodable(value))
 
     return fits
+
+
+class _UniqueItems:
+    """Replaces the library's check, which takes quadratic time on large, close integers."""
+
+    def __init__(self, parent_schema: object, value: object, schema_path: object) -> None:
+        self._applies = value is True
+
+    def validate(self, instance: Any) -> None:
+        may_repeat = self._applies and isinstance(instance, list | tuple) and len(instance) > 1
+        if may_repeat and len({*map(_canonical, instance)}) < len(instance):
+            raise ValueError("an item is repeated")
+
+
+def _canonical(value: Any) -> str:
+    """Text that is the same for equal JSON values, such as `1` and `1.0`."""
+    if isinstance(value, dict):
+        members = sorted([f"{key!r}:{_canonical(item)}" for key, item in value.items()])
+        return "{" + ",".join(members) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_canonical, value)) + "]"
+    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _encodable(value: Any) -> Any:

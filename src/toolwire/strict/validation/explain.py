@@ -208,7 +208,9 @@ def _closest(outcomes: list[list[Problem]], path: str) -> list[Problem]:
     closest = [found for found, depth in zip(outcomes, depths, strict=True) if depth == deepest]
     if agreed := [problem for problem in closest[0] if all(problem in found for found in closest)]:
         return agreed
-    reasons = "; ".join(dict.fromkeys(str(found[0]) for found in closest))
+    # Paths are relative to the union, since a long one would crowd out the reasons.
+    firsts = (Problem(at.removeprefix(path), message) for (at, message), *_ in closest)
+    reasons = "; ".join(dict.fromkeys(map(str, firsts)))
     return [Problem(path, shorten(f"no alternative fits: {reasons}", MAX_MESSAGE))]
 
 
