@@ -47,6 +47,8 @@ def _usable(contents: list[Content], definitions: Definitions, notes: list[Note]
     ]
     kept = [content for content in contents if content not in unsupported]
     for content in unsupported:
+        if any(other.shape == content.shape for other in kept):
+            continue  # The same model goes in another media type, so nothing is lost.
         outcome = "skipped" if kept else f"typed as {'str' if content.kind == 'text' else 'bytes'}"
         notes.append(Note(content.pointer, f"{outcome}: models are not encoded in this media type"))
     return sorted(kept or unsupported, key=lambda content: _PREFERRED_KINDS.index(content.kind))

@@ -1,0 +1,1 @@
+"""Benchmarks of generated clients: python -m benchmarks.generated"""
