@@ -1,23 +1,20 @@
-"""Retries, options for one call, raw replies, and bodies that stream."""
+"""Retries, options for one call, and raw replies."""
 
 import asyncio
-import io
-import stat
-from contextlib import asynccontextmanager
+import socket
 
 import pytest
 from aiohttp import web
 
+from tests.codegen.emitting.support import calling
 from tests.codegen.support import built, content, document, obj, ref
 from toolwire import Backoff, errors
-from toolwire.runtime.openapi import Timeouts, download, raw
+from toolwire.runtime.openapi import Timeouts, raw
 
 NUMBER = {"type": "integer"}
 OK = {"responses": {"200": content(ref("Tick"))}}
-BINARY = content({"type": "string", "format": "binary"}, "application/octet-stream")
 KEY = {"name": "Idempotency-Key", "in": "header", "required": True, "schema": {"type": "string"}}
 TIMEOUT = {"name": "timeout", "in": "query", "schema": NUMBER}
-LARGE = 5 * 1024 * 1024
 
 
 def spec(*tick_parameters):
@@ -30,7 +27,7 @@ def spec(*tick_parameters):
             "get": named("tick", parameters=list(tick_parameters), **cached),
             "post": named("charge"),
             "patch": named("amend"),
-            "put": named("put", requestBody=BINARY),
+            "put": named("put"),
             "delete": named("pop", **{"x-toolwire-idempotent": False}),
         },
         "/keyed": {"post": named("keyed", parameters=[KEY])},
@@ -50,19 +47,6 @@ def package(tmp_path_factory):
 async def client(package, server):
     async with package.Client(server.url, backoff=Backoff(first=0)) as client:
         yield client
-
-
-@asynccontextmanager
-async def calling(package, handle, **settings):
-    runner = web.ServerRunner(web.Server(handle), shutdown_timeout=0.01)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    url = f"http://127.0.0.1:{runner.addresses[0][1]}"
-    try:
-        async with package.Client(url, backoff=Backoff(first=0), **settings) as client:
-            yield client
-    finally:
-        await runner.cleanup()
 
 
 @pytest.mark.parametrize(
@@ -107,6 +91,17 @@ async def test_a_dropped_write_is_repeated_only_under_a_key(package, method, is_
         with pytest.raises(errors.TransportError):
             await getattr(client, method)()
     assert (len(keys) > 1, len(set(keys))) == (is_repeated, 1)
+
+
+async def test_a_write_that_never_connected_is_retried(package, caplog):
+    caplog.set_level("INFO", "toolwire")
+    with socket.socket() as closed:  # Holds a port on which nothing listens.
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        async with package.Client(url, backoff=Backoff(first=0)) as client:
+            with pytest.raises(errors.TransportError) as caught:
+                await client.charge()
+    assert (caught.value.sent, caplog.text.count("Retry")) == (False, 2)
 
 
 async def test_each_call_has_its_own_key_unless_the_caller_gives_one(client, server):
@@ -199,73 +194,3 @@ async def test_a_304_is_raised_so_that_the_result_is_not_optional(package, clien
     assert caught.value.headers["etag"] == "a"
     server.reply("", 304)
     assert (await raw(client.tick)).status == 304
-
-
-async def test_a_download_replaces_a_file_only_when_it_is_whole(package, tmp_path):
-    (path := tmp_path / "file").write_bytes(b"old")
-    path.chmod(0o600)
-    (link := tmp_path / "link").symlink_to(path)
-
-    async def handle(request):
-        outcome = request.query["outcome"]
-        if outcome.isdigit():
-            return web.Response(status=int(outcome))
-        response = web.StreamResponse(headers={"content-length": "3"})
-        await response.prepare(request)
-        await response.write(b"new" if outcome == "whole" else b"n")
-        if outcome == "cut":
-            request.transport.close()
-        await asyncio.sleep(60 if outcome == "stalled" else 0)
-        return response
-
-    async with calling(package, handle) as client:
-
-        def saving(outcome, to=link):
-            return download(client.tick, extra_query={"outcome": outcome}).save(to)
-
-        for outcome, error in [
-            ("cut", errors.IncompleteStreamError),
-            ("404", errors.ProviderError),
-            ("304", errors.NotModifiedError),
-            ("stalled", TimeoutError),
-        ]:
-            with pytest.raises(error):
-                await asyncio.wait_for(saving(outcome), 0.2 if outcome == "stalled" else 60)
-            assert (path.read_bytes(), len(list(tmp_path.iterdir()))) == (b"old", 2)
-        with pytest.raises(errors.RequestError, match="is a directory"):
-            await saving("whole", tmp_path)
-        assert await saving("whole") == 3
-    assert (path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) == (b"new", 0o600)
-
-
-async def test_a_large_file_is_sent_again_from_its_position_but_an_iterator_is_not(package):
-    sizes = []
-
-    async def handle(request):
-        sizes.append(sum([len(chunk) async for chunk in request.content.iter_any()]))
-        return web.json_response({}, status=500)
-
-    async def once():
-        yield b"abc"
-
-    file = io.BytesIO(bytes(LARGE + 10))
-    file.seek(10)
-    async with calling(package, handle, max_retries=1) as client:
-        for body in (file, once()):
-            with pytest.raises(errors.ServerError):
-                await client.put(body=body)
-    assert sizes == [LARGE, LARGE, 3]
-
-
-async def test_an_uploads_own_failure_is_raised_as_it_is(client):
-    async def failing():
-        yield b"a"
-        raise LookupError("gone")
-
-    async def text():
-        yield "a"
-
-    with pytest.raises(LookupError, match="gone"):
-        await client.put(body=failing())
-    with pytest.raises(errors.RequestError, match="yields bytes, not str"):
-        await client.put(body=text())

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import aiohttp
 from attrs import evolve, frozen
 
-from toolwire.errors import DecodeError, ProviderError, ToolwireError
+from toolwire.errors import DecodeError, LimitError, ProviderError, ToolwireError
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.openapi import events, replies
@@ -171,7 +171,11 @@ class Exchange:
 
     async def read(self, reply: HttpReply) -> RawResponse[Any]:
         """Read the whole of the reply that `open` gave."""
-        content = await reply.read_all()
+        try:
+            content = await reply.read_all()
+        except LimitError as error:
+            error.add_note("toolwire.runtime.openapi.download streams a body of any size.")
+            raise
         return RawResponse(reply.status, reply.headers, content, self.parser, reply.secrets)
 
     async def open(self, **default_headers: str) -> HttpReply:

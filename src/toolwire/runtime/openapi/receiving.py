@@ -112,10 +112,7 @@ class Download:
         Raises:
             NotModifiedError: The server answered 304, so the file was left as it is.
         """
-        # A symbolic link is written through, as `open` would do.
-        target = await asyncio.to_thread(Path(path).resolve)
-        if await asyncio.to_thread(target.is_dir):
-            raise RequestError(f"{str(path)!r} is a directory. Save the download as a file in it.")
+        target = await asyncio.to_thread(_file_to_replace, Path(path))
         partial = target.with_name(f".{uuid4().hex}.part")
         try:
             with await asyncio.to_thread(partial.open, "xb") as file:
@@ -143,6 +140,17 @@ class Download:
         if self._reply is None:
             raise RequestError("The download has not begun. Use it in `async with`.")
         return self._reply
+
+
+def _file_to_replace(path: Path) -> Path:
+    target = path.resolve()  # A symbolic link is written through, as `open` would do.
+    if target.is_dir():
+        raise RequestError(f"{str(path)!r} is a directory. Save the download as a file in it.")
+    if target.exists() and not target.is_file():
+        raise RequestError(f"{str(path)!r} is a pipe or a device. Write the chunks to it yourself.")
+    if not target.parent.is_dir():
+        raise RequestError(f"The directory {str(target.parent)!r} does not exist.")
+    return target
 
 
 def _finish(file: IO[bytes], rest: bytearray) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import stat
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -13,7 +14,7 @@ from toolwire.runtime.transport.uploads import CHUNK_SIZE, Upload, join
 
 T = TypeVar("T")
 
-# A file up to this size is read at once, so even a pipe can be retried and has a known length.
+# A file up to this size is read at once, so it can be retried even if it cannot seek.
 _MAX_BUFFERED = 4 * MIB
 
 
@@ -48,8 +49,9 @@ async def open_content(content: Any) -> bytes | Upload:
 
 
 async def _from_path(path: Path) -> bytes | Upload:
-    size = (await _in_thread(path.stat)).st_size
-    if size <= _MAX_BUFFERED:
+    status = await _in_thread(path.stat)
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None  # A pipe has no size.
+    if size is not None and size <= _MAX_BUFFERED:
         return await _in_thread(path.read_bytes)
 
     async def chunks() -> AsyncGenerator[bytes, None]:
@@ -57,7 +59,7 @@ async def _from_path(path: Path) -> bytes | Upload:
             async for chunk in _read_chunks(file, size):
                 yield chunk
 
-    return Upload(chunks, size)
+    return _once(chunks()) if size is None else Upload(chunks, size)
 
 
 async def _from_file(file: IO[bytes]) -> bytes | Upload:

@@ -329,7 +329,9 @@ def _redirected(request: HttpRequest, reply: HttpReply) -> HttpRequest:
         if reply.status == 303:
             return evolve(request, method="GET", url=str(there), body=None, upload=None)
     elif reading:
-        return HttpRequest(request.method, str(there))  # Any header may be a credential.
+        # Any other header may be a credential.
+        kept = {name: value for name, value in request.headers.items() if name == "accept-encoding"}
+        return HttpRequest(request.method, str(there), kept)
     message = (
         f"A {request.method} was redirected ({reply.status}) to {public_url(str(there))}, and "
         "was not sent there. If you trust that address, use it as the base URL."
