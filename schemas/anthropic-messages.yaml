@@ -154,6 +154,9 @@ components:
         strict:
           description: If omitted, the tool is not strict.
           type: boolean
+        defer_loading:
+          description: The model sees the tool only once a tool search has loaded it.
+          type: boolean
         cache_control: {$ref: "#/components/schemas/CacheControl"}
 
     WebSearchTool:

@@ -186,6 +186,7 @@ components:
       oneOf:
         - $ref: "#/components/schemas/FunctionTool"
         - $ref: "#/components/schemas/CustomTool"
+        - $ref: "#/components/schemas/NamespaceTool"
         - $ref: "#/components/schemas/WebSearchTool"
         - $ref: "#/components/schemas/FileSearchTool"
         - $ref: "#/components/schemas/CodeInterpreterTool"
@@ -201,6 +202,9 @@ components:
         strict:
           description: If omitted, the server makes the schema strict if it can, unlike `false`.
           type: boolean
+        defer_loading:
+          description: The model sees the tool only once a tool search has loaded it.
+          type: boolean
 
     CustomTool:
       description: A tool whose input is free text.
@@ -211,6 +215,24 @@ components:
         name: {type: string}
         description: {type: string}
         format: {$ref: "#/components/schemas/Grammar"}
+        defer_loading:
+          description: The model sees the tool only once a tool search has loaded it.
+          type: boolean
+
+    NamespaceTool:
+      description: A group of tools. A call to one of them names the group.
+      type: object
+      required: [type, name, description, tools]
+      properties:
+        type: {const: namespace}
+        name: {type: string}
+        description: {type: string}
+        tools:
+          type: array
+          items:
+            oneOf:
+              - $ref: "#/components/schemas/FunctionTool"
+              - $ref: "#/components/schemas/CustomTool"
 
     Grammar:
       type: object
@@ -416,6 +438,7 @@ components:
         id: {type: [string, "null"]}
         call_id: {type: [string, "null"]}
         name: {type: [string, "null"]}
+        namespace: {type: [string, "null"]}
         arguments: {type: [string, "null"]}
         status: {$ref: "#/components/schemas/ItemStatus"}
 
@@ -427,6 +450,7 @@ components:
         id: {type: [string, "null"]}
         call_id: {type: [string, "null"]}
         name: {type: [string, "null"]}
+        namespace: {type: [string, "null"]}
         input: {type: [string, "null"]}
         status: {$ref: "#/components/schemas/ItemStatus"}
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from toolwire.client.tracing import Span
-from toolwire.core.definitions import HostedTool
+from toolwire.core.definitions import HostedTool, full_name
 from toolwire.core.messages import Message
 from toolwire.core.parts import Media, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
 from toolwire.core.request import Request
@@ -64,7 +64,7 @@ class Tracer(Span):
             "gen_ai.output.type": None if request.output is None else "json",
         }
         if self._content:
-            names = [tool.name for tool in request.tools if not isinstance(tool, HostedTool)]
+            names = [full_name(tool) for tool in request.tools if not isinstance(tool, HostedTool)]
             attributes |= {
                 "gen_ai.input.messages": _json(map(_message, request.messages)),
                 "gen_ai.system_instructions": _json(map(_part, request.system)),
@@ -79,12 +79,12 @@ class Tracer(Span):
     def tool(self, call: ToolCall) -> Span:
         attributes = {
             "gen_ai.operation.name": "execute_tool",
-            "gen_ai.tool.name": call.name,
+            "gen_ai.tool.name": full_name(call),
             "gen_ai.tool.type": "function",
             "gen_ai.tool.call.id": call.id,
             "gen_ai.tool.call.arguments": call.raw_arguments if self._content else None,
         }
-        return self._begin(f"execute_tool {call.name}", attributes, current=True)
+        return self._begin(f"execute_tool {full_name(call)}", attributes, current=True)
 
     def hook(self, kind: str, hook: object) -> Span:
         name = getattr(hook, "__name__", type(hook).__name__)
@@ -192,7 +192,12 @@ def _part(part: Part) -> dict[str, Any]:
             return {"type": "reasoning", "content": part.text}
         case ToolCall():
             arguments = part.raw_arguments if part.arguments is None else part.arguments
-            return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": arguments}
+            return {
+                "type": "tool_call",
+                "id": part.id,
+                "name": full_name(part),
+                "arguments": arguments,
+            }
         case ToolResult():
             return {"type": "tool_call_response", "id": part.call_id, "response": part.text}
         case Media():

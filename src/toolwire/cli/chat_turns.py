@@ -9,6 +9,7 @@ from toolwire.cli.console import Console, interrupts
 from toolwire.cli.session import SessionFile
 from toolwire.cli.terminal import visible
 from toolwire.client import Client
+from toolwire.core.definitions import full_name
 from toolwire.core.events import (
     Event,
     ReasoningDelta,
@@ -141,12 +142,12 @@ class Chat:
             case ReasoningDelta(text) if console.interactive:
                 console.stream(text, "dim")
             case ToolProgress(call, value):
-                console.line(f"  {call.name}: {_describe_progress(value)}", "dim")
+                console.line(f"  {full_name(call)}: {_describe_progress(value)}", "dim")
             case ToolResultReady(call, result):
                 if finished := self._running.pop(call.id, None):
                     finished.set()
                 outcome = "failed" if result.is_error else "gave"
-                summary = f"  {call.name} {outcome}: {_summarise_result(result)}"
+                summary = f"  {full_name(call)} {outcome}: {_summarise_result(result)}"
                 console.line(summary, "red" if result.is_error else "dim")
             case ResponseDone(response):
                 for warning in response.warnings:
@@ -155,7 +156,7 @@ class Chat:
                         console.warn(f"warning: {warning}")
 
     async def _approve(self, call: ToolCall) -> bool:
-        if self._settings.trust_all or call.name in self._trusted:
+        if self._settings.trust_all or full_name(call) in self._trusted:
             self._console.line(_describe_call(call), "bold")
         elif not await self._ask(call):
             return False
@@ -169,7 +170,7 @@ class Chat:
         self._console.line(_describe_call(call), "bold")
         try:
             answer = self._console.choose(
-                f"Run it? [y]es, [N]o, [a]lways for {call.name}: ", "yes", "no", "always"
+                f"Run it? [y]es, [N]o, [a]lways for {full_name(call)}: ", "yes", "no", "always"
             )
         except KeyboardInterrupt:
             self._turn.cancel()
@@ -177,14 +178,14 @@ class Chat:
             await asyncio.Event().wait()
             raise
         if answer == "always":
-            self._trusted.add(call.name)
+            self._trusted.add(full_name(call))
         return answer in ("yes", "always")
 
 
 def _describe_call(call: ToolCall) -> str:
     """The call's full arguments as the tool will receive them, for the user to approve."""
     arguments = call.raw_arguments if call.arguments is None else call.arguments
-    return visible(f"{call.name} {jsonio.dumps(arguments).decode()}")
+    return visible(f"{full_name(call)} {jsonio.dumps(arguments).decode()}")
 
 
 def _describe_progress(value: dict[str, Any]) -> str:

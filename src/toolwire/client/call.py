@@ -112,7 +112,7 @@ class ModelCall:
         if isinstance(error, SchemaRefusedError):
             from toolwire.strict import explain_refusal
 
-            tools = [t if isinstance(t, ToolDefinition) else None for t in self.plan.draft.tools]
+            tools = _as_listed(self.plan.draft.tools)
             model = self.plan.model
             explain_refusal(error, tools, model.protocol.dialect_for(model.profile))
         elif isinstance(error, ProviderError) and _STALE_THINKING in error.message:
@@ -121,3 +121,18 @@ class ModelCall:
                 "thinking. Only append to a conversation, or use "
                 "Client(policy=policy.drop_stale_thinking)."
             )
+
+
+def _as_listed(tools: Iterable[object]) -> list[ToolDefinition | None]:
+    """The function tools at the indexes that an error cites. A namespace takes up one index."""
+    listed: list[ToolDefinition | None] = []
+    groups: dict[str, list[ToolDefinition]] = {}
+    for tool in tools:
+        function = tool if isinstance(tool, ToolDefinition) else None
+        if not (namespace := getattr(tool, "namespace", None)):
+            listed.append(function)
+            continue
+        if str(namespace) not in groups:
+            listed.append(None)
+        groups.setdefault(str(namespace), []).extend([function] if function else [])
+    return listed + [function for members in groups.values() for function in members]

@@ -7,6 +7,7 @@ from toolwire.client.call import Batches, ModelCall
 from toolwire.client.channels import Channel, over_http
 from toolwire.client.policies import apply_policies
 from toolwire.client.prepare import Policy, plan
+from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.providers.base import Model
 from toolwire.runtime.transport.http import Transport
@@ -39,11 +40,21 @@ class Caller:
 
     def rewritten(self, model: Model, request: Request[Any]) -> Request[Any]:
         """`request` as the policies leave it."""
-        return apply_policies(model, request, self._policies)
+        return apply_policies(model, request, self._policies).request
 
-    def begin(self, model: Model, request: Request[Any] | str, *last: Policy) -> ModelCall:
-        """Prepare a call. The `last` rewrites are applied after the client's policies."""
-        planned = plan(model, request, (*self._policies, *last), stream=True)
+    def begin(
+        self,
+        model: Model,
+        request: Request[Any] | str,
+        *last: Policy,
+        stored: Sequence[Message] = (),
+    ) -> ModelCall:
+        """Prepare a call. The `last` rewrites are applied after the client's policies.
+
+        Args:
+            stored: The messages before the request's, which the provider holds.
+        """
+        planned = plan(model, request, (*self._policies, *last), stream=True, stored=stored)
         self._first_model = self._first_model or model
         channel: Channel = over_http
         # A model that a hook brought in uses the WebSocket only if its protocol has one.

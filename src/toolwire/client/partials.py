@@ -20,7 +20,7 @@ class Partials:
     def __init__(self, output: OutputOffer | None) -> None:
         self._output = output
         self._answer = PartialJson()
-        self._calls: dict[str, tuple[str, PartialJson]] = {}
+        self._calls: dict[str, tuple[ToolCallStarted, PartialJson]] = {}
 
     def interleave(self, events: list[Event]) -> Iterator[list[Event]]:
         """Follow each event with its partial value, if any.
@@ -32,11 +32,11 @@ class Partials:
 
     def _after(self, event: Event) -> Event | None:
         if isinstance(event, ToolCallStarted):
-            self._calls[event.id] = (event.name, PartialJson())
+            self._calls[event.id] = (event, PartialJson())
         elif isinstance(event, ToolCallDelta) and event.id in self._calls:
-            name, parser = self._calls[event.id]
+            call, parser = self._calls[event.id]
             if parser.feed(event.text):
-                return PartialArguments(event.id, name, parser.value)
+                return PartialArguments(event.id, call.name, parser.value, namespace=call.namespace)
         elif isinstance(event, TextDelta) and self._output and self._answer.feed(event.text):
             value = self._output.unwrap(self._answer.value)
             return None if value is None else PartialOutput(value)

@@ -8,21 +8,21 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlencode
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
+from toolwire.client.offering import Offered, offer_tools
+from toolwire.client.offering import carries_strict as carries_strict
 from toolwire.client.policies import apply_policies, check_model
-from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.definitions import ForcedTool
+from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
-from toolwire.protocols.decoding.assembler import Restore
-from toolwire.protocols.encoding.adapting import valid_text
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.importing.kept import resolve_settings
 from toolwire.providers.base import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.auth import HttpRequest, public_url
-from toolwire.tools import Tool, check_names
 
 Policy: TypeAlias = Callable[[Request[Any], Model], Request[Any]]
 """A rewrite of each request before it is encoded. It never mutates its input."""
@@ -49,7 +49,7 @@ class Plan(NamedTuple):
     model: Model
     prepared: PreparedRequest
     draft: Draft
-    restorers: dict[str, Restore]
+    offered: Offered
 
     def http(self, method: str, url: str, body: JsonObject | None = None) -> HttpRequest:
         """A request with this call's headers and the provider's credentials."""
@@ -60,12 +60,22 @@ class Plan(NamedTuple):
 
 
 def plan(
-    model: Model, request: Request[Any] | str, policies: Sequence[Policy], *, stream: bool
+    model: Model,
+    request: Request[Any] | str,
+    policies: Sequence[Policy],
+    *,
+    stream: bool,
+    stored: Sequence[Message] = (),
 ) -> Plan:
-    """Apply the policies, and convert the request to the model's protocol."""
+    """Apply the policies, and convert the request to the model's protocol.
+
+    Args:
+        stored: The messages before the request's, which the provider holds.
+    """
     check_model(model)
     protocol = model.protocol
-    request = apply_policies(model, resolve_settings(to_request(request), protocol), policies)
+    request = resolve_settings(to_request(request), protocol)
+    request, search = apply_policies(model, request, policies)
     draft = Draft(
         request=request,
         scope=Scope(model.target, list(dict.fromkeys(request.warnings))),
@@ -77,8 +87,7 @@ def plan(
         output=None,
         overrides=overrides(request, model),
     )
-    restorers = _offer_tools(draft, model)
-    _check_tools(draft, protocol.max_name_length)
+    offered = offer_tools(draft, model, search, stored)
     _check_settings(draft, model)
     dialect = protocol.dialect_for(model.profile)
     if request.output is not None:
@@ -101,13 +110,7 @@ def plan(
         headers[name] = ",".join(dict.fromkeys(filter(None, [*given, *items])))
     url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
     prepared = PreparedRequest(url, body, headers, tuple(draft.scope.warnings))
-    return Plan(model, prepared, draft, restorers)
-
-
-def carries_strict(model: Model) -> bool:
-    """Whether a tool's `strict` reaches this model, as a flag or as a mode of the request."""
-    spoken = model.dialect or (model.protocol.strict_mode and model.route.strict)
-    return bool(spoken) and "strict" not in model.profile.refuses
+    return Plan(model, prepared, draft, offered)
 
 
 def to_request(request: Request[Any] | str) -> Request[Any]:
@@ -120,61 +123,6 @@ def extend_url(url: str, path: str, query: Mapping[str, str] | None = None) -> s
     base, _, existing = url.partition("?")
     joined = "&".join(filter(None, (existing, urlencode(query or {}, quote_via=quote))))
     return base.rstrip("/") + path + (f"?{joined}" if joined else "")
-
-
-def _offer_tools(draft: Draft, model: Model) -> dict[str, Restore]:
-    """Fill `draft.tools`. Returns an argument restorer for each tool converted to strict."""
-    strict, restorers = carries_strict(model), {}
-    dialect = model.dialect if strict else None
-    for tool in draft.request.tools:
-        if isinstance(tool, Tool):
-            definition, restore = tool.offer(dialect)
-            if restore:
-                restorers[tool.name] = restore
-        elif isinstance(tool, HostedTool):
-            _offer_hosted(draft, tool)
-            continue
-        elif isinstance(tool, FreeformTool):
-            draft.tools.append(tool)
-            continue
-        else:
-            definition = tool if isinstance(tool, ToolDefinition) else tool.definition
-            if not isinstance(definition.strict, bool | None):
-                raise RequestError(f"Tool {tool.name!r}: strict must be True, False or None.")
-        description = definition.description and valid_text(draft.scope, definition.description)
-        if description is not definition.description:
-            definition = evolve(definition, description=description)
-        draft.tools.append(definition if strict else _without_strict(draft, definition))
-    return restorers
-
-
-def _offer_hosted(draft: Draft, tool: HostedTool) -> None:
-    if not isinstance(spec := unstructure(tool.spec), dict):
-        raise RequestError("A HostedTool takes a generated model, or the tool's JSON object.")
-    if tool.protocol in (None, draft.target.protocol):
-        draft.tools.append(HostedTool(spec))
-    else:
-        draft.warn(f"A hosted tool for {tool.protocol} was left out.")
-
-
-def _without_strict(draft: Draft, definition: ToolDefinition) -> ToolDefinition:
-    if definition.strict:  # Such a target is never strict, so False needs no warning.
-        draft.warn(
-            f"strict=True on tool {definition.name!r} was left out: "
-            f"{draft.target.provider} has no per-tool strict flag for this model."
-        )
-    return definition if definition.strict is None else evolve(definition, strict=None)
-
-
-def _check_tools(draft: Draft, max_name_length: int) -> None:
-    names = [tool.name for tool in draft.tools if not isinstance(tool, HostedTool)]
-    check_names(names, max_name_length)
-    if isinstance(choice := draft.request.tool_choice, ForcedTool) and choice.name not in names:
-        specs = [tool.spec for tool in draft.tools if isinstance(tool, HostedTool)]
-        if not any(choice.name in (spec.get("type"), spec.get("name")) for spec in specs):
-            raise RequestError(f"tool_choice names {choice.name!r}, which is not among the tools.")
-    if choice == "required" and not draft.tools and "tools" not in (draft.request.extra_body or {}):
-        raise draft.cannot_take('tool_choice="required" without tools')
 
 
 def _check_settings(draft: Draft, model: Model) -> None:

@@ -30,9 +30,9 @@ class Replies:
     def reader(self, *, raw: bool = False) -> Reader:
         """A reader for one reply."""
         plan, depth = self.plan, self.limits.max_depth
-        restorers = plan.restorers if plan else None
+        names, restorers = plan.offered if plan else (None, None)
         max_tokens = plan.draft.request.max_tokens if plan else None
-        out = Assembler(self.model.target, restorers, depth, max_tokens)
+        out = Assembler(self.model.target, restorers, depth, max_tokens, names)
         return Reader(self.model.protocol, out, self.limits, raw=raw)
 
     def so_far(self, reader: Reader) -> Response[Any]:

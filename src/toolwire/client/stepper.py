@@ -90,7 +90,8 @@ class Stepper:
         state = self._journal.state
         request = outgoing(state, self.model, self.request)
         if state.conversation is None or len(request.messages) < len(state.history):
-            return self._caller.begin(self.model, request)
+            stored = state.history[: len(state.history) - len(request.messages)]
+            return self._caller.begin(self.model, request, stored=stored)
         left = state.conversation.id
 
         # The whole history is being sent, so a policy must not name that conversation either.

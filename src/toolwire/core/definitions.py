@@ -158,6 +158,23 @@ class ToolSearch:
 AnyTool: TypeAlias = HasDefinition | ToolDefinition | FreeformTool | HostedTool
 
 
+def plain_tool(
+    tool: HasDefinition | ToolDefinition | FreeformTool,
+) -> ToolDefinition | FreeformTool:
+    """The tool itself if it is plain data, and otherwise its definition."""
+    return tool if isinstance(tool, ToolDefinition | FreeformTool) else tool.definition
+
+
+def is_deferred(tool: AnyTool) -> bool:
+    """Whether the tool has `defer=True`."""
+    return getattr(tool, "defer", False) is True
+
+
+def options_for(tool: ToolDefinition | FreeformTool, protocol: str) -> JsonObject:
+    """The fields that the tool's `options` add to it on this protocol."""
+    return dict(tool.options.get(protocol, ())) if tool.options else {}
+
+
 @frozen
 class ForcedTool:
     """The tool that the model must call: its name, or a hosted tool's type."""

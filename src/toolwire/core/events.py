@@ -1,11 +1,16 @@
 """What a stream yields. Events are not frozen, since frozen classes are slower to create."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
-from attrs import define
+from attrs import define, field
+from typing_extensions import TypeForm
 
 from toolwire.core.parts import Citation, HostedItem, ToolCall, ToolResult
+from toolwire.core.pickles import fills_new_fields
 from toolwire.core.response import Response
+from toolwire.runtime import structure, unstructure
+
+T = TypeVar("T")
 
 
 @define
@@ -36,12 +41,14 @@ class CitationAdded:
     citation: Citation
 
 
+@fills_new_fields
 @define
 class ToolCallStarted:
     """The model began a tool call."""
 
     id: str
     name: str
+    namespace: str | None = field(default=None, kw_only=True)
 
 
 @define
@@ -73,6 +80,7 @@ class PartialOutput:
     value: Any
 
 
+@fills_new_fields
 @define
 class PartialArguments:
     """With `partial=True`: a call's arguments so far, as JSON values updated in place."""
@@ -80,6 +88,7 @@ class PartialArguments:
     id: str
     name: str
     value: Any
+    namespace: str | None = field(default=None, kw_only=True)
 
 
 @define
@@ -87,6 +96,10 @@ class RawEvent:
     """With `raw=True`: the provider's own event, as a generated model."""
 
     payload: Any
+
+    def read_as(self, events: TypeForm[T]) -> T:
+        """The event as a model, or a union of models, generated from the vendor's own document."""
+        return structure(unstructure(self.payload), events)
 
 
 @define

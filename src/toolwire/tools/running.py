@@ -13,6 +13,7 @@ from toolwire.tools.context import ToolContext
 from toolwire.tools.derive.typed_schema import Mismatch, show
 from toolwire.tools.handlers import is_async, run_handler
 from toolwire.tools.names import MAX_LENGTH
+from toolwire.tools.search import Search, search_among
 from toolwire.tools.slots import Slot
 from toolwire.tools.tool import Tool
 
@@ -47,7 +48,10 @@ async def dispatch(
     """
     if not isinstance(call, ToolCall):
         raise RequestError(f"dispatch takes a ToolCall, not {type(call).__name__}.")
-    return await run_call(list(tools), call, context, timeout)
+    tools = list(tools)
+    if search := search_among(tools):
+        tools = Search(search, tools).among(tools)
+    return await run_call(tools, call, context, timeout)
 
 
 async def run_call(
@@ -107,7 +111,7 @@ def _find(tools: Sequence[AnyTool], call: ToolCall) -> AnyTool:
     if tool := tool_for(tools, call):
         return tool
     names = [full_name(tool) for tool in tools if not isinstance(tool, HostedTool)]
-    raise ToolError(f"Unknown tool {show(call.name)}. {_suggestion(full_name(call), names)}")
+    raise ToolError(f"Unknown tool {show(full_name(call))}. {_suggestion(full_name(call), names)}")
 
 
 def _suggestion(name: str, names: list[str]) -> str:

@@ -118,6 +118,8 @@ class FunctionTool(WireModel):
     input_schema: dict[str, Any]
     strict: bool | Unset = UNSET
     """If omitted, the tool is not strict."""
+    defer_loading: bool | Unset = UNSET
+    """The model sees the tool only once a tool search has loaded it."""
     cache_control: CacheControl | Unset = UNSET
 
 

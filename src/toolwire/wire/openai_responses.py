@@ -139,6 +139,8 @@ class CustomTool(WireModel):
     name: str
     description: str | Unset = UNSET
     format: Grammar | Unset = UNSET
+    defer_loading: bool | Unset = UNSET
+    """The model sees the tool only once a tool search has loaded it."""
 
 
 @model
@@ -147,6 +149,7 @@ class CustomToolCall(WireModel):
     id: str | Unset | None = UNSET
     call_id: str | Unset | None = UNSET
     name: str | Unset | None = UNSET
+    namespace: str | Unset | None = UNSET
     input: str | Unset | None = UNSET
     status: ItemStatus | Unset = UNSET
 
@@ -209,6 +212,7 @@ class FunctionCall(WireModel):
     id: str | Unset | None = UNSET
     call_id: str | Unset | None = UNSET
     name: str | Unset | None = UNSET
+    namespace: str | Unset | None = UNSET
     arguments: str | Unset | None = UNSET
     status: ItemStatus | Unset = UNSET
 
@@ -221,6 +225,8 @@ class FunctionTool(WireModel):
     parameters: dict[str, Any]
     strict: bool | Unset = UNSET
     """If omitted, the server makes the schema strict if it can, unlike `false`."""
+    defer_loading: bool | Unset = UNSET
+    """The model sees the tool only once a tool search has loaded it."""
 
 
 @model
@@ -287,6 +293,16 @@ class JsonSchemaFormat(WireModel):
     description: str | Unset = UNSET
     schema: dict[str, Any]
     strict: bool | Unset = UNSET
+
+
+@model
+class NamespaceTool(WireModel):
+    """A group of tools. A call to one of them names the group."""
+
+    type: Literal["namespace"] = "namespace"
+    name: str
+    description: str
+    tools: list[FunctionTool | CustomTool | Unknown]
 
 
 @model
@@ -542,5 +558,11 @@ class WebSearchTool(WireModel):
 
 
 Tool: TypeAlias = (
-    FunctionTool | CustomTool | WebSearchTool | FileSearchTool | CodeInterpreterTool | Unknown
+    FunctionTool
+    | CustomTool
+    | NamespaceTool
+    | WebSearchTool
+    | FileSearchTool
+    | CodeInterpreterTool
+    | Unknown
 )

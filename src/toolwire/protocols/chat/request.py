@@ -1,6 +1,12 @@
 """Builds the request body for Chat Completions."""
 
-from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.definitions import (
+    ForcedTool,
+    FreeformTool,
+    HostedTool,
+    ToolDefinition,
+    options_for,
+)
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.turns import cache_control, turns
@@ -113,10 +119,13 @@ def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wir
             description=given(tool.description),
             parameters=tool.input_schema,
             strict=given(tool.strict),
+            extra=options_for(tool, "chat"),
         )
         return wire.Tool(type="function", function=function)
     if isinstance(tool, FreeformTool):
-        custom = wire.CustomTool(name=tool.name, description=given(tool.description))
+        custom = wire.CustomTool(
+            name=tool.name, description=given(tool.description), extra=options_for(tool, "chat")
+        )
         if tool.grammar:
             grammar = wire.Grammar(syntax=tool.syntax, definition=tool.grammar)
             custom.format = wire.GrammarFormat(grammar=grammar)

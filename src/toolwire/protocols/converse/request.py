@@ -2,7 +2,13 @@
 
 from urllib.parse import quote
 
-from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.definitions import (
+    ForcedTool,
+    FreeformTool,
+    HostedTool,
+    ToolDefinition,
+    options_for,
+)
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.converse import Quirk
 from toolwire.protocols.converse.rules import adapt_turns
@@ -89,6 +95,7 @@ def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wir
             description=tool.description or UNSET,  # An empty one is refused.
             input_schema=wire.InputSchema(json=tool.input_schema),
             strict=UNSET if keyless else given(tool.strict),
+            extra=options_for(tool, "converse"),
         )
     )
 

@@ -38,6 +38,7 @@ from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import is_placeholder, parse_arguments
 from toolwire.protocols.decoding.cost import Billed, reported_cost
 from toolwire.protocols.target import Target
+from toolwire.protocols.toolsets.namespaces import CallNames
 from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
 
 Restore: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
@@ -127,8 +128,8 @@ class CallSlot(Slot):
         self.id = id
         self.name = name
         self.freeform = freeform
+        self.namespace: str | None = None
         self.cut = False
-        events.append(ToolCallStarted(id, name))
 
 
 class Assembler:
@@ -145,6 +146,7 @@ class Assembler:
         restorers: Mapping[str, Restore] | None = None,
         max_depth: int = MAX_DEPTH,
         max_tokens: int | None = None,
+        names: CallNames | None = None,
     ) -> None:
         self.events: list[Event] = []
         self.id: str | None = None
@@ -157,6 +159,7 @@ class Assembler:
         self.target = target
         self.max_tokens = max_tokens
         self._restorers = restorers or {}
+        self._names = names or CallNames()
         self._max_depth = max_depth
         self._parts: dict[tuple[type[Part], Hashable], Any] = {}
         self._ending: dict[str, Any] = {}
@@ -174,15 +177,24 @@ class Assembler:
         return self._parts.get((Refusal, key)) or self._open(Refusal, key, RefusalDelta)
 
     def call(
-        self, key: Hashable, id: str = "", name: str = "", *, freeform: bool = False
+        self,
+        key: Hashable,
+        id: str = "",
+        name: str = "",
+        *,
+        freeform: bool = False,
+        namespace: str | None = None,
     ) -> CallSlot:
         """The tool call under `key`. An id or name that arrives later replaces the earlier one."""
         slot: CallSlot | None = self._parts.get((ToolCall, key))
         if slot is None:
             slot = CallSlot(self.events, id or self._generate_id(name), name, freeform)
             self._parts[ToolCall, key] = slot
+            own_name, own_namespace = self._names.read(name, namespace)
+            self.events.append(ToolCallStarted(slot.id, own_name, namespace=own_namespace))
         elif id or name:
             slot.id, slot.name = id or slot.id, name or slot.name
+        slot.namespace = namespace or slot.namespace
         return slot
 
     def hosted(self, key: Hashable, kind: str, data: JsonObject) -> None:
@@ -274,15 +286,18 @@ class Assembler:
         arguments = None if slot.freeform else parse_arguments(raw, self._max_depth)
         # In a truncated reply, the last call may be valid JSON and still lack some arguments.
         complete = not slot.cut and (ended_normally or (not last and arguments is not None))
-        if arguments is not None and (restore := self._restorers.get(slot.name)):
+        name, namespace = self._names.read(slot.name, slot.namespace)
+        restore = self._restorers.get(f"{namespace}_{name}" if namespace else name)
+        if arguments is not None and restore:
             with suppress(DecodeError):  # `dispatch` reports invalid arguments to the model.
                 arguments = restore(arguments)
         return ToolCall(
             slot.id,
-            slot.name,
+            name,
             arguments,
             raw,
             freeform=slot.freeform,
             complete=complete,
             replay=replay,
+            namespace=namespace,
         )

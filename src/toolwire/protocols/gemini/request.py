@@ -4,7 +4,13 @@ import re
 from typing import Literal
 from urllib.parse import quote
 
-from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.definitions import (
+    ForcedTool,
+    FreeformTool,
+    HostedTool,
+    ToolDefinition,
+    options_for,
+)
 from toolwire.errors import ToolDefinitionError
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.encoding import order, settings
@@ -100,6 +106,7 @@ def _tool(draft: Draft, tool: ToolDefinition | FreeformTool) -> wire.FunctionDec
         name=tool.name,
         description=given(tool.description),
         parameters_json_schema=tool.input_schema,
+        extra=options_for(tool, "gemini"),
     )
 
 

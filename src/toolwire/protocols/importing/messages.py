@@ -10,6 +10,7 @@ from toolwire.protocols.importing.builder import Builder
 from toolwire.protocols.importing.common import tool_settings
 from toolwire.protocols.importing.plain import array, present
 from toolwire.protocols.messages import MESSAGES
+from toolwire.protocols.toolsets.native import SEARCH_TOOLS
 from toolwire.runtime import UNSET, structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool
@@ -24,7 +25,6 @@ _SETTINGS = {
 }
 _BLOCK_MEMBERS = ("source", "cache_control")
 _DECODED = ("text", "thinking", "redacted_thinking", "tool_use")
-_SEARCH = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
 
 
 def read(builder: Builder) -> None:
@@ -145,7 +145,7 @@ def _cache_hint(
 def _tool(builder: Builder, raw: JsonObject, *, last: bool) -> AnyTool:
     """`last` marks the last tool that is not deferred, whose cache hint is `cache_tools`."""
     data = present(raw, "cache_control")
-    if data == _SEARCH:
+    if data == SEARCH_TOOLS["messages"]:
         return ToolSearch()
     if (kind := data.pop("type", "custom")) == "function":
         raise RequestError("this tool is in the format of another protocol.")

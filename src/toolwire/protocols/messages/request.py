@@ -2,7 +2,14 @@
 
 from urllib.parse import quote
 
-from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
+from toolwire.core.definitions import (
+    ForcedTool,
+    FreeformTool,
+    HostedTool,
+    ToolDefinition,
+    is_deferred,
+    options_for,
+)
 from toolwire.core.parts import (
     CacheHint,
 )
@@ -13,6 +20,7 @@ from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.protocols.encoding.settings import fit_settings
 from toolwire.protocols.messages import Quirk
 from toolwire.protocols.messages.betas import HEADER, betas
+from toolwire.protocols.messages.references import drop_dead_references
 from toolwire.protocols.messages.rules import adapt_turns
 from toolwire.protocols.messages.turns import cache_control, text_block, turns
 from toolwire.protocols.target import Target
@@ -33,7 +41,8 @@ def lower(draft: Draft) -> Lowered:
     request = draft.request
     draft.leave_out("seed", "prompt_cache_key", "store")
     container = adapt_turns(draft)
-    # Any `cache_control` in the options or in a hosted tool counts towards the limit.
+    drop_dead_references(draft)
+    # Any `cache_control` in the options or in a tool counts towards the limit.
     written = [draft.overrides, *(_spec(tool) for tool in draft.tools)]
     place_cache_hints(draft, max(0, MAX_CACHE_HINTS - sum("cache_control" in w for w in written)))
     thinking = plan_thinking(draft)
@@ -86,13 +95,16 @@ def _max_tokens(draft: Draft, thinking: Thinking) -> int:
 # Tools and output
 
 
-def _spec(tool: object) -> JsonObject:
-    return tool.spec if isinstance(tool, HostedTool) else {}
+def _spec(tool: ToolDefinition | FreeformTool | HostedTool) -> JsonObject:
+    """What the caller wrote of a tool in this protocol's own terms."""
+    return tool.spec if isinstance(tool, HostedTool) else options_for(tool, "messages")
 
 
 def _tools(draft: Draft) -> list[wire.Tool]:
     # Deferred tools are not part of the cached prefix, and cannot carry a cache hint.
-    loaded = [tool for tool in draft.tools if not _spec(tool).get("defer_loading")]
+    loaded = [
+        tool for tool in draft.tools if not (is_deferred(tool) or _spec(tool).get("defer_loading"))
+    ]
     last = loaded[-1] if loaded else None
     return [_tool(draft, tool, draft.cache_tools if tool is last else None) for tool in draft.tools]
 
@@ -106,7 +118,9 @@ def _tool(
             description=given(tool.description),
             input_schema=tool.input_schema,
             strict=given(tool.strict),
-            cache_control=cache_control(hint),
+            defer_loading=tool.defer or UNSET,
+            cache_control=UNSET if "cache_control" in _spec(tool) else cache_control(hint),
+            extra=_spec(tool),
         )
     if isinstance(tool, FreeformTool):
         raise draft.cannot_take(f"the freeform tool {tool.name!r}; give it a string parameter")

@@ -2,7 +2,6 @@
 
 import re
 
-from toolwire.core.definitions import ForcedTool, FreeformTool, HostedTool, ToolDefinition
 from toolwire.core.messages import Message
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.encoding import order
@@ -12,8 +11,9 @@ from toolwire.protocols.encoding.history import adapt_history
 from toolwire.protocols.encoding.rules import Rules
 from toolwire.protocols.encoding.settings import fit_settings
 from toolwire.protocols.responses import RESPONSES, Quirk
+from toolwire.protocols.responses.tools import imply_namespaces, tool_choice, tools
 from toolwire.protocols.responses.turns import turns
-from toolwire.runtime import UNSET, Unknown, Unset
+from toolwire.runtime import UNSET, Unset
 from toolwire.wire import openai_responses as wire
 
 OPTIONS = wire.ResponsesOptions
@@ -29,6 +29,7 @@ def lower(draft: Draft) -> Lowered:
     request = draft.request
     draft.cache_tools = None
     adapt_history(draft, _RULES)
+    imply_namespaces(draft)
     order.drop_blank_text(draft)
     order.separate_user_from_results(draft)
     order.mend_ending(draft)
@@ -42,8 +43,8 @@ def lower(draft: Draft) -> Lowered:
         model=draft.target.model,
         instructions="\n\n".join(text.text for text in draft.system) or UNSET,
         input=turns(draft),
-        tools=[_tool(tool) for tool in draft.tools] or UNSET,
-        tool_choice=_tool_choice(draft),
+        tools=tools(draft) or UNSET,
+        tool_choice=tool_choice(draft),
         parallel_tool_calls=given(request.parallel_tool_calls),
         text=_output_format(draft),
         max_output_tokens=given(request.max_tokens),
@@ -63,36 +64,6 @@ def _system_as_message(draft: Draft) -> bool:
     # A message would be stored, and so be repeated each time that stored history is continued.
     uncached = not (draft.target.profile.caches_instructions or draft.continues_stored_history)
     return any(uncached or text.cache for text in draft.system)
-
-
-# Tools and output
-
-
-def _tool(tool: ToolDefinition | FreeformTool | HostedTool) -> wire.Tool:
-    if isinstance(tool, ToolDefinition):
-        return wire.FunctionTool(
-            name=tool.name,
-            description=given(tool.description),
-            parameters=tool.input_schema,
-            strict=given(tool.strict),
-        )
-    if isinstance(tool, FreeformTool):
-        grammar = tool.grammar and wire.Grammar(syntax=tool.syntax, definition=tool.grammar)
-        return wire.CustomTool(
-            name=tool.name, description=given(tool.description), format=grammar or UNSET
-        )
-    return Unknown(tool.spec)
-
-
-def _tool_choice(draft: Draft) -> str | wire.ToolChoice | Unset:
-    choice = draft.request.tool_choice
-    if not isinstance(choice, ForcedTool):
-        return given(choice)
-    for tool in draft.tools:
-        if not isinstance(tool, HostedTool) and tool.name == choice.name:
-            kind = "custom" if isinstance(tool, FreeformTool) else "function"
-            return wire.ToolChoice(type=kind, name=choice.name)
-    return wire.ToolChoice(type=choice.name)
 
 
 def _output_format(draft: Draft) -> wire.TextOptions | Unset:

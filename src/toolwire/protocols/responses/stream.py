@@ -215,14 +215,22 @@ class Decoder:
             text = final.arguments if isinstance(final, wire.FunctionCall) else final.input
             call.settle(text or "")
             call.cut = final.status == "incomplete"
-            _keep(call, {"id": final.id or None, **final.extra})
+            _keep(
+                call, {"id": final.id or None, "namespace": final.namespace or None, **final.extra}
+            )
         elif not item.done:
             self._out.hosted((item, 0), item.type, final.data)
         item.done = True
 
     def _call(self, item: _Item, call: _Call) -> CallSlot:
         freeform = isinstance(call, wire.CustomToolCall)
-        return self._out.call((item, 0), call.call_id or "", call.name or "", freeform=freeform)
+        return self._out.call(
+            (item, 0),
+            call.call_id or "",
+            call.name or "",
+            freeform=freeform,
+            namespace=call.namespace or None,
+        )
 
     def _message(self, item: _Item, message: wire.OutputMessage) -> None:
         # Parts are matched in order, since some servers count `content_index` across items.

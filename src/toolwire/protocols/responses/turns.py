@@ -201,4 +201,5 @@ def _call(scope: Scope, call: ToolCall, keep_ids: bool) -> wire.InputItem:
         item.extra = dict(call.replay.data)
         kept_id = item.extra.pop("id", UNSET)
         item.id = kept_id if keep_ids else UNSET
+    item.namespace = call.namespace or item.extra.pop("namespace", UNSET)
     return item

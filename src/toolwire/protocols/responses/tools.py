@@ -1,0 +1,114 @@
+"""Writes tools and their namespaces for Responses."""
+
+from collections.abc import Iterator
+
+from toolwire.core.definitions import (
+    ForcedTool,
+    FreeformTool,
+    HostedTool,
+    ToolDefinition,
+    full_name,
+    options_for,
+)
+from toolwire.core.messages import Message
+from toolwire.core.parts import Part, ToolCall
+from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.toolsets.namespaces import renamed
+from toolwire.runtime import UNSET, Unknown, Unset
+from toolwire.wire import openai_responses as wire
+
+
+def tools(draft: Draft) -> list[wire.Tool]:
+    """The tools. A namespace stands where its first tool does."""
+    return list(_grouped(draft))
+
+
+def _grouped(draft: Draft) -> Iterator[wire.Tool]:
+    groups: dict[str, wire.NamespaceTool] = {}
+    for tool in draft.tools:
+        if isinstance(tool, HostedTool):
+            yield Unknown(tool.spec)
+        elif not tool.namespace:
+            yield _tool(tool)
+        else:
+            if (name := str(tool.namespace)) not in groups:
+                groups[name] = wire.NamespaceTool(
+                    name=name, description=_about(draft, name), tools=[]
+                )
+                yield groups[name]
+            groups[name].tools.append(_tool(tool))
+
+
+def _about(draft: Draft, name: str) -> str:
+    """A namespace's description, which the API requires."""
+    namespaces = (getattr(tool, "namespace", None) for tool in draft.tools)
+    texts = (getattr(one, "description", None) for one in namespaces if one and str(one) == name)
+    return next(filter(None, texts), f"The {name} tools.")
+
+
+def _tool(tool: ToolDefinition | FreeformTool) -> wire.FunctionTool | wire.CustomTool:
+    if isinstance(tool, ToolDefinition):
+        return wire.FunctionTool(
+            name=tool.name,
+            description=given(tool.description),
+            parameters=tool.input_schema,
+            strict=given(tool.strict),
+            defer_loading=tool.defer or UNSET,
+            extra=options_for(tool, "responses"),
+        )
+    grammar = tool.grammar and wire.Grammar(syntax=tool.syntax, definition=tool.grammar)
+    return wire.CustomTool(
+        name=tool.name,
+        description=given(tool.description),
+        format=grammar or UNSET,
+        defer_loading=tool.defer or UNSET,
+        extra=options_for(tool, "responses"),
+    )
+
+
+def tool_choice(draft: Draft) -> str | wire.ToolChoice | Unset:
+    """The choice of tool. It has no field for a namespace, so OpenAI's SDK joins the two names."""
+    choice = draft.request.tool_choice
+    if not isinstance(choice, ForcedTool):
+        return given(choice)
+    for tool in draft.tools:
+        if not isinstance(tool, HostedTool) and full_name(tool) == choice.name:
+            kind = "custom" if isinstance(tool, FreeformTool) else "function"
+            name = f"{tool.namespace}.{tool.name}" if tool.namespace else tool.name
+            return wire.ToolChoice(type=kind, name=name)
+    if choice.name == "tool_search":
+        raise draft.cannot_take("a tool_choice that forces its search; use ToolSearch(local=True)")
+    return wire.ToolChoice(type=choice.name)
+
+
+def imply_namespaces(draft: Draft) -> None:
+    """Name the namespace in each call to a tool that has none, exactly while it is deferred.
+
+    OpenAI then keeps the tool in a namespace of the tool's own name, and refuses a call without.
+    """
+    own = (tool for tool in draft.tools if not isinstance(tool, HostedTool))
+    deferred = {tool.name: tool.defer for tool in own if not tool.namespace}
+
+    def is_wrong(call: ToolCall) -> bool:
+        written = call.replay.data.get("namespace") if call.replay else None
+        if call.namespace or call.name not in deferred:
+            return False
+        return written is None if deferred[call.name] else written == call.name
+
+    for index, message in enumerate(draft.messages):
+        if message.role == "assistant" and (wrong := [*filter(is_wrong, message.tool_calls)]):
+            fixes = tuple([(call.id, call.name if deferred[call.name] else None) for call in wrong])
+            draft.messages[index] = draft.convert(_with_namespaces, message, fixes)
+
+
+def _with_namespaces(
+    scope: Scope, message: Message, fixes: tuple[tuple[str, str | None], ...]
+) -> Message:
+    namespaces = dict(fixes)
+
+    def fixed(part: Part) -> Part:
+        if isinstance(part, ToolCall) and part.id in namespaces:
+            return renamed(part, part.name, namespaces[part.id])
+        return part
+
+    return Message("assistant", [*map(fixed, message.parts)])
