@@ -11,9 +11,12 @@ from toolwire.protocols.toolsets.native import loaded_by
 
 
 def drop_dead_references(draft: Draft) -> None:
-    """Remove the references to tools that a policy, a hook or their server has since taken away."""
+    """Remove the references to tools that a policy, a hook or their server has since taken away.
+
+    A request with no tools at all sends its history as it came.
+    """
     specs = [tool.spec for tool in draft.tools if isinstance(tool, HostedTool)]
-    if "tools" in draft.overrides or not all("name" in spec for spec in specs):
+    if not draft.tools or "tools" in draft.overrides or not all("name" in spec for spec in specs):
         return  # A toolset's members are known only to the provider.
     present = {tool.name for tool in draft.tools if not isinstance(tool, HostedTool)}
     present |= {spec["name"] for spec in specs}
