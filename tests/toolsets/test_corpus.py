@@ -29,7 +29,6 @@ def tools(request):
 
 def test_the_first_request_is_small(client, server, tools):
     body = client.prepare(server.model("chat"), Request("Hi", tools=[*tools, ToolSearch()])).body
-    print("bytes", len(json.dumps(body)))
     assert len(tools) == 595
     assert len(json.dumps(body)) < 5000
 
@@ -41,5 +40,4 @@ async def test_a_tools_description_finds_it(tools):
         listed = (await dispatch(searchable, call)).text.split("\n- ")[1:]
         assert len(listed) <= 5
         hits += (f"{tool.namespace}_{tool.name}" if tool.namespace else tool.name) in listed
-    print("hits", hits)
     assert hits >= 0.95 * len(tools)

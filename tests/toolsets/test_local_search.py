@@ -179,6 +179,7 @@ async def test_thinking_that_is_bound_to_the_earlier_tools_is_left_out(client, s
     [
         ("list", "list"),
         ("issues.list", "issues_list"),
+        ("List lists", "list_lists"),
         ("creating repositories", "createRepository"),
         ("GITHUB", "createRepository"),
         ("天气", "weather"),

@@ -47,11 +47,16 @@ class Index:
             rarity = log(1 + (len(self._entries) - len(scores) + 0.5) / (len(scores) + 0.5))
             for place, score in scores.items():
                 totals[place] += rarity * score
-        asked = query.strip().replace(".", "_")
+        asked = "_".join(query.replace(".", " ").lower().split())
 
         def rank(place: int) -> tuple[bool, bool, float, int]:
             entry = self._entries[place]
-            return asked != entry.full_name, asked != entry.name, -totals[place], place
+            return (
+                asked != entry.full_name.lower(),
+                asked != entry.name.lower(),
+                -totals[place],
+                place,
+            )
 
         return [self._entries[place].full_name for place in nsmallest(limit, totals, rank)]
 
