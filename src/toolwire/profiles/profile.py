@@ -175,6 +175,14 @@ class Profile:
     converse: frozenset[ConverseQuirk] = field(default=UNRECOGNISED, converter=_quirks)
     """How it differs on Bedrock's Converse API."""
 
+    def __attrs_post_init__(self) -> None:
+        for name, hint in Profile.__annotations__.items():
+            value, origin = getattr(self, name), getattr(hint, "__origin__", None)
+            if origin is Literal and value not in get_args(hint):
+                raise ConfigurationError(f"A profile's {name} is one of {get_args(hint)}.")
+            if hint == int | None and not (value is None or (isinstance(value, int) and value > 0)):
+                raise ConfigurationError(f"A profile's {name} is a positive integer, or None.")
+
 
 UNKNOWN = Profile(guessed=True)
 """The profile of a model of no known family."""

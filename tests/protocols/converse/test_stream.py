@@ -165,10 +165,10 @@ async def test_a_signature_goes_to_no_other_makers_model(answer, client, id, sen
 
 async def test_redacted_reasoning_is_joined_as_bytes(answer):
     pieces = [delta(0, reasoningContent={"redactedContent": b64(x)}) for x in (b"a", b"\xffb")]
-    response = await answer([*pieces, stop(0), *ending()])
-    block = {"reasoningContent": {"redactedContent": b64(b"a\xffb")}}
-    assert response == await answer(plain(block))
-    assert sent_back(response) == [block]
+    response = await answer([*pieces, stop(0), delta(1, text="So."), stop(1), *ending()])
+    blocks = [{"reasoningContent": {"redactedContent": b64(b"a\xffb")}}, {"text": "So."}]
+    assert response == await answer(plain(*blocks))
+    assert sent_back(response) == blocks
 
 
 async def test_hosted_tools_are_kept_and_not_run(answer):

@@ -3,11 +3,10 @@
 import re
 from typing import Literal
 
-from toolwire.core.messages import Message
-from toolwire.core.parts import File, Image, Reasoning, Text
+from toolwire.core.parts import File, Image
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.protocols.encoding import order
-from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.draft import Draft
 from toolwire.protocols.encoding.history import adapt_history
 from toolwire.protocols.encoding.rules import Rules
 from toolwire.protocols.target import Target
@@ -24,11 +23,6 @@ def adapt_turns(draft: Draft) -> None:
     # Mistral's models, which want results kept apart, take no system message after one either.
     if Quirk.LATER_SYSTEM not in draft.target.quirks or not draft.target.profile.user_after_tool:
         order.keep_system_first(draft)
-    draft.messages = [
-        message
-        for message in draft.messages
-        if message.role != "assistant" or draft.convert(_says_something, message)
-    ]
     order.mend_ending(draft)
 
 
@@ -42,15 +36,6 @@ def file_kind(file: File) -> Literal["text", "audio", "video", "image", "documen
     if kind in ("video", "image") and file.file_id is None:
         return "video" if kind == "video" else "image"
     return "document"
-
-
-def _says_something(scope: Scope, message: Message) -> bool:
-    """Servers refuse an assistant's message that has neither content nor calls."""
-    parts = [part for part in message.parts if not isinstance(part, Text) or part.text]
-    if parts and all(isinstance(part, Reasoning) for part in parts):
-        order.warn_of_final_reasoning(scope)
-        return False
-    return bool(parts)
 
 
 def _call_id(target: Target) -> re.Pattern[str]:

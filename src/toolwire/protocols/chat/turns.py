@@ -24,6 +24,7 @@ from toolwire.protocols.chat.rules import adapt_turns, file_kind
 from toolwire.protocols.encoding import order
 from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.media import warn_of_assistant_media
 from toolwire.protocols.encoding.replay import restore
 from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import openai_chat as wire
@@ -181,7 +182,7 @@ def _assistant(scope: Scope, message: Message, has_tools: bool) -> list[wire.Mes
         elif isinstance(part, Reasoning):
             reasoning.append(part)
         elif not isinstance(part, HostedItem):
-            scope.warn("An assistant's images and files were left out of the history.")
+            warn_of_assistant_media(scope)
         elif part.kind == "audio":
             turn.audio = wire.Audio(id=part.replay.data.get("id"))
         elif part.kind == "executed_tool":

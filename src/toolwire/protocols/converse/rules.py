@@ -10,6 +10,7 @@ from toolwire.protocols.encoding import order
 from toolwire.protocols.encoding.adapting import with_parts
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.history import adapt_history
+from toolwire.protocols.encoding.media import warn_of_assistant_media
 from toolwire.protocols.encoding.rules import Rules
 from toolwire.protocols.target import Target
 
@@ -49,8 +50,6 @@ def _sendable(scope: Scope, message: Message) -> Message | None:
         parts = [part for part in message.parts if not _blank(scope, part)]
         return with_parts(parts or [Text(order.EMPTY)], message)
     parts = [part for part in _joined(message) if not _blank(scope, part) and _fits(scope, part)]
-    if parts and all(isinstance(part, Reasoning) and not part.text for part in parts):
-        return with_parts(parts, message)
     return order.without_final_reasoning(scope, with_parts(parts, message))
 
 
@@ -65,7 +64,7 @@ def _fits(scope: Scope, part: Part) -> bool:
         scope.warn("Reasoning that is unsigned, or another maker's, was left out.")
         return False
     if isinstance(part, Media) or (isinstance(part, HostedItem) and part.kind == "image"):
-        scope.warn("An assistant's images and files were left out of the history.")
+        warn_of_assistant_media(scope)
         return False
     return True
 

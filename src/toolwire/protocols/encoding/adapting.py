@@ -51,6 +51,12 @@ def adapt_message(scope: Scope, message: Message, rules: Rules) -> Message | Non
             parts.append(with_valid_text(scope, part))
         elif isinstance(part, Image | File) and message.role == "user":
             parts.append(_content(scope, part, rules, None))
+        elif isinstance(part, Image | File) and not part.replay:
+            drawn = media.relabelled(scope, part)
+            if media.fault(scope.target, rules, drawn, from_tool=False):
+                media.warn_of_assistant_media(scope)
+            else:
+                parts.append(drawn)
         else:
             parts.append(part)
     return with_parts(parts, message) if parts else None

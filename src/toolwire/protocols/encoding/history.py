@@ -15,7 +15,7 @@ from typing import TypeAlias
 from attrs import evolve
 
 from toolwire.core.messages import Message
-from toolwire.core.parts import File, Image, Text, ToolCall, ToolResult
+from toolwire.core.parts import File, Image, Reasoning, Text, ToolCall, ToolResult
 from toolwire.protocols.encoding import media
 from toolwire.protocols.encoding.adapting import (
     adapt_message,
@@ -80,7 +80,10 @@ def _pair_calls(draft: Draft, messages: list[Message], rules: Rules) -> list[Mes
     paired: list[Message | _Turn] = []
     waiting: _Waiting = {}
     taken: set[str] = set()
+    bound = draft.target.profile.binds_thinking
     for message in messages:
+        if bound and waiting and Reasoning in map(type, message.parts):
+            waiting.clear()  # Moving a late result up would change what this thinking came after.
         if message.role == "tool":
             _match_results(draft, message, waiting, paired)
         elif message.role != "assistant" or not message.tool_calls:

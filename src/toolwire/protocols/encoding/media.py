@@ -86,6 +86,11 @@ def note(scope: Scope, media: Image | File, what: str, tool: str | None) -> Text
     )
 
 
+def warn_of_assistant_media(scope: Scope) -> None:
+    """Say that media in an assistant's turn were dropped."""
+    scope.warn("An assistant's images and files were left out of the history.")
+
+
 def _image_fault(profile: Profile, image: Image | File, *, from_tool: bool) -> str | None:
     types, stated = profile.image_types, image.bare_type
     if types is not None and not types:

@@ -1,13 +1,24 @@
 """Repairs to the order of a conversation's turns. Each protocol uses those that it needs."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from attrs import evolve
 
 from toolwire.core.messages import Message
-from toolwire.core.parts import HostedItem, Part, Reasoning, Text
+from toolwire.core.parts import (
+    HostedItem,
+    Media,
+    Part,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+    ToolResult,
+)
 from toolwire.protocols.encoding.adapting import with_parts, without_blanks
 from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.media import warn_of_assistant_media
 
 # Placeholders for where a target requires text or a turn, and the conversation has none.
 EMPTY = "(empty)"
@@ -56,18 +67,50 @@ def as_user_text(scope: Scope, message: Message) -> Message:
 
 
 def drop_blank_text(draft: Draft) -> None:
-    """For a model that refuses blank text, over a protocol that allows it."""
+    """For OpenAI's protocols: drop blank text if the model refuses it, and empty replies.
+
+    This comes before the repairs of role order, which must not count on a turn that is not sent.
+    """
     if not draft.target.profile.blank_text:
         draft.system = without_blanks(draft.system)
         kept = [draft.convert(_without_blank_text, message) for message in draft.messages]
         draft.messages = [message for message in kept if message]
+    draft.messages = [
+        message
+        for message in draft.messages
+        if message.role != "assistant" or draft.convert(_says_something, message)
+    ]
 
 
 def _without_blank_text(scope: Scope, message: Message) -> Message | None:
-    if parts := without_blanks(message.parts):
+    # Text on either side of another part may be sent as separate turns.
+    runs = groupby(message.parts, lambda part: isinstance(part, Text))
+    if parts := [_filled(part) for _, run in runs for part in without_blanks(list(run))]:
         return with_parts(parts, message)
     scope.warn("A message with nothing but blank text was left out.")
     return Message.user(EMPTY) if message.role == "user" else None
+
+
+def _filled(part: Part) -> Part:
+    if not isinstance(part, ToolResult):
+        return part
+    content = tuple(without_blanks(part.content)) or (Text(EMPTY),)
+    return part if content == part.content else evolve(part, content=content)
+
+
+def _says_something(scope: Scope, message: Message) -> bool:
+    """Servers refuse an assistant's message that has neither content nor calls."""
+    for part in message.parts:
+        if isinstance(part, ToolCall | HostedItem):
+            return True
+        # Even empty, the provider's own item is what its reasoning must be followed by.
+        if isinstance(part, Text | Refusal) and (part.text or part.replay):
+            return True
+    if any(isinstance(part, Reasoning) for part in message.parts):
+        warn_of_final_reasoning(scope)
+    if any(isinstance(part, Media) for part in message.parts):
+        warn_of_assistant_media(scope)
+    return False
 
 
 def separate_user_from_results(draft: Draft) -> None:
@@ -76,7 +119,7 @@ def separate_user_from_results(draft: Draft) -> None:
         return
     messages: list[Message] = []
     for message in draft.messages:
-        if message.role == "user" and messages and messages[-1].role == "tool":
+        if message.role in ("user", "system") and messages and messages[-1].role == "tool":
             warn_of_separation(draft.scope)
             messages.append(_ASSISTANT_ACKNOWLEDGES)
         messages.append(message)
@@ -142,8 +185,12 @@ def mend_ending(draft: Draft, *, resumes: bool = False) -> None:
 
 
 def _trimmed(parts: tuple[Part, ...]) -> tuple[Part, ...]:
-    while parts and isinstance(last := parts[-1], Text):
-        if text := last.text.rstrip():
-            return (*parts[:-1], evolve(last, text=text))
+    """`parts` without white space at the end of their text, whatever unsent parts come after it."""
+    after: tuple[Part, ...] = ()
+    while parts and isinstance(last := parts[-1], Text | Reasoning | Media):
         parts = parts[:-1]
-    return parts
+        if not isinstance(last, Text):
+            after = (last, *after)
+        elif text := last.text.rstrip():
+            return (*parts, evolve(last, text=text), *after)
+    return (*parts, *after)

@@ -1,8 +1,7 @@
 """A `Reply` as Google's Gemini API writes it."""
 
-import re
-
 from toolwire.core.response import Usage
+from toolwire.profiles import profile_for
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.testing.apis.framing import arguments_of, signature
 from toolwire.testing.script import ReceivedRequest, Reply
@@ -18,7 +17,7 @@ _FINISH_REASONS = {
 
 def is_before_gemini_3(request: ReceivedRequest) -> bool:
     """Whether the model is one of those that give calls no id, and check no signatures."""
-    return bool(re.match(r"gemini-[12](?!\d)", _model(request)))
+    return not profile_for(_model(request)).signed_calls
 
 
 def body(reply: Reply, request: ReceivedRequest, serial: int) -> JsonObject:
