@@ -166,3 +166,22 @@ async def test_a_refusal_counts_a_namespace_as_one_tool(client, server):
     with pytest.raises(SchemaRefusedError) as raised:
         await client.generate(server.model(), Request("Hi", tools=[*TOOLS[::3], tool("clock")]))
     assert raised.value.tool == "clock"
+
+
+async def test_a_script_calls_a_tool_by_its_joined_name(client, server):
+    query = FreeformTool("query", namespace="crm", execute=str.upper)
+    server.script(Reply(calls=[Call("crm_merge", {"id": "7"}), Call("crm_query", "all")]), "Done.")
+    outcome = await run(client, server.model(), Request("Hi", tools=[*TOOLS, query]))
+    assert results(outcome) == ["crm/merge:7", "ALL"]
+    calls = server.requests[1].json["input"][1:3]
+    assert [(call["namespace"], call["name"]) for call in calls] == [
+        ("crm", "merge"),
+        ("crm", "query"),
+    ]
+
+
+async def test_a_strict_schema_is_checked_inside_a_namespace(client, server):
+    tools = [tool("clock"), tool("merge", namespace="crm", strict=True)]
+    with pytest.raises(SchemaRefusedError) as raised:
+        await client.generate(server.model(), Request("Hi", tools=tools))
+    assert raised.value.tool == "merge"

@@ -13,8 +13,9 @@ from toolwire.core.request import ReasoningEffort, Request
 from toolwire.errors import RequestError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.protocols.encoding.replay import ANY_PROVIDER, BLOCK, FIELDS
 from toolwire.protocols.importing import plain
-from toolwire.protocols.importing.kept import ANY_PROVIDER, BLOCK, FIELDS, KeptSettings
+from toolwire.protocols.importing.kept import KeptSettings
 from toolwire.protocols.target import Target
 from toolwire.runtime import WireModel, structure
 from toolwire.runtime.jsonio import JsonObject

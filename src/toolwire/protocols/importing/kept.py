@@ -1,31 +1,15 @@
-"""What an import keeps for its own protocol, and how that gets back into a request body.
+"""Settings that an import keeps for its own protocol, because `Request` has no field for them."""
 
-A body does not say which provider it was for, so its replay data belongs to `ANY_PROVIDER` of that
-protocol. Settings that `Request` has no field for are `KeptSettings`. Content keeps the fields that
-its part lacks; or, if no part fits it, the whole block, behind a `Text` that describes it.
-"""
-
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import evolve, field, frozen
 
-from toolwire.core.parts import Content, Replay
 from toolwire.core.request import Request
 from toolwire.errors import DecodeError
 from toolwire.protocols.base import WireProtocol
-from toolwire.protocols.encoding.draft import Draft
-from toolwire.protocols.target import Target
-from toolwire.runtime import Unknown, WireModel, structure, unstructure
+from toolwire.runtime import WireModel, structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
 
-ModelT = TypeVar("ModelT", bound=WireModel)
-
-ANY_PROVIDER = "*"
-
-# The keys in a part's replay data. They are stored with conversations.
-FIELDS, BLOCK = "imported_fields", "imported_block"
-
-_CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")
 _WIRE = "toolwire.wire."  # Another protocol's options are a mistake, and stay an error.
 
 
@@ -67,29 +51,3 @@ def _fits(data: JsonObject, model: type[WireModel]) -> bool:
     except DecodeError:
         return False
     return True
-
-
-def is_for(target: Target, replay: Replay) -> bool:
-    """Whether `replay` may be sent to `target`."""
-    return replay.protocol == target.protocol and replay.provider in (target.provider, ANY_PROVIDER)
-
-
-def warn_if_kept(draft: Draft, replay: Replay | None) -> None:
-    """Warn of what an import kept in `replay`, if this request cannot carry it."""
-    if replay is None or is_for(draft.target, replay):
-        return
-    if block := replay.data.get(BLOCK):
-        draft.warn(f"A {block.get('type')} block imported from {replay.protocol} went as text.")
-    elif fields := replay.data.get(FIELDS):
-        draft.warn(f"Fields imported from {replay.protocol} were left out: {', '.join(fields)}.")
-
-
-def restore(draft: Draft, part: Content, lowered: ModelT) -> ModelT | Unknown:
-    """`lowered`, which is `part` on the wire, with what an import kept of it."""
-    if part.replay is None or not is_for(draft.target, part.replay):
-        return lowered
-    if block := part.replay.data.get(BLOCK):
-        hints = {key: value for key, value in unstructure(lowered).items() if key in _CACHE_KEYS}
-        return Unknown(block | hints)
-    lowered.extra |= part.replay.data.get(FIELDS, {})
-    return lowered

@@ -31,12 +31,12 @@ def body(reply: Reply, request: ReceivedRequest, serial: int) -> JsonObject:
     """The finished response."""
     asked = request.json
     tools = asked.get("tools") or []
-    freeform = {tool.get("name") for tool in tools if tool.get("type") == "custom"}
+    offered = dict(_by_full_name(tools))
     output = [_reasoning(reply, serial)] if reply.reasoning else []
     if reply.text or reply.refusal or not (reply.calls or reply.reasoning):
         output.append(_message(reply, serial))
     for index, call in enumerate(reply.calls):
-        output.append(_call(call, f"{serial}_{index}", call.name in freeform))
+        output.append(_call(call, f"{serial}_{index}", offered.get(call.name, {})))
     reason = _INCOMPLETE.get(reply.finish_reason, reply.finish_reason)
     if reason:
         output[-1]["status"] = "incomplete"
@@ -92,13 +92,26 @@ def _message(reply: Reply, serial: int) -> JsonObject:
     }
 
 
-def _call(call: Call, suffix: str, freeform: bool) -> JsonObject:
+def _by_full_name(tools: list[JsonObject]) -> Iterator[tuple[str, JsonObject]]:
+    """The tools under the names that a script uses on every protocol: `namespace_name`."""
+    for tool in tools:
+        if tool.get("type") != "namespace":
+            yield str(tool.get("name")), tool
+            continue
+        for member in tool.get("tools") or ():
+            name = f"{tool.get('name')}_{member.get('name')}"
+            yield name, member | {"namespace": tool.get("name")}
+
+
+def _call(call: Call, suffix: str, tool: JsonObject) -> JsonObject:
+    freeform = tool.get("type") == "custom"
     return {
         "id": f"ctc_{suffix}" if freeform else f"fc_{suffix}",
         "type": "custom_tool_call" if freeform else "function_call",
         "status": "completed",
         "call_id": call.id or f"call_{suffix}",
-        "name": call.name,
+        "name": tool.get("name", call.name),
+        **({"namespace": tool["namespace"]} if "namespace" in tool else {}),
         "input" if freeform else "arguments": call.raw_arguments,
     }
 

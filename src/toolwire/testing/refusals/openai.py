@@ -69,6 +69,9 @@ def _responses_tools(body: JsonObject) -> Errors:
     for index, tool in enumerate(objects(body.get("tools"))):
         if tool.get("type") in ("function", "custom"):
             yield from _tool(tool, f"tools[{index}]", _MAX_NAME_LENGTH)
+        elif tool.get("type") == "namespace":
+            for place, member in enumerate(objects(tool.get("tools"))):
+                yield from _tool(member, f"tools[{index}].tools[{place}]", _MAX_NAME_LENGTH)
     output = object_at(body, "text", "format")
     yield from _format(output, "text.format.schema", "invalid_json_schema")
 
