@@ -20,8 +20,10 @@ def generate(directory):
     # The peer always parses dates, so ours does too.
     ours = ["toolwire_codegen", "generate", DOCUMENT, "--rich-formats", "--out", directory / "ours"]
     peer = ["openapi_python_client", "generate", "--path", DOCUMENT, "--meta", "none"]
+    # The peer looks for ruff on PATH.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for command in (ours, [*peer, "--output-path", directory / "peer"]):
-        subprocess.run([sys.executable, "-m", *command], check=True, stdout=subprocess.DEVNULL)
+        subprocess.check_output([sys.executable, "-m", *command], env={**os.environ, "PATH": path})
 
 
 def work(directory, module, *arguments):

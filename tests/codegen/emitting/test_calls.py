@@ -93,6 +93,28 @@ async def test_a_dropped_write_is_repeated_only_under_a_key(package, method, is_
     assert (len(keys) > 1, len(set(keys))) == (is_repeated, 1)
 
 
+@pytest.mark.parametrize("fault", ["cut", "stalled"])
+@pytest.mark.parametrize(("method", "tries"), [("tick", 3), ("keyed", 3), ("charge", 1)])
+async def test_a_reply_that_breaks_off_is_retried_only_if_that_is_safe(
+    package, method, tries, fault
+):
+    keys = []
+
+    async def handle(request):
+        keys.append(request.headers.get("idempotency-key"))
+        response = web.StreamResponse(headers={"content-length": "2"})
+        await response.prepare(request)
+        await response.write(b"{")
+        await asyncio.sleep(60 if fault == "stalled" else 0)
+        request.transport.close()
+        return response
+
+    async with calling(package, handle, timeouts=Timeouts(idle=0.3)) as client:
+        with pytest.raises((errors.IncompleteStreamError, errors.RequestTimeoutError)):
+            await getattr(client, method)()
+    assert (len(keys), len(set(keys))) == (tries, 1)
+
+
 async def test_a_write_that_never_connected_is_retried(package, caplog):
     caplog.set_level("INFO", "toolwire")
     with socket.socket() as closed:  # Holds a port on which nothing listens.

@@ -1,10 +1,10 @@
 """The base class of generated clients: sends an operation's request and decodes its reply."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from ssl import SSLContext
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import aiohttp
 from attrs import evolve, frozen
@@ -25,6 +25,8 @@ from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.redaction import redact
 from toolwire.runtime.transport.reply import HttpReply
 from toolwire.runtime.transport.retry import Backoff
+
+T = TypeVar("T")
 
 INTERCEPT = "_intercept"
 """An option that makes a method pass its `Exchange` to this function, and send nothing."""
@@ -113,12 +115,10 @@ class BaseClient:
         settings = checked(options)
         pager = Pager(paging, call, self._transport.limits)
         while pager.call:
-            exchange = Exchange(self, pager.call, paging.media_type, pager.read, settings)
-            async with await exchange.open() as reply:
-                page = await exchange.read(reply)
+            page = await Exchange(self, pager.call, paging.media_type, pager.read, settings).fetch()
             for item in page.parse():
                 yield item
-            pager.advance(page, reply.url)
+            pager.advance(page)
 
     def _exchange(
         self,
@@ -165,21 +165,31 @@ class Exchange:
     stream: bool = False
 
     async def fetch(self) -> RawResponse[Any]:
-        """Send the request, and read the whole reply."""
-        async with await self.open() as reply:
-            return await self.read(reply)
-
-    async def read(self, reply: HttpReply) -> RawResponse[Any]:
-        """Read the whole of the reply that `open` gave."""
-        try:
-            content = await reply.read_all()
-        except LimitError as error:
-            error.add_note("toolwire.runtime.openapi.download streams a body of any size.")
-            raise
-        return RawResponse(reply.status, reply.headers, content, self.parser, reply.secrets)
+        """Send the request and read the whole reply. A reply that breaks off may be retried."""
+        return await self._send(self._read, {})
 
     async def open(self, **default_headers: str) -> HttpReply:
         """Send the request, with retries, and return once a successful reply has begun."""
+
+        async def unread(reply: HttpReply) -> HttpReply:
+            return reply
+
+        return await self._send(unread, default_headers)
+
+    async def _read(self, reply: HttpReply) -> RawResponse[Any]:
+        async with reply:
+            try:
+                content = await reply.read_all()
+            except LimitError as error:
+                error.add_note("toolwire.runtime.openapi.download streams a body of any size.")
+                raise
+        return RawResponse(
+            reply.status, reply.headers, content, self.parser, reply.secrets, reply.url
+        )
+
+    async def _send(
+        self, receive: Callable[[HttpReply], Awaitable[T]], default_headers: dict[str, str]
+    ) -> T:
         client, call, options = self.client, self.call, self.options
         security = client._security if call.security is None else call.security
         credentials = await client._credentials.resolve(security)
@@ -191,22 +201,29 @@ class Exchange:
             call, options, base_url, headers | client._headers, credentials, stream=self.stream
         )
         secrets = [parameter.value for parameter in credentials.parameters]
+
+        def on_success(reply: HttpReply) -> Awaitable[T]:
+            reply.secrets += secrets
+            self._notify(reply)
+            return receive(reply)
+
         try:
-            reply = await self._transport().open(request)
+            return await self._transport().call(request, on_success)
         except ToolwireError as error:
             redact(error, secrets)
             if isinstance(error, ProviderError):
                 _add_detail(error, call.errors)
             raise
-        reply.secrets += secrets
-        reply.on_progress = options.get("on_download")
+
+    def _notify(self, reply: HttpReply) -> None:
+        """Connect the caller's callbacks to a reply that has begun."""
+        reply.on_progress = self.options.get("on_download")
         try:
-            if "on_reply" in options:
-                options["on_reply"](reply.status, reply.headers)
+            if "on_reply" in self.options:
+                self.options["on_reply"](reply.status, reply.headers)
         except BaseException:
             reply.close()
             raise
-        return reply
 
     def _transport(self) -> Transport:
         """The client's transport, with this call's own timeout and retries."""

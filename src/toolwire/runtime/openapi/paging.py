@@ -98,29 +98,29 @@ class Pager:
         self._count += len(items)
         return typed
 
-    def advance(self, page: RawResponse[Any], url: str) -> None:
-        """Set `call` for the page after `page`, which came from `url`."""
+    def advance(self, page: RawResponse[Any]) -> None:
+        """Set `call` for the page after `page`."""
         paging, call = self._paging, self.call
         more = _at(self._data, paging.more) if paging.more else None
-        position = None if more is False else self._next_position(page, url)
+        position = None if more is False else self._next_position(page)
         if call is None or position in (None, ""):
             if more is True:
                 raise PaginationError("The server says that there are more items, but not where.")
             self.call = None
             return
         if paging.style == "link":
-            self._visited.add(url)
+            self._visited.add(page.url)
         if str(position) in self._visited:
             raise PaginationError(f"The server repeated a {paging.style}, which would never end.")
         self._visited.add(str(position))
         self._position = position
         self.call = _call_at(paging, call, position)
 
-    def _next_position(self, page: RawResponse[Any], url: str) -> Any:
+    def _next_position(self, page: RawResponse[Any]) -> Any:
         paging, data, items = self._paging, self._data, self._items
         if paging.style == "link":
             link = _at(data, paging.next) if paging.next else _next_link(page)
-            return _absolute(str(link), url) if link else None
+            return _absolute(str(link), page.url) if link else None
         if paging.style == "cursor":
             if paging.item_key:
                 return _at(items[-1], (paging.item_key,)) if items else None

@@ -33,6 +33,7 @@ class RawResponse(Generic[T]):
         headers: Names are case-insensitive.
         content: The body, after any decompression.
         secrets: What was sent that may be a credential, and must not show in an error.
+        url: The address that answered, after any redirects. Its query may hold credentials.
     """
 
     status: int
@@ -40,6 +41,7 @@ class RawResponse(Generic[T]):
     content: bytes = field(repr=lambda content: f"<{len(content)} bytes>")
     _parser: Callable[["RawResponse[T]"], T] = field(repr=False)
     secrets: list[str] = field(repr=False)
+    url: str = field(repr=False)
 
     def parse(self) -> T:
         """The body, as the method would have returned it.

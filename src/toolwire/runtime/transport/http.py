@@ -99,18 +99,18 @@ class Transport:
         """Close the connections, unless the session was given."""
         await self.connections.close()
 
-    async def open(self, request: HttpRequest) -> HttpReply:
-        """Send `request`, with retries, and give a successful reply to use in `async with`."""
+    async def call(self, request: HttpRequest, receive: Callable[[HttpReply], Awaitable[T]]) -> T:
+        """Send `request` and `receive` its successful reply, with retries if either fails."""
         budget = self.budget(repeatable=request.repeatable)
         while True:
             try:
-                return await self.send(request, budget.deadline)
+                return await receive(await self.send(request, budget.deadline))
             except ToolwireError as error:
                 if not _can_resend(request) or not await budget.retry(error):
                     raise
 
     async def send(self, request: HttpRequest, deadline: float) -> HttpReply:
-        """Like `open`, but with no retries."""
+        """Send `request` with no retries, and give a successful reply to use in `async with`."""
         for _ in range(_MAX_REDIRECTS + 1):
             reply = await self._exchange(request, deadline)
             log.debug("%r: %d", request, reply.status)
