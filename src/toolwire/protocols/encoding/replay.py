@@ -15,7 +15,6 @@ ANY_PROVIDER = "*"
 FIELDS, BLOCK = "imported_fields", "imported_block"
 
 _CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")
-_WIRE = "toolwire.wire."  # Another protocol's options are a mistake, and stay an error.
 
 
 def is_for(target: Target, replay: Replay) -> bool:
