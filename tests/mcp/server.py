@@ -29,6 +29,7 @@ def act(arguments, params, tools):
     if "tools" in arguments:
         tools[:] = arguments["tools"]
         notify("notifications/tools/list_changed")
+    print(arguments.get("stdout", ""), end="", flush=True)
     time.sleep(arguments.get("sleep", 0))
     if arguments.get("kill"):
         os.kill(os.getpid(), signal.SIGKILL)

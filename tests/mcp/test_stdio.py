@@ -33,6 +33,13 @@ async def test_a_death_ends_every_call_with_the_status_and_last_output(serve, ho
         assert str(error).endswith("Its last output:\n  a\n  no disk ***")
 
 
+async def test_a_death_in_the_middle_of_a_reply_is_a_death(serve):
+    async with connect(serve()) as tools:
+        with pytest.raises(TransportError, match="exited with status 4") as raised:
+            await call(tools, stdout='{"jsonrpc": "2.0", "id', stderr="\x1b[2Jno disk", exit=4)
+    assert str(raised.value).endswith(r"\x1b[2Jno disk")
+
+
 async def test_a_child_that_holds_the_pipes_neither_hides_a_death_nor_outlives_it(serve, tmp_path):
     os.mkfifo(fifo := tmp_path / "fifo")
     held = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)  # It ends when its last writer does.

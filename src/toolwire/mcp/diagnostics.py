@@ -67,7 +67,7 @@ class Diagnostics:
         if self._reader and self._reader.is_alive():
             await asyncio.to_thread(self._reader.join, _DRAIN_SECONDS)
         lines = (*self._lines, self.excerpt(self._unfinished))
-        said = "".join(f"\n  {line}" for line in lines if line)
+        said = "".join(f"\n  {_printable(line)}" for line in lines if line)
         return f" Its last output:{said}" if said else ""
 
     def malformed(self, reply: str) -> MalformedReplyError:
@@ -87,6 +87,11 @@ class Diagnostics:
     def redacted(self, error: ToolwireError) -> ToolwireError:
         """`error`, without any secret that the server echoed."""
         return redact(error, self._secrets)
+
+
+def _printable(text: str) -> str:
+    """`text` with control characters escaped, since an error may be shown in a terminal."""
+    return "".join([c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text])
 
 
 def _secrets(server: Server) -> set[str]:

@@ -64,6 +64,14 @@ class ReplyReader:
             self._settle_unclaimed()
         self._append(rest)
 
+    def finish(self) -> Iterator[types.JSONRPCMessage]:
+        """The last message, if it lacks only its newline.
+
+        Half a message rejects no request: the server has died, and its exit status says more.
+        """
+        self._waiting.clear()
+        return self.feed(b"\n")
+
     def _append(self, data: bytes) -> None:
         self._line += data
         if self._overflowed or len(self._line) > self._max_bytes:

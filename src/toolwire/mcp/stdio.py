@@ -119,7 +119,7 @@ class _Pipes:
                     # Reading goes on after the session, or a full pipe would keep it from exiting.
                     with suppress(*_PIPE_ERRORS):
                         await inbox.send(SessionMessage(message))
-            for message in replies.feed(b"\n"):
+            for message in replies.finish():
                 await inbox.send(SessionMessage(message))
 
     async def _write(self) -> None:
