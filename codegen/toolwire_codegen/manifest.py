@@ -65,6 +65,8 @@ def _parsed(data: Any, out: Path) -> Manifest:
         return Manifest(Options(legacy=True), recover_package(out, methods, classes))
     if data["version"] > VERSION:
         raise CodegenError(f"{out / MANIFEST} is from a newer toolwire. Upgrade to regenerate.")
+    if not isinstance(names, dict):
+        raise TypeError("cattrs would take a list for an object without keys")
     return cattrs.structure(data, Manifest)
 
 

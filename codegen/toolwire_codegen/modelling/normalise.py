@@ -139,8 +139,8 @@ class Normaliser:
         node = site.node
         if "$recursiveRef" in node or "$dynamicRef" in node:
             return self._enclosing(node)
-        parents = [m for m in node["allOf"].elements() if schema.affects_type(m)]
-        untyped = [m for m in node["allOf"].elements() if not schema.affects_type(m)]
+        parents = [m for m in node.listed("allOf") if schema.affects_type(m)]
+        untyped = [m for m in node.listed("allOf") if not schema.affects_type(m)]
         adds = schema.has_structure(node) or schema.branches(node)
         if len(parents) + bool(node.text("$ref")) == 1 and not adds:
             inline = parents and not parents[0].text("$ref")
@@ -174,7 +174,7 @@ class Normaliser:
             return []
         seen.add(node.place)
         parents = [self._site(node.target())] if node.text("$ref") else []
-        parents += [site.child(member) for member in node["allOf"].elements()]
+        parents += [site.child(member) for member in node.listed("allOf")]
         return [*(part for parent in parents for part in self._flatten(parent, seen)), site]
 
     def _all_of(
@@ -276,7 +276,7 @@ class Normaliser:
     def _array(self, parts: list[Site]) -> Shape:
         for part in reversed(parts):
             items = part.node["items"]
-            listed = part.node["prefixItems"].elements() + items.elements()
+            listed = part.node.listed("prefixItems") + items.elements()
             listed += [items] if isinstance(items.value, dict) else []
             if listed:
                 return Array(union(self._shape(part.item(node)) for node in listed))

@@ -89,7 +89,7 @@ def children(named: list[tuple[str, Node]]) -> dict[Place, list[Node]]:
     for _, child in named:
         pending, seen = [child], {child.place}
         while pending:
-            for member in pending.pop()["allOf"].elements():
+            for member in pending.pop().listed("allOf"):
                 if member.text("$ref") and (parent := member.target()).place not in seen:
                     seen.add(parent.place)
                     pending.append(parent)
@@ -100,7 +100,7 @@ def children(named: list[tuple[str, Node]]) -> dict[Place, list[Node]]:
 
 def note_untyped(node: Node, declared: Collection[str]) -> None:
     """Add a note for each property that the class can hold only untyped, in `extra`."""
-    for entry in node["required"].elements():
+    for entry in node.listed("required"):
         if (key := str(entry.value)) not in declared:
             entry.note(f"typed as Any, in `extra`: {key!r} is required and never defined")
     for key in ("additionalProperties", "patternProperties"):
@@ -141,13 +141,17 @@ def is_secret(nodes: Iterable[Node]) -> bool:
             seen.add(node.place)
             pending += [node.target()] if node.text("$ref") else []
             pending += [node[key] for key in ("items", "additionalProperties") if node.get(key)]
-            pending += [m for key in _COMBINATORS if key in node for m in node[key].elements()]
+            pending += [m for key in _COMBINATORS if key in node for m in node.listed(key)]
     return False
 
 
 def values(node: Node) -> list[Any]:
     """A schema's `const` or `enum` values."""
-    return [node.get("const")] if "const" in node else [v.value for v in node["enum"].elements()]
+    return [node.get("const")] if "const" in node else _as_list(node.get("enum"))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list) else []
 
 
 def has_structure(node: Node) -> bool:
@@ -164,7 +168,9 @@ def affects_type(node: Node) -> bool:
 
 def branches(node: Node) -> list[Node]:
     """A schema's `oneOf` or `anyOf` variants, or none if they only add rules like `required`."""
-    listed = node["oneOf"].elements() or node["anyOf"].elements()
+    listed = node.listed("oneOf") or node.listed("anyOf")
+    if not listed:
+        return []
     real = [b for b in listed if affects_type(b) or is_null(b)]
     if node.get("properties") and all(_only_constrains(b, node) for b in listed):
         return []
@@ -179,12 +185,12 @@ def _only_constrains(branch: Node, parent: Node) -> bool:
 
 def required(nodes: Sequence[Node]) -> set[str]:
     """The keys that any of `nodes` requires."""
-    return {str(key.value) for node in nodes for key in node["required"].elements()}
+    return {str(key) for node in nodes for key in _as_list(node.get("required"))}
 
 
 def variant_word(branch: Node) -> str:
     """A word to name an inline variant: its tag, title, `$ref` or first (required) key."""
-    parts = [branch, *branch["allOf"].elements()]
+    parts = [branch, *branch.listed("allOf")]
     properties = {key: node for part in parts for key, node in part["properties"].items()}
     for key in sorted(properties, key=lambda key: key != "type"):
         listed = values(properties[key])
@@ -201,7 +207,7 @@ def variant_word(branch: Node) -> str:
 
 def description(node: Node) -> str:
     """A schema's description, or else that of its only non-null subschema."""
-    inner = node["anyOf"].elements() + node["oneOf"].elements() + node["allOf"].elements()
+    inner = node.listed("anyOf") + node.listed("oneOf") + node.listed("allOf")
     inner = [branch for branch in inner if not is_null(branch)]
     text = node.text("description") or (inner[0].text("description") if len(inner) == 1 else "")
     return f"{text}\n\nDeprecated.".strip() if node.flag("deprecated") else text

@@ -12,7 +12,7 @@ from toolwire_codegen.reading.document import Node
 Value: TypeAlias = str | int | bool
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Scalar:
     """A JSON Schema type name, or `any`, `unknown` (a variant), `binary` (a file) or `bytes`.
 
@@ -116,6 +116,8 @@ def union(shapes: Iterable[Shape], *, extensible: bool = False) -> Shape:
     for shape in shapes:
         extensible |= isinstance(shape, Union) and shape.extensible
         members += shape.members if isinstance(shape, Union) else [shape]
+    if len(members) == 1 and not extensible:
+        return members[0]
     if not members or ANY in members:
         return ANY
     enums = [member for member in members if isinstance(member, Enum)]

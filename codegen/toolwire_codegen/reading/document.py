@@ -87,6 +87,10 @@ class Node:
     def __getitem__(self, key: str) -> Node:
         return Node(self.document, self.get(key), (*self.place, key))
 
+    def listed(self, key: str) -> list[Node]:
+        """The items of the array under `key`."""
+        return self[key].elements() if key in self else []
+
     def __contains__(self, key: str) -> bool:
         return isinstance(self.value, dict) and key in self.value
 
@@ -96,12 +100,12 @@ class Node:
 
     def text(self, key: str) -> str:
         """The value of a key if it is text, and otherwise the empty string."""
-        value = self.get(key)
+        value = self.value.get(key) if isinstance(self.value, dict) else None
         return value if isinstance(value, str) else ""
 
     def flag(self, key: str) -> bool:
         """Whether a key's value is `true` or the string `"true"`."""
-        return self.get(key) is True or self.get(key) == "true"
+        return (value := self.get(key)) is True or value == "true"
 
     def items(self) -> Iterator[tuple[str, Node]]:
         """The members of an object."""

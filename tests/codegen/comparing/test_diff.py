@@ -181,3 +181,96 @@ def test_drift_needs_a_reason_for_each_conflict_and_no_more(tmp_path, monkeypatc
     status, out = drift("* Thing.*", "request Thing.gone: field-removed")
     assert status == 1
     assert "no longer conflicts" in out
+
+
+@pytest.mark.parametrize(
+    ("loose", "tight"),
+    [
+        (TEXT | {"maxLength": 500}, TEXT | {"maxLength": 100}),
+        (TEXT | {"minLength": 0}, TEXT | {"minLength": 1}),
+        (TEXT, TEXT | {"pattern": "^a"}),
+        (TEXT, TEXT | {"format": "uuid"}),
+        (INTEGER | {"format": "int64"}, INTEGER | {"format": "int32"}),
+        (NUMBER | {"minimum": 0}, NUMBER | {"exclusiveMinimum": 0}),
+        (NUMBER | {"maximum": 1}, NUMBER | {"maximum": 1, "exclusiveMaximum": True}),
+        (NUMBER | {"multipleOf": 0.1}, NUMBER | {"multipleOf": 0.3}),
+        ({"items": TEXT}, {"items": TEXT, "uniqueItems": True}),
+        ({"items": TEXT}, {"items": {"allOf": [TEXT, {"maxLength": 3}]}}),
+        (
+            {"anyOf": [TEXT | {"maxLength": 9}, {"type": "null"}]},
+            TEXT | {"maxLength": 3, "nullable": True},
+        ),
+    ],
+)
+def test_a_tighter_limit_breaks_requests_and_a_looser_one_responses(diff, loose, tight):
+    def judged(old, new):
+        changes = diff(echo(obj(a=old)), echo(obj(a=new)))
+        return sorted((c["direction"], c["kind"], c["breaking"]) for c in changes)
+
+    kind = "limit-tightened"
+    assert judged(loose, tight) == [("request", kind, True), ("response", kind, False)]
+    kind = "limit-loosened"
+    assert judged(tight, loose) == [("request", kind, False), ("response", kind, True)]
+
+
+def searching(schema, name="q", responses=None):
+    parameters = [{"name": name, "in": "query", "schema": schema}]
+    get = {"operationId": "find", "parameters": parameters, "responses": responses or {}}
+    return document(paths={"/a": {"get": get}})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ({"pattern": "a"}, {"pattern": "b"}, [('pattern was "a", and is now "b"', True)]),
+        ({"default": 10}, {"default": 20}, [("the default was 10, and is now 20", True)]),
+        ({}, {"default": 20}, [("the default was not set, and is now 20", False)]),
+        (INTEGER | {"minimum": 1}, INTEGER | {"exclusiveMinimum": 0, "format": "int64"}, []),
+    ],
+)
+def test_a_parameters_limits_and_default_are_compared(diff, old, new, found):
+    assert [(c["message"], c["breaking"]) for c in diff(searching(old), searching(new))] == found
+
+
+@pytest.mark.parametrize(("remains", "breaks"), [("200", False), ("204", True)])
+def test_a_removed_success_breaks_only_if_its_body_goes_with_it(diff, remains, breaks):
+    both = {"200": content(TEXT), "204": {}}
+    old, new = (searching(TEXT, responses=r) for r in (both, {remains: both[remains]}))
+    assert [(c["kind"], c["breaking"]) for c in diff(old, new)] == [("response-removed", breaks)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        (
+            echo(obj(a=TEXT)),
+            echo(obj(a=TEXT), "Item"),
+            {"models.Thing": "models.Item has the same"},
+        ),
+        (echo(obj(aB=TEXT)), echo(obj(a_b=TEXT, aB=TEXT)), {}),
+        (echo(obj(a=TEXT, b=TEXT)), echo(obj(a=TEXT)), {"models.Thing.b": "the field would go"}),
+        (echo(one_of("a")), echo(one_of("a", "b")), {"models.Thing": "would be an alias"}),
+        (searching(TEXT), document(), {"client.find": "the method would go"}),
+        (searching(TEXT, "aB"), searching(TEXT, "a_b"), {"client.find(a_b=)": "for query a_b"}),
+    ],
+)
+def test_with_a_package_the_names_that_it_would_lose_are_listed(
+    tmp_path, capsys, diff, old, new, lost
+):
+    assert run("generate", save(tmp_path / "old.json", old), "--out", tmp_path / "api") == 0
+    capsys.readouterr()
+    changes = diff(old, new, "--package", tmp_path / "api")
+    found = {c["subject"]: c["message"] for c in changes if c["direction"] == "python"}
+    assert found.keys() == lost.keys()
+    assert all(text in found[name] for name, text in lost.items())
+
+
+def test_the_package_of_a_target_is_found_by_its_document(tmp_path, monkeypatch, capsys, diff):
+    monkeypatch.chdir(tmp_path)
+    old = echo(obj(a=TEXT))
+    save(tmp_path / "old.json", old)
+    target = '[tool.toolwire-codegen.targets.a]\nspec = "old.json"\nout = "api"'
+    save(tmp_path / "pyproject.toml", target)
+    assert run("generate") == 0
+    capsys.readouterr()
+    assert [c["subject"] for c in diff(old, echo(obj(a=TEXT), "Item"))] == ["models.Thing"]
