@@ -4,12 +4,12 @@ Exit status: 0 for success, 1 for stale output, a breaking change or drift, and 
 """
 
 import argparse
+import atexit
 import gc
 import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 from toolwire.errors import ConfigurationError
@@ -25,30 +25,23 @@ _INTERRUPTED = 130  # The shell convention for Ctrl-C: 128 + SIGINT.
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    if argv is None:
+        # The process is ours. It builds millions of objects and drops few, so searching for cycles
+        # only costs time, while it runs and again when it exits.
+        gc.disable()
+        atexit.register(gc.freeze)
     args = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # Commands import lazily, so that a missing `codegen` extra gets a clear message.
-        with needs_extra("codegen"), _without_garbage_collection():
+        with needs_extra("codegen"):
             return int(args.run(args))
     except (CodegenError, ConfigurationError) as error:
         print(f"error: {printable(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return _INTERRUPTED
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """A run builds millions of objects and drops few, so searching for cycles only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -7,7 +7,6 @@ from typing import Any
 
 from toolwire_codegen.errors import CodegenError, Note
 from toolwire_codegen.reading.document import Document
-from toolwire_codegen.reading.overlay import apply_overlay
 from toolwire_codegen.reading.parse import parse_file, unshared
 
 _MAX_VERSION_SHOWN = 20  # Characters quoted in an error message.
@@ -23,6 +22,8 @@ def load(path: Path, overlays: Sequence[Path] = (), ref_root: Path | None = None
         raise CodegenError(f"{path}{problem}")
     document = Document(path, unshared(data) if overlays else data, ref_root or path.parent, notes)
     for overlay in overlays:
+        from toolwire_codegen.reading.overlay import apply_overlay  # JSONPath is slow to import.
+
         apply_overlay(document, overlay)
     for key in ("paths", "components"):
         document.root[key].expect(dict)

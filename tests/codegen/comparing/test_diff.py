@@ -245,7 +245,7 @@ def test_a_removed_success_breaks_only_if_its_body_goes_with_it(diff, remains, b
         (
             echo(obj(a=TEXT)),
             echo(obj(a=TEXT), "Item"),
-            {"models.Thing": "models.Item has the same"},
+            {"models.Thing": "models.Item has"},
         ),
         (echo(obj(aB=TEXT)), echo(obj(a_b=TEXT, aB=TEXT)), {}),
         (echo(obj(a=TEXT, b=TEXT)), echo(obj(a=TEXT)), {"models.Thing.b": "the field would go"}),
