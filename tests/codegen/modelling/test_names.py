@@ -200,8 +200,7 @@ def with_target(tmp_path, monkeypatch):
 def test_a_target_renames_methods_and_classes(tmp_path, with_target, exists):
     assert not exists or with_target("") == 0
     settings = (
-        'rename-methods = {getA = "first"}\n'
-        'rename-classes = {Job = "Task", JobTarget = "To"}'
+        'rename-methods = {getA = "first"}\nrename-classes = {Job = "Task", JobTarget = "To"}'
     )
     assert with_target(settings) == 0
     api = imported(tmp_path / "api")
