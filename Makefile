@@ -49,6 +49,7 @@ drift: $(VENV)/.dev
 # The peers are heavy and pin their own dependencies, so they get an environment of their own.
 bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.compare $(ARGS)
+	.venv-bench/bin/python -m benchmarks.long_run
 	.venv-bench/bin/python -m benchmarks.scaling
 
 bench-durable: $(VENV)/.dev

@@ -2,12 +2,10 @@
 
 import argparse
 import compileall
-import os
-import subprocess
-import sys
 from collections import defaultdict
 
 from benchmarks.clients import NAMES
+from benchmarks.processes import figures_from
 from benchmarks.server import serving
 from benchmarks.worker import WORKLOADS
 
@@ -15,20 +13,10 @@ from benchmarks.worker import WORKLOADS
 ROWS = {
     "burst": ("10,000 deltas, µs each", 1e6, 4),
     "paced": ("100 paced streams, µs a delta", 1e6, 2),
-    "request": ("200 messages, 50 tools, ms", 1e3, 6),
-    "start": ("Start to first answer, s", 1, 3.5),
+    "request": ("200 messages, 50 tools, ms", 1e3, 4),
+    "start": ("Start to first answer, s", 1, 3),
     "memory": ("Memory after it, MB", 1, None),
 }
-
-
-def work(client, workload, protocol, url):
-    environment = {**os.environ, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "NO_PROXY": "127.0.0.1"}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    command = [sys.executable, "-m", "benchmarks.worker", client, workload, protocol, url]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
-    if done.returncode:
-        sys.exit(f"{client} failed on {workload}:\n{done.stderr}")
-    return [float(figure) for figure in done.stdout.splitlines()[-1].split()]
 
 
 def verdict(row, figures):
@@ -51,14 +39,13 @@ def main():
     with serving(recorded=True) as url, serving() as live_url:
         for protocol in args.protocols:
             for client in args.clients:  # Leaves its bytecode compiled and its files cached.
-                work(client, "start", protocol, url)
+                figures_from("benchmarks.worker", client, "start", protocol, url)
             seen = defaultdict(lambda: defaultdict(list))
             # Clients take turns, and noise only ever adds, so each one's best round counts.
             for workload in args.workloads:
                 for client in args.clients * args.rounds:
-                    figures = work(
-                        client, workload, protocol, live_url if workload == "paced" else url
-                    )
+                    server = live_url if workload == "paced" else url
+                    figures = figures_from("benchmarks.worker", client, workload, protocol, server)
                     for row, figure in zip((workload, "memory"), figures, strict=False):
                         seen[row][client].append(figure)
             print(f"\n| {protocol} | {' | '.join(args.clients)} | against the fastest peer |")

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 
 from yarl import URL
 
-from benchmarks.workloads import words
+from benchmarks import realism, workloads
 from toolwire import testing
 
 FAULTS = {
@@ -58,13 +58,35 @@ async def record(url):
     return URL(url).with_port(front.sockets[0].getsockname()[1])
 
 
+async def agent_step(body, steps):
+    """The next reply of a long run, once the request is found to hold every result so far."""
+    history = body.get("input") or body["messages"]
+    results = [item["output"] for item in history if item.get("type") == "function_call_output"]
+    results += [item["content"] for item in history if item.get("role") == "tool"]
+    blocks = [b for item in history if isinstance(item.get("content"), list) for b in item["content"]]
+    results += [block["content"] for block in blocks if block["type"] == "tool_result"]
+    assert len(body["tools"]) == len(workloads.real_tools())
+    for step, result in enumerate(results):
+        text = result if isinstance(result, str) else result[0]["text"]
+        if text != await workloads.result(*workloads.call(step)):
+            return testing.Reply(f"Result {step} was wrong.")
+    if len(results) == steps - 1:
+        return testing.Reply(workloads.final_answer(steps))
+    reasoning = "The next item is needed." if "input" in body else ""
+    return testing.Reply(reasoning=reasoning, calls=[testing.Call(*workloads.call(len(results)))])
+
+
 async def main():
+    realism.install()
+
     def answer(request):
         server.requests.clear()
         server.forget()
         assert request.json["stream"]
         kind, deltas, gap_ms = request.json["model"].split("-")
-        text = words(int(deltas))
+        if kind == "agent":
+            return agent_step(request.json, int(deltas))
+        text = workloads.words(int(deltas))
         if kind == "call":
             return testing.Reply(calls=[testing.Call("save", json.dumps({"text": "".join(text)}))])
         drip = testing.Drip(delay=int(gap_ms) / 1000) if int(gap_ms) else None

@@ -1,5 +1,15 @@
 """What the benchmarks send and expect. A model's name tells the server what to answer."""
 
+import json
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+CORPUS = Path(os.environ.get("TOOLWIRE_REFERENCE", "../shared"), "tool-schemas", "mcp-tools.jsonl")
+
+_LISTING = "".join(f'{n:3}  print("The quick brown fox jumps over it.")\n' for n in range(82))
+
 
 def model_name(deltas, gap_ms=0, kind="text"):
     return f"{kind}-{deltas}-{gap_ms}"
@@ -30,3 +40,44 @@ def tools(count):
         {"name": f"tool_{n}", "description": f"Searches source {n}.", "parameters": schema}
         for n in range(count)
     ]
+
+
+# The long run
+
+
+@cache
+def real_tools(count=50):
+    """Tools from all over the reference corpus, or made-up ones where that is absent."""
+    if not CORPUS.exists():
+        return tools(count)
+    found = {}
+    for line in CORPUS.read_bytes().splitlines():
+        tool = json.loads(line)
+        name, schema = tool["name"], tool["input_schema"]
+        if re.fullmatch(r"[\w-]{1,64}", name) and schema.get("type") == "object":
+            description = tool.get("description") or name
+            found[name] = {"name": name, "description": description, "parameters": schema}
+    return list(found.values())[:: len(found) // count][:count]
+
+
+@cache
+def call(step):
+    """The name and arguments of a step's call. It is to a tool that requires only plain strings."""
+
+    def is_callable(schema):
+        required = [schema["properties"][name] for name in schema.get("required", ())]
+        plain = {"type", "description", "title"}
+        return required and all(p.get("type") == "string" and p.keys() <= plain for p in required)
+
+    usable = [tool for tool in real_tools() if is_callable(tool["parameters"])]
+    tool = usable[step % len(usable)]
+    return tool["name"], dict.fromkeys(tool["parameters"]["required"], f"item {step}")
+
+
+async def result(name, arguments):
+    """What every tool returns: 4 kB, with quotes and line breaks to escape."""
+    return f"{name} {' '.join(arguments.values())}\n{_LISTING}"
+
+
+def final_answer(steps):
+    return f"All {steps - 1} results were right."

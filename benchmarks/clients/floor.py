@@ -10,11 +10,10 @@ from benchmarks.clients import openai_arguments
 
 @asynccontextmanager
 async def connect(url, protocol, turns, tools):
-    arguments = openai_arguments(protocol, turns, tools)
     url += "/responses" if protocol == "responses" else "/chat/completions"
 
     async def ask(model):
-        text, rest = [], b""
+        text, rest, arguments = [], b"", openai_arguments(protocol, turns, tools)
         async with session.post(url, data=orjson.dumps({"model": model, **arguments})) as response:
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")

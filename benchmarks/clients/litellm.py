@@ -7,7 +7,6 @@ from benchmarks.clients import openai_arguments, openai_text
 
 @asynccontextmanager
 async def connect(url, protocol, turns, tools):
-    arguments = {"api_base": url, "api_key": "dummy", **openai_arguments(protocol, turns, tools)}
     create = litellm.aresponses if protocol == "responses" else litellm.acompletion
 
     known = set()
@@ -21,6 +20,7 @@ async def connect(url, protocol, turns, tools):
             }
             litellm.register_model({f"openai/{model}": facts, model: facts})
             known.add(model)
+        arguments = {"api_base": url, "api_key": "dummy", **openai_arguments(protocol, turns, tools)}
         return await openai_text(protocol, await create(model=f"openai/{model}", **arguments))
 
     yield ask

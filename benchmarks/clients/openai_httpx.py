@@ -7,9 +7,8 @@ from benchmarks.clients import openai_arguments, openai_text
 
 @asynccontextmanager
 async def connect(url, protocol, turns, tools, http_client=None):
-    arguments = openai_arguments(protocol, turns, tools)
-
     async def ask(model):
+        arguments = openai_arguments(protocol, turns, tools)
         api = client.responses if protocol == "responses" else client.chat.completions
         return await openai_text(protocol, await api.create(model=model, **arguments))
 

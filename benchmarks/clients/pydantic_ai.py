@@ -10,9 +10,8 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.tools import ToolDefinition
 
 
-@asynccontextmanager
-async def connect(url, protocol, turns, tools):
-    provider, history = OpenAIProvider(api_key="dummy", base_url=url), []
+def conversation(turns):
+    history = []
     for question, call_id, name, arguments, result, answer in turns:
         history += [
             m.ModelRequest([m.UserPromptPart(question)]),
@@ -20,7 +19,12 @@ async def connect(url, protocol, turns, tools):
             m.ModelRequest([m.ToolReturnPart(name, result, call_id)]),
             m.ModelResponse([m.TextPart(answer)]),
         ]
-    history.append(m.ModelRequest([m.UserPromptPart("Go on.")]))
+    return [*history, m.ModelRequest([m.UserPromptPart("Go on.")])]
+
+
+@asynccontextmanager
+async def connect(url, protocol, turns, tools):
+    provider = OpenAIProvider(api_key="dummy", base_url=url)
     parameters = ModelRequestParameters(
         function_tools=[
             ToolDefinition(
@@ -36,7 +40,7 @@ async def connect(url, protocol, turns, tools):
             models[model] = kind(model, provider=provider)
         text = []
         async with model_request_stream(
-            models[model], history, model_request_parameters=parameters
+            models[model], conversation(turns), model_request_parameters=parameters
         ) as stream:
             async for event in stream:
                 if isinstance(event, m.PartStartEvent):
