@@ -51,6 +51,7 @@ bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.compare $(ARGS)
 	.venv-bench/bin/python -m benchmarks.long_run
 	.venv-bench/bin/python -m benchmarks.scaling
+	.venv-bench/bin/python -m benchmarks.generated
 
 bench-durable: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.durable $(ARGS)

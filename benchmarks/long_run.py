@@ -38,7 +38,8 @@ def main():
     parser.add_argument("--worker", nargs=3, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.worker:
-        return asyncio.run(measure(*args.worker))
+        asyncio.run(measure(*args.worker))
+        return
     source = "from MCP servers" if workloads.CORPUS.exists() else "made up, for want of the corpus"
     print(f"\n{STEPS} steps with 4 kB results and {len(workloads.real_tools())} tools, {source}.")
     print(f"\n| ms a step | {' | '.join(args.clients)} | toolwire over the floor |")
@@ -48,7 +49,9 @@ def main():
         with serving(recorded=True) as url:
             for client in args.clients * args.rounds:
                 if protocol in PROTOCOLS[client]:
-                    [seconds] = figures_from("benchmarks.long_run", "--worker", client, protocol, url)
+                    [seconds] = figures_from(
+                        "benchmarks.long_run", "--worker", client, protocol, url
+                    )
                     best[client] = min(seconds * 1e3, best.get(client, float("inf")))
         cells = [f"{best[client]:.3g}" if client in best else "" for client in args.clients]
         both = {"floor", "toolwire"} <= best.keys()

@@ -63,7 +63,9 @@ async def agent_step(body, steps):
     history = body.get("input") or body["messages"]
     results = [item["output"] for item in history if item.get("type") == "function_call_output"]
     results += [item["content"] for item in history if item.get("role") == "tool"]
-    blocks = [b for item in history if isinstance(item.get("content"), list) for b in item["content"]]
+    blocks = [
+        b for item in history if isinstance(item.get("content"), list) for b in item["content"]
+    ]
     results += [block["content"] for block in blocks if block["type"] == "tool_result"]
     assert len(body["tools"]) == len(workloads.real_tools())
     for step, result in enumerate(results):

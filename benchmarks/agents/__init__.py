@@ -2,7 +2,7 @@
 
 `connect(url, protocol, tools)` is an async context manager that gives `run(model)`, which runs the
 loop to its end with streamed replies, and returns the final text. Every request has the whole
-history. `tools` are as `workloads.real_tools` gives them, and all are answered by `workloads.result`.
+history. `tools` are those of `workloads.real_tools`, and `workloads.result` answers them all.
 """
 
 # The protocols that each can speak.

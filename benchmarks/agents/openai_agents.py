@@ -1,9 +1,9 @@
 import json
 from contextlib import asynccontextmanager
 
-import agents
 import openai
 
+import agents
 from benchmarks import workloads
 from benchmarks.agents import MAX_STEPS, PROMPT
 
@@ -24,7 +24,9 @@ async def connect(url, protocol, tools):
 
     async def run(model):
         settings = agents.ModelSettings(store=False)
-        agent = agents.Agent("bench", model=kind(model, client), tools=tools, model_settings=settings)
+        agent = agents.Agent(
+            "bench", model=kind(model, client), tools=tools, model_settings=settings
+        )
         result = agents.Runner.run_streamed(agent, PROMPT, max_turns=MAX_STEPS)
         async for _ in result.stream_events():
             pass

@@ -1,9 +1,9 @@
 """One module a client. Each has the same function:
 
 `connect(url, protocol, turns, tools)` is an async context manager that gives `ask(model)`, which
-streams one answer and returns its text. `turns` and `tools` are as `workloads` makes them. The tools
-are put into the client's own types once. The messages are built anew for each call, as by a web
-backend that reads them from its database.
+streams one answer and returns its text. `turns` and `tools` are as `workloads` makes them. The
+tools are put into the client's own types once. The messages are built anew for each call, as by a
+web backend that reads them from its database.
 """
 
 NAMES = ["floor", "toolwire", "openai_httpx", "openai_aiohttp", "litellm", "pydantic_ai"]

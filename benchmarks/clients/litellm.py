@@ -20,7 +20,11 @@ async def connect(url, protocol, turns, tools):
             }
             litellm.register_model({f"openai/{model}": facts, model: facts})
             known.add(model)
-        arguments = {"api_base": url, "api_key": "dummy", **openai_arguments(protocol, turns, tools)}
+        arguments = {
+            "api_base": url,
+            "api_key": "dummy",
+            **openai_arguments(protocol, turns, tools),
+        }
         return await openai_text(protocol, await create(model=f"openai/{model}", **arguments))
 
     yield ask

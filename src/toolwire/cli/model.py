@@ -9,7 +9,7 @@ from attrs import asdict
 
 from toolwire import providers
 from toolwire.cli.terminal import printable
-from toolwire.client.prepare import carries_strict
+from toolwire.client.offering import carries_strict
 from toolwire.profiles import Profile
 from toolwire.runtime.jsonio import JsonObject
 

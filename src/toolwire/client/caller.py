@@ -9,6 +9,7 @@ from toolwire.client.policies import apply_policies
 from toolwire.client.prepare import Policy, plan
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
+from toolwire.core.reuse import Memo
 from toolwire.providers.base import Model
 from toolwire.runtime.transport.http import Transport
 
@@ -24,12 +25,14 @@ class Caller:
         transport: Transport,
         policies: Sequence[Policy],
         *,
+        memo: Memo | None = None,
         raw: bool = False,
         partial: bool = False,
         websocket: bool = False,
     ) -> None:
         self._transport = transport
         self._policies = policies
+        self._memo = memo
         self._extras = {"raw": raw, "partial": partial}
         self._first_model: Model | None = None
         self._socket: WebSocketChannel | None = None
@@ -54,7 +57,8 @@ class Caller:
         Args:
             stored: The messages before the request's, which the provider holds.
         """
-        planned = plan(model, request, (*self._policies, *last), stream=True, stored=stored)
+        policies = (*self._policies, *last)
+        planned = plan(model, request, policies, stream=True, stored=stored, memo=self._memo)
         self._first_model = self._first_model or model
         channel: Channel = over_http
         # A model that a hook brought in uses the WebSocket only if its protocol has one.
@@ -66,6 +70,11 @@ class Caller:
         """Send the whole history next time, because it no longer has the last reply as it came."""
         if self._socket:
             self._socket.forget()
+
+    def forget_work(self) -> None:
+        """Free what was kept for preparing later steps."""
+        if self._memo:
+            self._memo.clear()
 
     def closing(self, batches: Batches) -> Batches:
         """`batches`, closing any WebSocket after them."""

@@ -20,7 +20,7 @@ Channel: TypeAlias = Callable[[Transport, Plan, Reader, Budget], Reads]
 
 def over_http(transport: Transport, plan: Plan, reader: Reader, budget: Budget) -> Reads:
     """Post the prepared request."""
-    request = plan.http("POST", plan.prepared.url, plan.prepared.body)
+    request = plan.post()
     if creates_something(plan):
         request = evolve(request, repeatable=False)
     if plan.prepared.body.get("background") and plan.draft.stream:
@@ -79,4 +79,4 @@ async def resuming(
         query = {"stream": "true", "starting_after": str(reader.cursor)}
         query |= plan.draft.request.extra_query or {}
         path = plan.model.route.prefix + stored_path(reader.out.id)
-        request = plan.http("GET", extend_url(plan.model.provider.base_url, path, query))
+        request = plan.get(extend_url(plan.model.provider.base_url, path, query))

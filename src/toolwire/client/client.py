@@ -32,6 +32,7 @@ from toolwire.core.definitions import OutputT
 from toolwire.core.embeddings import Embeddings
 from toolwire.core.request import Request
 from toolwire.core.response import Response
+from toolwire.core.reuse import Memo
 from toolwire.errors import RequestError
 from toolwire.loop import RunState
 from toolwire.providers.base import Model
@@ -183,7 +184,7 @@ class Client:
             progress: Also yield `ToolProgress`, when a tool calls `ToolContext.report`.
             raw: As for `stream`, and so are `partial` and `websocket`.
         """
-        caller = self._caller(raw=raw, partial=partial, websocket=websocket)
+        caller = self._caller(Memo(), raw=raw, partial=partial, websocket=websocket)
         settings = LoopSettings(
             max_steps=max_steps,
             max_concurrent_tools=max_concurrent_tools,
@@ -199,8 +200,8 @@ class Client:
         driver = Driver(model, to_request(request), state, caller, settings)
         return Run(driver, caller.closing(driver.batches(self._tracer)))
 
-    def _caller(self, **features: bool) -> Caller:
-        return Caller(self._transport, self._policies, **features)
+    def _caller(self, memo: Memo | None = None, /, **features: bool) -> Caller:
+        return Caller(self._transport, self._policies, memo=memo, **features)
 
     # Other operations
 

@@ -8,11 +8,12 @@ one replaces the search tool. Each is then put in the target's dialect, and flat
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import evolve
 
 from toolwire.client.policies import searches_natively
+from toolwire.client.watching import watched_tools
 from toolwire.core.definitions import (
     AnyTool,
     ForcedTool,
@@ -27,9 +28,10 @@ from toolwire.core.messages import Message
 from toolwire.errors import RequestError
 from toolwire.protocols.decoding.assembler import Restore
 from toolwire.protocols.encoding.adapting import valid_text
-from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.encoding.draft import Draft, Scope, SentTool
 from toolwire.protocols.toolsets.deferring import (
     Named,
+    Tools,
     with_local_search,
     with_native_search,
     without_search,
@@ -39,6 +41,9 @@ from toolwire.providers.base import Model
 from toolwire.runtime import unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool, check_names
+
+if TYPE_CHECKING:
+    from toolwire.strict import Dialect
 
 # A tool's `options` cannot set these, or the policies would not see them.
 _OWN_FIELDS = frozenset({"name", "description", "strict", "parameters", "input_schema"})
@@ -67,10 +72,8 @@ def offer_tools(
         stored: The messages before the request's, which the provider holds.
     """
     max_length = model.protocol.max_name_length
-    tools = [taken for given in draft.request.tools if (taken := _for_target(draft, given))]
-    named = [tool for tool in tools if not isinstance(tool, HostedTool)]
-    specs = [tool.spec for tool in tools if isinstance(tool, HostedTool)]
-    check_names([flat_name(tool, max_length) for tool in named], max_length)
+    given = watched_tools(offer_tools, draft.request.tools)
+    tools, named, specs = draft.once(_sorted_out, given, max_length)
     forced = _forced_tool(draft, named, specs)
 
     if search and (tool := next((t for t in named if full_name(t) == search.name), None)):
@@ -79,13 +82,7 @@ def offer_tools(
     else:
         tools = without_search(draft, tools)
     grouped = model.protocol.name == "responses" and "tool_search" in model.route.native
-    restorers: dict[str, Restore] = {}
-    for shown in tools:
-        if isinstance(shown, HostedTool):
-            draft.tools.append(shown)
-        else:
-            sent = _definition(draft, model, shown, restorers)
-            draft.tools.append(sent if grouped else flat_tool(sent, max_length))
+    draft.tools, restorers = draft.once(_definitions, tools, model, grouped)
     if not grouped:
         flatten_calls(draft, max_length)
     if forced and forced.namespace:
@@ -97,16 +94,26 @@ def offer_tools(
     return Offered(CallNames.of(named, written, max_length), restorers)
 
 
-def _for_target(draft: Draft, tool: AnyTool) -> Named | HostedTool | None:
+def _sorted_out(
+    scope: Scope, given: list[AnyTool], max_length: int
+) -> tuple[Tools, list[Named], list[JsonObject]]:
+    """The tools that are for this target; of those, the named ones; and the hosted ones' JSON."""
+    tools = [taken for tool in given if (taken := _for_target(scope, tool))]
+    named = [tool for tool in tools if not isinstance(tool, HostedTool)]
+    check_names([flat_name(tool, max_length) for tool in named], max_length)
+    return tools, named, [tool.spec for tool in tools if isinstance(tool, HostedTool)]
+
+
+def _for_target(scope: Scope, tool: AnyTool) -> Named | HostedTool | None:
     if isinstance(tool, Tool):
         return tool
     if not isinstance(tool, HostedTool):
         return plain_tool(tool)
     if not isinstance(spec := unstructure(tool.spec), dict):
         raise RequestError("A HostedTool takes a generated model, or the tool's JSON object.")
-    if tool.protocol in (None, draft.target.protocol):
+    if tool.protocol in (None, scope.target.protocol):
         return HostedTool(spec)
-    draft.warn(f"A hosted tool for {tool.protocol} was left out.")
+    scope.warn(f"A hosted tool for {tool.protocol} was left out.")
     return None
 
 
@@ -124,35 +131,52 @@ def _forced_tool(draft: Draft, named: list[Named], specs: list[JsonObject]) -> N
     raise RequestError(f"tool_choice names {choice.name!r}, which {which}.")
 
 
+def _definitions(
+    scope: Scope, tools: Tools, model: Model, grouped: bool
+) -> tuple[tuple[SentTool, ...], dict[str, Restore]]:
+    """The tools as they are sent, and the way back for each whose schema was converted."""
+    sent: list[SentTool] = []
+    restorers: dict[str, Restore] = {}
+    strict = carries_strict(model)
+    for tool in tools:
+        if isinstance(tool, HostedTool):
+            sent.append(tool)
+            continue
+        one = _definition(scope, model.dialect if strict else None, tool, restorers)
+        if not strict and isinstance(one, ToolDefinition):
+            one = _without_strict(scope, one)
+        sent.append(one if grouped else flat_tool(one, model.protocol.max_name_length))
+    return tuple(sent), restorers
+
+
 def _definition(
-    draft: Draft, model: Model, tool: Named, restorers: dict[str, Restore]
+    scope: Scope, dialect: "Dialect | None", tool: Named, restorers: dict[str, Restore]
 ) -> ToolDefinition | FreeformTool:
     """`tool` in the target's dialect. If its schema is converted, `restorers` gets the way back."""
     if tool.options and (
-        own := _OWN_FIELDS.intersection(tool.options.get(model.protocol.name, ()))
+        own := _OWN_FIELDS.intersection(tool.options.get(scope.target.protocol, ()))
     ):
         raise RequestError(f"Tool {full_name(tool)!r}: set {min(own)} on the tool, not in options.")
     if isinstance(tool, FreeformTool):
         return tool
-    strict = carries_strict(model)
     if isinstance(tool, Tool):
-        definition, restore = tool.offer(model.dialect if strict else None)
+        definition, restore = tool.offer(dialect)
         if restore:
             restorers[full_name(tool)] = restore
     elif isinstance(tool.strict, bool | None):
         definition = tool
     else:
         raise RequestError(f"Tool {tool.name!r}: strict must be True, False or None.")
-    description = definition.description and valid_text(draft.scope, definition.description)
+    description = definition.description and valid_text(scope, definition.description)
     if description is not definition.description:
         definition = evolve(definition, description=description)
-    return definition if strict else _without_strict(draft, definition)
+    return definition
 
 
-def _without_strict(draft: Draft, definition: ToolDefinition) -> ToolDefinition:
+def _without_strict(scope: Scope, definition: ToolDefinition) -> ToolDefinition:
     if definition.strict:  # Such a target is never strict, so False needs no warning.
-        draft.warn(
+        scope.warn(
             f"strict=True on tool {full_name(definition)!r} was left out: "
-            f"{draft.target.provider} has no per-tool strict flag for this model."
+            f"{scope.target.provider} has no per-tool strict flag for this model."
         )
     return definition if definition.strict is None else evolve(definition, strict=None)

@@ -5,7 +5,10 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
+from toolwire.client.watching import watch_messages
+from toolwire.core import reuse
 from toolwire.core.definitions import ToolSearch
+from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.protocols.toolsets.native import SEARCH_TOOLS
@@ -49,7 +52,8 @@ def apply_policies(
         search = added or search
     if search:
         search.look_in(request.tools)
-    edited = tuple([message._as_edited() for message in request.messages])
+    watch_messages(apply_policies, request.messages)
+    edited = tuple(reuse.each(Message._as_edited, request.messages))
     if edited != request.messages:
         request = evolve(request, messages=edited)
     return Rewritten(request, search.settings if search else None)
@@ -58,7 +62,8 @@ def apply_policies(
 def _with_search_tool(model: Model, request: Request[Any]) -> tuple[Request[Any], Search | None]:
     if not (settings := search_among(request.tools)):
         return request, None
-    search = Search(settings, request.tools)
+    # The same search for every step, so that the tools stay equal.
+    search = reuse.once(Search, lambda: Search(settings, request.tools), settings)
     # A tool that will not be sent must not use up the budget for strict tools.
     strict = False if searches_natively(model, settings) else None
     return evolve(request, tools=search.among(request.tools, strict=strict)), search

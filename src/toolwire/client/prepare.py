@@ -10,17 +10,19 @@ from urllib.parse import quote, urlencode
 
 from attrs import field, frozen
 
+from toolwire.client.bodies import to_bytes, to_data
 from toolwire.client.offering import Offered, offer_tools
-from toolwire.client.offering import carries_strict as carries_strict
 from toolwire.client.policies import apply_policies, check_model
-from toolwire.core.definitions import ForcedTool
+from toolwire.core import reuse
+from toolwire.core.definitions import ForcedTool, ToolSearch
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.survey import Survey
 from toolwire.protocols.importing.kept import resolve_settings
 from toolwire.providers.base import Model
-from toolwire.runtime import WireModel, jsonio, unstructure
+from toolwire.runtime import WireModel, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.auth import HttpRequest, public_url
 
@@ -51,12 +53,17 @@ class Plan(NamedTuple):
     draft: Draft
     offered: Offered
 
-    def http(self, method: str, url: str, body: JsonObject | None = None) -> HttpRequest:
-        """A request with this call's headers and the provider's credentials."""
-        headers, content = self.prepared.headers, None
-        if body is not None:
-            headers, content = {"content-type": "application/json", **headers}, jsonio.dumps(body)
-        return HttpRequest(method, url, headers, content, self.model.provider.authenticate)
+    def post(self) -> HttpRequest:
+        """The call itself."""
+        url, body = self.prepared.url, to_bytes(self.prepared.body)
+        headers = {"content-type": "application/json", **self.prepared.headers}
+        return HttpRequest("POST", url, headers, body, self.model.provider.authenticate)
+
+    def get(self, url: str) -> HttpRequest:
+        """A request with this call's headers and credentials, and no body."""
+        return HttpRequest(
+            "GET", url, self.prepared.headers, None, self.model.provider.authenticate
+        )
 
 
 def plan(
@@ -66,23 +73,38 @@ def plan(
     *,
     stream: bool,
     stored: Sequence[Message] = (),
+    memo: reuse.Memo | None = None,
 ) -> Plan:
     """Apply the policies, and convert the request to the model's protocol.
 
     Args:
         stored: The messages before the request's, which the provider holds.
+        memo: The work of a run's earlier steps.
     """
     check_model(model)
+    request = resolve_settings(to_request(request), model.protocol)
+    with reuse.using(memo):
+        request, search = apply_policies(model, request, policies)
+        return _plan(model, request, search, stored, stream=stream)
+
+
+def _plan(
+    model: Model,
+    request: Request[Any],
+    search: ToolSearch | None,
+    stored: Sequence[Message],
+    *,
+    stream: bool,
+) -> Plan:
     protocol = model.protocol
-    request = resolve_settings(to_request(request), protocol)
-    request, search = apply_policies(model, request, policies)
     draft = Draft(
         request=request,
+        survey=reuse.continued(Survey, Survey, request.messages, None),
         scope=Scope(model.target, list(dict.fromkeys(request.warnings))),
         stream=stream,
         system=list(request.system),
         messages=list(request.messages),
-        tools=[],
+        tools=(),
         cache_tools=request.cache_tools,
         output=None,
         overrides=overrides(request, model),
@@ -101,7 +123,7 @@ def plan(
         check_budgets(draft, dialect)
 
     lowered = protocol.lower(draft)
-    body = merge(unstructure(lowered.body), draft.overrides)
+    body = merge(to_data(lowered.body), draft.overrides)
     query = {**lowered.query, **(request.extra_query or {})}
     sources = (lowered.headers, model.provider.headers(model, request), request.extra_headers or {})
     headers = {name.lower(): value for source in sources for name, value in source.items()}

@@ -68,6 +68,7 @@ class Driver:
             raise RequestError("state takes a RunState. Read stored text with RunState.loads.")
         self.journal = Journal(state or RunState(request.messages), settings.checkpoint)
         self.stepper = Stepper(model, request, caller, self.journal, settings)
+        self._caller = caller
         self._settings = settings
         self._slots = Slots(settings.max_concurrent_tools)
         if state:
@@ -94,6 +95,8 @@ class Driver:
             except ToolwireError as error:
                 error.run = error.run or journal.state.progress  # A sub-agent's keeps its own.
                 raise
+            finally:
+                self._caller.forget_work()
             run_span.record(journal.state.progress)
 
     def _next_action(self) -> CallModel | AnswerCalls | Finish:

@@ -114,7 +114,7 @@ class WebSocketChannel:
             await self.close()
         await self._stop_listening()
         if self._socket is None:
-            upgrade = plan.http("GET", plan.prepared.url)
+            upgrade = plan.get(plan.prepared.url)
             self._socket, self._secrets = await transport.websocket(upgrade, budget.deadline)
         return self._socket
 

@@ -49,8 +49,8 @@ optional_flag = takes(bool | None, "True, False or None")
 
 def to_tuple(value: Any) -> tuple[Any, ...]:
     """The items of a sequence. `None` has none, and any other value is the only item."""
-    if type(value) is tuple:
-        return value
+    if type(value) in (tuple, list):
+        return tuple(value)
     is_sequence = isinstance(value, Iterable) and not isinstance(value, _NOT_SEQUENCES)
     return tuple(value) if is_sequence else () if value is None else (value,)
 

@@ -6,13 +6,30 @@ from typing import Any, Literal, Self, TypeAlias
 from attrs import evolve, field, frozen
 
 from toolwire.core.checks import to_tuple
-from toolwire.core.parts import Content, HostedItem, Part, Text, ToolCall, ToolResult, to_content
+from toolwire.core.parts import (
+    Content,
+    File,
+    HostedItem,
+    Image,
+    Part,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+    ToolResult,
+    to_content,
+)
 from toolwire.errors import RequestError
 from toolwire.runtime.jsonio import JsonObject
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 
-_ALLOWED: dict[str, Any] = {"system": Text, "user": Content, "assistant": Part, "tool": ToolResult}
+_ALLOWED: dict[str, Any] = {
+    "system": Text,
+    "user": Content,
+    "assistant": Text | ToolCall | Reasoning | Refusal | HostedItem | Image | File,
+    "tool": ToolResult,
+}
 _ADVICE = {
     "system": "Give it strings.",
     "user": "Give it strings, Image(data) or File(data).",
@@ -25,8 +42,17 @@ def to_parts(content: str | Part | Iterable[str | Part]) -> tuple[Part, ...]:
     """Strings and parts, alone or in a sequence, as a tuple of parts."""
     if isinstance(content, str):
         return (Text(content),)
+    if isinstance(content, Part):
+        return (content,)
     items = (None,) if content is None else to_tuple(content)
     return tuple([Text(item) if isinstance(item, str) else item for item in items])
+
+
+def _joined(arguments: tuple[Any, ...]) -> Any:
+    """A class method's arguments, as one value for `to_parts`."""
+    if len(arguments) == 1:
+        return arguments[0]
+    return [part for item in arguments for part in to_parts(item)]
 
 
 @frozen
@@ -40,25 +66,24 @@ class Message:
         if not isinstance(self.role, str) or (allowed := _ALLOWED.get(self.role)) is None:
             raise RequestError(f"A message's role is one of {', '.join(_ALLOWED)}: {self.role!r}")
         for part in self.parts:
-            misplaced = isinstance(part, ToolResult) and self.role != "tool"
-            if misplaced or not isinstance(part, allowed):
+            if not isinstance(part, allowed):
                 found, advice = type(part).__name__, _ADVICE[self.role]
                 raise RequestError(f"A {self.role} message cannot hold {found}. {advice}")
 
     @classmethod
     def system(cls, *content: str | Text | Iterable[str | Text]) -> Self:
         """Instructions, at any place in the conversation."""
-        return cls("system", [part for item in content for part in to_parts(item)])
+        return cls("system", _joined(content))
 
     @classmethod
     def user(cls, *content: str | Content | Iterable[str | Content]) -> Self:
         """What the user says: text, images and files."""
-        return cls("user", [part for item in content for part in to_parts(item)])
+        return cls("user", _joined(content))
 
     @classmethod
     def assistant(cls, *content: str | Part | Iterable[str | Part]) -> Self:
         """What the model said."""
-        return cls("assistant", [part for item in content for part in to_parts(item)])
+        return cls("assistant", _joined(content))
 
     @classmethod
     def tool(cls, call: ToolCall, result: object, *, is_error: bool = False) -> Self:
@@ -69,7 +94,8 @@ class Message:
                     f"Message.tool takes the ToolCall, not {type(call).__name__}. "
                     'With only its id, write Message("tool", ToolResult(id, name, result)).'
                 )
-            result = ToolResult(call.id, call.name, to_content(result), is_error=is_error)
+            content = result if isinstance(result, str) else to_content(result)
+            result = ToolResult(call.id, call.name, content, is_error=is_error)
         return cls("tool", result)
 
     @classmethod
@@ -92,7 +118,8 @@ class Message:
 
     def _as_edited(self) -> Self:
         """This message, made again if the arguments of one of its calls were changed in place."""
-        if all(call._as_edited() is call for call in self.tool_calls):
-            return self
-        parts = [part._as_edited() if isinstance(part, ToolCall) else part for part in self.parts]
-        return evolve(self, parts=parts)
+        for part in self.parts:
+            if isinstance(part, ToolCall) and part._as_edited() is not part:
+                parts = [p._as_edited() if isinstance(p, ToolCall) else p for p in self.parts]
+                return evolve(self, parts=parts)
+        return self

@@ -281,6 +281,8 @@ def to_content(result: object) -> tuple[Content, ...]:
 
 
 def _to_result_content(value: object) -> tuple[Content, ...]:
+    if isinstance(value, str):
+        return (Text(value),)
     if isinstance(value, Iterator):
         value = consume(value)
     if isinstance(value, list | tuple) and all(isinstance(item, str | Content) for item in value):

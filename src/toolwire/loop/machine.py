@@ -61,12 +61,11 @@ def next_action(state: RunState, tools: Sequence[AnyTool], max_steps: int) -> Ac
     if state.stop_reason != "unfinished":
         return Finish(state.stop_reason)
     if state.calls and _awaits_results(state.steps[-1].response):
-        manual = _manual_names(tools)
         ready = tuple(
             index
             for index, open_call in enumerate(state.calls)
             if open_call.status == "approved"
-            or (open_call.status == "new" and not _is_manual(open_call.call, manual))
+            or (open_call.status == "new" and not _is_manual(open_call.call, tools))
         )
         if ready:
             return AnswerCalls(ready)
@@ -226,17 +225,11 @@ def record_result(state: RunState, index: int, result: ToolResult) -> RunState:
     return state._answered(index, result)
 
 
-def _is_manual(call: ToolCall, manual_names: set[str | None]) -> bool:
-    return call.complete and full_name(call) in manual_names
-
-
-def _manual_names(tools: Sequence[AnyTool]) -> set[str | None]:
-    """The tools that the application answers, including a provider's own such as Claude's shell."""
-    return {_name(tool) for tool in tools if not can_run(tool)}
-
-
-def _name(tool: AnyTool) -> str | None:
-    if not isinstance(tool, HostedTool):
-        return full_name(tool)
-    name: str | None = unstructure(tool.spec).get("name")
-    return name
+def _is_manual(call: ToolCall, tools: Sequence[AnyTool]) -> bool:
+    """Whether the application answers the call, as it does for Claude's own shell tool."""
+    if not call.complete:
+        return False
+    if tool := tool_for(tools, call):
+        return not can_run(tool)
+    hosted = (unstructure(tool.spec) for tool in tools if isinstance(tool, HostedTool))
+    return any(spec.get("name") == full_name(call) for spec in hosted)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import weakref
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import evolve
 
+from toolwire.client.watching import watch_messages
+from toolwire.core import reuse
 from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.policy.common import compose
 from toolwire.policy.strict import non_strict
+from toolwire.protocols.encoding.adapting import with_parts
 from toolwire.runtime import WireModel, unstructure
 
 if TYPE_CHECKING:
@@ -41,7 +43,8 @@ def strip_item_ids(request: Request[T], model: Model) -> Request[T]:
     """Replay Responses items without their ids, unless the caller asked for storage."""
     if model.protocol.name != "responses" or _requested_store(request):
         return request
-    return evolve(request, messages=list(map(_without_ids, request.messages)))
+    watch_messages(strip_item_ids, request.messages)
+    return evolve(request, messages=reuse.each(_without_ids, request.messages))
 
 
 def _requested_store(request: Request[Any]) -> bool | None:
@@ -51,19 +54,8 @@ def _requested_store(request: Request[Any]) -> bool | None:
     return next((value for value in said if isinstance(value, bool)), request.store)
 
 
-# Successive requests replay the same messages, so each is stripped once and cached by `id()` until
-# it is garbage collected. `None` means that the message had no ids to strip.
-_stripped: dict[int, Message | None] = {}
-
-
 def _without_ids(message: Message) -> Message:
-    if message.role != "assistant":
-        return message
-    if (key := id(message)) not in _stripped:
-        parts = tuple(map(_without_id, message.parts))
-        _stripped[key] = None if parts == message.parts else evolve(message, parts=parts)
-        weakref.finalize(message, _stripped.pop, key, None)
-    return _stripped[key] or message
+    return with_parts([*map(_without_id, message.parts)], message)
 
 
 def _without_id(part: Part) -> Part:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from toolwire.client import Policy
+from toolwire.client.watching import watched_tools
+from toolwire.core import reuse
 from toolwire.core.definitions import (
     AnyTool,
     FreeformTool,
@@ -19,9 +22,10 @@ if TYPE_CHECKING:
     from toolwire.providers import Model
 
 T = TypeVar("T")
+Facts = TypeVarTuple("Facts")
 
-# Policies run on every request, so their work is cached. The key is the schema's JSON, because
-# the caller may mutate its dict, and because caching a tool would keep its handler alive.
+# Slow work on a schema is also cached between runs. The key is the schema's JSON, because the
+# caller may mutate its dict, and because caching a tool would keep its handler alive.
 CACHE_SIZE = 1024
 
 
@@ -34,6 +38,14 @@ def compose(*policies: Policy) -> Policy:
         return request
 
     return composed
+
+
+def from_tools(
+    function: Callable[[list[AnyTool], *Facts], T], request: Request[Any], *facts: *Facts
+) -> T:
+    """`function` of the request's tools and the facts, reused between the steps of a run."""
+    tools = watched_tools(function, request.tools)
+    return reuse.once(function, lambda: function(tools, *facts), (tools, facts))
 
 
 def function_tool(tool: AnyTool) -> Tool | ToolDefinition | None:

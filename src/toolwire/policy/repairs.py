@@ -10,12 +10,13 @@ from attrs import evolve
 from toolwire.core.definitions import (
     AnyTool,
     ForcedTool,
+    ToolChoice,
     ToolDefinition,
     full_name,
 )
 from toolwire.core.request import Request
 from toolwire.errors import SchemaError
-from toolwire.policy.common import CACHE_SIZE, function_tool
+from toolwire.policy.common import CACHE_SIZE, from_tools, function_tool
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict import Dialect, repair
@@ -47,9 +48,16 @@ def repair_or_omit(request: Request[T], model: Model) -> Request[T]:
 
 
 def _repair_all(request: Request[T], model: Model, *, omit: bool) -> Request[T]:
+    tools, warnings = from_tools(_repair_tools, request, model, request.tool_choice, omit)
+    return evolve(request, tools=tools, warnings=(*request.warnings, *warnings))
+
+
+def _repair_tools(
+    given: list[AnyTool], model: Model, choice: ToolChoice | None, omit: bool
+) -> tuple[list[AnyTool], list[str]]:
     tools: list[AnyTool] = []
-    warnings = list(request.warnings)
-    for tool in request.tools:
+    warnings: list[str] = []
+    for tool in given:
         if not (function := function_tool(tool)):
             tools.append(tool)
         elif not isinstance(outcome := _repair_tool(function, model), SchemaError):
@@ -57,13 +65,13 @@ def _repair_all(request: Request[T], model: Model, *, omit: bool) -> Request[T]:
         else:
             name = full_name(function)
             problem = f"Tool {name!r} is beyond repair for {model.provider.name}. {outcome}"
-            if request.tool_choice == ForcedTool(name):
+            if choice == ForcedTool(name):
                 raise SchemaError(f"{problem} tool_choice forces it.", pointer=outcome.pointer)
             if not omit:
                 ways = "policy.repair_or_omit leaves it out, and policy.auto_strict may convert it."
                 raise SchemaError(f"{problem} {ways}", pointer=outcome.pointer)
             warnings.append(f"{problem} It was left out.")
-    return evolve(request, tools=tools, warnings=tuple(warnings))
+    return tools, warnings
 
 
 def _repair_tool(tool: Tool | ToolDefinition, model: Model) -> AnyTool | SchemaError | None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import evolve
 
 from toolwire.client import Policy
-from toolwire.client.prepare import carries_strict
+from toolwire.client.offering import carries_strict
 from toolwire.core.definitions import (
     AnyTool,
     Output,
@@ -18,7 +19,7 @@ from toolwire.core.definitions import (
 )
 from toolwire.core.request import Request
 from toolwire.errors import RequestError, SchemaError
-from toolwire.policy.common import CACHE_SIZE, function_tool
+from toolwire.policy.common import CACHE_SIZE, from_tools, function_tool
 from toolwire.policy.repairs import takes_object
 from toolwire.runtime import jsonio
 from toolwire.strict.rules import rules_of
@@ -34,7 +35,7 @@ T = TypeVar("T")
 
 def non_strict(request: Request[T], model: Model) -> Request[T]:
     """Send `strict: false` on every function tool, even one that is marked true."""
-    return evolve(request, tools=[_with_strict(tool, False) for tool in request.tools])
+    return evolve(request, tools=from_tools(_all_false, request))
 
 
 def default_strict(value: bool) -> Policy:
@@ -46,7 +47,7 @@ def default_strict(value: bool) -> Policy:
         raise RequestError(f"default_strict takes True or False, not {value!r}.")
 
     def fill(request: Request[T], model: Model) -> Request[T]:
-        tools = [_with_strict(tool, value) if _is_unset(tool) else tool for tool in request.tools]
+        tools = from_tools(_filled, request, value)
         output = _output(request)
         if output and output.strict is None:
             return evolve(request, tools=tools, output=evolve(output, strict=value))
@@ -61,23 +62,37 @@ def auto_strict(request: Request[T], model: Model) -> Request[T]:
     An explicit flag is respected, and counts against the request's budgets first; then the
     output, then the other tools in order. Handlers see arguments in the original schema's shape.
     """
+    output = _output(request)
+    # A raw schema may be edited in place, so its text is among what the result depends on.
+    raw = jsonio.dumps(dict(output.shape)) if output and isinstance(output.shape, Mapping) else None
+    tools, output_fits, warnings = from_tools(_within_budgets, request, model, output, raw)
+    if output and output.strict is None:
+        output = _converting(output) if output_fits else evolve(output, strict=False)
+    return evolve(request, tools=tools, output=output, warnings=(*request.warnings, *warnings))
+
+
+def _within_budgets(
+    given: list[AnyTool], model: Model, output: Output[Any] | None, _: bytes | None
+) -> tuple[list[AnyTool], bool, list[str]]:
+    """The tools with their flags, whether the output can be strict, and the warnings."""
     budget = _StrictBudget(model)
-    for function in map(function_tool, request.tools):
+    for function in map(function_tool, given):
         if function and function.strict:
             budget.reserve(_as_tool(function))
-    if (output := _output(request)) and output.strict:
+    if output and output.strict:
         budget.reserve(output)
-    elif output and output.strict is None:
-        strict = evolve(output, strict=True, convert=True)
-        output = strict if budget.admit(strict) else evolve(output, strict=False)
+    output_fits = bool(output and output.strict is None and budget.admit(_converting(output)))
     tools = []
-    for tool in request.tools:
+    for tool in given:
         if (function := function_tool(tool)) and function.strict is None:
             converted = evolve(_as_tool(function), strict=True, convert=True)
             tool = converted if budget.admit(converted) else _with_strict(tool, False)
         tools.append(tool)
-    warnings = (*request.warnings, *budget.warnings())
-    return evolve(request, tools=tools, output=output, warnings=warnings)
+    return tools, output_fits, budget.warnings()
+
+
+def _converting(output: Output[T]) -> Output[T]:
+    return evolve(output, strict=True, convert=True)
 
 
 class _StrictBudget:
@@ -139,6 +154,14 @@ def _measured(schema: bytes) -> Counter[str]:
 def _output(request: Request[T]) -> Output[T] | None:
     output = request.output
     return output if output is None or isinstance(output, Output) else Output(output)
+
+
+def _all_false(tools: list[AnyTool]) -> list[AnyTool]:
+    return [_with_strict(tool, False) for tool in tools]
+
+
+def _filled(tools: list[AnyTool], value: bool) -> list[AnyTool]:
+    return [_with_strict(tool, value) if _is_unset(tool) else tool for tool in tools]
 
 
 def _is_unset(tool: AnyTool) -> bool:

@@ -3,7 +3,7 @@
 import gc
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import orjson
@@ -47,6 +47,14 @@ def dumps(value: Any) -> bytes:
     if b"null" in data and _holds_non_finite(value):  # orjson writes those as null.
         raise RequestError(f"Cannot be written as JSON: {next(_non_finite(value, '$'))}.")
     return data
+
+
+def fingerprint(value: Any, to_json: Callable[[Any], Any]) -> bytes:
+    """Text that changes when `value` does. `to_json` is for what is not JSON data."""
+    try:
+        return orjson.dumps(value, default=to_json)
+    except orjson.JSONEncodeError:
+        return ascii(value).encode()
 
 
 def is_non_finite(value: object) -> bool:

@@ -57,7 +57,7 @@ class Search:
     def among(self, tools: Sequence[AnyTool], *, strict: bool | None = None) -> list[AnyTool]:
         """`tools`, with a tool that runs this search in place of the `ToolSearch`."""
         own = evolve(_template(), name=self.settings.name, strict=strict, function=self)
-        return [own if tool is self.settings else tool for tool in tools]
+        return [own if type(tool) is ToolSearch else tool for tool in tools]
 
 
 def search_among(tools: Iterable[AnyTool]) -> ToolSearch | None:

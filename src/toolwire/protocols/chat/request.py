@@ -1,9 +1,10 @@
 """Builds the request body for Chat Completions."""
 
+from attrs import evolve
+
 from toolwire.core.definitions import (
     ForcedTool,
     FreeformTool,
-    HostedTool,
     ToolDefinition,
     options_for,
 )
@@ -11,7 +12,7 @@ from toolwire.protocols.base import Lowered
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.turns import cache_control, turns
 from toolwire.protocols.encoding import settings
-from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
 from toolwire.runtime import UNSET, Unset
 from toolwire.wire import openai_chat as wire
 
@@ -101,8 +102,9 @@ def _add_tools(draft: Draft, body: wire.CreateCompletion) -> None:
     if len(draft.tools) > _MAX_TOOLS:
         draft.warn(f"The request has {len(draft.tools)} tools, and most servers take {_MAX_TOOLS}.")
     if draft.tools:
-        body.tools = [_tool(draft, tool) for tool in draft.tools]
-        body.tools[-1].cache_control = cache_control(draft.cache_tools)
+        body.tools = draft.each(_tool, draft.tools)
+        if draft.cache_tools:
+            body.tools[-1] = evolve(body.tools[-1], cache_control=cache_control(draft.cache_tools))
     elif "tools" not in (request.extra_body or {}):
         for name in ("tool_choice", "parallel_tool_calls", "cache_tools"):
             if getattr(request, name) is not None:
@@ -112,7 +114,7 @@ def _add_tools(draft: Draft, body: wire.CreateCompletion) -> None:
     body.parallel_tool_calls = given(request.parallel_tool_calls)
 
 
-def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wire.Tool:
+def _tool(scope: Scope, tool: SentTool) -> wire.Tool:
     if isinstance(tool, ToolDefinition):
         function = wire.FunctionTool(
             name=tool.name,
@@ -131,7 +133,7 @@ def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wir
             custom.format = wire.GrammarFormat(grammar=grammar)
         return wire.Tool(type="custom", custom=custom)
     if "type" not in tool.spec:
-        raise draft.cannot_take("a hosted tool with no type; if it is another's, set protocol=")
+        raise scope.cannot_take("a hosted tool with no type; if it is another's, set protocol=")
     return wire.Tool(type=tool.spec["type"], extra=tool.spec)
 
 

@@ -1,6 +1,7 @@
 """Converts a conversation to Chat Completions messages."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from attrs import evolve
 
@@ -46,14 +47,15 @@ def turns(draft: Draft) -> list[wire.Message]:
         place_cache_hints(draft, cap, automatic=False)
 
     system = [Message.system(draft.system)] if draft.system else []
+    written = chain.from_iterable(draft.each(_turns, system + draft.messages, bool(draft.tools)))
+    if profile.user_after_tool and Quirk.NO_USER_AFTER_TOOL not in quirks:
+        return list(written)
     lowered: list[wire.Message] = []
-    needs_filler = Quirk.NO_USER_AFTER_TOOL in quirks or not profile.user_after_tool
-    for message in (*system, *draft.messages):
-        for turn in draft.convert(_turns, message, bool(draft.tools)):
-            if needs_filler and turn.role == "user" and lowered and lowered[-1].role == "tool":
-                order.warn_of_separation(draft.scope)
-                lowered.append(wire.Message(role="assistant", content=order.ACKNOWLEDGED))
-            lowered.append(turn)
+    for turn in written:
+        if turn.role == "user" and lowered and lowered[-1].role == "tool":
+            order.warn_of_separation(draft.scope)
+            lowered.append(wire.Message(role="assistant", content=order.ACKNOWLEDGED))
+        lowered.append(turn)
     return lowered
 
 

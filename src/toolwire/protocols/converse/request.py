@@ -15,7 +15,7 @@ from toolwire.protocols.converse.rules import adapt_turns
 from toolwire.protocols.converse.turns import cache_point, caches_after_tools, system_blocks, turns
 from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.claude import default_max_tokens, plan_thinking
-from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
 from toolwire.protocols.encoding.settings import fit_settings
 from toolwire.runtime import UNSET, Unset, jsonio, unstructure
 from toolwire.wire import bedrock_converse as wire
@@ -60,7 +60,7 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
     with tool calls unless tools are defined, so then they, or a placeholder, are sent. They are
     also sent to a model whose thinking is bound to them.
     """
-    tools = [_tool(draft, tool) for tool in draft.tools]
+    tools = draft.each(_tool, draft.tools)
     if tools and draft.cache_tools:
         if caches_after_tools(draft.scope, automatic=draft.request.cache_tools is None):
             tools.append(wire.Tool(cache_point=cache_point(draft.scope, draft.cache_tools)))
@@ -74,7 +74,7 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
     bound = tools and draft.target.profile.binds_thinking
     if not bound and not any(block.tool_use or "toolUse" in block.extra for block in blocks):
         return
-    body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft, _PLACEHOLDER_TOOL)])
+    body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft.scope, _PLACEHOLDER_TOOL)])
     if isinstance(fields, wire.ClaudeFields):
         fields.tool_choice = wire.ClaudeNoTools()
     elif tools:
@@ -83,12 +83,12 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
         draft.warn("A placeholder tool was added: Converse needs one once a tool has been called.")
 
 
-def _tool(draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool) -> wire.Tool:
+def _tool(scope: Scope, tool: SentTool) -> wire.Tool:
     if isinstance(tool, FreeformTool):
-        raise draft.cannot_take(f"the freeform tool {tool.name!r}")
+        raise scope.cannot_take(f"the freeform tool {tool.name!r}")
     if isinstance(tool, HostedTool):
         return wire.Tool(extra=tool.spec)
-    keyless = tool.strict is False and Quirk.NO_STRICT_FALSE in draft.target.quirks
+    keyless = tool.strict is False and Quirk.NO_STRICT_FALSE in scope.target.quirks
     return wire.Tool(
         tool_spec=wire.ToolSpec(
             name=tool.name,

@@ -38,8 +38,7 @@ def adapt_turns(draft: Draft) -> None:
     """Adapt `draft` in place: take out system messages, blank text and unusable reasoning."""
     adapt_history(draft, _RULES)
     order.keep_system_first(draft)
-    kept = [draft.convert(_sendable, message) for message in draft.messages]
-    draft.messages = [message for message in kept if message]
+    draft.rewrite(_sendable)
     draft.system = [text for text in draft.system if not _blank(draft.scope, text)]
     order.mend_ending(draft)
 

@@ -40,18 +40,22 @@ def system_blocks(draft: Draft) -> list[wire.ContentBlock]:
 
 def turns(draft: Draft) -> list[wire.Message]:
     """The conversation, with neighbouring messages of one side merged."""
-    writer, automatic = _Writer(draft.scope), draft.request.auto_cache
-    for message in draft.messages:
-        if message.role == "assistant":
-            writer.add("assistant", draft.convert(_assistant, message))
-        else:
-            lower = _results if message.role == "tool" else _user
-            writer.add("user", draft.convert(lower, message, automatic))
-    for turn in writer.turns:
-        blocks = turn.content or []
-        if any(block.document for block in blocks) and not any(block.text for block in blocks):
-            blocks.append(wire.ContentBlock(text=_ATTACHED))
+    writer = _Writer(draft.scope, with_media=draft.survey.media)
+    for turn in draft.each(_turn, draft.messages, draft.request.auto_cache):
+        writer.add(turn)
+    if draft.survey.media:
+        for turn in writer.turns:
+            blocks = turn.content or []
+            if any(block.document for block in blocks) and not any(block.text for block in blocks):
+                blocks.append(wire.ContentBlock(text=_ATTACHED))
     return writer.turns
+
+
+def _turn(scope: Scope, message: Message, automatic: CacheHint | None) -> wire.Message:
+    if message.role == "assistant":
+        return wire.Message(role="assistant", content=_assistant(scope, message))
+    lower = _results if message.role == "tool" else _user
+    return wire.Message(role="user", content=lower(scope, message, automatic))
 
 
 # Cache points
@@ -164,26 +168,37 @@ def _assistant_block(part: Part) -> wire.ContentBlock:
 class _Writer:
     """Adds blocks to the last turn, or to a new one when the speaker changes."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, *, with_media: bool) -> None:
         self.turns: list[wire.Message] = []
         self._scope = scope
-        self._names = Names()
+        self._names = Names() if with_media else None
         self._blocks: list[wire.ContentBlock] = []
+        self._owns_last = False
 
-    def add(self, role: str, blocks: list[wire.ContentBlock]) -> None:
+    def add(self, turn: wire.Message) -> None:
+        """Add a message's blocks. `turn` is reused as it is, if nothing in it can need a change."""
+        role, blocks = str(turn.role), turn.content or []
         if not self.turns and role == "assistant":
             self._scope.warn("A user turn was added, since Converse wants the user to speak first.")
             self._append("user", wire.ContentBlock(text=GO_ON))
+        if blocks and not self._names and not (self.turns and self.turns[-1].role == role):
+            self.turns.append(turn)
+            self._blocks, self._owns_last = blocks, False
+            return
         for block in blocks:
             if role == "user" and self._needs_separating_turn(block):
                 warn_of_separation(self._scope)
                 self._append("assistant", wire.ContentBlock(text=GO_ON))
-            self._append(role, self._names.unique(block))
+            self._append(role, self._names.unique(block) if self._names else block)
 
     def _append(self, role: str, block: wire.ContentBlock) -> None:
         if not self.turns or self.turns[-1].role != role:
             self._blocks = []
             self.turns.append(wire.Message(role=role, content=self._blocks))
+        elif not self._owns_last:
+            self._blocks = self._blocks.copy()
+            self.turns[-1] = wire.Message(role=role, content=self._blocks)
+        self._owns_last = True
         self._blocks.append(block)
 
     def _needs_separating_turn(self, block: wire.ContentBlock) -> bool:

@@ -47,7 +47,7 @@ def adapt_message(scope: Scope, message: Message, rules: Rules) -> Message | Non
             continue
         elif isinstance(part, ToolCall):
             parts.append(_call(scope, part, rules))
-        elif isinstance(part, Text | Reasoning | Refusal):
+        elif isinstance(part, (Text, Reasoning, Refusal)):
             parts.append(with_valid_text(scope, part))
         elif isinstance(part, Image | File) and message.role == "user":
             parts.append(_content(scope, part, rules, None))

@@ -64,7 +64,7 @@ def _explicit(draft: Draft) -> Iterator[tuple[_Place, CacheHint]]:
     for index, text in enumerate(draft.system):
         if text.cache:
             yield (_SYSTEM, index), text.cache
-    for turn, message in enumerate(draft.messages):
+    for turn, message in enumerate(draft.messages if draft.survey.cache_hints else ()):
         for index, part in enumerate(message.parts):
             if hint := getattr(part, "cache", None):
                 yield (turn, index), hint
@@ -78,8 +78,8 @@ def _explicit(draft: Draft) -> Iterator[tuple[_Place, CacheHint]]:
 
 def _automatic(draft: Draft) -> Iterator[_Place]:
     """Candidate places, longest prefix first, since caching that saves the most."""
-    for turn, message in reversed(list(enumerate(draft.messages))):
-        if message.role in ("user", "tool"):
+    for turn in reversed(range(len(draft.messages))):
+        if (message := draft.messages[turn]).role in ("user", "tool"):
             yield turn, len(message.parts) - 1
             break
     if draft.system:

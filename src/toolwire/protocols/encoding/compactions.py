@@ -3,7 +3,7 @@
 The item may be all that is left of the earlier turns, so it is never just dropped.
 """
 
-from itertools import groupby
+from itertools import chain, groupby
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part
@@ -17,13 +17,8 @@ COMPACTION = "compaction"
 
 def carry_compactions(draft: Draft) -> None:
     """Turn each readable summary that the target cannot take into a user's message."""
-    messages: list[Message] = []
-    for message in draft.messages:
-        if message.role == "assistant" and HostedItem in map(type, message.parts):
-            messages += draft.convert(_carried, message)
-        else:
-            messages.append(message)
-    draft.messages = messages
+    if draft.survey.hosted_items:
+        draft.messages = [*chain.from_iterable(draft.each(_carried, draft.messages))]
 
 
 def _carried(scope: Scope, message: Message) -> list[Message]:

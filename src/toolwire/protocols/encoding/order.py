@@ -45,18 +45,20 @@ def latest_user_turn(messages: Sequence[Message]) -> range:
 
 def keep_system_first(draft: Draft) -> None:
     """Move leading system messages to the system text, and make later ones user messages."""
+    if not draft.survey.system_messages:
+        return
     messages: list[Message] = []
     for message in draft.messages:
         if message.role != "system":
             messages.append(message)
         elif messages:
-            messages.append(draft.convert(as_user_text, message))
+            messages.append(as_user_text(message))
         else:
             draft.system += [part for part in message.parts if isinstance(part, Text)]
     draft.messages = messages
 
 
-def as_user_text(scope: Scope, message: Message) -> Message:
+def as_user_text(message: Message) -> Message:
     """Wrap a system message in `<system>` tags as a user message, escaping its text."""
     text = message.text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     hints = [part.cache for part in message.parts if isinstance(part, Text) and part.cache]
@@ -73,13 +75,8 @@ def drop_blank_text(draft: Draft) -> None:
     """
     if not draft.target.profile.blank_text:
         draft.system = without_blanks(draft.system)
-        kept = [draft.convert(_without_blank_text, message) for message in draft.messages]
-        draft.messages = [message for message in kept if message]
-    draft.messages = [
-        message
-        for message in draft.messages
-        if message.role != "assistant" or draft.convert(_says_something, message)
-    ]
+        draft.rewrite(_without_blank_text)
+    draft.rewrite(_unless_empty)
 
 
 def _without_blank_text(scope: Scope, message: Message) -> Message | None:
@@ -98,19 +95,21 @@ def _filled(part: Part) -> Part:
     return part if content == part.content else evolve(part, content=content)
 
 
-def _says_something(scope: Scope, message: Message) -> bool:
+def _unless_empty(scope: Scope, message: Message) -> Message | None:
     """Servers refuse an assistant's message that has neither content nor calls."""
+    if message.role != "assistant":
+        return message
     for part in message.parts:
-        if isinstance(part, ToolCall | HostedItem):
-            return True
+        if isinstance(part, (ToolCall, HostedItem)):
+            return message
         # Even empty, the provider's own item is what its reasoning must be followed by.
-        if isinstance(part, Text | Refusal) and (part.text or part.replay):
-            return True
+        if isinstance(part, (Text, Refusal)) and (part.text or part.replay):
+            return message
     if any(isinstance(part, Reasoning) for part in message.parts):
         warn_of_final_reasoning(scope)
     if any(isinstance(part, Media) for part in message.parts):
         warn_of_assistant_media(scope)
-    return False
+    return None
 
 
 def separate_user_from_results(draft: Draft) -> None:

@@ -1,6 +1,7 @@
 """Builds the request body for Gemini."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import quote
 
@@ -15,7 +16,7 @@ from toolwire.errors import ToolDefinitionError
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.encoding import order, settings
 from toolwire.protocols.encoding.caching import place_cache_hints
-from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
 from toolwire.protocols.encoding.history import adapt_history
 from toolwire.protocols.encoding.rules import Rules
 from toolwire.protocols.gemini import GEMINI, Quirk
@@ -60,7 +61,7 @@ def lower(draft: Draft) -> Lowered:
     body = wire.GenerateContentRequest(
         system_instruction=_system(draft),
         contents=turns(draft),
-        tools=_tools(draft) or UNSET,
+        tools=draft.once(_tools, draft.tools) or UNSET,
         tool_config=_tool_config(draft),
         generation_config=generation_config,
         continuation_token=given(token),
@@ -88,15 +89,15 @@ def _system(draft: Draft) -> wire.Content | Unset:
 # Tools and output
 
 
-def _tools(draft: Draft) -> list[wire.Tool]:
-    functions = [_tool(draft, tool) for tool in draft.tools if not isinstance(tool, HostedTool)]
-    hosted = [wire.Tool(extra=t.spec) for t in draft.tools if isinstance(t, HostedTool)]
+def _tools(scope: Scope, tools: Sequence[SentTool]) -> list[wire.Tool]:
+    functions = [_tool(scope, tool) for tool in tools if not isinstance(tool, HostedTool)]
+    hosted = [wire.Tool(extra=t.spec) for t in tools if isinstance(t, HostedTool)]
     return [wire.Tool(function_declarations=functions), *hosted] if functions else hosted
 
 
-def _tool(draft: Draft, tool: ToolDefinition | FreeformTool) -> wire.FunctionDeclaration:
+def _tool(scope: Scope, tool: ToolDefinition | FreeformTool) -> wire.FunctionDeclaration:
     if isinstance(tool, FreeformTool):
-        raise draft.cannot_take(f"the freeform tool {tool.name!r}; offer a function in its place")
+        raise scope.cannot_take(f"the freeform tool {tool.name!r}; offer a function in its place")
     if not re.match("[A-Za-z_]", tool.name):
         raise ToolDefinitionError(
             f"{tool.name!r} is not a legal tool name for Gemini: begin with a letter or _. "

@@ -1,5 +1,6 @@
 """Converts a conversation to Gemini's `contents`."""
 
+from itertools import chain
 from typing import Any
 
 from toolwire.core.messages import Message
@@ -17,7 +18,7 @@ from toolwire.core.parts import (
 )
 from toolwire.protocols.arguments import arguments_object
 from toolwire.protocols.encoding import order
-from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.draft import Draft, Scope, WithPrevious
 from toolwire.protocols.encoding.media import holds_media
 from toolwire.protocols.gemini import Quirk
 from toolwire.protocols.gemini.sources import REPORTS
@@ -46,31 +47,36 @@ def _token(message: Message) -> Any:
 
 def turns(draft: Draft) -> list[wire.Content]:
     """Convert the messages. `adapt_history` must have run first."""
-    draft.messages = [m for m in draft.messages if any(map(_is_sent, m.parts))]
+    draft.rewrite(_unless_empty)
     order.mend_ending(draft)
     contents: list[wire.Content] = []
-    calls: list[ToolCall] = []
-    for message in draft.messages:
-        if message.role == "tool":
-            if len(calls) != len(message.parts):
-                raise draft.cannot_take(
-                    "a tool result without its call; send the whole conversation"
-                )
-            ids = tuple([_call_id(draft.scope, call) for call in calls])
-            contents += draft.convert(_results, message, ids)
-            continue
-        calls, parts = message.tool_calls, draft.convert(_parts, message)
-        role = "model" if message.role == "assistant" else "user"
+    for content in chain.from_iterable(draft.each(_contents, draft.with_previous())):
         # A call must follow a user's turn, so neighbouring replies go as one.
-        if role == "model" and contents and contents[-1].role == "model":
-            parts = [*(contents.pop().parts or ()), *parts]
-        contents.append(wire.Content(role=role, parts=parts))
+        if content.role == "model" and contents and contents[-1].role == "model":
+            parts = [*(contents.pop().parts or ()), *(content.parts or ())]
+            content = wire.Content(role="model", parts=parts)
+        contents.append(content)
     if not contents:
         raise draft.cannot_take("a conversation with nothing in it; add a user message")
     if any(part.function_call for part in contents[0].parts or ()):
         draft.warn("The history opens with a call, so a user turn was put before it.")
         contents.insert(0, wire.Content(role="user", parts=[wire.Part(text="Begin.")]))
     return contents
+
+
+def _unless_empty(scope: Scope, message: Message) -> Message | None:
+    return message if any(map(_is_sent, message.parts)) else None
+
+
+def _contents(scope: Scope, turn: WithPrevious) -> list[wire.Content]:
+    previous, message = turn
+    if message.role != "tool":
+        role = "model" if message.role == "assistant" else "user"
+        return [wire.Content(role=role, parts=_parts(scope, message))]
+    calls = previous.tool_calls if previous else []
+    if len(calls) != len(message.parts):
+        raise scope.cannot_take("a tool result without its call; send the whole conversation")
+    return _results(scope, message, tuple([_call_id(scope, call) for call in calls]))
 
 
 def _is_sent(part: Part) -> bool:

@@ -18,7 +18,7 @@ def betas(draft: Draft) -> tuple[list[str], JsonObject | None]:
     """The request's betas, and the `context_management` to send if it needs one and has none."""
     signed = {
         bool(part.replay.data.get("signature"))
-        for message in draft.messages
+        for message in (draft.messages if draft.survey.hosted_items else ())
         if message.role == "assistant"
         for part in message.parts
         if isinstance(part, HostedItem) and part.kind == COMPACTION

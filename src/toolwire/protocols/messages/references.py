@@ -15,6 +15,8 @@ def drop_dead_references(draft: Draft) -> None:
 
     A request with no tools at all sends its history as it came.
     """
+    if not (draft.survey.hosted_items or draft.survey.replayed_text):
+        return
     specs = [tool.spec for tool in draft.tools if isinstance(tool, HostedTool)]
     if not draft.tools or "tools" in draft.overrides or not all("name" in spec for spec in specs):
         return  # A toolset's members are known only to the provider.
@@ -24,7 +26,7 @@ def drop_dead_references(draft: Draft) -> None:
         if message.role != "assistant" and any(map(_defines_tools, message.parts)):
             return
         if dead := {name for part in message.parts for name in _referenced(part)} - present:
-            draft.messages[index] = draft.convert(_without, message, frozenset(dead))
+            draft.messages[index] = _without(draft.scope, message, frozenset(dead))
 
 
 def _defines_tools(part: Part) -> bool:

@@ -1,5 +1,6 @@
 """Builds the request body for Messages."""
 
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from toolwire.core.definitions import (
@@ -16,7 +17,7 @@ from toolwire.core.parts import (
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.claude import Thinking, default_max_tokens, plan_thinking
-from toolwire.protocols.encoding.draft import Draft, given
+from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
 from toolwire.protocols.encoding.settings import fit_settings
 from toolwire.protocols.messages import Quirk
 from toolwire.protocols.messages.betas import HEADER, betas
@@ -43,8 +44,8 @@ def lower(draft: Draft) -> Lowered:
     container = adapt_turns(draft)
     drop_dead_references(draft)
     # Any `cache_control` in the options or in a tool counts towards the limit.
-    written = [draft.overrides, *(_spec(tool) for tool in draft.tools)]
-    place_cache_hints(draft, max(0, MAX_CACHE_HINTS - sum("cache_control" in w for w in written)))
+    written = ("cache_control" in draft.overrides) + draft.once(_own_hints, draft.tools)
+    place_cache_hints(draft, max(0, MAX_CACHE_HINTS - written))
     thinking = plan_thinking(draft)
     if draft.override("thinking", "type") not in (None, thinking.type):
         thinking = Thinking(effort=thinking.effort)
@@ -53,7 +54,7 @@ def lower(draft: Draft) -> Lowered:
         max_tokens=_max_tokens(draft, thinking),
         system=[text_block(text) for text in draft.system] or UNSET,
         messages=turns(draft),
-        tools=_tools(draft) or UNSET,
+        tools=draft.once(_tools, draft.tools, draft.cache_tools) or UNSET,
         tool_choice=_tool_choice(draft),
         output_config=_output_config(draft, thinking),
         temperature=given(request.temperature),
@@ -95,23 +96,23 @@ def _max_tokens(draft: Draft, thinking: Thinking) -> int:
 # Tools and output
 
 
-def _spec(tool: ToolDefinition | FreeformTool | HostedTool) -> JsonObject:
+def _spec(tool: SentTool) -> JsonObject:
     """What the caller wrote of a tool in this protocol's own terms."""
     return tool.spec if isinstance(tool, HostedTool) else options_for(tool, "messages")
 
 
-def _tools(draft: Draft) -> list[wire.Tool]:
+def _own_hints(scope: Scope, tools: Sequence[SentTool]) -> int:
+    return sum("cache_control" in _spec(tool) for tool in tools)
+
+
+def _tools(scope: Scope, tools: Sequence[SentTool], hint: CacheHint | None) -> list[wire.Tool]:
     # Deferred tools are not part of the cached prefix, and cannot carry a cache hint.
-    loaded = [
-        tool for tool in draft.tools if not (is_deferred(tool) or _spec(tool).get("defer_loading"))
-    ]
+    loaded = [tool for tool in tools if not (is_deferred(tool) or _spec(tool).get("defer_loading"))]
     last = loaded[-1] if loaded else None
-    return [_tool(draft, tool, draft.cache_tools if tool is last else None) for tool in draft.tools]
+    return [_tool(scope, tool, hint if tool is last else None) for tool in tools]
 
 
-def _tool(
-    draft: Draft, tool: ToolDefinition | FreeformTool | HostedTool, hint: CacheHint | None
-) -> wire.Tool:
+def _tool(scope: Scope, tool: SentTool, hint: CacheHint | None) -> wire.Tool:
     if isinstance(tool, ToolDefinition):
         return wire.FunctionTool(
             name=tool.name,
@@ -123,7 +124,7 @@ def _tool(
             extra=_spec(tool),
         )
     if isinstance(tool, FreeformTool):
-        raise draft.cannot_take(f"the freeform tool {tool.name!r}; give it a string parameter")
+        raise scope.cannot_take(f"the freeform tool {tool.name!r}; give it a string parameter")
     return Unknown(unstructure({"cache_control": cache_control(hint), **_spec(tool)}))
 
 

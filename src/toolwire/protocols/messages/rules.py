@@ -43,44 +43,54 @@ def adapt_turns(draft: Draft) -> str | None:
     """Adapt `draft` in place. Returns the id of the current turn's code container, if any."""
     ends_with_user = bool(draft.messages) and draft.messages[-1].role == "user"
     adapt_history(draft, _RULES)
-    native = draft.target.profile.later_system
-
-    # The model's turn goes on, across pauses and tool results, until the user speaks.
-    speakers = ("user",) if native else ("user", "system")
-    spoken = [index for index, message in enumerate(draft.messages) if message.role in speakers]
-    ongoing = spoken[-1] + 1 if spoken else 0
-    containers = [i for i in _hosted(draft.messages[ongoing:]) if i.kind == CONTAINER]
-    if abandoned := _unanswered(draft.messages[:ongoing], draft.messages):
+    container, abandoned = (
+        _hosted_state(draft) if draft.survey.hosted_items else (None, frozenset())
+    )
+    if abandoned:
         draft.warn("A hosted tool's call that never got its result was left out of the history.")
-
-    kept: list[Message] = []
-    for original in reversed(draft.messages):
-        message = draft.convert(_sendable, original, abandoned)
-        if message and _ends_in_reasoning(message, kept[-1] if kept else None):
-            message = draft.convert(order.without_final_reasoning, message)
-        if message:
-            kept.append(message)
-    draft.messages = kept[::-1]
+    draft.rewrite(_sendable, abandoned)
+    _drop_final_reasoning(draft)
     draft.system = _without_blanks(draft.scope, draft.system)
-    _place_system_messages(draft, native=native)
+    if draft.survey.system_messages:
+        _place_system_messages(draft)
     if not draft.messages or (ends_with_user and draft.messages[-1].role == "assistant"):
         raise draft.cannot_take("a request in which the user says nothing")
     order.separate_user_from_results(draft)
     order.mend_ending(draft, resumes=True)
-    return str(containers[-1].replay.data.get("id")) if containers else None
+    return container
 
 
-def _ends_in_reasoning(message: Message, following: Message | None) -> bool:
-    """Whether the message's last part is reasoning, and nothing of the same turn comes after it."""
-    if not isinstance(message.parts[-1], Reasoning):
-        return False
+def _hosted_state(draft: Draft) -> tuple[str | None, frozenset[str]]:
+    """The current turn's code container, and the ids of earlier hosted calls with no result."""
+    # The model's turn goes on, across pauses and tool results, until the user speaks.
+    speakers = ("user",) if draft.target.profile.later_system else ("user", "system")
+    spoken = [index for index, message in enumerate(draft.messages) if message.role in speakers]
+    ongoing = spoken[-1] + 1 if spoken else 0
+    containers = [i for i in _hosted(draft.messages[ongoing:]) if i.kind == CONTAINER]
+    container = str(containers[-1].replay.data.get("id")) if containers else None
+    return container, _unanswered(draft.messages[:ongoing], draft.messages)
+
+
+def _drop_final_reasoning(draft: Draft) -> None:
+    """From the end, since dropping a message changes what follows the one before it."""
+    messages = draft.messages
+    ending = [i for i, message in enumerate(messages) if isinstance(message.parts[-1], Reasoning)]
+    for index in reversed(ending):
+        following = messages[index + 1] if index + 1 < len(messages) else None
+        if _ends_turn(messages[index], following):
+            rest = order.without_final_reasoning(draft.scope, messages[index])
+            messages[index : index + 1] = [rest] if rest else []
+
+
+def _ends_turn(message: Message, following: Message | None) -> bool:
+    """Whether nothing of the same turn comes after this assistant's message."""
     if following and following.role != "assistant":
         return True
     continued = following and not isinstance(following.parts[0], Reasoning)
     return not (continued or order.has_hosted_items(message))
 
 
-def _place_system_messages(draft: Draft, *, native: bool) -> None:
+def _place_system_messages(draft: Draft) -> None:
     """Place system messages. Where supported, one must go between user and assistant turns."""
     placed: list[Message] = []
     waiting: list[Message] = []
@@ -92,10 +102,10 @@ def _place_system_messages(draft: Draft, *, native: bool) -> None:
             placed.append(message)
         elif not placed:
             draft.system += [part for part in message.parts if isinstance(part, Text)]
-        elif native and placed[-1].role != "assistant":
+        elif draft.target.profile.later_system and placed[-1].role != "assistant":
             waiting.append(message)
         else:
-            placed.append(draft.convert(order.as_user_text, message))
+            placed.append(order.as_user_text(message))
     draft.messages = placed + waiting
 
 

@@ -1,6 +1,7 @@
 """Converts a conversation to Anthropic's message format."""
 
 from itertools import groupby, zip_longest
+from operator import attrgetter
 from typing import Literal
 
 from attrs import evolve
@@ -20,7 +21,7 @@ from toolwire.core.parts import (
 )
 from toolwire.protocols.arguments import arguments_object
 from toolwire.protocols.encoding.adapting import without_blanks
-from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.draft import Draft, Scope, WithPrevious, given
 from toolwire.protocols.encoding.media import holds_media, is_image
 from toolwire.protocols.encoding.replay import restore
 from toolwire.runtime import UNSET, Unknown, Unset, structure
@@ -37,27 +38,29 @@ _ROLES: dict[str, Literal["user", "assistant", "system"]] = {
 def turns(draft: Draft) -> list[wire.InputMessage]:
     """The conversation, with neighbouring messages of one side merged."""
     lowered: list[wire.InputMessage] = []
-    calls: list[ToolCall] = []
-    for role, messages in groupby(draft.messages, lambda message: _ROLES[message.role]):
-        blocks: list[wire.InputBlock] = []
-        for message in messages:
-            if message.role == "tool":
-                blocks += draft.convert(_results, message, tuple(map(_toolset, calls)))
-            else:
-                blocks += draft.convert(_blocks, message)
-                calls = message.tool_calls
-        lowered.append(wire.InputMessage(role=role, content=blocks))
+    for role, group in groupby(draft.each(_turn, draft.with_previous()), attrgetter("role")):
+        first, *rest = group
+        if rest:
+            blocks = [block for turn in (first, *rest) for block in turn.content]
+            first = wire.InputMessage(role=role, content=blocks)
+        lowered.append(first)
     return lowered
+
+
+def _turn(scope: Scope, turn: WithPrevious) -> wire.InputMessage:
+    previous, message = turn
+    if message.role == "tool":
+        calls = previous.tool_calls if previous else []
+        blocks = _results(scope, message, tuple(map(_toolset, calls)))
+    else:
+        blocks = [_block(scope, part) for part in message.parts]
+    return wire.InputMessage(role=_ROLES[message.role], content=blocks)
 
 
 def _toolset(call: ToolCall) -> str | None:
     """A call to a member of a hosted toolset names the set, and so must its result."""
     name = call.replay.data.get("toolset_name") if call.replay else None
     return name if isinstance(name, str) else None
-
-
-def _blocks(scope: Scope, message: Message) -> list[wire.InputBlock]:
-    return [_block(scope, part) for part in message.parts]
 
 
 def _block(scope: Scope, part: Part) -> wire.InputBlock:

@@ -1,6 +1,6 @@
 """Writes tools and their namespaces for Responses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from toolwire.core.definitions import (
     ForcedTool,
@@ -12,7 +12,8 @@ from toolwire.core.definitions import (
 )
 from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolCall
-from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.adapting import with_parts
+from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
 from toolwire.protocols.toolsets.namespaces import renamed
 from toolwire.runtime import UNSET, Unknown, Unset
 from toolwire.wire import openai_responses as wire
@@ -20,12 +21,16 @@ from toolwire.wire import openai_responses as wire
 
 def tools(draft: Draft) -> list[wire.Tool]:
     """The tools. A namespace stands where its first tool does."""
-    return list(_grouped(draft))
+    return draft.once(_tools, draft.tools)
 
 
-def _grouped(draft: Draft) -> Iterator[wire.Tool]:
+def _tools(scope: Scope, tools: Sequence[SentTool]) -> list[wire.Tool]:
+    return list(_grouped(tools))
+
+
+def _grouped(tools: Sequence[SentTool]) -> Iterator[wire.Tool]:
     groups: dict[str, wire.NamespaceTool] = {}
-    for tool in draft.tools:
+    for tool in tools:
         if isinstance(tool, HostedTool):
             yield Unknown(tool.spec)
         elif not tool.namespace:
@@ -33,15 +38,15 @@ def _grouped(draft: Draft) -> Iterator[wire.Tool]:
         else:
             if (name := str(tool.namespace)) not in groups:
                 groups[name] = wire.NamespaceTool(
-                    name=name, description=_about(draft, name), tools=[]
+                    name=name, description=_about(tools, name), tools=[]
                 )
                 yield groups[name]
             groups[name].tools.append(_tool(tool))
 
 
-def _about(draft: Draft, name: str) -> str:
+def _about(tools: Sequence[SentTool], name: str) -> str:
     """A namespace's description, which the API requires."""
-    namespaces = (getattr(tool, "namespace", None) for tool in draft.tools)
+    namespaces = (getattr(tool, "namespace", None) for tool in tools)
     texts = (getattr(one, "description", None) for one in namespaces if one and str(one) == name)
     return next(filter(None, texts), f"The {name} tools.")
 
@@ -88,27 +93,18 @@ def imply_namespaces(draft: Draft) -> None:
     """
     own = (tool for tool in draft.tools if not isinstance(tool, HostedTool))
     deferred = {tool.name: tool.defer for tool in own if not tool.namespace}
-
-    def is_wrong(call: ToolCall) -> bool:
-        written = call.replay.data.get("namespace") if call.replay else None
-        if call.namespace or call.name not in deferred:
-            return False
-        return written is None if deferred[call.name] else written == call.name
-
-    for index, message in enumerate(draft.messages):
-        if message.role == "assistant" and (wrong := [*filter(is_wrong, message.tool_calls)]):
-            fixes = tuple([(call.id, call.name if deferred[call.name] else None) for call in wrong])
-            draft.messages[index] = draft.convert(_with_namespaces, message, fixes)
+    if draft.survey.namespaces or any(deferred.values()):
+        draft.rewrite(_with_namespaces, deferred)
 
 
-def _with_namespaces(
-    scope: Scope, message: Message, fixes: tuple[tuple[str, str | None], ...]
-) -> Message:
-    namespaces = dict(fixes)
+def _with_namespaces(scope: Scope, message: Message, deferred: dict[str, bool]) -> Message:
+    return with_parts([_with_namespace(part, deferred) for part in message.parts], message)
 
-    def fixed(part: Part) -> Part:
-        if isinstance(part, ToolCall) and part.id in namespaces:
-            return renamed(part, part.name, namespaces[part.id])
+
+def _with_namespace(part: Part, deferred: dict[str, bool]) -> Part:
+    if not isinstance(part, ToolCall) or part.namespace or part.name not in deferred:
         return part
-
-    return Message("assistant", [*map(fixed, message.parts)])
+    written = part.replay.data.get("namespace") if part.replay else None
+    if deferred[part.name]:
+        return renamed(part, part.name, part.name) if written is None else part
+    return renamed(part, part.name, None) if written == part.name else part

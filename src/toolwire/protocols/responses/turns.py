@@ -1,6 +1,7 @@
 """Converts a conversation to Responses input items."""
 
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 from attrs import evolve
 
@@ -18,46 +19,32 @@ from toolwire.core.parts import (
     ToolResult,
 )
 from toolwire.protocols.arguments import arguments_json
-from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.draft import Draft, Scope, WithPrevious, given
 from toolwire.protocols.encoding.media import is_image
 from toolwire.protocols.encoding.order import warn_of_final_reasoning
 from toolwire.protocols.encoding.replay import restore
 from toolwire.protocols.responses import Quirk
-from toolwire.runtime import UNSET, Unknown, jsonio, structure
+from toolwire.runtime import UNSET, Unknown, structure
 from toolwire.wire import openai_responses as wire
-
-
-class _Call(NamedTuple):
-    """What an output must repeat of its call. `caller` is JSON."""
-
-    freeform: bool
-    caller: bytes | None = None
 
 
 def turns(draft: Draft) -> list[wire.InputItem]:
     """The conversation. An assistant's message becomes the items that it was read from."""
-    items: list[wire.InputItem] = []
     stored = draft.request.store is not False
-    calls: dict[str, ToolCall] = {}
-    for message in draft.messages:
-        if message.role == "assistant":
-            items += draft.convert(_assistant, message, stored)
-            calls = {call.id: call for call in message.tool_calls}
-        elif message.role == "tool":
-            answered = tuple([_answered(draft, result, calls) for result in message.parts])
-            items += draft.convert(_results, message, answered)
-        else:
-            items.append(draft.convert(_input_message, message))
-    return items
+    freeform = {tool.name for tool in draft.tools if isinstance(tool, FreeformTool)}
+    return [*chain.from_iterable(draft.each(_items, draft.with_previous(), stored, freeform))]
 
 
-def _answered(draft: Draft, result: Part, calls: dict[str, ToolCall]) -> _Call:
-    assert isinstance(result, ToolResult)
-    if call := calls.get(result.call_id):
-        caller = call.replay.data.get("caller") if call.replay else None
-        return _Call(call.freeform, jsonio.dumps(caller) if caller else None)
-    # The call is in the history that the provider stored, so go by the tool's type.
-    return _Call(any(isinstance(t, FreeformTool) and t.name == result.name for t in draft.tools))
+def _items(
+    scope: Scope, turn: WithPrevious, stored: bool, freeform_tools: set[str]
+) -> list[wire.InputItem]:
+    previous, message = turn
+    if message.role == "assistant":
+        return _assistant(scope, message, stored)
+    if message.role != "tool":
+        return [_input_message(scope, message)]
+    calls = {call.id: call for call in previous.tool_calls} if previous else {}
+    return [_result(scope, result, calls, freeform_tools) for result in message.parts]
 
 
 def _input_message(scope: Scope, message: Message) -> wire.InputMessage:
@@ -94,12 +81,14 @@ def _media(scope: Scope, part: Image | File) -> wire.InputImage | wire.InputFile
     )
 
 
-def _results(scope: Scope, message: Message, calls: tuple[_Call, ...]) -> list[wire.CallOutput]:
-    return [_result(scope, *pair) for pair in zip(message.parts, calls, strict=True)]
-
-
-def _result(scope: Scope, result: Part, call: _Call) -> wire.CallOutput:
+def _result(
+    scope: Scope, result: Part, calls: dict[str, ToolCall], freeform_tools: set[str]
+) -> wire.CallOutput:
     assert isinstance(result, ToolResult)
+    # If the call is in the history that the provider stored, go by the tool's type.
+    call = calls.get(result.call_id)
+    freeform = call.freeform if call else result.name in freeform_tools
+    caller = call.replay.data.get("caller") if call and call.replay else None
     content = result.flagged_content()
     output: wire.InputContent
     if (
@@ -114,10 +103,10 @@ def _result(scope: Scope, result: Part, call: _Call) -> wire.CallOutput:
             _part(scope, evolve(p, cache=hint)) for p, hint in zip(content, hints, strict=False)
         ]
     return wire.CallOutput(
-        type="custom_tool_call_output" if call.freeform else "function_call_output",
+        type="custom_tool_call_output" if freeform else "function_call_output",
         call_id=result.call_id,
         output=output or "",
-        caller=jsonio.loads(call.caller) if call.caller else UNSET,
+        caller=caller or UNSET,
     )
 
 

@@ -32,8 +32,8 @@ def found_tools(
 ) -> dict[str, Finding]:
     """Those of `deferred` that a search found or the model called, in that order, by full name."""
     found: dict[str, Finding] = {}
-    for place, message in enumerate([*stored, *draft.messages]):
-        for name, native in draft.convert(_found_in, message, search_name):
+    for place, names in enumerate(draft.each(_found_in, [*stored, *draft.messages], search_name)):
+        for name, native in names:
             if name in deferred and name not in found:
                 found[name] = Finding(place, native)
     return found
@@ -65,7 +65,7 @@ def _mentions(part: Part, search_name: str) -> Iterator[tuple[str, Replay | None
 def drop_stale_thinking(draft: Draft, end: int) -> None:
     """Drop bound thinking from the messages before `end`, where the list of tools last changed."""
     if draft.target.profile.binds_thinking and end > 0:
-        earlier = [draft.convert(_without_reasoning, message) for message in draft.messages[:end]]
+        earlier = draft.each(_without_reasoning, draft.messages[:end])
         draft.messages[:end] = [message for message in earlier if message.parts]
 
 

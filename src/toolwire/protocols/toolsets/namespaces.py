@@ -32,12 +32,13 @@ def flat_tool(tool: ToolT, max_length: int) -> ToolT:
 
 def flatten_calls(draft: Draft, max_length: int) -> None:
     """Give the history's calls the names that `flat_tool` gives their tools."""
-    for index, message in enumerate(draft.messages):
-        if message.role == "assistant" and any(call.namespace for call in message.tool_calls):
-            draft.messages[index] = draft.convert(_flat_calls, message, max_length)
+    if draft.survey.namespaces:
+        draft.rewrite(_flat_calls, max_length)
 
 
 def _flat_calls(scope: Scope, message: Message, max_length: int) -> Message:
+    if not any(call.namespace for call in message.tool_calls):
+        return message
     parts = [
         renamed(part, flat_name(part, max_length), None)
         if isinstance(part, ToolCall) and part.namespace

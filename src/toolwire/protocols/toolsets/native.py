@@ -50,13 +50,11 @@ def _names(value: object, prefix: str) -> Iterator[str]:
 
 def drop_searches(draft: Draft) -> None:
     """Take the provider's searches out of the history, for a request that searches locally."""
-    for index, message in enumerate(draft.messages):
-        if message.role == "assistant" and HostedItem in map(type, message.parts):
-            draft.messages[index] = draft.convert(_without_searches, message)
-    draft.messages = [message for message in draft.messages if message.parts]
+    if draft.survey.hosted_items:
+        draft.rewrite(_without_searches)
 
 
-def _without_searches(scope: Scope, message: Message) -> Message:
+def _without_searches(scope: Scope, message: Message) -> Message | None:
     parts = [part for part in message.parts if not _is_search(scope, part)]
     if len(parts) == len(message.parts):
         return message
@@ -64,7 +62,7 @@ def _without_searches(scope: Scope, message: Message) -> Message:
     if scope.target.protocol == "responses":
         # Reasoning is refused without the item after it, and an id without the reasoning before it.
         parts = [_without_id(part) for part in parts if not isinstance(part, Reasoning)]
-    return Message("assistant", parts)
+    return Message("assistant", parts) if parts else None
 
 
 def _is_search(scope: Scope, part: Part) -> bool:
