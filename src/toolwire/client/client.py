@@ -26,7 +26,7 @@ from toolwire.client.settings import (
 )
 from toolwire.client.stream import Stream
 from toolwire.client.tracing import Span
-from toolwire.core.checks import to_tuple
+from toolwire.core.checks import to_tuple, wrong_type
 from toolwire.core.compaction import Compacted
 from toolwire.core.definitions import OutputT
 from toolwire.core.embeddings import Embeddings
@@ -78,6 +78,14 @@ class Client:
         ssl: SSLContext | None = None,
         tracer: Span | None = None,
     ) -> None:
+        if not isinstance(backoff, Backoff | None):
+            raise wrong_type(self, "backoff", "a Backoff or None", backoff)
+        if not isinstance(limits, Limits | None):
+            raise wrong_type(self, "limits", "a Limits or None", limits)
+        if not isinstance(ssl, SSLContext | bool | None):
+            raise wrong_type(self, "ssl", "an ssl.SSLContext or None", ssl)
+        if tracer is not None and not hasattr(tracer, "run"):
+            raise wrong_type(self, "tracer", "a toolwire.otel.Tracer or None", tracer)
         self._tracer = tracer or Span()
         self._policies = (policy,) if callable(policy) else to_tuple(policy)
         if not all(map(callable, self._policies)):

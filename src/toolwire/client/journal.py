@@ -14,6 +14,7 @@ class Journal:
         self._checkpoint = checkpoint
         self._saved = state
         self._writing = asyncio.Lock()
+        self._failure: Exception | None = None
 
     async def save(self) -> None:
         """Write a checkpoint, if the state has changed since the last one."""
@@ -24,6 +25,8 @@ class Journal:
     async def start(self, index: int) -> None:
         """Record that a call is about to run. If this raises, the call must not run."""
         async with self._writing:
+            if self._failure:  # It failed while this call waited for its turn.
+                raise self._failure
             self.state = record_start(self.state, index)
             try:
                 await self._write()
@@ -34,5 +37,9 @@ class Journal:
     async def _write(self) -> None:
         state = self.state
         if self._checkpoint and state is not self._saved:
-            await call_back(self._checkpoint, state)
+            try:
+                await call_back(self._checkpoint, state)
+            except Exception as error:
+                self._failure = error
+                raise
             self._saved = state

@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen
 
 from toolwire.core import checks
 from toolwire.core.pickles import fills_new_fields
-from toolwire.core.plain import consume, to_json
+from toolwire.core.plain import consume, to_json, to_plain
 from toolwire.errors import DecodeError, RequestError
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
@@ -52,7 +52,7 @@ class Citation:
 
     url: str | None = field(default=None, validator=checks.optional_string)
     title: str | None = field(default=None, validator=checks.optional_string)
-    data: JsonObject = field(factory=dict, hash=False)
+    data: JsonObject = field(factory=dict, hash=False, validator=checks.takes(dict, "a dict"))
 
 
 @frozen
@@ -280,11 +280,16 @@ def to_content(result: object) -> tuple[Content, ...]:
     return (Text(to_json(result)),)
 
 
+def plain_or_content(item: object) -> Any:
+    """An item of a lazy result as plain data, unless it is text, an image or a file."""
+    return item if isinstance(item, Content) else to_plain(item)
+
+
 def _to_result_content(value: object) -> tuple[Content, ...]:
     if isinstance(value, str):
         return (Text(value),)
     if isinstance(value, Iterator):
-        value = consume(value)
+        value = consume(value, plain_or_content)
     if isinstance(value, list | tuple) and all(isinstance(item, str | Content) for item in value):
         return tuple([Text(item) if isinstance(item, str) else item for item in value])
     return to_content(value)

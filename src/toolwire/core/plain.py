@@ -3,8 +3,8 @@
 import dataclasses
 import math
 import os
-from collections import UserString
-from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
+from collections import UserString, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesView
 from datetime import date, time, timedelta
 from enum import Enum
 from itertools import islice
@@ -35,9 +35,12 @@ def to_json(value: object) -> str:
     return jsonio.dumps(to_plain(value)).decode()
 
 
-def consume(iterator: Iterator[Any]) -> list[Any]:
-    """The items of a lazy value, up to `MAX_LAZY_ITEMS`."""
-    return within_limit(list(islice(iterator, MAX_LAZY_ITEMS + 1)), iterator)
+def consume(iterator: Iterator[Any], write: Callable[[Any], Any]) -> list[Any]:
+    """The items of a lazy value, up to `MAX_LAZY_ITEMS`.
+
+    Each is written before the next is taken, which may empty or overwrite it, as `groupby` does.
+    """
+    return within_limit([write(item) for item in islice(iterator, MAX_LAZY_ITEMS + 1)], iterator)
 
 
 def within_limit(items: list[Any], source: object) -> list[Any]:
@@ -57,8 +60,10 @@ def is_lazy(value: object) -> bool:
         if isinstance(value, Iterator):
             if not is_cursor(value):  # A cursor works only in the thread that made it.
                 return True
-        elif isinstance(value, dict | list | tuple):
-            left += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, Mapping | list | tuple | deque | ValuesView):
+            left += value.values() if isinstance(value, Mapping) else value
+        elif hasattr(type(value), "model_dump"):
+            left += getattr(value, "__dict__", {}).values()
         else:
             left += [getattr(value, name) for name in _field_names(value) or ()]
     return False
@@ -82,7 +87,7 @@ def _plain(value: Any) -> Any:
     if (names := _field_names(value)) is not None:
         return {name: _plain(getattr(value, name)) for name in names if not name.startswith("_")}
     if hasattr(type(value), "model_dump"):
-        return value.model_dump(mode="json", by_alias=True)
+        return _plain(_dumped(value))
     if isinstance(value, (*_BINARY, UserString)):
         return _text(value)
     if (table := with_labels(value)) is not None or hasattr(type(value), "tolist"):
@@ -90,8 +95,15 @@ def _plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(_plain, value), key=repr)  # The same bytes each time, for prompt caches.
     if isinstance(value, Sequence | Set | ValuesView | Iterator):
-        return [_plain(item) for item in consume(iter(value))]
+        return consume(iter(value), _plain)
     return _text(value)
+
+
+def _dumped(model: Any) -> Any:
+    try:
+        return model.model_dump(mode="json", by_alias=True)
+    except ValueError as error:
+        raise RequestError(f"A {type(model).__name__} cannot be written as JSON: {error}") from None
 
 
 def _field_names(value: Any) -> list[str] | None:

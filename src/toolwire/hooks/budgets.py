@@ -1,11 +1,13 @@
 """A hook that stops a run when it has used up a budget."""
 
+import inspect
+import math
 from collections.abc import Callable
 from typing import Any, Literal, SupportsFloat, TypeAlias
 
 from toolwire.client.settings import BeforeStep
 from toolwire.core.response import Response
-from toolwire.errors import ConfigurationError
+from toolwire.errors import ConfigurationError, RequestError
 from toolwire.loop import STOP, NextStep
 from toolwire.loop.decisions import Signal
 from toolwire.runtime.limits import check_amount
@@ -33,6 +35,9 @@ def limit(
         if value is not None:
             check_amount(f"The limit on {name}", value, "units")
 
+    if price is not None and (not callable(price) or inspect.iscoroutinefunction(price)):
+        raise RequestError("price takes a sync function from a Response to what it cost.")
+
     def limit(step: NextStep) -> Literal[Signal.STOP] | None:
         run = step.progress
         if tokens is not None and (usage := run.usage).input_tokens + usage.output_tokens >= tokens:
@@ -50,7 +55,7 @@ def limit(
 def _cost(response: Response[Any], price: Price | None) -> float:
     if response.cost is not None:
         return response.cost
-    if price is None or (priced := price(response)) is None:
+    if price is None or (priced := price(response)) is None or math.isnan(priced):
         raise ConfigurationError(
             f"The cost limit cannot be kept: the host reported no cost for {response.model}. "
             "Pass price=, a function from a Response to what it cost."

@@ -8,12 +8,13 @@ import asyncio
 import contextvars
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from attrs import evolve
 
-from toolwire.core.parts import ToolCall, ToolResult, to_content
+from toolwire.core.parts import ToolCall, ToolResult, plain_or_content, to_content
 from toolwire.core.plain import consume, is_lazy, to_plain, within_limit
 from toolwire.core.tables import is_cursor
 from toolwire.errors import RequestError, ToolError
@@ -61,6 +62,9 @@ async def _result(bound: Callable[[], Any], call: ToolCall, slot: Slot | None) -
 async def _collected(iterator: AsyncIterator[Any]) -> list[Any]:
     items: list[Any] = []
     async for item in iterator:
+        # Written at once, since the generator may reuse it. What fails is reported with the rest.
+        with suppress(RequestError):
+            item = item if is_lazy(item) else plain_or_content(item)
         items.append(item)
         within_limit(items, iterator)
     return items
@@ -71,7 +75,7 @@ def _written(call: ToolCall, value: object) -> ToolResult:
         return evolve(value, call_id=call.id, name=call.name)
     try:
         if isinstance(value, Iterator):  # It may give images and files.
-            value = to_plain(value) if is_cursor(value) else consume(value)
+            value = to_plain(value) if is_cursor(value) else consume(value, plain_or_content)
         return ToolResult(call.id, call.name, to_content(value))
     except RequestError as error:
         raise RequestError(f"The result of tool {call.name!r} cannot be sent. {error}") from None
