@@ -198,4 +198,6 @@ class Output(Generic[OutputT]):
     name: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     description: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     strict: bool | None = field(default=None, kw_only=True, validator=checks.optional_flag)
-    convert: bool = field(default=False, kw_only=True)
+    convert: bool = field(
+        default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag
+    )

@@ -31,7 +31,7 @@ _PLAIN_TOOLS = (ToolDefinition, FreeformTool, HostedTool)
 def to_messages(value: str | Message | Iterable[str | Message]) -> tuple[Message, ...]:
     """Messages and a user's strings, alone or in a sequence, as a tuple of messages."""
     items = (None,) if value is None else checks.to_tuple(value)
-    if set(map(type, items)) == {Message}:  # Much quicker, and each step of a run comes here.
+    if set(map(type, items)) <= {Message}:  # Much quicker, and each step of a run comes here.
         return items
     return tuple([item if isinstance(item, Message) else _user_message(item) for item in items])
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from attrs import evolve, field, frozen
 
+from toolwire.core.checks import wrong_type
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import to_messages
@@ -30,10 +31,17 @@ class RunState:
     history: tuple[Message, ...] = field(converter=to_messages)
     steps: tuple[Step, ...] = field(default=(), kw_only=True)
     calls: tuple[OpenCall, ...] = field(default=(), kw_only=True)
-    queued: tuple[Message, ...] = field(default=(), kw_only=True)
+    queued: tuple[Message, ...] = field(default=(), kw_only=True, converter=to_messages)
     stop_reason: StopReason = field(default="unfinished", kw_only=True)
     hook_responses: tuple[Response[Any], ...] = field(default=(), kw_only=True)
     conversation: StoredConversation | None = field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        for name, kind in (("steps", Step), ("calls", OpenCall), ("hook_responses", Response)):
+            # Each transition makes a state, so only the latest item is looked at.
+            items = getattr(self, name)
+            if not isinstance(items, tuple) or (items and not isinstance(items[-1], kind)):
+                raise wrong_type(self, name, f"a tuple of {kind.__name__}s", items)
 
     def __repr__(self) -> str:
         counts = f"{len(self.history)} messages, {len(self.steps)} steps"

@@ -93,9 +93,13 @@ class Tool(Generic[P, R]):
     description: str | None
     schema: JsonObject = field(hash=False, repr=False)
     strict: bool | None = field(default=None, kw_only=True)
-    convert: bool = field(default=False, kw_only=True)
+    convert: bool = field(
+        default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag
+    )
     timeout: float | None = field(default=None, kw_only=True)
-    manual: bool = field(default=False, kw_only=True)
+    manual: bool = field(
+        default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag
+    )
     idempotent: bool = field(default=False, kw_only=True, validator=checks.flag)
     annotations: Mapping[str, Any] = field(
         factory=dict,
