@@ -59,7 +59,7 @@ def digest(pages):
 
 
 async def work(address, url, folder):
-    """Be a worker, until standard input closes."""
+    """Be a worker, until standard input closes. Then print the CPU time that the work took."""
 
     @Tool.make
     async def read(number: int, size: int) -> str:
@@ -72,15 +72,18 @@ async def work(address, url, folder):
     plugin = AgentPlugin({"reader": agent}, store=Path(folder, "store"))
     async with Worker(await Client.connect(address, plugins=[plugin]), task_queue=QUEUE):
         print("ready", flush=True)
+        began = time.process_time()
         await asyncio.to_thread(sys.stdin.read)
+        print(time.process_time() - began)
 
 
 def start_workers(stack, *arguments):
     command = [sys.executable, "-m", "benchmarks.durable", "--worker", *arguments]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    for worker in [stack.enter_context(subprocess.Popen(command, **pipes)) for _ in range(2)]:
-        if worker.stdout.readline() != b"ready\n":
-            sys.exit("A worker did not start.")
+    workers = [stack.enter_context(subprocess.Popen(command, **pipes)) for _ in range(2)]
+    if any(worker.stdout.readline() != b"ready\n" for worker in workers):
+        sys.exit("A worker did not start.")
+    return workers
 
 
 async def measure(address, name, folder):
@@ -103,11 +106,12 @@ async def measure(address, name, folder):
     runs = Runs(temporal, task_queue=QUEUE, store=Path(folder, "store"))
     ids = [f"{name}-{number}" for number in range(case.runs)]
     async with ScriptedServer(default=answer, validate=False) as server:
-        with ExitStack() as workers:
-            start_workers(workers, address, server.url, folder)
+        with ExitStack() as stack:
+            workers = start_workers(stack, address, server.url, folder)
             began = time.perf_counter()
             results = await asyncio.gather(*map(one_run, ids))
             seconds = time.perf_counter() - began
+            cpu_seconds = sum(float(worker.communicate()[0]) for worker in workers)
 
     executions = [history for id in ids for history in await histories(temporal, id)]
     history = max(sum(event.ByteSize() for event in one.events) for one in executions)
@@ -119,6 +123,7 @@ async def measure(address, name, folder):
     figures = {
         **case._asdict(),
         "steps a second": round(steps / seconds, 1),
+        "workers' CPU ms a step": round(1000 * cpu_seconds / steps),
         "executions": len(executions),
         "workers used": len(workers_in(executions)),
         "largest history": history,

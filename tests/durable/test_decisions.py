@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.durable.support import agent_of, calling, history_bytes, outputs, payments
+from tests.toolsets.support import catalog, tool
 from toolwire import (
     DEFER,
     RequestError,
@@ -11,6 +12,7 @@ from toolwire import (
     ToolCallDone,
     ToolCallPending,
     ToolResultReady,
+    ToolSearch,
 )
 from toolwire.testing import Call, Reply
 
@@ -122,3 +124,14 @@ async def test_a_waiting_run_can_be_cancelled(start, server):
     with pytest.raises(RequestError, match="has ended"):
         await run.approve(*calls)
     assert (caught.value.run.pending, paid) == (calls, [])
+
+
+async def test_a_namespaced_tool_is_found_and_approved(start, server):
+    search = calling("search_tools", query="find an account")
+    server.script(search, Reply(calls=[Call("crm_lookup", {"id": "7"})]), "Done.")
+    tools = [*catalog(), tool("lookup", execute=None), ToolSearch(local=True)]
+    run = await start(agent_of(server, *tools, approve=lambda c: DEFER if c.namespace else True))
+    [call] = await run.pending()
+    await run.approve(call, arguments={"id": "8"})
+    assert ((await run.result()).text, call.namespace) == ("Done.", "crm")
+    assert outputs(server.requests[2])[1] == "crm/lookup:8"

@@ -1,10 +1,17 @@
 import asyncio
+import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import pytest
+from temporalio.api.common.v1 import Payload
+from temporalio.client import Client
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.converter import PayloadCodec
+from temporalio.worker import Worker
 
+from scripts.durable import BUCKET, S3_KEY
 from tests.durable.support import (
     agent_of,
     calling,
@@ -17,6 +24,8 @@ from tests.durable.support import (
 )
 from toolwire import (
     DEFER,
+    AuthenticationError,
+    ConfigurationError,
     Output,
     OutputMismatchError,
     Request,
@@ -27,8 +36,9 @@ from toolwire import (
     Tool,
     ToolContext,
 )
-from toolwire.temporal import current_run
-from toolwire.testing import Reply, Stall
+from toolwire.hooks import compact
+from toolwire.temporal import AgentPlugin, Runs, current_run
+from toolwire.testing import ErrorReply, Reply, Stall
 
 pytestmark = pytest.mark.durable
 
@@ -254,3 +264,51 @@ async def test_pruning_removes_only_runs_that_ended_long_enough_ago(start, runs,
     assert sorted(paths(store)) == sorted(kept)
     await waiting.approve(*calls)
     assert ((await waiting.result()).text, paid) == ("Done.", [1])
+
+
+async def test_compacting_is_counted_and_holds(start, server, client):
+    pay, paid = payments()
+    replies = iter([*(calling("pay", amount=amount) for amount in range(3)), "Done."])
+    server.default = lambda request: "So far." if b"<transcript>" in request.body else next(replies)
+    hook = compact(client, above=0, keep=1)
+    run = await start(agent_of(server, pay, protocol="chat", before_step=hook, on_error=hook))
+    result = await run.result()
+    assert (result.text, paid, "So far." in result.messages[0].text) == ("Done.", [0, 1, 2], True)
+    assert len(result.hook_responses) == len(server.requests) - 4 > 0
+    assert result.usage.input_tokens == sum(len(sent.body) // 4 for sent in server.requests)
+    assert b"Paid 0." not in server.requests[-1].body
+
+
+class Reversing(PayloadCodec):
+    async def encode(self, payloads):
+        return [Payload(data=payload.SerializeToString()[::-1]) for payload in payloads]
+
+    async def decode(self, payloads):
+        return [Payload.FromString(payload.data[::-1]) for payload in payloads]
+
+
+async def test_an_applications_own_converter_and_codec(address, server, name, store):
+    server.script(ErrorReply(401), "Done.")
+    theirs = replace(pydantic_data_converter, payload_codec=Reversing())
+    plugin = AgentPlugin({"agent": agent_of(server)}, store=store)
+    temporal = await Client.connect(address, data_converter=theirs, plugins=[plugin])
+    runs = Runs(temporal, task_queue=name, store=store)
+    async with Worker(temporal, task_queue=name):
+        with pytest.raises(AuthenticationError):
+            await (await runs.start("agent", "Go.", id=name)).result()
+        assert (await (await runs.resume(name)).result()).text == "Done."
+
+
+@pytest.mark.skipif("TOOLWIRE_S3" not in os.environ, reason="Needs ARGS=--s3.")
+async def test_a_store_named_by_its_url(serve, temporal, server, name, monkeypatch):
+    for variable in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(variable, S3_KEY)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", os.environ["TOOLWIRE_S3"])
+    monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
+    server.script("Done.")
+    await serve(agent_of(server), store=(url := f"s3://{BUCKET}/{name}"))
+    runs = Runs(temporal, task_queue=name, store=url)
+    assert (await (await runs.start("agent", "Go.", id=name)).result()).text == "Done."
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-key")
+    with pytest.raises(ConfigurationError, match="store refused"):
+        await Runs(temporal, task_queue=name, store=url).start("agent", "Go.", id=f"{name}-2")

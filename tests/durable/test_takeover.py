@@ -9,7 +9,7 @@ import pytest
 
 from tests.durable.support import outputs
 from tests.support.reference import REPO
-from toolwire import ResponseDone, StepRestarted, TextDelta, ToolResultReady
+from toolwire import ResponseDone, RunCancelledError, StepRestarted, TextDelta, ToolResultReady
 from toolwire.temporal import Runs
 from toolwire.testing import Call, Reply, Stall
 
@@ -121,3 +121,17 @@ async def test_a_worker_that_was_given_up_for_dead_wakes_up(begin, workers, serv
     server.script(freeze, thaw, "Done.")
     result = await (await begin()).result()
     assert ([name for name, _ in effects()], len(result.steps)) == (["fresh"], 2)
+
+
+async def test_cancelled_while_its_worker_is_dead(begin, workers, server, effects):
+    # On a busy machine, the other worker may take over before it hears of the cancellation.
+    server.script(Reply(calls=[act("a", hangs=True)]), Reply("Late.", fault=Stall()))
+    run = await begin()
+    await until(effects)
+    (killed := workers[effects()[0][1]]).kill()
+    await killed.wait()
+    await asyncio.sleep(1)  # For Temporal to drop its polls.
+    await run.cancel()
+    with pytest.raises(RunCancelledError):
+        await run.result()
+    assert len(effects()) == 1

@@ -9,11 +9,12 @@ from temporalio.exceptions import ApplicationError
 
 from tests.durable.support import agent_of, calling, outputs, payments
 from tests.temporal.support import Bench
-from toolwire import Request, Tool, ToolwireError, providers
+from tests.toolsets.support import PROTOCOLS, catalog, offered, tool
+from toolwire import Request, Tool, ToolSearch, ToolwireError, providers
 from toolwire.hooks import compact
 from toolwire.temporal import Agent
 from toolwire.temporal.failures import from_failure
-from toolwire.testing import ErrorReply
+from toolwire.testing import Call, ErrorReply, Reply
 
 
 @pytest.fixture
@@ -140,3 +141,43 @@ async def test_a_worker_that_is_set_up_wrongly_fails_at_once(
         await (await start(Agent(model))).finish()
     assert caught.value.non_retryable
     assert repr(from_failure(caught.value)) == repr(plain.value)
+
+
+async def test_a_store_that_fails_starts_no_tool_and_is_tried_again(start, server, tmp_path):
+    pay, paid = payments()
+    folder, away = tmp_path / "default", tmp_path / "away"
+
+    def approve(call):
+        if not asked:
+            folder.rename(away)
+            folder.touch()
+        asked.append(call)
+        return True
+
+    asked = []
+    server.script(calling("pay", amount=1), "Done.")
+    bench = await start(agent_of(server, pay, approve=approve))
+    with pytest.raises(ApplicationError, match="The store failed") as caught:
+        await bench.finish()
+    assert (caught.value.non_retryable, paid) == (False, [])
+    folder.unlink()
+    away.rename(folder)
+    assert ((await bench.finish(attempt=2)).text, paid) == ("Done.", [1])
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_tools_that_a_search_found_hold_on_every_worker(start, server, protocol):
+    tools = [*catalog(), tool("lookup"), ToolSearch(local=True)]
+    lookup = Reply(calls=[Call("crm_lookup", {"id": "7"})])
+    server.script(calling("search_tools", query="find an account"), lookup, "Done.")
+
+    def drop_clock(step):
+        return step.with_request(tools=tools[1:])
+
+    result = await (
+        await start(agent_of(server, *tools, protocol=protocol, before_step=drop_clock))
+    ).finish()
+    assert (result.text, result.steps[1].results[0].text) == ("Done.", "crm/lookup:7")
+    assert result.steps[1].response.tool_calls[0].namespace == "crm"
+    first, second, last = (list(offered(request.json)) for request in server.requests)
+    assert (first, second[:2], len(second), last) == (["lookup", "search_tools"], first, 3, second)

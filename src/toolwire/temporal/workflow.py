@@ -11,6 +11,8 @@ from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError
+from temporalio.exceptions import TimeoutError as ActivityTimeout
 
 from toolwire.errors import RequestError
 
@@ -109,7 +111,14 @@ class RunWorkflow:
         summary = ""
         while True:
             self._woken = False  # Every activity begins by reading the inbox.
-            progress = await _execute(position, summary)
+            try:
+                progress = await _execute(position, summary)
+            except ActivityError as error:
+                # A dead worker cannot confirm a cancellation, so its activity times out instead.
+                timed_out = isinstance(error.cause, ActivityTimeout)
+                if timed_out and workflow.cancellation_reason() is not None:
+                    raise asyncio.CancelledError from None
+                raise
             if progress.next == FINISH and not self._woken:
                 return progress
             if workflow.cancellation_reason() is not None:
