@@ -110,6 +110,7 @@ class HttpServer:
 
 
 Server: TypeAlias = StdioServer | HttpServer
+"""How to reach one MCP server."""
 
 
 def _host(url: str) -> str:

@@ -10,7 +10,9 @@ from toolwire.errors import RequestError
 from toolwire.strict.schema.patterns import Feature, features
 
 Dialect: TypeAlias = Literal["openai", "anthropic", "bedrock"]
+"""Whose rules a strict schema follows."""
 DIALECTS: tuple[Dialect, ...] = get_args(Dialect)
+"""Every `Dialect`."""
 
 
 def _words(text: str) -> frozenset[str]:
