@@ -57,10 +57,10 @@ def _tools(value: Iterable[AnyTool] | None) -> tuple[AnyTool, ...]:
     if value and (not isinstance(value, Iterable) or isinstance(value, str | Mapping)):
         raise RequestError("tools takes a sequence: write tools=[tool].")
     tools = tuple(value or ())
-    for tool in tools:
-        if not hasattr(type(tool), "definition") and not isinstance(tool, _PLAIN_TOOLS):
+    for kind in dict.fromkeys(map(type, tools)):
+        if not hasattr(kind, "definition") and not issubclass(kind, _PLAIN_TOOLS):
             raise RequestError(
-                f"tools cannot hold a {type(tool).__name__}. Wrap a function with Tool.make, "
+                f"tools cannot hold a {kind.__name__}. Wrap a function with Tool.make, "
                 "a JSON Schema with Tool.from_schema, or a provider's own tool with HostedTool."
             )
     return tools

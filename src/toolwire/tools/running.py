@@ -83,8 +83,10 @@ def check_call(tools: Sequence[AnyTool], call: ToolCall) -> ToolResult | None:
 def tool_for(tools: Iterable[AnyTool], call: ToolCall) -> AnyTool | None:
     """The tool that `call` names."""
     wanted = full_name(call)
-    named = (tool for tool in tools if not isinstance(tool, HostedTool))
-    return next((tool for tool in named if full_name(tool) == wanted), None)
+    for tool in tools:
+        if not isinstance(tool, HostedTool) and tool.name in wanted and full_name(tool) == wanted:
+            return tool
+    return None
 
 
 def timeout_of(tools: Sequence[AnyTool], call: ToolCall, default: float | None) -> float | None:

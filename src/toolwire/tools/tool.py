@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from types import MethodType
 from typing import (
     TYPE_CHECKING,
@@ -289,13 +289,17 @@ class Tool(Generic[P, R]):
         )
         return Offer(definition, restore)
 
+    @cached_property
+    def _context_parameters(self) -> list[str]:
+        return context_parameters(self.function or self.__call__)
+
     def _bind(self, arguments: JsonObject, context: ToolContext) -> Callable[[], Any]:
         """Validate the arguments and bind them to the handler, or raise `Mismatch`."""
         function: Callable[..., Any] = self.function or self.__call__
         cache = self._current()
         if self._signature is None:
             # A copy, so that a handler's changes do not reach the history.
-            contexts = dict.fromkeys(context_parameters(function), context)
+            contexts = dict.fromkeys(self._context_parameters, context)
             return partial(function, snapshot(cache.validate(arguments)), **contexts)
         edited = cache.schema != self._signature.schema
         if edited:
