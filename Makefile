@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench bench-durable soak fuzz demo test test-durable test-live test-lowest test-install check format generate drift
+.PHONY: bench bench-durable soak fuzz demo docs test test-durable test-live test-lowest test-install check format generate drift
 
 demo: $(VENV)/.core
 	$(BIN)/toolwire demo
@@ -35,6 +35,10 @@ check: $(VENV)/.dev
 	PYRIGHT_PYTHON_IGNORE_WARNINGS=1 $(BIN)/pyright --pythonpath $(BIN)/python examples tests/typing
 	$(BIN)/lint-imports
 	$(BIN)/toolwire-codegen generate --check
+
+# The manual and the API reference, in build/docs.
+docs: $(VENV)/.docs
+	$(BIN)/python -m mkdocs build --strict
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
@@ -78,6 +82,10 @@ $(BIN)/python:
 $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
+
+$(VENV)/.docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
+	touch $@ $(VENV)/.core
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'

@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {python: "3.11", targets: check test test-install}
+          - {python: "3.11", targets: check docs test test-install}
           - {python: "3.13", targets: test test-install}
           - {python: "3.11", targets: test-lowest}
     steps:
