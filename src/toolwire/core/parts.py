@@ -330,3 +330,4 @@ class HostedItem:
 
 
 Part: TypeAlias = Text | Reasoning | Refusal | Image | File | ToolCall | ToolResult | HostedItem
+"""A piece of a message's content."""
