@@ -80,6 +80,8 @@ def check_table(table: Any, kinds: Mapping[str, type], needed: Sequence[str], pl
             raise CodegenError(f"{place}: `{key}` is not one of {', '.join(kinds)}.")
         if not isinstance(value, kinds[key]):
             raise CodegenError(f"{place}: `{key}` must be a {kinds[key].__name__}.")
+        if key in needed and value == "":
+            raise CodegenError(f"{place}: `{key}` is empty.")
 
 
 def _tables(pyproject: Path) -> dict[str, Any]:

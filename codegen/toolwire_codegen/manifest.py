@@ -51,7 +51,7 @@ def read_manifest(out: Path) -> Manifest:
         manifest = _parsed(json.loads(path.read_bytes()), out)
     except (OSError, ValueError, LookupError, TypeError, cattrs.BaseValidationError):
         manifest = None
-    if manifest and all(map(is_usable, _python_names(manifest.names))):
+    if manifest and all(map(_are_usable, _scopes(manifest.names))):
         return manifest
     if generated_text(path) is None and generated_text(out / "models.py") is None:
         return Manifest()  # Someone else's file, which writing will refuse to replace.
@@ -70,10 +70,14 @@ def _parsed(data: Any, out: Path) -> Manifest:
     return cattrs.structure(data, Manifest)
 
 
-def _python_names(names: Names) -> Iterator[str]:
-    """Every text in the manifest that would become code."""
+def _scopes(names: Names) -> Iterator[list[str]]:
+    """Every text in the manifest that would become code, in the groups that share a scope."""
     nested = [*names.companions.values(), *names.parameters.values(), *names.grouped.values()]
     fields = [record.fields or {} for record in names.classes.values()]
     for table in (names.methods, names.groups, *nested, *fields):
-        yield from table.values()
-    yield from names.classes
+        yield list(table.values())
+    yield list(names.classes)
+
+
+def _are_usable(names: list[str]) -> bool:
+    return all(map(is_usable, names)) and len(set(names)) == len(names)

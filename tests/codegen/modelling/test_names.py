@@ -240,6 +240,7 @@ def test_operations_are_selected_by_tag_or_glob(tmp_path, with_target, settings,
         (lambda data: json.dumps(data)[:-9], "is damaged"),
         (lambda data: "<<<<<<< HEAD\n" + json.dumps(data), "is damaged"),
         (lambda data: json.dumps(data).replace('"Job":', '"Job()":'), "is damaged"),
+        (lambda data: json.dumps(data).replace(': "get_a"', ': "get_b"'), "is damaged"),
         (lambda data: json.dumps(data | {"names": []}), "is damaged"),
         (lambda data: json.dumps(data | {"version": 3}), "from a newer toolwire"),
     ],
@@ -252,3 +253,12 @@ def test_a_manifest_that_cannot_be_trusted_stops_the_run(
     save(manifest, damage(json.loads(manifest.read_text())))
     assert run("generate") == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_reformatted_manifest_is_still_read(tmp_path, with_target):
+    assert with_target('rename-classes = {Job = "Task"}') == 0
+    manifest = tmp_path / "api/toolwire-codegen.json"
+    data = dict(reversed(json.loads(manifest.read_text()).items()))
+    save(manifest, json.dumps(data, separators=(",", ":")))
+    assert with_target("") == 0
+    assert "Task" in classes(imported(tmp_path / "api"))
