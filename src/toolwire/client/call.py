@@ -71,7 +71,7 @@ class ModelCall:
         with parent.call(plan.model, plan.draft.request, stream=plan.draft.stream) as span:
             while True:
                 try:
-                    reads = self._channel(self._transport, plan, self._reader, budget)
+                    reads = span.timed(self._channel(self._transport, plan, self._reader, budget))
                     async with aclosing(reads):
                         async for _ in reads:
                             for events in self._ready():

@@ -33,6 +33,17 @@ async def compact(
     request: Request[Any],
 ) -> Compacted:
     """The messages that replace `request`'s. A turn that awaits results follows them unchanged."""
+    with operations.tracer.compaction(model, request) as span:
+        span.record(compacted := await _compact(operations, generate, model, request))
+    return compacted
+
+
+async def _compact(
+    operations: Operations,
+    generate: Callable[[Request[Any]], Awaitable[Response[Any]]],
+    model: Model,
+    request: Request[Any],
+) -> Compacted:
     end = _finished_length(request.messages)
     finished, rest = evolve(request, messages=request.messages[:end]), request.messages[end:]
     system = [*takewhile(lambda message: message.role == "system", finished.messages)]

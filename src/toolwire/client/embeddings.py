@@ -71,8 +71,9 @@ async def embed(
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
-            span.record(result.usage)
-    return result.finish()
+            span.record(result.usage)  # Batches that were answered are billed even after a failure.
+        span.record(embeddings := result.finish())
+    return embeddings
 
 
 def _check_settings(model: object, task: object, **counts: int | None) -> None:

@@ -78,8 +78,9 @@ class Operations:
         """The provider's count of the input that a chat call would send."""
         planned = plan(model, request, self.policies, stream=False)
         count = _operation(model, "count_tokens", "Read response.usage after a call instead.")
-        with self.tracer.operation("count_tokens", model):
+        with self.tracer.operation("count_tokens", model) as span:
             tokens: int = await self._send(planned, count(model.target, planned.prepared.body))
+            span.record(tokens)
         return tokens
 
     async def compact(self, model: Model, request: Request[Any]) -> Compacted:
@@ -95,7 +96,8 @@ class Operations:
         operation = _operation(model, "compact")(model.target, planned.prepared.body, read)
         with self.tracer.operation("compact", model) as span:
             compacted: Compacted = await self._send(planned, operation)
-            span.record(compacted.usage)
+            for response in compacted.responses:
+                span.record(response)
         return compacted
 
     async def stored(

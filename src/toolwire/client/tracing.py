@@ -1,11 +1,19 @@
 """The tracing interface, as a no-op. `toolwire.otel` has the OpenTelemetry implementation."""
 
-from typing import Any, Self
+from collections.abc import AsyncGenerator
+from typing import Any, Self, TypeAlias
 
+from toolwire.core.compaction import Compacted
+from toolwire.core.embeddings import Embeddings
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
 from toolwire.providers.base import Model
+
+Outcome: TypeAlias = (
+    Response[Any] | RunResult[Any] | ToolResult | Compacted | Embeddings | Usage | int
+)
+"""What a traced operation gave. An `int` is the answer of `count_tokens`."""
 
 
 class Span:
@@ -33,6 +41,10 @@ class Span:
         """Another request to a provider, such as "embeddings", with its retries."""
         return self
 
+    def compaction(self, model: Model, request: Request[Any]) -> "Span":
+        """One compaction, which holds the provider's operation or the calls for a summary."""
+        return self
+
     def tool(self, call: ToolCall) -> "Span":
         """One tool call."""
         return self
@@ -41,5 +53,9 @@ class Span:
         """One call of an application's `before_step` or `on_error` function."""
         return self
 
-    def record(self, outcome: Response[Any] | RunResult[Any] | ToolResult | Usage) -> None:
+    def timed(self, reads: AsyncGenerator[None, None]) -> AsyncGenerator[None, None]:
+        """The reads of a reply, of which the first is timed. With no tracer, nothing wraps them."""
+        return reads
+
+    def record(self, outcome: Outcome) -> None:
         """Record the result on the span."""

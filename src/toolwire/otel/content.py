@@ -1,0 +1,63 @@
+"""Attributes that hold the conversation itself. They are recorded only with `content=True`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from toolwire.client.tracing import Outcome
+from toolwire.core.definitions import HostedTool, full_name
+from toolwire.core.messages import Message
+from toolwire.core.parts import Media, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
+from toolwire.core.request import Request
+from toolwire.core.response import Response
+from toolwire.runtime import jsonio
+
+
+def of_request(request: Request[Any]) -> dict[str, str]:
+    """The messages, the system text and the tools' names."""
+    names = [full_name(tool) for tool in request.tools if not isinstance(tool, HostedTool)]
+    return {
+        "gen_ai.input.messages": _json(map(_message, request.messages)),
+        "gen_ai.system_instructions": _json(map(_part, request.system)),
+        "gen_ai.tool.definitions": _json({"type": "function", "name": name} for name in names),
+    }
+
+
+def of_outcome(outcome: Outcome) -> dict[str, str]:
+    """A model's answer or a tool's result."""
+    match outcome:
+        case Response():
+            answer = {**_message(outcome.message), "finish_reason": outcome.finish_reason}
+            return {"gen_ai.output.messages": _json([answer])}
+        case ToolResult():
+            return {"gen_ai.tool.call.result": outcome.text}
+    return {}
+
+
+def _message(message: Message) -> dict[str, Any]:
+    return {"role": message.role, "parts": [_part(part) for part in message.parts]}
+
+
+def _part(part: Part) -> dict[str, Any]:
+    """A part in the conventions' format. Media bytes, URLs and replay data are left out."""
+    match part:
+        case Text() | Refusal():
+            return {"type": "text", "content": part.text}
+        case Reasoning():
+            return {"type": "reasoning", "content": part.text}
+        case ToolCall():
+            arguments = part.raw_arguments if part.arguments is None else part.arguments
+            return {
+                "type": "tool_call",
+                "id": part.id,
+                "name": full_name(part),
+                "arguments": arguments,
+            }
+        case ToolResult():
+            return {"type": "tool_call_response", "id": part.call_id, "response": part.text}
+        case Media():
+            return {"type": type(part).__name__.lower(), "mime_type": part.media_type}
+    return {"type": part.kind}
+
+
+def _json(values: Iterable[object]) -> str:
+    return jsonio.dumps(list(values)).decode()
