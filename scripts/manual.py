@@ -1,0 +1,95 @@
+"""MkDocs hooks that add the README, the examples and the API reference to the pages in docs/.
+
+The pages link to each other as files of the repository, so links that leave docs/ are rewritten.
+A public name with no docstring is a warning, which fails a strict build.
+"""
+
+import re
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import griffe
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.plugins import get_plugin_logger
+from mkdocs.structure.files import File, Files
+
+from tests.public.names import MODULES, exported
+
+REPO = Path(__file__).parent.parent
+EXAMPLES = sorted((REPO / "examples").glob("*.py"))
+
+log = get_plugin_logger("manual")
+
+
+def on_config(config: MkDocsConfig) -> None:
+    assert config.nav is not None
+    config.nav += [
+        {"Examples": [f"examples/{path.stem}.md" for path in EXAMPLES]},
+        {"API reference": [f"reference/{name}.md" for name in sorted(MODULES)]},
+    ]
+
+
+def on_files(files: Files, config: MkDocsConfig) -> None:
+    readme = (REPO / "README.md").read_text("utf-8")
+    pages = {
+        "index.md": readme.replace("](docs/", "](").replace("](LICENSE)", "](LICENSE.txt)"),
+        "LICENSE.txt": (REPO / "LICENSE").read_text("utf-8"),
+        **{f"examples/{path.stem}.md": example_page(path) for path in EXAMPLES},
+        **dict(reference_pages()),
+    }
+    for path, content in pages.items():
+        files.append(File.generated(config, path, content=content))
+
+
+def on_page_markdown(markdown: str, **_: Any) -> str:
+    return re.sub(r"\]\((?:\.\./)?((?:\.\./)*examples/\w+)\.py\)", r"](\1.md)", markdown)
+
+
+def example_page(path: Path) -> str:
+    return f"# {path.name}\n\n````python\n{path.read_text('utf-8')}````\n"
+
+
+def reference_pages() -> Iterator[tuple[str, str]]:
+    """A page for each public module. A name that several export is described on only one."""
+    package = griffe.load("toolwire", search_paths=[REPO / "src"])
+    described: dict[str, str] = {}
+    # The exceptions stay together, under the drawing of their tree.
+    for module in sorted(MODULES, key=lambda name: (name != "toolwire.errors", name)):
+        own, elsewhere = [], []
+        for name in public_names(module):
+            path = f"{module}.{name}"
+            found = package.modules_collection[path]
+            if (home := described.setdefault(found.canonical_path, path)) != path:
+                elsewhere.append(f"[`{name}`][{home}]")
+                continue
+            own.append(f"::: {path}")
+            if not module.startswith("toolwire.wire."):  # Generated, so described by their schemas.
+                for missing in undocumented(found):
+                    log.warning("%s has no docstring.", missing)
+        heading = f"::: {module}\n    options: {{members: false, heading_level: 1, heading: {module}}}"
+        also = [f"It also exports {', '.join(elsewhere)}."] if elsewhere else []
+        yield f"reference/{module}.md", "\n\n".join([f"---\ntitle: {module}\n---", heading, *also, *own])
+
+
+def public_names(module: str) -> list[str]:
+    """What a module exports, without typing's own names and type variables."""
+    loaded = import_module(module)
+    names = sorted(exported(loaded), key=str.lower)
+    values = {name: getattr(loaded, name) for name in names}
+    return [n for n, value in values.items() if value is not IO and not isinstance(value, TypeVar)]
+
+
+def undocumented(found: griffe.Object | griffe.Alias) -> Iterator[str]:
+    """The object and its methods and properties, where they have or inherit no docstring."""
+    if not found.docstring:
+        yield found.canonical_path
+    if not found.is_class:
+        return
+    for name, member in found.members.items():
+        if name.startswith("_") or not (member.is_function or "property" in member.labels):
+            continue
+        inherited = (base.members[name] for base in found.mro() if name in base.members)
+        if not any(version.docstring for version in (member, *inherited)):
+            yield member.canonical_path
