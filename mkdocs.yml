@@ -32,6 +32,7 @@ plugins:
           paths: [src]
           options:
             extensions:
+              - unpack_typeddict
               - griffe_fieldz: {add_fields_to: docstring-attributes, remove_fields_from_members: true}
             filters: ["!^_"]
             members_order: source
@@ -52,11 +53,14 @@ nav:
       - streaming.md
       - structured-output.md
       - conversations.md
+      - settings.md
+      - caching.md
       - errors.md
       - embeddings.md
   - Tools:
       - tools.md
       - mcp.md
+      - chat.md
       - tool-search.md
       - strict.md
       - policies.md

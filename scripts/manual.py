@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any
 
 import griffe
 from mkdocs.config.defaults import MkDocsConfig
@@ -58,7 +58,7 @@ def reference_pages() -> Iterator[tuple[str, str]]:
     # The exceptions stay together, under the drawing of their tree.
     for module in sorted(MODULES, key=lambda name: (name != "toolwire.errors", name)):
         own, elsewhere = [], []
-        for name in public_names(module):
+        for name in sorted(exported(import_module(module)), key=str.lower):
             path = f"{module}.{name}"
             found = package.modules_collection[path]
             if (home := described.setdefault(found.canonical_path, path)) != path:
@@ -68,17 +68,14 @@ def reference_pages() -> Iterator[tuple[str, str]]:
             if not module.startswith("toolwire.wire."):  # Generated, so described by their schemas.
                 for missing in undocumented(found):
                     log.warning("%s has no docstring.", missing)
-        heading = f"::: {module}\n    options: {{members: false, heading_level: 1, heading: {module}}}"
+        heading = (
+            f"::: {module}\n    options: {{members: false, heading_level: 1, heading: {module}}}"
+        )
         also = [f"It also exports {', '.join(elsewhere)}."] if elsewhere else []
-        yield f"reference/{module}.md", "\n\n".join([f"---\ntitle: {module}\n---", heading, *also, *own])
-
-
-def public_names(module: str) -> list[str]:
-    """What a module exports, without typing's own names and type variables."""
-    loaded = import_module(module)
-    names = sorted(exported(loaded), key=str.lower)
-    values = {name: getattr(loaded, name) for name in names}
-    return [n for n, value in values.items() if value is not IO and not isinstance(value, TypeVar)]
+        yield (
+            f"reference/{module}.md",
+            "\n\n".join([f"---\ntitle: {module}\n---", heading, *also, *own]),
+        )
 
 
 def undocumented(found: griffe.Object | griffe.Alias) -> Iterator[str]:

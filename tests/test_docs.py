@@ -1,17 +1,16 @@
 """The manual's code runs, and its links lead somewhere."""
 
-import ast
-import asyncio
-import inspect
+import json
 import re
-import sys
-import types
 
 import pytest
 
+from tests.support.manual import run_page
 from tests.support.reference import REPO
+from toolwire.testing import RawReply
 
-PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
+README = REPO / "README.md"
+PAGES = [README, *sorted((REPO / "docs").rglob("*.md"))]
 # The code in durable.md needs a Temporal server, so tests/durable runs it.
 WITH_CODE = [p for p in PAGES if "```python" in p.read_text("utf-8") and p.name != "durable.md"]
 
@@ -21,17 +20,21 @@ async def test_the_code_runs(page, client, server, monkeypatch):
     server.default = "A scripted answer."
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
-    module = types.ModuleType("manual")
-    monkeypatch.setitem(sys.modules, "manual", module)
-    vars(module).update(client=client, model=server.model())
-    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-    assert blocks
-    for block in blocks:
-        code = compile(block, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-        if code.co_flags & inspect.CO_COROUTINE:
-            await eval(code, vars(module))
-        else:  # In a thread, where it may call asyncio.run.
-            await asyncio.to_thread(exec, code, vars(module))
+    await run_page(page, client=client, model=server.model())
+
+
+async def test_the_embeddings_code_scores_the_texts(client, server, monkeypatch):
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+    monkeypatch.setenv("GEMINI_API_KEY", "dummy")
+    for vectors in ([[1, 0], [0, 1]], [[0.5, 0.25]]):
+        server.script(RawReply(json.dumps({"embeddings": [{"values": v} for v in vectors]})))
+    page = await run_page("docs/embeddings.md", "py", client=client)
+    assert page.scores == [0.5, 0.25]
+
+
+def test_the_readme_links_to_every_page_and_example():
+    linked = {REPO / path for path in re.findall(r"\]\((.*?)\)", README.read_text("utf-8"))}
+    assert {*PAGES, *(REPO / "examples").glob("*.py")} - linked == {README}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,6 +7,7 @@ import inspect
 import pkgutil
 from enum import Enum
 from importlib import import_module
+from typing import TypeVar
 
 MODULES = [
     "toolwire",
@@ -17,12 +18,14 @@ MODULES = [
     "toolwire.otel",
     "toolwire.policy",
     "toolwire.profiles",
+    "toolwire.profiles.embeddings",
     "toolwire.providers",
     "toolwire.runtime",
     "toolwire.runtime.files",
     "toolwire.runtime.model",
     "toolwire.runtime.openapi",
     "toolwire.strict",
+    "toolwire.temporal",
     "toolwire.testing",
     "toolwire.tools",
     *(
@@ -46,7 +49,8 @@ def exported(module):
         name
         for name, value in vars(module).items()
         if not name.startswith("_")
-        and name not in ("T", "TYPE_CHECKING")
+        and name not in ("IO", "TYPE_CHECKING")
+        and not isinstance(value, TypeVar)
         and (name.isupper() or getattr(value, "__module__", None) == module.__name__)
     ]
 

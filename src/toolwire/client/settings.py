@@ -22,6 +22,7 @@ OnError: TypeAlias = Callable[[ToolwireError, NextStep], MaybeAsync[NextStep | N
 OnToolError: TypeAlias = Callable[[ToolCall, Exception], MaybeAsync[str | ToolResult | None]]
 """Called when a tool raises. Returns an error result for the model, or `None` to raise."""
 Decision: TypeAlias = bool | str | ToolCall | ToolResult | Literal[Signal.DEFER] | None
+"""What `approve` may return: whether and how a call runs."""
 Approve: TypeAlias = Callable[[ToolCall], MaybeAsync[Decision]]
 """Decides whether a call with valid arguments runs."""
 Checkpoint: TypeAlias = Callable[[RunState], object]

@@ -161,3 +161,4 @@ Event: TypeAlias = (
     | ToolProgress
     | StepRestarted
 )
+"""Anything that a stream or a run yields."""

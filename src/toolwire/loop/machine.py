@@ -54,6 +54,7 @@ class Finish:
 
 
 Action: TypeAlias = CallModel | AnswerCalls | Finish
+"""What a driver is to do next."""
 
 
 def next_action(state: RunState, tools: Sequence[AnyTool], max_steps: int) -> Action:

@@ -90,3 +90,4 @@ class CloseConnection:
 Fault: TypeAlias = (
     EarlyEnd | Reset | Stall | MalformedEvent | StreamError | HtmlPage | Drip | CloseConnection
 )
+"""Anything that a reply takes as `fault=`."""

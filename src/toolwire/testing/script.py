@@ -155,3 +155,4 @@ Answer: TypeAlias = Reply | RawReply | ErrorReply
 ScriptItem: TypeAlias = (
     str | Answer | Callable[[ReceivedRequest], str | Answer | Awaitable[str | Answer]]
 )
+"""One answer in a server's script."""

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from toolwire.protocols.base import WireProtocol
 
 CHAT = WireProtocol("chat", dialect="openai", max_name_length=64)
+"""The protocol, for a provider's `Route`."""
 
 
 class Quirk(Enum):

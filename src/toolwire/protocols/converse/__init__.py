@@ -13,3 +13,4 @@ CONVERSE = WireProtocol(
     always_strict_output=True,
     framer=EventStreamFramer,
 )
+"""The protocol, for a provider's `Route`."""

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from toolwire.protocols.base import WireProtocol
 
 GEMINI = WireProtocol("gemini", dialect=None, max_name_length=128, strict_mode=True)
+"""The protocol, for a provider's `Route`."""
 
 
 class Quirk(Enum):

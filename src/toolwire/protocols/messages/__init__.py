@@ -7,6 +7,7 @@ from toolwire.protocols.base import WireProtocol
 MESSAGES = WireProtocol(
     "messages", dialect="anthropic", max_name_length=128, always_strict_output=True
 )
+"""The protocol, for a provider's `Route`."""
 
 CONTAINER = "container"
 """The kind of the `HostedItem` whose replay data has the `id` of a reply's code container."""

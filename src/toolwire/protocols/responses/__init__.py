@@ -5,6 +5,7 @@ from enum import Enum, auto
 from toolwire.protocols.base import WireProtocol
 
 RESPONSES = WireProtocol("responses", dialect="openai", max_name_length=128, stateful=True)
+"""The protocol, for a provider's `Route`."""
 
 
 class Quirk(Enum):
