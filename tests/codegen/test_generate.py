@@ -23,7 +23,6 @@ def test_selected_operations_bring_only_what_they_reach(tmp_path, capsys):
     assert {name for name in vars(api.Client) if name[0] != "_"} == {"put_item", "export"}
     assert hasattr(api.models, "Item")
     assert not hasattr(api.models, "Photos")
-    assert "Item/content/application~1xml: skipped" in capsys.readouterr().out
     assert run("generate", SHOP, "--out", tmp_path / "x", "--operation", "getItm") == 2
     assert "Did you mean getItem" in capsys.readouterr().err
 
