@@ -1,19 +1,29 @@
 """Fuzzes one decoder with atheris: python -m fuzz.decoders TARGET [libFuzzer options]
 
-A target is sse, eventstream, or a protocol's name. Framers must not depend on chunking. A protocol
-must give a response that can be stored and sent back, or a ToolwireError.
+A target is sse, eventstream, a protocol's name, or one of `documents.TARGETS`. Framers must not
+depend on chunking. A protocol must give a response that can be stored and sent back, or a
+ToolwireError.
 """
 
-import json
-import random
 import sys
 import tempfile
 import zlib
+from functools import partial
 from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["toolwire"], enable_loader_override=False):
+from fuzz.mutation import mutate
+
+instrumenting = partial(
+    atheris.instrument_imports,
+    include=["toolwire"],
+    exclude=["toolwire.testing"],
+    enable_loader_override=False,
+)
+
+with instrumenting():
+    from fuzz import documents
     from tests.support.samples import SAMPLES, reader_for
     from toolwire import Client, Request, ToolwireError, dumps, loads
     from toolwire.protocols.converse.eventstream import EventStreamFramer
@@ -23,8 +33,6 @@ with atheris.instrument_imports(include=["toolwire"], enable_loader_override=Fal
     for _name, _model in MODELS.items():  # Protocols are imported at first use.
         reader_for(_name)
         Client().prepare(_model, "Hi")
-
-JUNK = [None, True, -1, 0, 1, 2**70, 0.5, "", "x", "\ud83d", "\ude00", [], [None], [{}], {}]
 
 
 def frames(framer, chunks):
@@ -73,44 +81,9 @@ def check_protocol(name, data):
             assert model is not MODELS[name], "a provider's own reply must go back to it"
 
 
-def mutate(data, max_size, seed):
-    """Mostly changes the JSON's structure, since changed bytes seldom parse."""
-    rng, lines = random.Random(seed), data.split(b"\n")
-    place, other = rng.randrange(len(lines)), rng.choice(lines)
-    name, tab, payload = lines[place].rpartition(b"\t")
-    try:
-        document, donor = json.loads(payload), json.loads(other.rpartition(b"\t")[2])
-        spots, gifts = list(children(document)), list(children(donor))
-        (node, key), (source, gift) = rng.choice(spots), rng.choice(gifts)
-    except (ValueError, IndexError, RecursionError):
-        return atheris.Mutate(data, max_size)
-    match rng.randrange(8):
-        case 0:
-            return atheris.Mutate(data, max_size)
-        case 1:
-            return b"\n".join([*lines[:place], other, *lines[place:]])[:max_size]
-        case 2:
-            return b"\n".join(lines[:place] + lines[place + 1 :])
-        case 3:
-            del node[key]
-        case 4 if isinstance(node, dict) and isinstance(gift, str):
-            node[gift] = source[gift]
-        case 5:
-            node[key] = source[gift]
-        case _:
-            node[key] = rng.choice(JUNK)
-    lines[place] = name + tab + json.dumps(document).encode()
-    return b"\n".join(lines)[:max_size]
-
-
-def children(node):
-    if isinstance(node, dict | list):
-        for key in node if isinstance(node, dict) else range(len(node)):
-            yield node, key
-            yield from children(node[key])
-
-
 def seeds(target):
+    if target in documents.TARGETS:
+        return documents.TARGETS[target].seeds()
     if target == "sse":
         return SAMPLES["responses"].EVENTS
     if target == "eventstream":
@@ -124,9 +97,13 @@ def main():
     _, target, *options = sys.argv
     checks = {"sse": lambda data: check_framer(SseFramer, data), "eventstream": check_eventstream}
     check = checks.get(target, lambda data: check_protocol(target, data))
+    if target in documents.TARGETS:
+        check = documents.TARGETS[target].check
     corpus = Path(tempfile.mkdtemp(prefix="toolwire-fuzz-"))
-    for number, seed in enumerate(seeds(target)):
-        (corpus / str(number)).write_bytes(seed)
+    with instrumenting():  # The seeds are run here for the modules that they import.
+        for number, seed in enumerate(seeds(target)):
+            (corpus / str(number)).write_bytes(seed)
+            check(seed)
     mutator = {} if target in checks else {"custom_mutator": mutate}
     atheris.Setup(
         [sys.argv[0], f"-artifact_prefix={corpus}/", str(corpus), *options], check, **mutator
