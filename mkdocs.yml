@@ -2,6 +2,7 @@
 site_name: toolwire
 site_dir: build/docs
 use_directory_urls: false
+extra_css: [site.css]
 hooks: [scripts/manual.py]
 watch: [README.md, examples, src]
 
@@ -32,13 +33,13 @@ plugins:
           paths: [src]
           options:
             extensions:
-              - unpack_typeddict
-              - griffe_fieldz: {add_fields_to: docstring-attributes, remove_fields_from_members: true}
+              - scripts/manual_signatures.py
+            docstring_section_style: list
             filters: ["!^_"]
+            line_length: 88
             members_order: source
             merge_init_into_class: true
             separate_signature: true
-            show_if_no_docstring: true
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true

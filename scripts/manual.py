@@ -19,6 +19,11 @@ from tests.public.names import MODULES, exported
 
 REPO = Path(__file__).parent.parent
 EXAMPLES = sorted((REPO / "examples").glob("*.py"))
+MODULE_HEADING = """---
+title: {0}
+---
+::: {0}
+    options: {{members: false, heading_level: 1, heading: {0}}}"""
 
 log = get_plugin_logger("manual")
 
@@ -68,14 +73,8 @@ def reference_pages() -> Iterator[tuple[str, str]]:
             if not module.startswith("toolwire.wire."):  # Generated, so described by their schemas.
                 for missing in undocumented(found):
                     log.warning("%s has no docstring.", missing)
-        heading = (
-            f"::: {module}\n    options: {{members: false, heading_level: 1, heading: {module}}}"
-        )
         also = [f"It also exports {', '.join(elsewhere)}."] if elsewhere else []
-        yield (
-            f"reference/{module}.md",
-            "\n\n".join([f"---\ntitle: {module}\n---", heading, *also, *own]),
-        )
+        yield f"reference/{module}.md", "\n\n".join([MODULE_HEADING.format(module), *also, *own])
 
 
 def undocumented(found: griffe.Object | griffe.Alias) -> Iterator[str]:
