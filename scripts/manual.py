@@ -69,7 +69,8 @@ def reference_pages() -> Iterator[tuple[str, str]]:
             if (home := described.setdefault(found.canonical_path, path)) != path:
                 elsewhere.append(f"[`{name}`][{home}]")
                 continue
-            own.append(f"::: {path}")
+            # Only the main module's classes inherit methods from bases that have no entry.
+            own.append(f"::: {path}\n    options: {{inherited_members: {module == 'toolwire'}}}")
             if not module.startswith("toolwire.wire."):  # Generated, so described by their schemas.
                 for missing in undocumented(found):
                     log.warning("%s has no docstring.", missing)
@@ -83,7 +84,7 @@ def undocumented(found: griffe.Object | griffe.Alias) -> Iterator[str]:
         yield found.canonical_path
     if not found.is_class:
         return
-    for name, member in found.members.items():
+    for name, member in found.all_members.items():
         if name.startswith("_") or not (member.is_function or "property" in member.labels):
             continue
         inherited = (base.members[name] for base in found.mro() if name in base.members)
