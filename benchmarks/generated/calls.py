@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from benchmarks.generated.server import ISSUE
 
-CALLS = 500
+BATCHES, CALLS = 8, 50
 NEW = {"title": ISSUE["title"], "body": ISSUE["body"], "labels": ["bug", "export"]}
 
 
@@ -44,10 +44,13 @@ async def measure(call):
     answer = await call()  # Also a warm-up.
     issue = answer[-1] if isinstance(answer, list) else answer
     assert (issue.created_at.year, issue.labels[1].name) == (2026, "export"), "wrong answer"
-    before = time.process_time()
-    for _ in range(CALLS):
-        await call()
-    return (time.process_time() - before) / CALLS
+    seconds = []
+    for _ in range(BATCHES):
+        before = time.process_time()
+        for _ in range(CALLS):
+            await call()
+        seconds.append(time.process_time() - before)
+    return min(seconds) / CALLS
 
 
 async def main(client, url):

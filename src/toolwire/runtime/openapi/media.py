@@ -1,5 +1,6 @@
 """Classifies media types by how their content is written and read."""
 
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["json", "form", "multipart", "events", "lines", "text", "binary"]
@@ -20,6 +21,7 @@ def is_watch(media_type: str) -> bool:
     return media_type.replace(" ", "").lower() == "application/json;stream=watch"
 
 
+@lru_cache
 def kind_of(media_type: str) -> Kind:
     """How content of this type is encoded."""
     name = essence(media_type)
