@@ -49,6 +49,8 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
+    # In a table, GitHub needs a `|` in code to be escaped, and Python-Markdown shows the backslash.
+    markdown = re.sub(r"^\|.*", lambda row: row[0].replace(r"\|", "|"), markdown, flags=re.M)
     return re.sub(r"\]\((?:\.\./)?((?:\.\./)*examples/\w+)\.py\)", r"](\1.md)", markdown)
 
 
