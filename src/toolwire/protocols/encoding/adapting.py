@@ -39,6 +39,8 @@ def adapt_message(scope: Scope, message: Message, rules: Rules) -> Message | Non
     Afterwards any `Replay` is the target's own, as is any reasoning or hosted item; text is
     well-formed; a call's name is legal; and media that cannot be sent is a note.
     """
+    if _is_plain(message.parts):
+        return message
     parts: list[Part] = []
     for original in message.parts:
         if isinstance(original, ToolResult):
@@ -60,6 +62,15 @@ def adapt_message(scope: Scope, message: Message, rules: Rules) -> Message | Non
         else:
             parts.append(part)
     return with_parts(parts, message) if parts else None
+
+
+def _is_plain(parts: Sequence[Part]) -> bool:
+    """Whether this is one ASCII text, or one result of such a text, which every target takes."""
+    if len(parts) != 1:
+        return False
+    if isinstance(part := parts[0], Text):
+        return not part.replay and part.text.isascii()
+    return isinstance(part, ToolResult) and _is_plain(part.content)
 
 
 def with_parts(parts: Sequence[Part], message: Message) -> Message:
