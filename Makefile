@@ -38,7 +38,7 @@ check: $(VENV)/.dev
 
 # The manual and the API reference, in build/docs.
 docs: $(VENV)/.docs
-	$(BIN)/python -m mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build --strict
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .

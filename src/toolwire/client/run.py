@@ -97,7 +97,7 @@ class Driver:
                 raise
             finally:
                 self._caller.forget_work()
-            run_span.record(journal.state.progress)
+                run_span.record(journal.state.progress)
 
     def _next_action(self) -> CallModel | AnswerCalls | Finish:
         state = self.journal.state

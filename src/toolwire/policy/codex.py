@@ -55,11 +55,15 @@ def _requested_store(request: Request[Any]) -> bool | None:
 
 
 def _without_ids(message: Message) -> Message:
+    if message.role != "assistant":
+        return message
     return with_parts([*map(_without_id, message.parts)], message)
 
 
 def _without_id(part: Part) -> Part:
     if isinstance(part, ToolResult) or not part.replay or part.replay.protocol != "responses":
+        return part
+    if "id" not in part.replay.data:
         return part
     data = {key: value for key, value in part.replay.data.items() if key != "id"}
     return evolve(part, replay=evolve(part.replay, data=data))
