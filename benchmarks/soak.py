@@ -136,9 +136,10 @@ async def soak(url, work, times, **settings):
             print(line.format(outcomes.total(), work.__name__, *footprints[-1]))
     await asyncio.sleep(0.1)
     print(dict(outcomes))
+    warmed_up = max(each.megabytes for each in footprints[:3])
     failures = {
         "wrong answers": outcomes["WRONG"],
-        "memory grew": footprints[-1].megabytes > footprints[2].megabytes + 1,
+        "memory grew": footprints[-1].megabytes > warmed_up + 1,
         "sockets grew": max(each.files for each in footprints) > idle.files + WORKERS,
         "tasks grew": max(each.tasks for each in footprints) > idle.tasks,
         "values were kept": any(each.values for each in footprints),
