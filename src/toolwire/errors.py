@@ -1,5 +1,6 @@
 """Everything that toolwire raises.
 
+```text
 ToolwireError
 ├── ConfigurationError          a missing key, variable or extra
 ├── RequestError                refused locally; nothing was sent
@@ -28,6 +29,7 @@ ToolwireError
 ├── RunError                    a durable run ended because its own code or its workers failed
 │   └── RunCancelledError
 └── ToolError                   raised by a tool, and shown to the model
+```
 """
 
 from __future__ import annotations

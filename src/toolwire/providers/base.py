@@ -67,9 +67,9 @@ class Provider:
     def model(self, id: str, protocol: str | None = None, **known: Unpack[Known]) -> Model:
         """A model, over the protocol named or else the provider's default.
 
-        Args:
-            like: The model behind an alias, a deployment or an ARN.
-            profile: What the model takes, in place of what toolwire believes.
+        Keyword Args:
+            like (str): The model behind an alias, a deployment or an ARN.
+            profile (Profile): What the model takes, in place of what toolwire believes.
         """
         profile = _chosen(Profile, profile_for, id, **known)
         # A subclass that chooses its routes by id alone keeps the last word.
