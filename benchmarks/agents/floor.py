@@ -51,6 +51,8 @@ APIS = {
 @asynccontextmanager
 async def connect(url, protocol, tools):
     (path, key, read), fixed = APIS[protocol], settings(protocol, tools)
+    # The last event of Responses has the whole reply, so the others need not be parsed.
+    needed = b'data: {"type":"response.completed"' if protocol == "responses" else b"data: {"
 
     async def run(model):
         history = [{"role": "user", "content": PROMPT}]
@@ -60,7 +62,7 @@ async def connect(url, protocol, tools):
             async with session.post(url + path, data=body) as response:
                 async for chunk in response.content.iter_any():
                     *lines, rest = (rest + chunk).split(b"\n")
-                    data = [line[6:] for line in lines if line.startswith(b"data: {")]
+                    data = [line[6:] for line in lines if line.startswith(needed)]
                     events += map(orjson.loads, data)
             items, text, call = read(events)
             if call is None:

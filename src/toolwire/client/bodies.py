@@ -8,11 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from attrs import evolve
-
 from toolwire.core import reuse
 from toolwire.errors import RequestError
-from toolwire.runtime import Unknown, WireModel, jsonio, unstructure
+from toolwire.runtime import UNSET, Unknown, WireModel, jsonio, unstructure
 from toolwire.runtime.codec.fields import fields
 from toolwire.runtime.jsonio import JsonObject
 
@@ -48,20 +46,20 @@ class _Writer:
 
 
 def to_data(body: WireModel, path: tuple[str, ...] = ()) -> JsonObject:
-    """`unstructure(body)`, with lists that know their text."""
+    """`unstructure(body)`, with lists that know their text. It takes `body` apart."""
     nested: JsonObject = {}
-    emptied: dict[str, Any] = {}
     model: Any = type(body)
     for field in fields(model):
-        value = getattr(body, field.name)
+        if (value := getattr(body, field.name)) is UNSET:
+            continue
         if isinstance(value, WireModel):
             nested[field.key] = to_data(value, (*path, field.key))
         elif type(value) is list and value and isinstance(value[0], WireModel | Unknown):
             nested[field.key] = reuse.continued((*path, field.key), _Writer, value, None).result()
         else:
             continue
-        emptied[field.name] = None
-    data: JsonObject = unstructure(evolve(body, **emptied) if emptied else body)
+        setattr(body, field.name, None)  # This keeps the key's place.
+    data: JsonObject = unstructure(body)
     return data | nested
 
 

@@ -20,10 +20,14 @@ def watch_messages(key: Hashable, messages: Sequence[Message]) -> None:
 
 
 def watched_tools(key: Hashable, tools: Sequence[AnyTool]) -> list[AnyTool]:
-    """Watch these tools' schemas and options. A tool of any other class becomes its definition."""
-    frozen = [tool if isinstance(tool, _FROZEN_TOOLS) else tool.definition for tool in tools]
-    reuse.watch((key, Tool), frozen, _in_tool)
-    return list(frozen)
+    """`frozen_tools`, with their schemas and options watched."""
+    reuse.watch((key, Tool), frozen := frozen_tools(tools), _in_tool)
+    return frozen
+
+
+def frozen_tools(tools: Sequence[AnyTool]) -> list[AnyTool]:
+    """The tools, with each of an application's own class replaced by its present definition."""
+    return [tool if isinstance(tool, _FROZEN_TOOLS) else tool.definition for tool in tools]
 
 
 def _in_parts(parts: Iterable[Part]) -> list[object]:

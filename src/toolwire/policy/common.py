@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 from toolwire.client import Policy
-from toolwire.client.watching import watched_tools
+from toolwire.client.watching import frozen_tools, watched_tools
 from toolwire.core import reuse
 from toolwire.core.definitions import (
     AnyTool,
@@ -46,6 +46,15 @@ def from_tools(
     """`function` of the request's tools and the facts, reused between the steps of a run."""
     tools = watched_tools(function, request.tools)
     return reuse.once(function, lambda: function(tools, *facts), (tools, facts))
+
+
+def with_flags(
+    function: Callable[[list[AnyTool], *Facts], T], request: Request[Any], *facts: *Facts
+) -> T:
+    """`from_tools`, for a function that neither reads nor copies the dicts in a tool."""
+    tools = frozen_tools(request.tools)
+    identities = [*map(id, tools)]  # An equal tool may have other dicts.
+    return reuse.once(function, lambda: function(tools, *facts), (identities, tools, facts))
 
 
 def function_tool(tool: AnyTool) -> Tool | ToolDefinition | None:

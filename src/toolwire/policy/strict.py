@@ -19,7 +19,7 @@ from toolwire.core.definitions import (
 )
 from toolwire.core.request import Request
 from toolwire.errors import RequestError, SchemaError
-from toolwire.policy.common import CACHE_SIZE, from_tools, function_tool
+from toolwire.policy.common import CACHE_SIZE, from_tools, function_tool, with_flags
 from toolwire.policy.repairs import takes_object
 from toolwire.runtime import jsonio
 from toolwire.strict.rules import rules_of
@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 def non_strict(request: Request[T], model: Model) -> Request[T]:
     """Send `strict: false` on every function tool, even one that is marked true."""
-    return evolve(request, tools=from_tools(_all_false, request))
+    return evolve(request, tools=with_flags(_all_false, request))
 
 
 def default_strict(value: bool) -> Policy:
@@ -47,7 +47,7 @@ def default_strict(value: bool) -> Policy:
         raise RequestError(f"default_strict takes True or False, not {value!r}.")
 
     def fill(request: Request[T], model: Model) -> Request[T]:
-        tools = from_tools(_filled, request, value)
+        tools = with_flags(_filled, request, value)
         output = _output(request)
         if output and output.strict is None:
             return evolve(request, tools=tools, output=evolve(output, strict=value))

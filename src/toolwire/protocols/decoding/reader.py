@@ -8,6 +8,8 @@ stream is split by the protocol's framer, and each payload is checked for an err
 to the protocol's decoder. All bytes count towards `Limits.max_reply_bytes`, however they arrive.
 """
 
+from functools import partial
+
 from toolwire.core.events import Event, RawEvent
 from toolwire.errors import DecodeError, IncompleteStreamError, LimitError
 from toolwire.protocols.base import WireProtocol
@@ -17,7 +19,9 @@ from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.transport.failures import parse_error_body, provider_error
 
 _PADDING = b"\xef\xbb\xbf \t\r\n"  # A UTF-8 byte order mark, and whitespace.
+_DONE = b"[DONE]"
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
+_LARGE_EVENT_BYTES = 4096  # Below this, putting off an event saves next to nothing.
 _SAMPLE_BYTES = 2048  # How much of a reply with no events is kept to quote in the error.
 
 
@@ -102,6 +106,11 @@ class Reader:
 
     def _frame(self, name: bytes, data: bytes) -> None:
         self._framed = True
+        if len(data) > _LARGE_EVENT_BYTES and self._put_off(name, data):
+            return
+        if data == _DONE:
+            self._end_marked()
+            return
         try:
             payload = jsonio.loads(data, self._limits.max_depth)
         except DecodeError as error:
@@ -126,6 +135,13 @@ class Reader:
             error.body = payload
             raise
 
+    def _put_off(self, name: bytes, data: bytes) -> bool:
+        """Leave unparsed an event that only announces the reply, and echoes all of its tools."""
+        if name not in self._protocol.announcements or self._raw or self.resumable:
+            return False
+        self.out.announced = partial(self._protocol.identity, data, self._limits.max_depth)
+        return True
+
     def _already_read(self, payload: jsonio.JsonObject) -> bool:
         number = payload.get("sequence_number")
         if type(number) is not int or payload.get("type") == "keepalive":
@@ -136,13 +152,16 @@ class Reader:
     def _not_json(self, name: bytes, data: bytes, error: DecodeError) -> None:
         if name == b"error":
             raise provider_error(parse_error_body(data)) from None
-        if data == b"[DONE]":
-            self._decoder.close(marked=True)
-            if not self.out.done:
-                raise IncompleteStreamError("[DONE] came before the reply was finished.") from None
+        if data == _DONE:
+            self._end_marked()
         elif data and name not in _KEEP_ALIVES:
             error.body = self._sample(data)
             raise error
+
+    def _end_marked(self) -> None:
+        self._decoder.close(marked=True)
+        if not self.out.done:
+            raise IncompleteStreamError("[DONE] came before the reply was finished.") from None
 
     def _sample(self, data: bytes) -> str:
         """As much of an unreadable payload as an error may keep."""

@@ -4,7 +4,13 @@ from enum import Enum, auto
 
 from toolwire.protocols.base import WireProtocol
 
-RESPONSES = WireProtocol("responses", dialect="openai", max_name_length=128, stateful=True)
+RESPONSES = WireProtocol(
+    "responses",
+    dialect="openai",
+    max_name_length=128,
+    stateful=True,
+    announcements=(b"response.created", b"response.queued", b"response.in_progress"),
+)
 """The protocol, for a provider's `Route`."""
 
 
