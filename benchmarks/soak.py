@@ -136,10 +136,11 @@ async def soak(url, work, times, **settings):
             print(line.format(outcomes.total(), work.__name__, *footprints[-1]))
     await asyncio.sleep(0.1)
     print(dict(outcomes))
-    warmed_up = max(each.megabytes for each in footprints[:3])
+    # Resident memory goes up and down between rounds, but a leak raises its lowest point.
+    megabytes = [each.megabytes for each in footprints]
     failures = {
         "wrong answers": outcomes["WRONG"],
-        "memory grew": footprints[-1].megabytes > warmed_up + 1,
+        "memory grew": min(megabytes[-3:]) > max(megabytes[:3]) + 1,
         "sockets grew": max(each.files for each in footprints) > idle.files + WORKERS,
         "tasks grew": max(each.tasks for each in footprints) > idle.tasks,
         "values were kept": any(each.values for each in footprints),

@@ -218,3 +218,15 @@ async def test_a_key_is_not_recorded_even_with_content(provider, spans, server):
             await client.run(server.model(), "Hi").result()
     recorded = "".join(span.to_json() for span in spans())
     assert "is wrong" in recorded and "dummy-key" not in recorded
+
+
+async def test_a_failed_run_keeps_the_usage_of_its_finished_steps(client, server, spans):
+    server.script(Reply(calls=[Call("look")], usage=Usage(10, 2)), ErrorReply(401))
+    look = Tool.make(lambda: "Seen.", name="look")
+    with pytest.raises(AuthenticationError):
+        await client.run(server.model(), Request("Hi", tools=[look])).result()
+    assert {
+        "gen_ai.usage.input_tokens": 10,
+        "toolwire.stop_reason": "unfinished",
+        "error.type": "AuthenticationError",
+    }.items() <= spans()[-1].attributes.items()
