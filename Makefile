@@ -64,7 +64,7 @@ soak: $(VENV)/.core
 	$(BIN)/python -m benchmarks.soak
 
 FUZZ_SECONDS ?= 180
-FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse
+FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse state from_json from_wire embeddings
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
 	for target in $(FUZZ_TARGETS); do \
