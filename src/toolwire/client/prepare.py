@@ -18,6 +18,7 @@ from toolwire.core.definitions import ForcedTool, ToolSearch
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
+from toolwire.protocols.decoding.echo import Echo
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.survey import Survey
 from toolwire.protocols.importing.kept import resolve_settings
@@ -52,6 +53,7 @@ class Plan(NamedTuple):
     prepared: PreparedRequest
     draft: Draft
     offered: Offered
+    echo: Echo | None
 
     def post(self) -> HttpRequest:
         """The call itself."""
@@ -132,7 +134,9 @@ def _plan(
         headers[name] = ",".join(dict.fromkeys(filter(None, [*given, *items])))
     url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
     prepared = PreparedRequest(url, body, headers, tuple(draft.scope.warnings))
-    return Plan(model, prepared, draft, offered)
+    key = protocol.echoes_tools_in
+    echo = reuse.once(Echo, lambda: Echo(key), key) if key else None
+    return Plan(model, prepared, draft, offered, echo)
 
 
 def to_request(request: Request[Any] | str) -> Request[Any]:

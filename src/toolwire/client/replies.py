@@ -33,7 +33,9 @@ class Replies:
         names, restorers = plan.offered if plan else (None, None)
         max_tokens = plan.draft.request.max_tokens if plan else None
         out = Assembler(self.model.target, restorers, depth, max_tokens, names)
-        return Reader(self.model.protocol, out, self.limits, raw=raw)
+        return Reader(
+            self.model.protocol, out, self.limits, raw=raw, echo=plan.echo if plan else None
+        )
 
     def so_far(self, reader: Reader) -> Response[Any]:
         """The response built from what `reader` has read."""

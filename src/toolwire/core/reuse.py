@@ -153,7 +153,7 @@ def watch(key: Hashable, values: Sequence[T], mutable: Callable[[T], list[object
         dicts += mutable(value)
     text = jsonio.fingerprint(dicts, unstructure)
     same_dicts = grown or _begins_with(dicts, last.dicts)
-    if not (same_dicts and text.startswith(last.text[:-1])):  # All but the closing bracket.
+    if not (same_dicts and text.startswith(memoryview(last.text)[:-1])):  # All but the last `]`.
         memo._previous = {}
     memo._watched[key] = _Watched(tuple(values), dicts, text)
 

@@ -111,9 +111,8 @@ def finish(state: RunState, reason: StopReason) -> RunState:
 def next_request(state: RunState, request: Request[Any]) -> tuple[RunState, Request[Any]]:
     """Close the last turn, and give `request` the whole conversation."""
     if state.calls or state.queued:
-        progress = state.progress
-        history = (*progress.messages, *state.queued)
-        state = evolve(state, history=history, steps=tuple(progress.steps), calls=(), queued=())
+        history = (*state.messages, *state.queued)
+        state = evolve(state, history=history, steps=state._steps_so_far(), calls=(), queued=())
     choice = request.tool_choice
     # A choice that stayed forced would never let the model answer.
     if (choice == "required" or isinstance(choice, ForcedTool)) and any(map(_obeyed, state.steps)):

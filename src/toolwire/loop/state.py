@@ -71,12 +71,9 @@ class RunState:
     @property
     def progress(self) -> RunResult[Any]:
         """What the run has done so far."""
-        steps = list(self.steps)
-        if self.calls:
-            steps[-1] = evolve(steps[-1], results=self.results)
         return RunResult(
             messages=self.messages,
-            steps=steps,
+            steps=list(self._steps_so_far()),
             pending=self.pending,
             interrupted=self.interrupted,
             stop_reason=self.stop_reason,
@@ -107,6 +104,12 @@ class RunState:
     def loads(cls, text: str | bytes) -> Self:
         """The state that `dumps` wrote. Raises `HistoryError` if it is damaged or too new."""
         return cls(**storage.loads(text))
+
+    def _steps_so_far(self) -> tuple[Step, ...]:
+        """The steps, with the results that the open calls have."""
+        if not self.calls:
+            return self.steps
+        return (*self.steps[:-1], evolve(self.steps[-1], results=self.results))
 
     def _changed(self, index: int, **changes: Any) -> Self:
         calls = list(self.calls)

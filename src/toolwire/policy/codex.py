@@ -11,8 +11,7 @@ from toolwire.core import reuse
 from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
-from toolwire.policy.common import compose
-from toolwire.policy.strict import non_strict
+from toolwire.policy.strict import non_strict_tools
 from toolwire.protocols.encoding.adapting import with_parts
 from toolwire.runtime import WireModel, unstructure
 
@@ -27,24 +26,32 @@ _OPENAI_PROTOCOLS = ("responses", "chat")
 
 def codex_parity(request: Request[T], model: Model) -> Request[T]:
     """`non_strict`, `no_store` and `strip_item_ids`, for OpenAI, Azure and Bedrock Mantle only."""
-    if model.provider.name in _CODEX_PROVIDERS and model.protocol.name in _OPENAI_PROTOCOLS:
-        return compose(non_strict, no_store, strip_item_ids)(request, model)
-    return request
+    if model.provider.name not in _CODEX_PROVIDERS or model.protocol.name not in _OPENAI_PROTOCOLS:
+        return request
+    changes = _no_store(request, model) | _stripped(request, model)
+    return evolve(request, tools=non_strict_tools(request), **changes)
 
 
 def no_store(request: Request[T], model: Model) -> Request[T]:
     """Send `store: false` over Responses and Chat, unless the caller set `store`."""
-    if model.protocol.name in _OPENAI_PROTOCOLS and _requested_store(request) is None:
-        return evolve(request, store=False)
-    return request
+    return evolve(request, **changes) if (changes := _no_store(request, model)) else request
 
 
 def strip_item_ids(request: Request[T], model: Model) -> Request[T]:
     """Replay Responses items without their ids, unless the caller asked for storage."""
+    return evolve(request, **changes) if (changes := _stripped(request, model)) else request
+
+
+def _no_store(request: Request[Any], model: Model) -> dict[str, Any]:
+    applies = model.protocol.name in _OPENAI_PROTOCOLS and _requested_store(request) is None
+    return {"store": False} if applies else {}
+
+
+def _stripped(request: Request[Any], model: Model) -> dict[str, Any]:
     if model.protocol.name != "responses" or _requested_store(request):
-        return request
+        return {}
     watch_messages(strip_item_ids, request.messages)
-    return evolve(request, messages=reuse.each(_without_ids, request.messages))
+    return {"messages": reuse.each(_without_ids, request.messages)}
 
 
 def _requested_store(request: Request[Any]) -> bool | None:

@@ -35,7 +35,12 @@ T = TypeVar("T")
 
 def non_strict(request: Request[T], model: Model) -> Request[T]:
     """Send `strict: false` on every function tool, even one that is marked true."""
-    return evolve(request, tools=with_flags(_all_false, request))
+    return evolve(request, tools=non_strict_tools(request))
+
+
+def non_strict_tools(request: Request[Any]) -> list[AnyTool]:
+    """The request's tools, with `strict=False` on each function tool."""
+    return with_flags(_all_false, request)
 
 
 def default_strict(value: bool) -> Policy:

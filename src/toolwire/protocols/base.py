@@ -63,7 +63,7 @@ class WireProtocol:
         always_strict_output: An output schema must follow those rules even if `strict` is not set.
         strict_mode: Tools have no flag, but a request whose tools are all strict has a mode.
         stateful: The server can keep a conversation, for `previous_response_id` to continue.
-        announcements: The names of events that give nothing but the reply's id and model.
+        echoes_tools_in: The key of the object in which its events repeat the request's tools.
     """
 
     name: str
@@ -73,7 +73,7 @@ class WireProtocol:
     stateful: bool = field(default=False, repr=False)
     framer: Callable[[int], Framer] = field(default=SseFramer, repr=False)
     strict_mode: bool = field(default=False, repr=False, kw_only=True)
-    announcements: tuple[bytes, ...] = field(default=(), repr=False, kw_only=True)
+    echoes_tools_in: str | None = field(default=None, repr=False, kw_only=True)
 
     @property
     def options_type(self) -> type[WireModel]:
@@ -94,11 +94,6 @@ class WireProtocol:
         """A decoder for one reply."""
         decoder: Decoder = self._module("stream").Decoder(out)
         return decoder
-
-    def identity(self, announcement: bytes, max_depth: int) -> tuple[str | None, str | None]:
-        """The reply's id and model, from the data of one of `announcements`."""
-        id, model = self._module("stream").identity(announcement, max_depth)
-        return id, model
 
     def _module(self, name: str) -> Any:
         return _load(f"{__package__}.{self.name}.{name}")

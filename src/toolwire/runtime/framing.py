@@ -45,6 +45,8 @@ class SseFramer:
                 name, data = b"", None
             elif line == last_name_line:
                 name = last_name
+            elif data is None and line.startswith(b"data: ") and len(line) <= self._limit:
+                data = line[6:]  # The usual line, in one copy.
             else:
                 key, _, value = line.partition(b":")
                 value = value.removeprefix(b" ")

@@ -151,8 +151,6 @@ class Assembler:
         self.events: list[Event] = []
         self.id: str | None = None
         self.model: str | None = None
-        # Reads the id and the model from an event that was put off, if no later one gives them.
-        self.announced: Callable[[], tuple[str | None, str | None]] | None = None
         self.request_id: str | None = None
         self.headers: Mapping[str, str] = {}
         self.usage = Usage()
@@ -240,7 +238,6 @@ class Assembler:
 
     def response(self, warnings: tuple[str, ...] = ()) -> Response[Any]:
         """Build a `Response` from what has been read so far."""
-        self._identify()
         ending = self._ending
         reason = ending.get("finish_reason")
         ended_normally = reason in ("stop", "tool_calls") or ending.get("paused")
@@ -276,13 +273,7 @@ class Assembler:
         slot = self._parts[kind, key] = Slot(self.events, delta)
         return slot
 
-    def _identify(self) -> None:
-        if self.announced and not (self.id and self.model):
-            (id, model), self.announced = self.announced(), None
-            self.id, self.model = self.id or id, self.model or model
-
     def _generate_id(self, name: str) -> str:
-        self._identify()
         seed = ascii((self.id, len(self._parts), name))
         return "call_" + sha256(seed.encode()).hexdigest()[:_GENERATED_ID_DIGITS]
 

@@ -8,12 +8,11 @@ stream is split by the protocol's framer, and each payload is checked for an err
 to the protocol's decoder. All bytes count towards `Limits.max_reply_bytes`, however they arrive.
 """
 
-from functools import partial
-
 from toolwire.core.events import Event, RawEvent
 from toolwire.errors import DecodeError, IncompleteStreamError, LimitError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.protocols.decoding.echo import Echo
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.transport.failures import parse_error_body, provider_error
@@ -21,7 +20,7 @@ from toolwire.runtime.transport.failures import parse_error_body, provider_error
 _PADDING = b"\xef\xbb\xbf \t\r\n"  # A UTF-8 byte order mark, and whitespace.
 _DONE = b"[DONE]"
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
-_LARGE_EVENT_BYTES = 4096  # Below this, putting off an event saves next to nothing.
+_LARGE_EVENT_BYTES = 4096  # Below this, skipping an echo saves next to nothing.
 _SAMPLE_BYTES = 2048  # How much of a reply with no events is kept to quote in the error.
 
 
@@ -33,7 +32,13 @@ class Reader:
     """
 
     def __init__(
-        self, protocol: WireProtocol, out: Assembler, limits: Limits, *, raw: bool = False
+        self,
+        protocol: WireProtocol,
+        out: Assembler,
+        limits: Limits,
+        *,
+        raw: bool = False,
+        echo: Echo | None = None,
     ) -> None:
         self.out = out
         self.resumable = False
@@ -42,6 +47,7 @@ class Reader:
         self._decoder = protocol.decoder(out)
         self._limits = limits
         self._raw = raw
+        self._echo = None if raw else echo
         self._read_up_to = -1
         self._bytes_left = limits.max_reply_bytes
         self._begin()
@@ -106,13 +112,14 @@ class Reader:
 
     def _frame(self, name: bytes, data: bytes) -> None:
         self._framed = True
-        if len(data) > _LARGE_EVENT_BYTES and self._put_off(name, data):
-            return
         if data == _DONE:
             self._end_marked()
             return
         try:
-            payload = jsonio.loads(data, self._limits.max_depth)
+            if len(data) > _LARGE_EVENT_BYTES and self._echo:
+                payload = self._echo.parse(data, self._limits.max_depth)
+            else:
+                payload = jsonio.loads(data, self._limits.max_depth)
         except DecodeError as error:
             self._not_json(name, data.strip(), error)
             return
@@ -134,13 +141,6 @@ class Reader:
         except DecodeError as error:
             error.body = payload
             raise
-
-    def _put_off(self, name: bytes, data: bytes) -> bool:
-        """Leave unparsed an event that only announces the reply, and echoes all of its tools."""
-        if name not in self._protocol.announcements or self._raw or self.resumable:
-            return False
-        self.out.announced = partial(self._protocol.identity, data, self._limits.max_depth)
-        return True
 
     def _already_read(self, payload: jsonio.JsonObject) -> bool:
         number = payload.get("sequence_number")

@@ -5,11 +5,7 @@ from enum import Enum, auto
 from toolwire.protocols.base import WireProtocol
 
 RESPONSES = WireProtocol(
-    "responses",
-    dialect="openai",
-    max_name_length=128,
-    stateful=True,
-    announcements=(b"response.created", b"response.queued", b"response.in_progress"),
+    "responses", dialect="openai", max_name_length=128, stateful=True, echoes_tools_in="response"
 )
 """The protocol, for a provider's `Route`."""
 

@@ -7,17 +7,15 @@ Plan: match every event to an `_Item`, and write deltas into that item's slots. 
 what the deltas missed. The final response gives the order, usage and status.
 """
 
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 from attrs import define, field
 
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
-from toolwire.errors import DecodeError
 from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot
 from toolwire.protocols.responses import Quirk
-from toolwire.runtime import Unknown, jsonio, structure, structurer, unstructure
+from toolwire.runtime import Unknown, structure, structurer, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.failures import provider_error
 from toolwire.wire import openai_responses as wire
@@ -301,14 +299,6 @@ class Decoder:
         out = self._out
         hidden = Quirk.HIDES_TRUNCATION in out.target.quirks
         return hidden and out.max_tokens is not None and out.usage.output_tokens >= out.max_tokens
-
-
-def identity(announcement: bytes, max_depth: int) -> tuple[str | None, str | None]:
-    """The id and model in an event such as `response.created`, if it can be read."""
-    with suppress(DecodeError):
-        if isinstance(event := _event(jsonio.loads(announcement, max_depth)), wire.ResponseEvent):
-            return event.response.id or None, event.response.model or None
-    return None, None
 
 
 def _type(item: wire.OutputItem) -> str:

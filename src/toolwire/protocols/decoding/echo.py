@@ -1,0 +1,60 @@
+"""Skips the copy of a request's tools that a protocol repeats in its events.
+
+Responses sends all the tools back three times in every reply. That can be most of its bytes, and
+nothing reads them.
+
+Plan: find the list's text once, and cut the same text out of later events before they are parsed. A
+marker takes its place. Unless the marker turns up where the echo belongs, some other list was cut,
+and the event is parsed whole.
+"""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from toolwire.errors import DecodeError
+from toolwire.runtime import jsonio
+
+_LIST_OF_TOOLS = re.compile(rb'"tools":\s*(?=\[)')
+_MARKER = "(left out)"
+_PROBE_BYTES = 64  # Searching for all of a long text is slow, so its start is found first.
+
+
+class Echo:
+    """The tools as a server last echoed them, in the object under `key`. A run's steps share it."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._text = b""
+
+    def parse(self, data: bytes, max_depth: int) -> Any:
+        """An event's JSON, with a marker in place of the echo if it has one."""
+        # Any real fault of the event is raised below.
+        with suppress(DecodeError, ValueError, RecursionError):
+            known = self._known_span(data)
+            if span := known or _first_list(data):
+                start, end = span
+                rest = b'%b"%b"%b' % (data[:start], _MARKER.encode(), data[end:])
+                if self._has_marker(payload := jsonio.loads(rest, max_depth)):
+                    self._text = self._text if known else data[start:end]
+                    return payload
+        return jsonio.loads(data, max_depth)
+
+    def _known_span(self, data: bytes) -> tuple[int, int] | None:
+        start = data.find(self._text[:_PROBE_BYTES]) if self._text else -1
+        found = start >= 0 and data.startswith(self._text, start)
+        return (start, start + len(self._text)) if found else None
+
+    def _has_marker(self, payload: Any) -> bool:
+        holder = payload.get(self._key) if isinstance(payload, dict) else None
+        return isinstance(holder, dict) and holder.get("tools") == _MARKER
+
+
+def _first_list(data: bytes) -> tuple[int, int] | None:
+    """Where the first list of tools starts and ends."""
+    if not (key := _LIST_OF_TOOLS.search(data)):
+        return None
+    # In Latin-1 each byte is one character, so the length counts bytes.
+    _, length = json.JSONDecoder().raw_decode(data[key.end() :].decode("latin-1"))
+    return key.end(), key.end() + length
