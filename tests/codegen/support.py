@@ -65,6 +65,11 @@ def built(directory, spec, *options):
     return imported(directory / "api")
 
 
+def keys(cls):
+    """A generated model's JSON keys, by the names of its fields."""
+    return {name: key for name, (key, *_) in cls.__declared__.items() if name != "extra"}
+
+
 def check_with_ruff_and_mypy(directory, *names):
     settings = ["--config", str(REPO / "pyproject.toml"), "--no-cache"]
     for command in (

@@ -38,6 +38,7 @@ def _listed(names: Names) -> dict[str, _Named]:
         method: f"{group}.{short}"
         for group, members in names.grouped.items()
         for method, short in members.items()
+        if group
     }
     found = {}
     for method, parameters in names.parameters.items():

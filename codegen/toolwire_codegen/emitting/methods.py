@@ -10,7 +10,7 @@ from toolwire.runtime.openapi import Paging
 from toolwire_codegen.emitting.python import TYPE_IMPORTS, annotation, docstring, widened
 from toolwire_codegen.modelling import streams
 from toolwire_codegen.modelling.api import Api, Content, Parameter
-from toolwire_codegen.modelling.methods import OPTIONS_THAT_YIELD, Method
+from toolwire_codegen.modelling.methods import SUFFIXED_OPTIONS, Method
 from toolwire_codegen.modelling.routes import is_absolute
 from toolwire_codegen.modelling.shapes import ANY, NULL, Array, Enum, Map, Shape, union
 
@@ -170,7 +170,7 @@ class MethodWriter:
             required = self.method.operation.body_required
             named.insert(0, f"body: {hint}" if required else f"body: {optional} = UNSET")
         named = ["*", *named] if named else []
-        has_clash = not OPTIONS_THAT_YIELD.isdisjoint(self.method.parameters)
+        has_clash = not SUFFIXED_OPTIONS.isdisjoint(self.method.parameters)
         options = "SuffixedOptions" if has_clash else "MethodOptions"
         return ", ".join([*positional, *named, f"**options: Unpack[{options}]"])
 

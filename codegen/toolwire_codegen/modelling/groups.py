@@ -33,6 +33,8 @@ def plan_groups(api: Api, methods: Sequence[Method]) -> list[Group]:
         tag = _tag(method.operation, api) if api.options.group_by_tag else ""
         by_tag.setdefault(tag, []).append(method)
     own = {method.name: method for method in by_tag.pop("", [])}
+    if api.options.group_by_tag:
+        api.naming.given.grouped[""] = {name: name for name in own}
     groups = []
     for tag, name in api.naming.groups(by_tag, _RESERVED_GROUPS | set(own)).items():
         wanted = {method.name: _short_name(method, name, api) for method in by_tag[tag]}
@@ -43,8 +45,10 @@ def plan_groups(api: Api, methods: Sequence[Method]) -> list[Group]:
 
 
 def _tag(operation: Operation, api: Api) -> str:
-    """The operation's first tag, unless it is already in the group of another of its tags."""
+    """The operation's first tag, unless the previous run put it somewhere else."""
     previous = api.naming.previous
+    if operation.name in previous.grouped.get("", {}):
+        return ""
     tags = [tag for tag in operation.tags if tag.strip()]
     for tag in tags:
         if operation.name in previous.grouped.get(previous.groups.get(tag, ""), {}):

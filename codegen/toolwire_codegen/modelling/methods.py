@@ -8,11 +8,12 @@ from toolwire_codegen.errors import Note
 from toolwire_codegen.modelling import names, streams
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
 from toolwire_codegen.modelling.bodies import as_text, error_shapes, reply_shapes, request_bodies
+from toolwire_codegen.modelling.naming import Naming
 from toolwire_codegen.modelling.paging_overlay import find_paging
 from toolwire_codegen.modelling.shapes import BINARY, STRING, Alias, Definitions, Shape, union
 
-OPTIONS_THAT_YIELD = MethodOptions.__optional_keys__ - CallOptions.__optional_keys__
-"""The options, such as `timeout`, that leave their name to an operation's own parameter."""
+SUFFIXED_OPTIONS = MethodOptions.__optional_keys__ - CallOptions.__optional_keys__
+"""The options, such as `timeout`, that end in `_` where a parameter has the same name."""
 
 _RESERVED = names.BUILTIN_TYPES | {"self", "body", "call", "models", "options", "result"}
 _RESERVED |= CallOptions.__optional_keys__
@@ -46,8 +47,10 @@ def plan_methods(api: Api, notes: list[Note]) -> list[Method]:
 
 
 def _plan(operation: Operation, api: Api, notes: list[Note]) -> list[Method]:
-    definitions = api.definitions
-    stream = streams.find_stream(operation, definitions, notes)
+    definitions, naming = api.definitions, api.naming
+    stream = streams.find_stream(
+        operation, definitions, notes, naming.former_stream(operation.name)
+    )
     switch = streams.switch_in_query(operation, definitions) if stream else None
     parameters = _parameters(operation, switch, api)
     unswitched = {n: p for n, p in parameters.items() if (p.location, p.name) != ("query", switch)}
@@ -68,25 +71,39 @@ def _plan(operation: Operation, api: Api, notes: list[Note]) -> list[Method]:
     methods = [whole]
     if stream:
         streamed = attrs.evolve(whole, parameters=unswitched, stream=stream, switch_in_query=switch)
-        if any(operation.successes.values()) and not any(returns.values()):
-            return [streamed]
-        methods.append(attrs.evolve(streamed, name=api.naming.companion(whole.name, "stream")))
-    if paging := find_paging(operation, definitions, notes):
-        name = api.naming.companion(whole.name, "iter")
+        methods = _with_stream(whole, streamed, naming)
+        naming.given.streams[methods[-1].name] = stream.media_type
+    if paging := find_paging(operation, api, notes):
+        name = naming.companion(whole.name, "iter")
         paging = attrs.evolve(paging, item=as_text(paging.item))
         methods.append(attrs.evolve(whole, name=name, parameters=unswitched, paging=paging))
     return methods
 
 
+def _with_stream(whole: Method, streamed: Method, naming: Naming) -> list[Method]:
+    """The methods of an operation that streams, with the streaming one last.
+
+    The operation's own name goes to the kind of method that had it in the previous run.
+    """
+    only_streams = any(whole.operation.successes.values()) and not any(whole.returns.values())
+    former = naming.generated_as(whole.name)
+    name_streams = former in naming.previous.streams if former else only_streams
+    if not name_streams:
+        return [whole, attrs.evolve(streamed, name=naming.companion(whole.name, "stream"))]
+    if only_streams:
+        return [streamed]
+    return [attrs.evolve(whole, name=naming.companion(whole.name, "whole")), streamed]
+
+
 def _parameters(operation: Operation, switch: str | None, api: Api) -> dict[str, Parameter]:
     """The parameters by Python name, without the flag that asks for a stream."""
-    if switch == streams.WATCH and api.options.legacy:
-        switch = None  # The first generator made it a parameter.
-    listed = [p for p in operation.parameters if (p.location, p.name) != ("query", switch)]
     naming, reserved = api.naming, _RESERVED
-    recorded, former = naming.previous.parameters, naming.former.get(operation.name)
-    if recorded and former and OPTIONS_THAT_YIELD.isdisjoint(recorded.get(former, {}).values()):
-        reserved |= OPTIONS_THAT_YIELD  # Callers may be using these names for the options.
+    kept = naming.former_parameters(operation.name)
+    if f"query {switch}" in kept:
+        switch = None  # It was a parameter before the operation had a stream.
+    listed = [p for p in operation.parameters if (p.location, p.name) != ("query", switch)]
+    if naming.generated_as(operation.name) and SUFFIXED_OPTIONS.isdisjoint(kept.values()):
+        reserved |= SUFFIXED_OPTIONS  # Callers may be using these names for the options.
     given = naming.parameters(operation.name, listed, reserved)
     return {name: _parameter(p, api) for name, p in zip(given, listed, strict=True)}
 

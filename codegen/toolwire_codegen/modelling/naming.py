@@ -14,6 +14,7 @@ from typing import Protocol, TypeAlias
 
 import attrs
 
+from toolwire.runtime.openapi import Paging
 from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire_codegen.config import Options
 from toolwire_codegen.errors import CodegenError
@@ -36,10 +37,17 @@ class Names:
     """An operation's further methods, by its method's name and then by suffix."""
     parameters: dict[str, Table] = attrs.Factory(dict)
     """By method name, and then by `parameter_keys`."""
+    streams: dict[str, str] = attrs.Factory(dict)
+    """The media type that each streaming method reads, by the method's name."""
+    paging: dict[str, Paging] = attrs.Factory(dict)
+    """The inferred pagination of an operation, without its item's type, by method name."""
     groups: Table = attrs.Factory(dict)
     """By tag."""
     grouped: dict[str, Table] = attrs.Factory(dict)
-    """A method's name inside its group, by group name and then by its ungrouped name."""
+    """A method's name inside its group, by group name and then by its ungrouped name.
+
+    In a package with groups, the methods of the client itself are under the empty name.
+    """
     classes: dict[str, ClassRecord] = attrs.Factory(dict)
     """What each class or alias stands for, by its name."""
 
@@ -83,6 +91,8 @@ class Naming:
         """Name the method of every operation in the document, whether selected or not."""
         former = _recognised(endpoints, self.previous.methods)
         self._taken = set(former.values())
+        if self.options.group_by_tag:  # A method of the client would hide a group of its name.
+            self._taken.update(self.previous.groups.values())
         for name in former.values():
             self._taken.update(self.previous.companions.get(name, {}).values())
         found = dict(former)
@@ -96,6 +106,21 @@ class Naming:
         self.former = {found[endpoint]: name for endpoint, name in former.items()}
         self.given.methods = {endpoint.key: name for endpoint, name in found.items()}
         return found
+
+    def generated_as(self, method: str) -> str:
+        """The name of `method` in the previous run. Empty if it is new, or was not selected."""
+        former = self.former.get(method, "")
+        return former if former in self.previous.parameters else ""
+
+    def former_parameters(self, method: str) -> Table:
+        """The names that the parameters of `method` had in the previous run."""
+        return self.previous.parameters.get(self.generated_as(method), {})
+
+    def former_stream(self, method: str) -> str | None:
+        """The media type that the operation of `method` streamed in the previous run."""
+        former = self.generated_as(method)
+        name = self.previous.companions.get(former, {}).get("stream", former)
+        return self.previous.streams.get(name)
 
     def companion(self, method: str, suffix: str) -> str:
         """Name a further method of the operation whose method is `method`: `list_pets_stream`."""
@@ -115,7 +140,7 @@ class Naming:
         for key, parameter in zip(parameter_keys(parameters), parameters, strict=True):
             name = parameter.name
             labels[key] = f"{name} {parameter.location}" if name in labels.values() else name
-        kept = self.previous.parameters.get(self.former.get(method, ""), {})
+        kept = self.former_parameters(method)
         given = names.snake_all(labels, kept, reserved, "param", whole_words=self._is_current)
         self.given.parameters[method] = given
         return [given[key] for key in labels]

@@ -1,4 +1,4 @@
-"""Work out how an operation is paginated: by inference, and then from `x-toolwire-paging`.
+"""Infer how an operation is paginated.
 
 A wrong guess would lose items without any error, so inference needs both halves stated: a reply
 with one list of items, and a way to the next page under a conventional name. In order of
@@ -84,6 +84,15 @@ def seems_paged(operation: Operation) -> bool:
     return operation.read_only and any(_is(f"{_CURSOR}|{_PAGE}|{_OFFSET}", n) for n in names)
 
 
+def has_link_header(operation: Operation) -> bool:
+    """Whether a successful reply declares a `Link` header, or a parameter's text mentions one."""
+    responses = operation.node["responses"].resolved()
+    replies = (node.resolved() for status, node in responses.items() if status.startswith("2"))
+    names = {name.lower() for reply in replies for name, _ in reply["headers"].items()}
+    texts = (parameter.description for parameter in operation.parameters)
+    return "link" in names or any(map(_LINK_HEADER.search, texts))
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
@@ -94,7 +103,10 @@ def _is(pattern: str, *keys: str) -> bool:
 
 @attrs.frozen
 class _Clues:
-    """What one operation's parameters and reply say. A way is some arguments of `Paging`."""
+    """What one operation's parameters and reply say about its pagination.
+
+    A `way` to the next page is a dict of keyword arguments for `Paging`.
+    """
 
     operation: Operation
     reply: Shape
@@ -115,7 +127,7 @@ class _Clues:
         # A list inside a single resource is not a page, though the resource may have links.
         is_page = not items or _is(_ITEMS, *items) or seems_paged(self.operation)
         is_page = is_page or bool(self._parameters(_SIZE, "integer"))
-        if is_page and self._has_link_header():
+        if is_page and has_link_header(self.operation):
             return {"style": "link"}
         for keys, field in self._fields():
             is_link = _is(_NEXT_LINK, *keys) or _is(_NEXT_LINK, keys[-1])
@@ -123,14 +135,6 @@ class _Clues:
             if is_page and is_link and self._has_type(field.shape, "string"):
                 return {"style": "link", "next": keys}
         return None
-
-    def _has_link_header(self) -> bool:
-        operation = self.operation
-        responses = operation.node["responses"].resolved()
-        replies = (node.resolved() for status, node in responses.items() if status.startswith("2"))
-        names = {name.lower() for reply in replies for name, _ in reply["headers"].items()}
-        texts = (parameter.description for parameter in operation.parameters)
-        return "link" in names or any(map(_LINK_HEADER.search, texts))
 
     def _is_url(self, field: Field, keys: Keys) -> bool:
         """Whether a field that is called just `next` holds a link, and not a cursor."""

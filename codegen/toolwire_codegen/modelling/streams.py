@@ -71,11 +71,17 @@ def _is_boolean(shape: Shape, definitions: Definitions) -> bool:
     return Scalar("boolean") in definitions.members(shape) or any(v is True for v in listed)
 
 
-def find_stream(operation: Operation, definitions: Definitions, notes: list[Note]) -> Stream | None:
-    """The stream that an operation declares, or that its `stream` flag implies."""
+def find_stream(
+    operation: Operation, definitions: Definitions, notes: list[Note], preferred: str | None
+) -> Stream | None:
+    """The stream that an operation declares, or that its `stream` flag implies.
+
+    Of several, it is the one whose media type is `preferred`, or else server-sent events.
+    """
     switched = switch_in_body(operation, definitions) or switch_in_query(operation, definitions)
     contents = [content for listed in operation.successes.values() for content in listed]
     streams = [c for kind in ("events", "lines") for c in contents if c.kind == kind]
+    streams.sort(key=lambda content: content.media_type != preferred)
     if not streams and not (switched and all(content.kind == "json" for content in contents)):
         return None
     content = streams[0] if streams else Content("text/event-stream", ANY, operation.pointer)

@@ -33,11 +33,12 @@ _ROUTING_HEADER = re.compile(
 
 def plan_tools(api: Api, groups: Sequence[Group]) -> Catalog:
     """A tool for each operation that can be one. The others are listed, and get a note."""
-    found: dict[str, Method] = {}
+    first: dict[str, tuple[str, Method]] = {}  # An operation's first method gives a whole reply.
     for group in groups:
         for name, method in group.methods.items():
-            if method.name == method.operation.name:
-                found[f"{group.name}.{name}" if group.name else name] = method
+            path = f"{group.name}.{name}" if group.name else name
+            first.setdefault(method.operation.name, (path, method))
+    found = dict(first.values())
     if not found:
         return Catalog({}, {}, {})
     root = next(iter(found.values())).operation.node.document.root

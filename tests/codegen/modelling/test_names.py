@@ -3,14 +3,22 @@
 import inspect
 import json
 import random
-import shutil
 from itertools import count
 
 import pytest
-import yaml
 
-from tests.codegen.support import SPECS, built, content, document, imported, obj, ref, run, save
-from toolwire.runtime import WireModel, structure, unstructure
+from tests.codegen.support import (
+    built,
+    content,
+    document,
+    imported,
+    keys,
+    obj,
+    ref,
+    run,
+    save,
+)
+from toolwire.runtime import WireModel
 
 TEXT, INTEGER, FLAG = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
 # These are one name in Python, or take the name that another would be given.
@@ -22,10 +30,6 @@ IDS = ["listJobs", "list_jobs", "ListJobs", "list_jobs_get", "list-jobs", ""]
 def classes(package):
     found = vars(package.models).items()
     return {n: c for n, c in found if inspect.isclass(c) and WireModel in c.__mro__[2:]}
-
-
-def keys(cls):
-    return {name: key for name, (key, *_) in cls.__declared__.items() if name != "extra"}
 
 
 def in_front(mapping, key, value):
@@ -139,33 +143,6 @@ def test_variants_that_look_alike_keep_their_names(tmp_path, old, added, out):
         return {block.strip() for block in text.split("@model") if "class JobTarget" in block}
 
     assert generated(old) < generated([added, *old])
-
-
-async def test_a_package_from_the_first_generator_keeps_every_name(tmp_path, server):
-    (tmp_path / "api").mkdir()
-    for path in (SPECS / "first_format").glob("*.txt"):
-        shutil.copy(path, tmp_path / "api" / path.stem)
-    spec = yaml.safe_load((SPECS / "first_format/spec.yaml").read_text())
-    operation = spec["paths"]["/jobs"]["get"]
-    operation["parameters"].insert(0, {"name": "page_size", "in": "query", "schema": INTEGER})
-    operation["responses"]["200"]["content"]["application/json"]["schema"]["oneOf"][:0] = [
-        obj(id=FLAG)
-    ]
-    page = spec["components"]["schemas"]["Page_Job_"]["properties"]
-    page["target"]["oneOf"].insert(0, obj(host=TEXT, queue=TEXT))
-    page["owner"] = {"oneOf": [obj(team=TEXT), page["owner"]]}
-    in_front(page, "user_id", TEXT)
-    api = built(tmp_path, spec)
-    async with api.Client(server.url) as client:
-        await client.list_jobs_jobs_get(page_size=5)
-    models = api.models
-    assert server.last.target == "/jobs?pageSize=5"
-    assert unstructure(models.Page_Job_(user_id="u")) == {"userId": "u"}
-    assert list(keys(models.Page_Job_TargetHost)) == ["host", "port"]
-    assert list(keys(models.Page_Job_TargetHostObject)) == ["host", "path"]
-    assert list(keys(models.Page_Job_Owner)) == ["name"]
-    assert structure({"id": "a"}, models.ListJobsJobsGetResponseId).id == "a"
-    assert structure({"id": 1}, models.ListJobsJobsGetResponseIdObject).id == 1
 
 
 def test_a_new_package_gets_names_that_a_person_would_choose(tmp_path):

@@ -47,7 +47,7 @@ class Paging:
     """
 
     style: PagingStyle
-    item: Any
+    item: Any = Any
     items: Keys = field(default=(), kw_only=True)
     parameter: str = field(default="", kw_only=True)
     in_body: bool = field(default=False, kw_only=True)

@@ -53,6 +53,11 @@ def recover_package(package: Path, methods: Table, classes: Table) -> Names:
     }
     names = Names(methods=methods, classes=recover_classes(package / "models.py", keys))
     streams = {_route(f): name for name, f in functions.items() if name not in methods.values()}
+    for method, function in functions.items():
+        for call in _calls(function, "Events"):
+            match call.args:
+                case [ast.Constant(str() as media_type), *_]:
+                    names.streams[method] = media_type
     for method in functions.keys() & methods.values():
         names.parameters[method] = _parameters(functions[method])
         if stream := streams.get(_route(functions[method])):

@@ -1,4 +1,4 @@
-"""`toolwire-codegen.json`: the names and options of a package, which the next run starts from."""
+"""Write and read `toolwire-codegen.json`, in its present format and in the first one."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -11,9 +11,9 @@ import cattrs
 from toolwire_codegen.config import Options
 from toolwire_codegen.emitting.output import MARK, generated_text
 from toolwire_codegen.errors import CodegenError, Note
+from toolwire_codegen.manifest.recovering import recover_classes, recover_package
 from toolwire_codegen.modelling.names import is_usable
 from toolwire_codegen.modelling.naming import Names, Table
-from toolwire_codegen.recovering import recover_classes, recover_package
 
 MANIFEST = "toolwire-codegen.json"
 VERSION = 2
