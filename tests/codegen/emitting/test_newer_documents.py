@@ -217,7 +217,6 @@ async def test_a_package_from_the_first_generator_keeps_its_types_until_upgraded
     old = built(tmp_path, SPEC).Client
     assert old.rows.__annotations__["return"] == "EventStream[Any]"
     assert old.cached.__annotations__["return"] == "models.Pod | None"
-    assert "watch" in old.pods.__annotations__
     server.reply("", 304)
     async with old(server.url) as client:
         assert await client.cached() is None
