@@ -6,7 +6,7 @@ import pytest
 
 from tests.embeddings.hosts import model_at, numbered, texts_in
 from toolwire import ConfigurationError, RequestError
-from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.profiles import EmbeddingProfile
 from toolwire.providers import Azure, CloudflareGateway, OpenAI
 
 OPENAI = "openai:text-embedding-3-small"

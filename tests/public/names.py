@@ -18,7 +18,6 @@ MODULES = [
     "toolwire.otel",
     "toolwire.policy",
     "toolwire.profiles",
-    "toolwire.profiles.embeddings",
     "toolwire.providers",
     "toolwire.runtime",
     "toolwire.runtime.files",

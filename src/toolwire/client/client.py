@@ -23,10 +23,11 @@ from toolwire.client.settings import (
     LoopSettings,
     OnError,
     OnToolError,
+    to_policies,
 )
 from toolwire.client.stream import Stream
 from toolwire.client.tracing import Span
-from toolwire.core.checks import to_tuple, wrong_type
+from toolwire.core.checks import wrong_type
 from toolwire.core.compaction import Compacted
 from toolwire.core.definitions import OutputT
 from toolwire.core.embeddings import Embeddings
@@ -87,9 +88,7 @@ class Client:
         if tracer is not None and not hasattr(tracer, "run"):
             raise wrong_type(self, "tracer", "a toolwire.otel.Tracer or None", tracer)
         self._tracer = tracer or Span()
-        self._policies = (policy,) if callable(policy) else to_tuple(policy)
-        if not all(map(callable, self._policies)):
-            raise RequestError("policy takes a function, or a sequence of functions.")
+        self._policies = to_policies(policy)
         self._transport = Transport(
             session=session,
             max_retries=max_retries,

@@ -23,6 +23,7 @@ from toolwire.errors import DecodeError, RequestError, ToolwireError
 from toolwire.protocols.embeddings import Batch, Embedded
 from toolwire.protocols.operation import Operation
 from toolwire.providers.models import EmbeddingModel
+from toolwire.runtime.limits import check_count
 from toolwire.runtime.transport.http import Transport
 
 log = logging.getLogger("toolwire")
@@ -46,7 +47,7 @@ async def embed(
 ) -> Embeddings:
     """What `Client.embed` does."""
     _check_settings(model, task, dimensions=dimensions, batch_size=batch_size)
-    _check_count("concurrency", concurrency)
+    check_count("concurrency", concurrency)
     listed = _checked_texts(texts)
     result = _Result(len(listed), dimensions)
     settings = Batch(model.id, model.profile, (), dimensions, task, result.warn)
@@ -83,14 +84,9 @@ def _check_settings(model: object, task: object, **counts: int | None) -> None:
         raise RequestError(f'task must be a name such as "query" or "document", not {task!r}.')
     for name, count in counts.items():
         if count is not None:
-            _check_count(name, count)
+            check_count(name, count)
     if counts["dimensions"] and not model.profile.takes_dimensions:
         raise RequestError(f"{model.id} gives vectors of one length only: leave out dimensions.")
-
-
-def _check_count(name: str, count: object) -> None:
-    if not isinstance(count, int) or isinstance(count, bool) or count < 1:
-        raise RequestError(f"{name} must be a whole number of at least 1, not {count!r}.")
 
 
 def _checked_texts(texts: Iterable[str]) -> list[str]:

@@ -89,7 +89,7 @@ class Operations:
         forced = request.tool_choice not in (None, "auto", "none")
         request = evolve(request, output=None, stop=(), max_tokens=None)
         request = evolve(request, tool_choice=None if forced else request.tool_choice)
-        settings = getattr(_module(model), "COMPACTION", {})
+        settings = getattr(_module(model), "COMPACTION_FIELDS", {})
         request = evolve(request, extra_body={**settings, **(request.extra_body or {})})
         planned = plan(model, request, self.policies, stream=False)
         read = Replies(model, planned, self.transport.limits).whole

@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from attrs import field, frozen
 
+from toolwire.client.prepare import Policy
+from toolwire.core.checks import to_tuple
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import NextStep, RunState
@@ -29,10 +31,16 @@ Checkpoint: TypeAlias = Callable[[RunState], object]
 """Saves a run's state."""
 
 
-def _hooks(given: Any) -> tuple[Any, ...]:
-    if given is None:
-        return ()
-    return tuple(given) if isinstance(given, Iterable) and not callable(given) else (given,)
+def to_policies(given: Policy | Iterable[Policy] | None) -> tuple[Policy, ...]:
+    """A `policy=` argument, as a tuple of functions."""
+    policies = _functions(given)
+    if not all(map(callable, policies)):
+        raise RequestError("policy takes a function, or a sequence of functions.")
+    return policies
+
+
+def _functions(given: Any) -> tuple[Any, ...]:
+    return (given,) if callable(given) else to_tuple(given)
 
 
 @frozen(kw_only=True, eq=False, repr=False)
@@ -43,8 +51,8 @@ class LoopSettings:
     max_concurrent_tools: int = 8
     tool_timeout: float | None = None
     context: object = None
-    before_step: tuple[BeforeStep, ...] = field(default=None, converter=_hooks)
-    on_error: tuple[OnError, ...] = field(default=None, converter=_hooks)
+    before_step: tuple[BeforeStep, ...] = field(default=None, converter=_functions)
+    on_error: tuple[OnError, ...] = field(default=None, converter=_functions)
     on_tool_error: OnToolError | None = None
     approve: Approve | None = None
     checkpoint: Checkpoint | None = None

@@ -7,15 +7,13 @@ one, and a transcript that is too long for it can be read in pieces.
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
-from toolwire.core.compaction import Compacted, is_compaction
+from toolwire.core.compaction import SUMMARY_HEADING, Compacted, is_compaction, summary_in
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Reasoning, ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import ContextOverflowError, OutputError, RequestError
 from toolwire.loop.machine import without_conversation
-
-HEADING = "The conversation so far was replaced by this summary:\n\n"
 
 _INSTRUCTIONS = (
     "You summarise a conversation so that an assistant can go on with it from your summary alone. "
@@ -49,7 +47,7 @@ async def summarise(
         if response.finish_reason != "stop" or not (summary := response.text.strip()):
             ending = response.raw_finish_reason or response.finish_reason
             raise OutputError(f"The model wrote no complete summary ({ending}).", response)
-    return Compacted([*kept, Message.user(HEADING + summary)], responses)
+    return Compacted([*kept, Message.user(SUMMARY_HEADING + summary)], responses)
 
 
 def _asking(request: Request[Any], summary: str, piece: str) -> Request[Any]:
@@ -86,12 +84,12 @@ def _text(part: Part) -> str:
         case Media():
             return (part.is_text and part.as_text()) or f"[{type(part).__name__.lower()}]"
         case HostedItem() if is_compaction(part):
-            if part.replay.protocol == "responses":
+            if (summary := summary_in(part)) is None:
                 raise RequestError(
                     f"The conversation has a compaction that only {part.replay.provider} can read, "
                     "so a summary would lose it. Compact it there, or use the original messages."
                 )
-            return str(part.replay.data.get("content") or "")
+            return summary
         case HostedItem():
             return f"[{part.kind}]"
     return part.text

@@ -10,6 +10,7 @@ from toolwire.core import checks
 from toolwire.core.pickles import fills_new_fields
 from toolwire.errors import RequestError
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.limits import check_count
 
 OutputT = TypeVar("OutputT", default=Any, covariant=True)
 
@@ -21,7 +22,7 @@ ToolOptions: TypeAlias = Mapping[str, Mapping[str, Any]]
 
 @frozen
 class Namespace:
-    """A group of tools, described to the model. Where a namespace is taken, so is its bare name."""
+    """A group of tools, described to the model. A plain string is one with no description."""
 
     name: str = field(validator=checks.string)
     description: str | None = field(default=None, validator=checks.optional_string)
@@ -134,12 +135,11 @@ class ToolSearch:
     """
 
     local: bool = field(default=False, validator=checks.flag)
-    limit: int = field(default=5, validator=checks.takes(int, "a whole number"))
+    limit: int = 5
     name: str = field(default="search_tools", validator=checks.string)
 
     def __attrs_post_init__(self) -> None:
-        if self.limit < 1:
-            raise RequestError("ToolSearch's limit must be at least 1.")
+        check_count("ToolSearch's limit", self.limit)
 
     @property
     def definition(self) -> ToolDefinition:

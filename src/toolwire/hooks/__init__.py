@@ -1,4 +1,4 @@
-"""Ready-made hooks for `Client.run`. Each is a small function that you can copy and change."""
+"""Ready-made hooks for `Client.run`. Each function here returns one."""
 
 from toolwire.hooks.budgets import limit
 from toolwire.hooks.compaction import compact

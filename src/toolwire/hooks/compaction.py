@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 from attrs import evolve
 
 from toolwire.client import Client
+from toolwire.core.compaction import has_summary
 from toolwire.core.messages import Message
 from toolwire.core.response import Response
 from toolwire.errors import (
@@ -20,7 +21,8 @@ from toolwire.errors import (
 from toolwire.hooks import history
 from toolwire.loop import NextStep
 from toolwire.loop.machine import without_conversation
-from toolwire.runtime.limits import check_amount
+from toolwire.protocols.encoding.adapting import without_reasoning
+from toolwire.runtime.limits import check_amount, check_count
 
 log = logging.getLogger("toolwire")
 
@@ -51,11 +53,11 @@ def compact(client: Client, *, above: int | None = None, keep: int = 2) -> Compa
         above: In tokens. By default, three quarters of the profile's `context_limit`.
         keep: The most replies to keep word for word, each with its tool results.
     """
-    check_amount("above", 0 if above is None else above, "tokens")
-    if not isinstance(client, Client) or not isinstance(keep, int) or keep < 1:
-        raise RequestError(
-            "Write compact(client, above=tokens, keep=replies), with keep 1 or more."
-        )
+    if not isinstance(client, Client):
+        raise RequestError("compact takes the client first: write compact(client, above=tokens).")
+    if above is not None:
+        check_amount("above", above, "tokens")
+    check_count("keep", keep)
     # A step may be tried again, and then its last reply's count is from before the compaction.
     outdated: WeakValueDictionary[int, Response[Any]] = WeakValueDictionary()
 
@@ -101,7 +103,7 @@ async def _compacted(client: Client, step: NextStep, keep: int, room: int) -> Ne
 
 def _current_task(older: Sequence[Message], kept: Sequence[Message], room: int) -> list[Message]:
     """The user's last message, if only a summary would be left of it and it is short."""
-    asked = [m for m in (*older, *kept) if m.role == "user" and not history.is_summary(m)][-1:]
+    asked = [m for m in (*older, *kept) if m.role == "user" and not has_summary(m)][-1:]
     is_kept = any(message.role == "user" for message in kept)
     return [] if is_kept or history.estimate(asked) > room else asked
 
@@ -126,5 +128,5 @@ async def _make_room(client: Client, step: NextStep, keep: int) -> NextStep | No
 def _edited(step: NextStep, messages: list[Message]) -> NextStep:
     """`step` with an edited history. Thinking that is bound to the old one would be refused."""
     if step.model.profile.binds_thinking:
-        messages = history.without_reasoning(messages)
+        messages = [message for message in map(without_reasoning, messages) if message.parts]
     return step.with_request(messages=messages)

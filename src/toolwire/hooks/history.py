@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 from attrs import evolve
 
-from toolwire.client.summary import HEADING
-from toolwire.core.compaction import is_compaction
+from toolwire.core.compaction import has_summary
 from toolwire.core.messages import Message
-from toolwire.core.parts import HostedItem, Media, Part, Reasoning, Text, ToolCall, ToolResult
+from toolwire.core.parts import HostedItem, Media, Part, Text, ToolCall, ToolResult
 from toolwire.loop import NextStep
+from toolwire.protocols.encoding.adapting import with_parts
 
 # Rough figures, for what no provider has counted yet.
 _BYTES_PER_TOKEN = 4
 _MEDIA_TOKENS = 1500
 
-_CLEARED = (Text("[This result was removed to make room. Call the tool again if you need it.]"),)
+_CLEARED = Text("[This result was removed to make room. Call the tool again if you need it.]")
 _SHORTENED = "\n[The rest of this result was removed, because it was too long.]"
 
 
@@ -53,7 +53,7 @@ def find_cut(messages: Sequence[Message], turns: int, room: int) -> int | None:
     They begin with a reply, as Claude's bound thinking requires, or else with the user's last
     turn. `None` if nothing before them would be worth compacting.
     """
-    cuts = [cut for cut in _between_turns(messages) if _has_news(messages[:cut], room)]
+    cuts = [cut for cut in _between_turns(messages) if _is_worth_compacting(messages[:cut], room)]
     choices = [cut for cut in cuts if messages[cut].role == "assistant"][-turns:]
     if cuts and all(message.role == "user" for message in messages[cuts[-1] :]):
         choices.append(cuts[-1])
@@ -63,55 +63,48 @@ def find_cut(messages: Sequence[Message], turns: int, room: int) -> int | None:
 
 def _between_turns(messages: Sequence[Message]) -> list[int]:
     """The places where a turn begins, and no call is parted from its result."""
-    places, unasked = [], set()
+    places, orphans = [], set()  # The ids of later results whose calls come earlier.
     for index in reversed(range(1, len(messages))):
         message = messages[index]
-        unasked |= {part.call_id for part in message.parts if isinstance(part, ToolResult)}
-        unasked -= {call.id for call in message.tool_calls}
+        orphans |= {part.call_id for part in message.parts if isinstance(part, ToolResult)}
+        orphans -= {call.id for call in message.tool_calls}
         begins = message.role in ("user", "assistant") and message.role != messages[index - 1].role
-        if begins and not unasked:
+        if begins and not orphans:
             places.append(index)
     return places[::-1]
 
 
-def _has_news(messages: Sequence[Message], room: int) -> bool:
+def _is_worth_compacting(messages: Sequence[Message], room: int) -> bool:
     """Whether there is more here than a short question and an earlier compaction."""
-    new = [message for message in messages if not is_summary(message) and message.role != "system"]
+    new = [m for m in messages if not has_summary(m) and m.role != "system"]
     return any(message.role == "assistant" for message in new) or estimate(new) > room
-
-
-def is_summary(message: Message) -> bool:
-    """Whether `message` is only what an earlier compaction left."""
-    return all(map(is_compaction, message.parts)) or message.text.startswith(HEADING)
-
-
-def without_reasoning(messages: Iterable[Message]) -> list[Message]:
-    """These messages without their reasoning."""
-    return _mapped(messages, lambda part: None if isinstance(part, Reasoning) else part)
 
 
 def clear_results(messages: Iterable[Message]) -> list[Message]:
     """These messages with a short note in place of each longer tool result."""
 
-    def cleared(part: Part) -> Part:
-        is_long = isinstance(part, ToolResult) and _tokens(part) > _tokens(_CLEARED[0])
-        return evolve(part, content=_CLEARED) if is_long and isinstance(part, ToolResult) else part
+    def cleared(result: ToolResult) -> ToolResult:
+        return evolve(result, content=_CLEARED) if _tokens(result) > _tokens(_CLEARED) else result
 
-    return _mapped(messages, cleared)
+    return _with_results(messages, cleared)
 
 
 def shorten_results(messages: Iterable[Message], tokens: int) -> list[Message]:
     """These messages with each tool result cut to about so many tokens of text, and a note."""
 
-    def shortened(part: Part) -> Part:
-        if not isinstance(part, ToolResult) or _tokens(part) <= tokens + _tokens(Text(_SHORTENED)):
-            return part
-        length = len(part.text) * tokens // _tokens(part)
-        return evolve(part, content=part.text[:length] + _SHORTENED)
+    def shortened(result: ToolResult) -> ToolResult:
+        if _tokens(result) <= tokens + _tokens(Text(_SHORTENED)):
+            return result
+        length = len(result.text) * tokens // _tokens(result)
+        return evolve(result, content=result.text[:length] + _SHORTENED)
 
-    return _mapped(messages, shortened)
+    return _with_results(messages, shortened)
 
 
-def _mapped(messages: Iterable[Message], change: Callable[[Part], Part | None]) -> list[Message]:
-    changed = ((m.role, [*filter(None, map(change, m.parts))]) for m in messages)
-    return [Message(role, parts) for role, parts in changed if parts]
+def _with_results(
+    messages: Iterable[Message], change: Callable[[ToolResult], ToolResult]
+) -> list[Message]:
+    return [
+        with_parts([change(p) if isinstance(p, ToolResult) else p for p in m.parts], m)
+        for m in messages
+    ]

@@ -5,12 +5,10 @@ A value of `None` is not recorded.
 
 from typing import Any, TypeAlias
 
-from toolwire.client.summary import HEADING
 from toolwire.client.tracing import Outcome
-from toolwire.core.compaction import Compacted, is_compaction
+from toolwire.core.compaction import Compacted, has_summary
 from toolwire.core.definitions import full_name
 from toolwire.core.embeddings import Embeddings
-from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
@@ -58,7 +56,7 @@ def of_request(request: Request[Any], *, stream: bool) -> Attributes:
         "gen_ai.request.previous_response.id": request.previous_response_id,
         "gen_ai.output.type": None if request.output is None else "json",
         "gen_ai.conversation.id": conversation_id(request),
-        "gen_ai.conversation.compacted": any(map(_replaces_others, request.messages)) or None,
+        "gen_ai.conversation.compacted": any(map(has_summary, request.messages)) or None,
     }
 
 
@@ -111,7 +109,3 @@ def of_usage(operation: str | None, usage: Usage) -> Attributes:
         "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
         "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens,
     }
-
-
-def _replaces_others(message: Message) -> bool:
-    return any(map(is_compaction, message.parts)) or message.text.startswith(HEADING)

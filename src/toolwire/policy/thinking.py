@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 from attrs import evolve
 
 from toolwire.client.prepare import merge, overrides
-from toolwire.core.messages import Message
-from toolwire.core.parts import Reasoning
 from toolwire.core.request import Request
+from toolwire.protocols.encoding.adapting import without_reasoning
 from toolwire.protocols.messages.betas import BLOCK_BINDING
 from toolwire.runtime.jsonio import JsonObject
 
@@ -52,13 +51,8 @@ def drop_stale_thinking(request: Request[T], model: Model) -> Request[T]:
 
 
 def _without_thinking(request: Request[T]) -> Request[T]:
-    messages = tuple(map(_without_reasoning, request.messages))
+    messages = tuple(map(without_reasoning, request.messages))
     if messages == request.messages:
         return request
     warning = "drop_stale_thinking left out all thinking, as it cannot ask for drop_block here."
     return evolve(request, messages=messages, warnings=(*request.warnings, warning))
-
-
-def _without_reasoning(message: Message) -> Message:
-    parts = [part for part in message.parts if not isinstance(part, Reasoning)]
-    return message if len(parts) == len(message.parts) else Message(message.role, parts)

@@ -10,18 +10,10 @@ from functools import lru_cache
 from attrs import evolve
 
 from toolwire.profiles import claude, gemini, gpt, others
-from toolwire.profiles.converse import ConverseQuirk
-from toolwire.profiles.profile import EFFORTS, UNKNOWN, Profile, Setting
+from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.profiles.profile import UNKNOWN, Profile
 
-__all__ = [
-    "EFFORTS",
-    "UNKNOWN",
-    "ConverseQuirk",
-    "Profile",
-    "Setting",
-    "base_model_id",
-    "profile_for",
-]
+__all__ = ["EmbeddingProfile", "Profile", "profile_for"]
 
 _ROWS = (*claude.ROWS, *gpt.ROWS, *gemini.ROWS, *others.ROWS)
 

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 
 class ConverseQuirk(Enum):
-    """Ways in which a model differs from the default. Also named `protocols.converse.Quirk`."""
+    """Ways in which a model differs from the default. Import it as `protocols.converse.Quirk`."""
 
     NO_STRICT = auto()
     """Refuses the `strict` key, whatever its value."""

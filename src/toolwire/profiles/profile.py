@@ -122,6 +122,7 @@ class Profile:
     refused_files: frozenset[str] = field(default=(), converter=_strings)
     """Prefixes of the media types of other files that it cannot read, such as "audio/"."""
     max_image_bytes: int | None = None
+    """Of one image, before base 64 encoding."""
     max_image_side: int | None = None
     """In pixels."""
     max_images: int | None = None

@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import NamedTuple
 
-from toolwire.profiles import UNKNOWN, Profile
+from toolwire.profiles.profile import UNKNOWN, Profile
 
 
 class Target(NamedTuple):

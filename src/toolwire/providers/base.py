@@ -72,7 +72,7 @@ class Provider:
             profile (Profile): What the model takes, in place of what toolwire believes.
         """
         profile = _chosen(Profile, profile_for, id, **known)
-        # A subclass that chooses its routes by id alone keeps the last word.
+        # A subclass may override either hook. `routes_for` wins, though it ignores `like=`.
         by_id = type(self).routes_for is not Provider.routes_for
         routes = self.routes_for(id) if by_id else self.model_routes(id, profile)
         for route in routes:

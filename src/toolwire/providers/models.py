@@ -88,7 +88,7 @@ class EmbeddingModel:
     """One embedding model at one provider, for `Client.embed`.
 
     Attributes:
-        beside: The same id over the protocol whose address and headers embeddings share.
+        beside: A chat model with the same id, which supplies the URL, headers and credentials.
     """
 
     beside: Model

@@ -14,6 +14,12 @@ def check_amount(name: str, value: object, unit: str) -> None:
         raise RequestError(f"{name} must be a number of {unit}, zero or more, not {value!r}.")
 
 
+def check_count(name: str, value: object) -> None:
+    """Raise `RequestError` unless `value` is a whole number, one or more."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise RequestError(f"{name} must be a whole number of at least 1, not {value!r}.")
+
+
 def too_large(what: str, limit: int) -> LimitError:
     """The error for an event, a line or a body that is past `Limits.max_event_bytes`."""
     return LimitError(f"{what} is over {limit} bytes (Limits.max_event_bytes).")

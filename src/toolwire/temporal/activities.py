@@ -1,4 +1,4 @@
-"""A worker's activities: they load a run, drive it one action on, and report to the workflow."""
+"""A worker's activities: each loads a run, does its next action, and reports to the workflow."""
 
 import asyncio
 from collections.abc import Mapping

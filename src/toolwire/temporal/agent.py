@@ -8,8 +8,14 @@ from attrs import field, frozen
 
 from toolwire.client.policies import check_model
 from toolwire.client.prepare import Policy
-from toolwire.client.settings import Approve, BeforeStep, LoopSettings, OnError, OnToolError
-from toolwire.core.checks import to_tuple
+from toolwire.client.settings import (
+    Approve,
+    BeforeStep,
+    LoopSettings,
+    OnError,
+    OnToolError,
+    to_policies,
+)
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.providers.base import Model
@@ -69,7 +75,7 @@ class Agent:
 
     @_policies.default
     def _make_policies(self) -> tuple[Policy, ...]:
-        return (self.policy,) if callable(self.policy) else to_tuple(self.policy)
+        return to_policies(self.policy)
 
     def __attrs_post_init__(self) -> None:
         check_model(self.model)
@@ -79,8 +85,6 @@ class Agent:
                 "An agent's request has only tools and settings, since each run brings its own "
                 "messages. Write Request([], system=..., tools=...)."
             )
-        if not all(map(callable, self._policies)):
-            raise RequestError("policy takes a function, or a sequence of functions.")
         if not isinstance(self.backoff, Backoff):
             raise RequestError(f"backoff takes a Backoff, not {type(self.backoff).__name__}.")
         if not isinstance(self.alternatives, list | tuple):

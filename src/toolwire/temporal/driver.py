@@ -33,9 +33,9 @@ from toolwire.temporal.store import TemporaryError
 from toolwire.tools.running import tool_for
 from toolwire.tools.slots import Slots
 
-# How long an event waits for a record to ride in, before it goes out in a batch.
+# How long an event waits to be stored with the next record, before it is sent in a batch.
 _BATCH_SECONDS = 0.1
-# Subscribers derive these from the states, so they get each once, whichever worker dies when.
+# Subscribers derive these from the states, so they get each once even if a worker dies.
 _IMPLIED = (events.ToolCallDone, events.ResponseDone, events.ToolResultReady)
 
 

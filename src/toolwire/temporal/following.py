@@ -44,7 +44,7 @@ class Follower:
         log, before, is_first = self._log, self._log.state, not self._log.length
         log.apply(record)
         self._batches = 0
-        if is_first:  # What a run was started with is not news, but a call that waits is.
+        if is_first:  # The opening state gives no events, except for calls that wait.
             waiting = (c.call for c in log.state.calls if c.status == "deferred")
             return [*map(ToolCallPending, waiting)]
         return [*map(from_json, record["events"]), *self._implied(before, log.state)]

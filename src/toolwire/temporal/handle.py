@@ -1,4 +1,4 @@
-"""A caller's hold on one durable run."""
+"""`DurableRun`: how a caller follows and steers one run."""
 
 import asyncio
 import uuid
@@ -179,7 +179,7 @@ class DurableRun(Generic[OutputT]):
             return await anext(found, None)
 
     async def _find(self, call: ToolCall | str) -> tuple[RunState, int]:
-        """A call that waits for a decision, once the agent's `approve` has had its say."""
+        """A call that waits for a decision, once the agent's `approve` has answered."""
         if not isinstance(call, ToolCall | str):
             raise RequestError(f"call takes a ToolCall or its id, not {type(call).__name__}.")
         id = call if isinstance(call, str) else call.id

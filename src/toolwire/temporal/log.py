@@ -6,8 +6,8 @@ stored once however often the state is saved.
 At most once: a record is written only if its number is free. A worker that was given up for dead
 therefore cannot record that a tool starts, and so cannot start it.
 
-Events: those that the states do not imply, such as deltas, ride in the next record. While that is
-slow to come, they go out in batches, which subscribers read and workers never do.
+Events: those that the states do not imply, such as deltas, are stored with the next record. If that
+is slow to come, they go out in batches, which subscribers read and workers never do.
 
     log/N       record N
     events/N-M  batch M of the events that come before record N

@@ -1,6 +1,6 @@
 """Amazon Bedrock's Converse protocol."""
 
-from toolwire.profiles import ConverseQuirk as Quirk
+from toolwire.profiles.converse import ConverseQuirk as Quirk
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.converse.eventstream import EventStreamFramer
 

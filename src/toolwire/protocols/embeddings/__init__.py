@@ -52,7 +52,7 @@ class EmbeddingApi:
     Attributes:
         lowering: The function in this package that makes the operation, as "module.function".
             It is imported at first use, with its generated models.
-        beside: The protocol whose address and credentials it shares.
+        beside: The name of the chat protocol whose base URL and credentials it uses.
     """
 
     lowering: str

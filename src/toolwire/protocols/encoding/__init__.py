@@ -4,6 +4,6 @@
 conversation acceptable: first each message by itself (`adapting`, `media`), then what depends on
 several (call ids, `media_counts`). A protocol then picks the repairs of `order` that it needs.
 
-Work on one message is a pure function, called through `Draft.convert`. A pass over many messages
+Work on one message is a pure function, called through `Draft.each`. A pass over many messages
 does little work, and keeps the same `Message` objects where it changes nothing.
 """

@@ -78,6 +78,11 @@ def with_parts(parts: Sequence[Part], message: Message) -> Message:
     return message if tuple(parts) == message.parts else Message(message.role, parts)
 
 
+def without_reasoning(message: Message) -> Message:
+    """`message` without its reasoning. It may be left with no parts."""
+    return with_parts([part for part in message.parts if not isinstance(part, Reasoning)], message)
+
+
 def valid_text(scope: Scope, text: str) -> str:
     """`text` without unpaired surrogates, which are what cutting UTF-16 text can leave."""
     if text.isascii():

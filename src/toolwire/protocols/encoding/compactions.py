@@ -5,14 +5,12 @@ The item may be all that is left of the earlier turns, so it is never just dropp
 
 from itertools import chain, groupby
 
+from toolwire.core.compaction import SUMMARY_HEADING, is_compaction, summary_in
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part
 from toolwire.errors import RequestError
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.replay import is_for
-
-COMPACTION = "compaction"
-"""The kind of a `HostedItem` that stands for the conversation before it."""
 
 
 def carry_compactions(draft: Draft) -> None:
@@ -35,7 +33,7 @@ def _carried(scope: Scope, message: Message) -> list[Message]:
 
 
 def _foreign(scope: Scope, part: Part) -> bool:
-    if not isinstance(part, HostedItem) or part.kind != COMPACTION:
+    if not is_compaction(part):
         return False
     signed = part.replay.data.get("signature")
     return not is_for(scope.target, part.replay) or bool(
@@ -48,13 +46,13 @@ def _summary(scope: Scope, item: Part) -> str | None:
     assert isinstance(item, HostedItem)
     replay, target = item.replay, scope.target
     source = f"{replay.provider}/{replay.protocol}"
-    if "content" not in replay.data:
+    if (text := summary_in(item)) is None:
         raise RequestError(
             f"This conversation was compacted by {source}, and {target.provider}/{target.protocol} "
             "cannot read the result. Stay with that provider, send the messages from before the "
             "compaction instead, or have that provider's model write a summary as text."
         )
-    if not (text := replay.data["content"]):
+    if not text:
         return None
     scope.warn(f"A compaction from {source} went as user text: {target.model} cannot read it.")
-    return f"A summary of the conversation so far:\n\n{text}"
+    return SUMMARY_HEADING + text

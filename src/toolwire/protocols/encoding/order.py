@@ -153,7 +153,7 @@ def has_hosted_items(message: Message) -> bool:
 
 
 def mend_ending(draft: Draft, *, resumes: bool = False) -> None:
-    """Make acceptable a conversation that ends with the assistant's turn.
+    """Repair a conversation that ends with the assistant's turn, if the model refuses that.
 
     Args:
         resumes: The protocol continues a paused turn when that turn comes last.

@@ -1,12 +1,15 @@
-"""Decides who may be sent a part's replay data, and puts back what an import kept in it."""
+"""A part's replay data: who may be sent it, and what `from_wire` has kept in it."""
 
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
-from toolwire.core.parts import Content, Replay
+from attrs import evolve
+
+from toolwire.core.parts import Content, Part, Replay
 from toolwire.protocols.encoding.draft import Scope
 from toolwire.protocols.target import Target
 from toolwire.runtime import Unknown, WireModel, unstructure
 
+PartT = TypeVar("PartT", bound=Part)
 ModelT = TypeVar("ModelT", bound=WireModel)
 
 ANY_PROVIDER = "*"
@@ -20,6 +23,15 @@ _CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")
 def is_for(target: Target, replay: Replay) -> bool:
     """Whether `replay` may be sent to `target`."""
     return replay.protocol == target.protocol and replay.provider in (target.provider, ANY_PROVIDER)
+
+
+def without_replay_key(part: PartT, key: str) -> PartT:
+    """`part` without this key in its replay data, such as the "id" of a Responses item."""
+    replay: Replay | None = getattr(part, "replay", None)
+    if replay is None or key not in replay.data:
+        return part
+    data = {name: value for name, value in replay.data.items() if name != key}
+    return cast(PartT, evolve(cast(Any, part), replay=evolve(replay, data=data)))
 
 
 def warn_if_kept(scope: Scope, replay: Replay | None) -> None:

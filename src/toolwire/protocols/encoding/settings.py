@@ -16,7 +16,7 @@ from toolwire.core.definitions import ForcedTool, HostedTool
 from toolwire.core.parts import Text
 from toolwire.core.request import ReasoningEffort
 from toolwire.errors import RequestError
-from toolwire.profiles import EFFORTS
+from toolwire.profiles.profile import EFFORTS
 from toolwire.protocols.encoding.draft import Draft
 from toolwire.runtime import jsonio
 

@@ -10,7 +10,7 @@ from toolwire.core.parts import HostedItem, Media, Part, Text, ToolCall, ToolRes
 
 @define
 class Survey:
-    """What the messages may have. A flag that is false is certain; one that is true is not.
+    """What the messages have. A flag may stay true after the message that set it is removed.
 
     Attributes:
         replayed_text: Text with replay data, which may be a block that an import kept.

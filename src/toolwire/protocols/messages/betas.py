@@ -1,7 +1,6 @@
 """Finds the beta features that a Messages request uses, each of which it must name in a header."""
 
-from toolwire.core.parts import HostedItem
-from toolwire.protocols.encoding.compactions import COMPACTION
+from toolwire.core.compaction import is_compaction
 from toolwire.protocols.encoding.draft import Draft
 from toolwire.runtime.jsonio import JsonObject
 
@@ -16,12 +15,13 @@ _COMPACT_EDIT = "compact_20260112"
 
 def betas(draft: Draft) -> tuple[list[str], JsonObject | None]:
     """The request's betas, and the `context_management` to send if it needs one and has none."""
+    # A block from compaction on demand is signed, and one from in-band compaction is not.
     signed = {
         bool(part.replay.data.get("signature"))
         for message in (draft.messages if draft.survey.hosted_items else ())
         if message.role == "assistant"
         for part in message.parts
-        if isinstance(part, HostedItem) and part.kind == COMPACTION
+        if is_compaction(part)
     }
     edits = draft.override("context_management", "edits")
     types = (
@@ -39,4 +39,4 @@ def betas(draft: Draft) -> tuple[list[str], JsonObject | None]:
     # An in-band block is read under the edit that made it, which on-demand compaction refuses.
     needs_edit = False in signed and not on_demand and "context_management" not in draft.overrides
     management = {"edits": [{"type": _COMPACT_EDIT}]} if needs_edit else None
-    return [beta for beta, so in used.items() if so], management
+    return [beta for beta, is_used in used.items() if is_used], management

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from toolwire.core.compaction import Compacted, is_compaction
-from toolwire.core.parts import HostedItem
+from toolwire.core.compaction import Compacted, is_compaction, summary_in
 from toolwire.errors import OutputError
 from toolwire.protocols.messages import Quirk
 from toolwire.protocols.messages.request import path_of
@@ -14,7 +13,7 @@ from toolwire.runtime import structure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import anthropic_messages as wire
 
-COMPACTION = {"compaction": {"type": "summarize"}}
+COMPACTION_FIELDS = {"compaction": {"type": "summarize"}}
 """What turns a chat call into a compaction."""
 
 
@@ -29,12 +28,12 @@ def count_tokens(target: Target, body: JsonObject) -> Operation[int]:
 
 
 def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Compacted]:
-    """Send a chat call's `body` that has `COMPACTION`. One signed block replaces the messages."""
+    """Send a chat call's `body` that has `COMPACTION_FIELDS`. One signed block replaces the messages."""
 
     def parse(data: Any, headers: Mapping[str, str]) -> Compacted:
         response = read(data, headers)
-        items = (part for part in response.message.parts if isinstance(part, HostedItem))
-        if not any(is_compaction(item) and item.replay.data.get("content") for item in items):
+        blocks = filter(is_compaction, response.message.parts)
+        if not any(map(summary_in, blocks)):
             raise OutputError("The provider's compaction failed, and has no summary.", response)
         return Compacted([response.message], [response], native=True)
 

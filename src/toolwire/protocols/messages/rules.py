@@ -10,8 +10,6 @@ and reasoning that ends a turn. Last, move system messages to where the model ac
 import re
 from collections.abc import Iterator, Sequence
 
-from attrs import evolve
-
 from toolwire.core.messages import Message
 from toolwire.core.parts import File, HostedItem, Image, Part, Reasoning, Text, ToolCall
 from toolwire.protocols.encoding import order
@@ -19,6 +17,7 @@ from toolwire.protocols.encoding.adapting import PartT, with_parts, without_blan
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.history import adapt_history
 from toolwire.protocols.encoding.media import is_image
+from toolwire.protocols.encoding.replay import without_replay_key
 from toolwire.protocols.encoding.rules import Rules
 from toolwire.protocols.messages import CONTAINER, MESSAGES, Quirk
 from toolwire.protocols.target import Target
@@ -166,7 +165,6 @@ def _assistant_parts(scope: Scope, parts: Sequence[Part], abandoned: frozenset[s
 def _without_caller(part: HostedItem | ToolCall, abandoned: frozenset[str]) -> Part:
     """`part` without its `caller` field, if that refers to a dropped code-execution call."""
     caller = part.replay.data.get("caller") if part.replay else None
-    if part.replay and isinstance(caller, dict) and str(caller.get("tool_id")) in abandoned:
-        data = {key: value for key, value in part.replay.data.items() if key != "caller"}
-        return evolve(part, replay=evolve(part.replay, data=data))
+    if isinstance(caller, dict) and str(caller.get("tool_id")) in abandoned:
+        return without_replay_key(part, "caller")
     return part

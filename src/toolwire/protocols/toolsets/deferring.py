@@ -16,7 +16,7 @@ from toolwire.core.definitions import (
 )
 from toolwire.core.messages import Message
 from toolwire.protocols.encoding.draft import Draft
-from toolwire.protocols.toolsets.found import drop_stale_thinking, found_tools
+from toolwire.protocols.toolsets.found import drop_thinking_before, found_tools
 from toolwire.protocols.toolsets.native import SEARCH_TOOLS, drop_searches
 from toolwire.tools import Tool
 
@@ -104,7 +104,7 @@ def _to_load(
     found = found_tools(draft, stored, deferred, search.name)
     places = {name: how.place for name, how in found.items() if not (native and how.native)}
     if places:
-        drop_stale_thinking(draft, max(places.values()) + 1 - len(stored))
+        drop_thinking_before(draft, max(places.values()) + 1 - len(stored))
     names = [*places, full_name(forced)] if forced and full_name(forced) in deferred else places
     return {name: _loaded(deferred[name]) for name in names}
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from toolwire.core.definitions import full_name
 from toolwire.core.messages import Message
-from toolwire.core.parts import Part, Reasoning, Replay, ToolCall, ToolResult
+from toolwire.core.parts import Part, Replay, ToolCall, ToolResult
+from toolwire.protocols.encoding.adapting import without_reasoning
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.replay import is_for
 from toolwire.protocols.toolsets.native import loaded_by
@@ -62,15 +63,16 @@ def _mentions(part: Part, search_name: str) -> Iterator[tuple[str, Replay | None
         yield from ((name, part.replay) for name in loaded_by(part.replay))
 
 
-def drop_stale_thinking(draft: Draft, end: int) -> None:
+def drop_thinking_before(draft: Draft, end: int) -> None:
     """Drop bound thinking from the messages before `end`, where the list of tools last changed."""
     if draft.target.profile.binds_thinking and end > 0:
-        earlier = draft.each(_without_reasoning, draft.messages[:end])
+        earlier = draft.each(_without_thinking, draft.messages[:end])
         draft.messages[:end] = [message for message in earlier if message.parts]
 
 
-def _without_reasoning(scope: Scope, message: Message) -> Message:
-    if Reasoning not in map(type, message.parts):
-        return message
-    scope.warn("Thinking from before a tool was found was left out: it is bound to the old tools.")
-    return Message("assistant", [part for part in message.parts if type(part) is not Reasoning])
+def _without_thinking(scope: Scope, message: Message) -> Message:
+    if (rest := without_reasoning(message)) is not message:
+        scope.warn(
+            "Thinking from before a tool was found was left out: it is bound to the old tools."
+        )
+    return rest

@@ -9,6 +9,7 @@ from toolwire.core.definitions import FreeformTool, Namespace, ToolDefinition, f
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall
 from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.replay import without_replay_key
 from toolwire.tools.names import legal_names
 
 ToolT = TypeVar("ToolT", bound=ToolDefinition | FreeformTool)
@@ -50,9 +51,7 @@ def _flat_calls(scope: Scope, message: Message, max_length: int) -> Message:
 
 def renamed(call: ToolCall, name: str, namespace: str | None) -> ToolCall:
     """`call` under another name, without the namespace that its provider wrote."""
-    if replay := call.replay:
-        replay = evolve(replay, data={k: v for k, v in replay.data.items() if k != "namespace"})
-    return evolve(call, name=name, namespace=namespace, replay=replay)
+    return evolve(without_replay_key(call, "namespace"), name=name, namespace=namespace)
 
 
 @frozen

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from attrs import evolve
-
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part, Reasoning, Replay, Text, ToolCall
 from toolwire.protocols.encoding.draft import Draft, Scope
-from toolwire.protocols.encoding.replay import BLOCK, is_for
+from toolwire.protocols.encoding.replay import BLOCK, is_for, without_replay_key
 from toolwire.runtime.jsonio import JsonObject
 
 SEARCH_TOOLS: dict[str, JsonObject] = {
@@ -73,7 +71,4 @@ def _is_search(scope: Scope, part: Part) -> bool:
 
 
 def _without_id(part: Part) -> Part:
-    if not isinstance(part, Text | ToolCall) or not part.replay:
-        return part
-    data = {key: value for key, value in part.replay.data.items() if key != "id"}
-    return evolve(part, replay=evolve(part.replay, data=data))
+    return without_replay_key(part, "id") if isinstance(part, Text | ToolCall) else part
