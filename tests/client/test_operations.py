@@ -15,8 +15,10 @@ from toolwire import (
     Request,
     RequestError,
     ServerError,
+    Text,
     Tool,
     Usage,
+    from_wire,
     providers,
 )
 from toolwire.policy import codex_parity
@@ -115,7 +117,7 @@ async def test_the_requests_pass_the_vendors_definitions(client, server):
 async def test_every_recorded_count_and_compaction(client, server):
     lines = reference("operations/recordings.jsonl").read_text("utf-8").splitlines()
     recorded = [one for one in map(json.loads, lines) if one["operation"] != "embed"]
-    assert len(recorded) > 30
+    assert len(recorded) == 31  # tests/embeddings has the rest.
     for one in recorded:
         reply, expected = one["response"], one["expected"]
         server.script(RawReply(reply["body"], reply["status"]))
@@ -213,6 +215,48 @@ async def test_a_transcript_that_overflows_is_summarised_in_pieces(client, serve
     server.default = summarise
     [summary] = await client.compact(server.model("chat"), f"first {'and ' * 2000} last")
     assert summary.text.endswith("first last")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "settings", "kept"),
+    [
+        ("chat", {"response_format": {"type": "json_object"}, "user": "u"}, {"user": "u"}),
+        ("chat", {"tool_choice": {"type": "allowed_tools", "allowed_tools": {}}}, {}),
+        (
+            "responses",
+            {"text": {"format": {"type": "json_object"}, "verbosity": "low"}, "conversation": "c"},
+            {"text": {"verbosity": "low"}},
+        ),
+    ],
+)
+async def test_a_summary_is_asked_for_as_plain_text(client, server, protocol, settings, kept):
+    server.script("They said hello.")
+    key = "messages" if protocol == "chat" else "input"
+    request = from_wire(protocol, {key: [{"role": "user", "content": "Hello."}], **settings})
+    await client.compact(providers.OpenAICompatible(server.url).model("m", protocol), request)
+    [sent] = server.requests
+    assert {name: sent.json[name] for name in settings if name in sent.json} == kept
+
+
+async def test_messages_that_only_the_host_has_are_not_summarised(client, server):
+    model = providers.OpenAICompatible(server.url).responses("m")
+    assert await client.compact(model, Request([], previous_response_id="resp_1")) == []
+    assert not server.requests
+
+
+async def test_system_text_that_openai_returns_is_not_repeated(client, server):
+    def echo(request):
+        said = [item for item in request.json["input"] if item["role"] != "assistant"]
+        sealed = {"type": "compaction", "encrypted_content": "x"}
+        return RawReply(json.dumps({"output": [*said, sealed]}))
+
+    server.script(echo)
+    talk = [*TALK, Message.system("Now use German.")]
+    request = Request(talk, system=Text("Be brief.", cache=True))
+    compacted = await client.compact(model_at(server, "openai:gpt-5.6"), request)
+    system = [message.text for message in compacted if message.role == "system"]
+    assert system == ["Use French.", "Now use German."]
+    assert b"Be brief." in server.requests[0].body
 
 
 async def test_a_truncated_summary_is_an_error(client, server):

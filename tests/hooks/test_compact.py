@@ -9,7 +9,9 @@ from toolwire import (
     Profile,
     Reasoning,
     Request,
+    RunState,
     Tool,
+    ToolSearch,
     Usage,
     providers,
 )
@@ -100,6 +102,39 @@ async def test_a_step_that_is_tried_again_is_not_compacted_again(client, server)
     assert (await client.run(server.model("chat"), REQUEST, **hooks).result()).text == "The end."
 
 
+@pytest.mark.parametrize("protocol", ["responses", "chat", "messages"])
+async def test_a_run_resumed_just_after_a_compaction_is_not_compacted_again(
+    client, server, protocol
+):
+    server.default, model, saved = reading(8), server.model(protocol), []
+    hook = compact(client, above=1600)
+    await client.run(model, REQUEST, before_step=hook, checkpoint=saved.append).result()
+    state = RunState.loads(next(state for state in saved if state.hook_responses).dumps())
+    server.default, hook = reading(0), compact(client, above=1600)
+    result = await client.run(model, REQUEST, before_step=hook, state=state).result()
+    assert (result.text, len(result.hook_responses)) == ("The end.", 1)
+
+
+async def test_the_count_is_trusted_again_from_the_first_reply_after_a_compaction(client, server):
+    def page(tokens):
+        return Reply(calls=[Call("read", {"page": 1, "words": 1})], usage=Usage(tokens))
+
+    server.script(page(10), page(90_000), "One.", page(60_000), "Two.", "The end.")
+    hook = compact(client, above=50_000)
+    result = await client.run(server.model("chat"), REQUEST, before_step=hook).result()
+    assert [response.text for response in result.hook_responses] == ["One.", "Two."]
+
+
+@pytest.mark.parametrize(("defer", "compactions"), [(False, 1), (True, 0)])
+async def test_tools_count_before_the_first_reply(client, server, defer, compactions):
+    server.default = reading(0)
+    wordy = Tool.from_schema("wordy", read.schema, description="word " * 2000, defer=defer)
+    talk = ["Hi.", Message.assistant("Hello."), "More.", Message.assistant("Yes."), "Go on."]
+    request, hook = Request(talk, tools=[wordy, ToolSearch()]), compact(client, above=1600)
+    result = await client.run(server.model("chat"), request, before_step=hook).result()
+    assert len(result.hook_responses) == compactions
+
+
 async def test_an_overflow_clears_old_results_first(client, server):
     server.default = reading(8, limit=7000)
     result = await client.run(server.model("chat"), REQUEST, on_error=compact(client)).result()
@@ -125,6 +160,16 @@ async def test_one_huge_result_is_shortened(client, server):
     assert text.startswith("page-1 ") and text.endswith("too long.]")
 
 
+async def test_many_large_results_of_one_reply_are_shortened(client, server):
+    calls = [Call("read", {"page": page, "words": 1000}) for page in range(8)]
+    server.script(Reply(calls=calls))
+    server.default = reading(0, limit=9000)
+    result = await client.run(server.model("chat"), REQUEST, on_error=compact(client)).result()
+    texts = [message.parts[0].text for message in result.messages if message.role == "tool"]
+    assert [text.split()[0] for text in texts] == [f"page-{page}" for page in range(8)]
+    assert result.text == "The end."
+
+
 async def test_an_overflow_that_nothing_cures_is_raised(client, server):
     server.default = OVERFLOW
     with pytest.raises(ContextOverflowError):
@@ -142,3 +187,17 @@ async def test_bound_thinking_is_kept_only_after_anthropic_s_own_summary(
     first_kept = next(message for message in result.messages if message.tool_calls)
     assert result.hook_responses
     assert any(isinstance(part, Reasoning) for part in first_kept.parts) == kept
+
+
+async def test_bound_thinking_goes_when_a_compaction_hides_a_found_tool(client, server):
+    refund = Tool.from_schema("refund", {"type": "object"}, defer=True)
+    server.script(Reply(calls=[Call("search_tools", {"query": "refund"})], reasoning="Look."))
+    server.default = reading(6)
+    request = Request("Read the book.", tools=[read, refund, ToolSearch(local=True)])
+    model, hook = server.model("messages", "claude-opus-5-5"), compact(client, above=1600)
+    await client.run(model, request, before_step=hook).result()
+    before, after = next(
+        pair for pair in itertools.pairwise(server.requests) if is_compaction(pair[0])
+    )
+    assert before.json["tools"] != after.json["tools"]
+    assert b'"thinking"' in before.body and b'"thinking"' not in after.body

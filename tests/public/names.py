@@ -11,6 +11,7 @@ from typing import TypeVar
 
 MODULES = [
     "toolwire",
+    "toolwire.api_tools",
     "toolwire.errors",
     "toolwire.hooks",
     "toolwire.loop",

@@ -1,6 +1,6 @@
 """Compacts a conversation: by the provider where it can, and otherwise with a summary."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from http import HTTPStatus
 from itertools import takewhile
 from typing import Any
@@ -9,12 +9,11 @@ from attrs import evolve
 
 from toolwire.client.call import log
 from toolwire.client.operations import Operations
-from toolwire.client.summary import summarise
+from toolwire.client.summary import Generate, summarise
 from toolwire.core.compaction import Compacted
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolResult
 from toolwire.core.request import Request
-from toolwire.core.response import Response
 from toolwire.errors import ProviderError
 from toolwire.providers.base import Model
 
@@ -27,10 +26,7 @@ _NO_SUCH_ENDPOINT = (
 
 
 async def compact(
-    operations: Operations,
-    generate: Callable[[Request[Any]], Awaitable[Response[Any]]],
-    model: Model,
-    request: Request[Any],
+    operations: Operations, generate: Generate, model: Model, request: Request[Any]
 ) -> Compacted:
     """The messages that replace `request`'s. A turn that awaits results follows them unchanged."""
     with operations.tracer.compaction(model, request) as span:
@@ -39,26 +35,32 @@ async def compact(
 
 
 async def _compact(
-    operations: Operations,
-    generate: Callable[[Request[Any]], Awaitable[Response[Any]]],
-    model: Model,
-    request: Request[Any],
+    operations: Operations, generate: Generate, model: Model, request: Request[Any]
 ) -> Compacted:
     end = _finished_length(request.messages)
     finished, rest = evolve(request, messages=request.messages[:end]), request.messages[end:]
     system = [*takewhile(lambda message: message.role == "system", finished.messages)]
-    if len(system) == end and not request.previous_response_id:
+    native = "compaction" in model.route.native and model.profile.compacts
+    # Only the provider can compact the messages that it stores.
+    if len(system) == end and not (native and request.previous_response_id):
         return Compacted(request.messages)
-    if "compaction" in model.route.native and model.profile.compacts:
+    if native:
         try:
             made = await operations.compact(model, finished)
-            return Compacted([*system, *made, *rest], made.responses, native=True)
+            new = _without_repeats(made, [*system, Message.system(request.system)])
+            return Compacted([*system, *new, *rest], made.responses, native=True)
         except ProviderError as error:
             if error.status not in _NO_SUCH_ENDPOINT or request.previous_response_id:
                 raise
             log.warning("%s did not compact (%s). Asking for a summary.", model.id, error.status)
-    made = await summarise(generate, finished)
+    made = await summarise(generate, model, finished)
     return Compacted([*made, *rest], made.responses)
+
+
+def _without_repeats(made: Sequence[Message], system: Sequence[Message]) -> list[Message]:
+    """OpenAI can return the system messages that it was sent, and those are sent again anyway."""
+    known = {message.text for message in system}
+    return [message for message in made if message.role != "system" or message.text not in known]
 
 
 def _finished_length(messages: Sequence[Message]) -> int:

@@ -5,15 +5,21 @@ one, and a transcript that is too long for it can be read in pieces.
 """
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+from toolwire.client.prepare import overrides
 from toolwire.core.compaction import SUMMARY_HEADING, Compacted, is_compaction, summary_in
+from toolwire.core.definitions import full_name
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Reasoning, ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import ContextOverflowError, OutputError, RequestError
-from toolwire.loop.machine import without_conversation
+from toolwire.protocols.encoding.plain_text import for_plain_text
+from toolwire.protocols.importing.kept import resolve_settings
+from toolwire.providers.base import Model
+
+Generate: TypeAlias = Callable[[Request[Any]], Awaitable[Response[Any]]]
 
 _INSTRUCTIONS = (
     "You summarise a conversation so that an assistant can go on with it from your summary alone. "
@@ -28,9 +34,7 @@ _TASK = (
 _MIN_PIECE_LENGTH = 500
 
 
-async def summarise(
-    generate: Callable[[Request[Any]], Awaitable[Response[Any]]], request: Request[Any]
-) -> Compacted:
+async def summarise(generate: Generate, model: Model, request: Request[Any]) -> Compacted:
     """The system messages of `request`, and a summary of the others as a user's message."""
     kept = [message for message in request.messages if message.role == "system"]
     pieces = ["\n".join(_transcript([m for m in request.messages if m.role != "system"]))]
@@ -38,7 +42,7 @@ async def summarise(
     while pieces:
         piece = pieces.pop()
         try:
-            responses.append(response := await generate(_asking(request, summary, piece)))
+            responses.append(response := await generate(_asking(model, request, summary, piece)))
         except ContextOverflowError:
             if len(piece) < _MIN_PIECE_LENGTH:
                 raise
@@ -50,16 +54,15 @@ async def summarise(
     return Compacted([*kept, Message.user(SUMMARY_HEADING + summary)], responses)
 
 
-def _asking(request: Request[Any], summary: str, piece: str) -> Request[Any]:
+def _asking(model: Model, request: Request[Any], summary: str, piece: str) -> Request[Any]:
     """The request for a summary. It keeps the settings that say where and how data may go."""
     earlier = f"Summary of what came before: {summary}\n" if summary else ""
-    request = without_conversation(request)
+    own = overrides(resolve_settings(request, model.protocol), model)
     return Request(
         f"<transcript>\n{earlier}{piece}\n</transcript>\n\n{_TASK}",
         system=_INSTRUCTIONS,
         store=request.store,
-        options=request.options,
-        extra_body=request.extra_body,
+        extra_body=for_plain_text(own),
         extra_headers=request.extra_headers,
         extra_query=request.extra_query,
     )
@@ -77,7 +80,7 @@ def _text(part: Part) -> str:
         case Reasoning():
             return ""
         case ToolCall():
-            return f"called {part.name}({part.raw_arguments})"
+            return f"called {full_name(part)}({part.raw_arguments})"
         case ToolResult():
             outcome = "failed with" if part.is_error else "returned"
             return f"{part.name} {outcome}: {' '.join(map(_text, part.content))}"

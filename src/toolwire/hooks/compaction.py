@@ -3,14 +3,13 @@
 import logging
 from collections.abc import Sequence
 from typing import Any, Protocol, overload
-from weakref import WeakValueDictionary
 
 from attrs import evolve
 
 from toolwire.client import Client
+from toolwire.client.policies import searches_natively
 from toolwire.core.compaction import has_summary
 from toolwire.core.messages import Message
-from toolwire.core.response import Response
 from toolwire.errors import (
     ConfigurationError,
     ContextOverflowError,
@@ -23,6 +22,7 @@ from toolwire.loop import NextStep
 from toolwire.loop.machine import without_conversation
 from toolwire.protocols.encoding.adapting import without_reasoning
 from toolwire.runtime.limits import check_amount, check_count
+from toolwire.tools.search import search_among
 
 log = logging.getLogger("toolwire")
 
@@ -30,7 +30,7 @@ log = logging.getLogger("toolwire")
 _THRESHOLD_SHARE = 0.75
 # The kept turns may take this share of the threshold, so that compacting is not due again at once.
 _KEPT_SHARE = 0.4
-# After an overflow, a result that is most of the conversation is cut to this share of its length.
+# After an overflow, the latest results may be cut to this share of the longest one.
 _SHORTENED_SHARE = 0.25
 
 
@@ -58,17 +58,14 @@ def compact(client: Client, *, above: int | None = None, keep: int = 2) -> Compa
     if above is not None:
         check_amount("above", above, "tokens")
     check_count("keep", keep)
-    # A step may be tried again, and then its last reply's count is from before the compaction.
-    outdated: WeakValueDictionary[int, Response[Any]] = WeakValueDictionary()
 
     async def compact(first: Any, step: Any = None, /) -> NextStep | None:
         if step is not None:
             overflowed = isinstance(first, ContextOverflowError)
             return await _make_room(client, step, keep) if overflowed else None
-        threshold, last = _threshold(first) if above is None else above, first.progress.response
-        if id(last) in outdated or history.context_size(first) <= threshold:
+        threshold = _threshold(first) if above is None else above
+        if history.context_size(first, keep) <= threshold:
             return None
-        outdated[id(last)] = last
         return await _compacted(client, first, keep, int(threshold * _KEPT_SHARE))
 
     return compact
@@ -96,9 +93,13 @@ async def _compacted(client: Client, step: NextStep, keep: int, room: int) -> Ne
         return step.counting(error.response) if isinstance(error, OutputError) else None
     for response in made.responses:
         step = step.counting(response)
-    if made.native:
-        return step.with_request(messages=[*made, *kept], previous_response_id=None)
-    return _edited(step, [*made, *_current_task(older, kept, room), *kept])
+    if not made.native:
+        return _edited(step, [*made, *_current_task(older, kept, room), *kept])
+    step = step.with_request(messages=[*made, *kept], previous_response_id=None)
+    # A local search hides the tools that only the older turns found, and thinking is bound to them.
+    search = search_among(step.request.tools)
+    is_local = search and not searches_natively(step.model, search)
+    return _edited(step, [*made, *kept]) if is_local else step
 
 
 def _current_task(older: Sequence[Message], kept: Sequence[Message], room: int) -> list[Message]:
@@ -112,8 +113,9 @@ async def _make_room(client: Client, step: NextStep, keep: int) -> NextStep | No
     """Take the next measure that makes the conversation shorter."""
     messages = list(step.request.messages)
     replies = [index for index, message in enumerate(messages) if message.role == "assistant"]
-    older, latest = messages[: max(replies, default=0)], messages[max(replies, default=0) :]
-    shortened = history.shorten_results(latest, int(history.estimate(latest) * _SHORTENED_SHARE))
+    last = max(replies, default=0)
+    older, latest = messages[:last], messages[last:]
+    shortened = history.shorten_results(latest, _SHORTENED_SHARE)
     cleared = history.clear_results(older)
     if shortened != latest and history.estimate(latest) > history.estimate(older):
         return _edited(step, older + shortened)

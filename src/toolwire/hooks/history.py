@@ -1,10 +1,12 @@
 """Measures, splits and trims a conversation, for `compact`."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 
 from attrs import evolve
 
 from toolwire.core.compaction import has_summary
+from toolwire.core.definitions import AnyTool, is_deferred
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Text, ToolCall, ToolResult
 from toolwire.loop import NextStep
@@ -18,15 +20,41 @@ _CLEARED = Text("[This result was removed to make room. Call the tool again if y
 _SHORTENED = "\n[The rest of this result was removed, because it was too long.]"
 
 
-def context_size(step: NextStep) -> int:
-    """The input tokens of the next call: the last reply's count, plus an estimate of the rest."""
-    messages, last = step.request.messages, step.progress.response
-    if last.usage.input_tokens:
-        for index in reversed(range(len(messages))):
-            if messages[index] == last.message:
+def context_size(step: NextStep, keep: int) -> int:
+    """The input tokens of the next call: the last reply's count, plus an estimate of the rest.
+
+    Args:
+        keep: The most replies that a compaction keeps.
+    """
+    request, last = step.request, step.progress.response
+    if last.usage.input_tokens and not _compacted_since_last_reply(step, keep):
+        for index in reversed(range(len(request.messages))):
+            if request.messages[index] == last.message:
                 counted = last.usage.input_tokens + last.usage.output_tokens
-                return counted + estimate(messages[index + 1 :])
-    return estimate(messages) + sum(map(_tokens, step.request.system))
+                return counted + estimate(request.messages[index + 1 :])
+    preamble = sum(map(_tokens, request.system)) + sum(map(_tool_tokens, request.tools))
+    return preamble + estimate(request.messages)
+
+
+def _compacted_since_last_reply(step: NextStep, keep: int) -> bool:
+    """Read from the run itself, so that it holds after a retry or a resume.
+
+    The replies after the summary are then only those that were kept, and their input kept growing.
+    """
+    messages = step.request.messages
+    later = [*takewhile(lambda message: not has_summary(message), reversed(messages))]
+    replies = sum(message.role == "assistant" for message in later)
+    if len(later) == len(messages) or replies > keep or not step.progress.hook_responses:
+        return False
+    counts = [done.response.usage.input_tokens for done in step.progress.steps[-replies - 1 :]]
+    return counts == sorted(counts)
+
+
+def _tool_tokens(tool: AnyTool) -> int:
+    if is_deferred(tool):
+        return 0
+    texts = (getattr(tool, name, "") for name in ("name", "description", "schema", "input_schema"))
+    return sum(len(str(text)) for text in texts) // _BYTES_PER_TOKEN
 
 
 def estimate(messages: Iterable[Message]) -> int:
@@ -89,8 +117,10 @@ def clear_results(messages: Iterable[Message]) -> list[Message]:
     return _with_results(messages, cleared)
 
 
-def shorten_results(messages: Iterable[Message], tokens: int) -> list[Message]:
-    """These messages with each tool result cut to about so many tokens of text, and a note."""
+def shorten_results(messages: Sequence[Message], share: float) -> list[Message]:
+    """These messages with each tool result cut to this share of the longest one, and a note."""
+    results = (part for message in messages if message.role == "tool" for part in message.parts)
+    tokens = int(max(map(_tokens, results), default=0) * share)
 
     def shortened(result: ToolResult) -> ToolResult:
         if _tokens(result) <= tokens + _tokens(Text(_SHORTENED)):

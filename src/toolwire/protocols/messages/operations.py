@@ -28,7 +28,7 @@ def count_tokens(target: Target, body: JsonObject) -> Operation[int]:
 
 
 def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Compacted]:
-    """Send a chat call's `body` that has `COMPACTION_FIELDS`. One signed block replaces the messages."""
+    """Send a `body` that has `COMPACTION_FIELDS`. One signed block replaces the messages."""
 
     def parse(data: Any, headers: Mapping[str, str]) -> Compacted:
         response = read(data, headers)
