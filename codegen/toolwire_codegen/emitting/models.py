@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import datamodel_code_generator as dmcg
+from datamodel_code_generator.enums import ConstructorFieldOrder
 
 from toolwire_codegen.emitting.python import annotation, widened, wrapped
 from toolwire_codegen.modelling.shapes import (
@@ -92,6 +93,8 @@ def emit_models(definitions: Definitions, *, header: str, lenient: bool, rich: b
             use_schema_description=True,
             use_field_description=True,
             keyword_only=True,
+            # The template orders the fields, so the library need not do it twice.
+            order_constructor_fields_by=[ConstructorFieldOrder.FinalNames],
             keep_model_order=True,  # By name, so that a change to the document moves nothing.
             formatters=[],
         )

@@ -173,12 +173,12 @@ class _Matcher:
 
     def _match(self, olds: Iterable[str], news: Iterable[str]) -> None:
         """Pair the records with the inline definitions, best fit first."""
-        olds = [old for old in olds if old in self._left]
+        recorded = {old: _split(self._left[old].traits) for old in olds if old in self._left}
         ranked = []
-        for new in news if olds else ():
+        for new in news if recorded else ():
             if new not in self.found and new not in self._named:
-                now = _traits(self._definitions, new, self._named)
-                fits = ((_distance(self._left[old].traits, now), old) for old in olds)
+                now = _split(_traits(self._definitions, new, self._named))
+                fits = ((_distance(was, now), old) for old, was in recorded.items())
                 ranked += [(distance, old != new, old, new) for distance, old in fits if distance]
         for *_, old, new in sorted(ranked):
             if old in self._left and new not in self.found:
@@ -231,9 +231,12 @@ def _field_traits(field: Field, definitions: Definitions, named: Mapping[str, st
     return found
 
 
-def _distance(was: Mapping[str, str], now: Mapping[str, str]) -> tuple[int, int, int] | None:
+def _split(traits: Mapping[str, str]) -> dict[str, set[str]]:
+    return {key: set(text.split(_SEPARATOR)) for key, text in traits.items()}
+
+
+def _distance(old: dict[str, set[str]], new: dict[str, set[str]]) -> tuple[int, int, int] | None:
     """The fields lost, and the traits lost and gained. `None` if this is another object."""
-    old, new = ({key: set(t.split(_SEPARATOR)) for key, t in side.items()} for side in (was, now))
     shared = old.keys() & new.keys()
     if (old and not shared) or any(_tags_conflict(old[key], new[key]) for key in shared):
         return None
@@ -243,5 +246,7 @@ def _distance(was: Mapping[str, str], now: Mapping[str, str]) -> tuple[int, int,
 
 
 def _tags_conflict(was: Collection[str], now: Collection[str]) -> bool:
+    if was == now:
+        return False
     old, new = ({trait for trait in side if trait.startswith(_VALUE)} for side in (was, now))
     return len(old) == 1 and bool(new) and old.isdisjoint(new)

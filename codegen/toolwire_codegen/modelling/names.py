@@ -3,6 +3,7 @@
 This is the only way in which a document's text becomes code, outside of quoted strings.
 """
 
+import functools
 import keyword
 import re
 import unicodedata
@@ -28,12 +29,13 @@ def words(text: str) -> list[str]:
     """Split a name into words, dropping characters that an identifier cannot contain."""
     text = _SIGN.sub(lambda sign: _SIGNS[sign[0]], unicodedata.normalize("NFKC", text))
     text = re.sub(r"['\u2019]", "", text[:_MAX_LENGTH])
-    kept = "".join(c if c != "_" and f"a{c}".isidentifier() and _is_word(c) else " " for c in text)
-    return _BOUNDARY.sub(" ", kept).split()
+    return _BOUNDARY.sub(" ", "".join(map(_letter_or_space, text))).split()
 
 
-def _is_word(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LMN"
+@functools.cache
+def _letter_or_space(character: str) -> str:
+    is_word = unicodedata.category(character)[0] in "LMN"
+    return character if is_word and f"a{character}".isidentifier() else " "
 
 
 def pascal(text: str) -> str:

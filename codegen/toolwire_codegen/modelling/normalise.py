@@ -139,6 +139,8 @@ class Normaliser:
         node = site.node
         if "$recursiveRef" in node or "$dynamicRef" in node:
             return self._enclosing(node)
+        if not node.text("$ref") and "allOf" not in node:
+            return self._all_of([site], site, name)
         parents = [m for m in node.listed("allOf") if schema.affects_type(m)]
         untyped = [m for m in node.listed("allOf") if not schema.affects_type(m)]
         adds = schema.has_structure(node) or schema.branches(node)

@@ -12,6 +12,7 @@ from toolwire_codegen.reading.document import Node, Place
 
 _STRUCTURE = ("properties", "items", "prefixItems", "enum", "const", "patternProperties")
 _COMBINATORS = ("$ref", "allOf", "oneOf", "anyOf")
+_HOLDERS = ("items", "additionalProperties", *_COMBINATORS)
 _LONG_NAME = 56  # Class names longer than this are shortened where possible.
 _POINTER_WORDS = 3  # How many final steps of a JSON pointer go into a class name.
 _MAX_TITLE_WORDS = 4  # A longer `title` is prose, and is not used as a name.
@@ -104,18 +105,21 @@ def note_untyped(node: Node, declared: Collection[str]) -> None:
         if (key := str(entry.value)) not in declared:
             entry.note(f"typed as Any, in `extra`: {key!r} is required and never defined")
     for key in ("additionalProperties", "patternProperties"):
+        if key not in node:
+            continue
         if declared and (affects_type(node[key]) or (key == "patternProperties" and node.get(key))):
             node[key].note("typed as Any, in `extra`: further keys beside declared properties")
     for key in ("then", "else"):
-        if any(name not in declared for name, _ in node[key]["properties"].items()):
+        if key in node and any(name not in declared for name, _ in node[key]["properties"].items()):
             node[key].note("typed as Any, in `extra`: properties that depend on a condition")
 
 
 def types(node: Node) -> list[str]:
     """The types that a schema states."""
     stated = node.get("type")
-    listed = stated if isinstance(stated, list) else [] if stated is None else [stated]
-    return ["null" if kind is None else str(kind).strip().lower() for kind in listed]
+    if not isinstance(stated, list):
+        return [] if stated is None else [str(stated).strip().lower()]
+    return ["null" if kind is None else str(kind).strip().lower() for kind in stated]
 
 
 def is_null(node: Node) -> bool:
@@ -137,7 +141,8 @@ def is_secret(nodes: Iterable[Node]) -> bool:
         node = pending.pop()
         if node.flag("writeOnly") or node.get("format") == "password":
             return True
-        if node.place not in seen and not node.get("properties"):  # A model hides its own.
+        is_model = node.get("properties")  # A model hides its own secrets.
+        if node.has_any(_HOLDERS) and not is_model and node.place not in seen:
             seen.add(node.place)
             pending += [node.target()] if node.text("$ref") else []
             pending += [node[key] for key in ("items", "additionalProperties") if node.get(key)]
@@ -157,13 +162,14 @@ def _as_list(value: Any) -> list[Any]:
 def has_structure(node: Node) -> bool:
     """Whether a schema itself declares properties, items or allowed values."""
     extra = node.get("additionalProperties")
-    return "const" in node or any(map(node.get, _STRUCTURE)) or bool(extra and extra is not True)
+    return "const" in node or node.has_any(_STRUCTURE) or bool(extra and extra is not True)
 
 
 def affects_type(node: Node) -> bool:
     """Whether a schema affects a value's type. A mere description or bound does not."""
-    combines = any(map(node.get, _COMBINATORS)) or "$recursiveRef" in node or "$dynamicRef" in node
-    return combines or has_structure(node) or bool(types(node))
+    if node.has_any(_COMBINATORS) or types(node) or has_structure(node):
+        return True
+    return "$recursiveRef" in node or "$dynamicRef" in node
 
 
 def branches(node: Node) -> list[Node]:
@@ -178,7 +184,7 @@ def branches(node: Node) -> list[Node]:
 
 
 def _only_constrains(branch: Node, parent: Node) -> bool:
-    if any(map(branch.get, _COMBINATORS)) or types(branch) not in ([], ["object"]):
+    if branch.has_any(_COMBINATORS) or types(branch) not in ([], ["object"]):
         return False
     return not any(affects_type(schema) for _, schema in branch["properties"].items())
 
@@ -207,7 +213,8 @@ def variant_word(branch: Node) -> str:
 
 def description(node: Node) -> str:
     """A schema's description, or else that of its only non-null subschema."""
-    inner = node.listed("anyOf") + node.listed("oneOf") + node.listed("allOf")
-    inner = [branch for branch in inner if not is_null(branch)]
-    text = node.text("description") or (inner[0].text("description") if len(inner) == 1 else "")
+    if not (text := node.text("description")):
+        inner = node.listed("anyOf") + node.listed("oneOf") + node.listed("allOf")
+        inner = [branch for branch in inner if not is_null(branch)]
+        text = inner[0].text("description") if len(inner) == 1 else ""
     return f"{text}\n\nDeprecated.".strip() if node.flag("deprecated") else text

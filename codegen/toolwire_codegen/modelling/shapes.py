@@ -148,6 +148,8 @@ class Definitions(dict[str, Model | Alias]):
 
     def members(self, shape: Shape) -> list[Shape]:
         """The alternatives of `shape`, with nested unions flattened and aliases resolved."""
+        if not isinstance(shape, Union | Ref):
+            return [shape]
         found: dict[Shape, None] = {}
         pending, seen = [shape], set()
         while pending:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -31,6 +31,8 @@ class Document:
         self._files = {Path(os.path.realpath(path)): self.root}
         self._identified: dict[str, dict[str, Node]] = {}
         self._bytes = 0
+        self.targets: dict[tuple[str, str], Node] = {}
+        """What `Node.target` has found, by the file and the text of the reference."""
 
     def file(self, name: str, referrer: Node) -> Node:
         """The root node of the file `name`, resolved relative to `referrer`."""
@@ -57,7 +59,8 @@ class Document:
         return self.file(Path(node.place[0]).name, node) if node.place[0] else self.root
 
     def forget_identifiers(self) -> None:
-        """Discard the index of `identified`, after the data has changed."""
+        """Discard `targets` and the index of `identified`, after the data has changed."""
+        self.targets.clear()
         self._identified.clear()
 
     def identified(self, top: Node) -> dict[str, Node]:
@@ -89,7 +92,7 @@ class Node:
 
     def listed(self, key: str) -> list[Node]:
         """The items of the array under `key`."""
-        return self[key].elements() if key in self else []
+        return self[key].elements() if isinstance(self.value, dict) and key in self.value else []
 
     def __contains__(self, key: str) -> bool:
         return isinstance(self.value, dict) and key in self.value
@@ -97,6 +100,10 @@ class Node:
     def get(self, key: str) -> Any:
         """The plain value of a key, or `None`."""
         return self.value.get(key) if isinstance(self.value, dict) else None
+
+    def has_any(self, keys: Iterable[str]) -> bool:
+        """Whether any of `keys` has a value that is not empty or false."""
+        return isinstance(self.value, dict) and any(map(self.value.get, keys))
 
     def text(self, key: str) -> str:
         """The value of a key if it is text, and otherwise the empty string."""
@@ -141,8 +148,11 @@ class Node:
 
     def target(self) -> Node:
         """What this node's `$ref` points to. If that is nothing: a note, and an empty node."""
+        reference, targets = self.text("$ref"), self.document.targets
         try:
-            return self.follow(self.text("$ref"))
+            if (key := (self.place[0], reference)) not in targets:
+                targets[key] = self.follow(reference)
+            return targets[key]
         except DanglingReferenceError as error:
             self.note(f"skipped or typed as Any: the reference {error}", fault=True)
             return Node(self.document, {}, (*self.place, "$ref"), is_missing=True)
