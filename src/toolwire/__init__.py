@@ -1,9 +1,9 @@
 """An asyncio SDK for streaming LLM calls with tools."""
 
 import logging
+from typing import TYPE_CHECKING
 
-from toolwire.client import Client, Policy, PreparedRequest, Run, Stream
-from toolwire.client.settings import Decision
+from toolwire.client import Client, Policy, PreparedRequest, Stream
 from toolwire.core.compaction import Compacted
 from toolwire.core.definitions import (
     ForcedTool,
@@ -34,7 +34,6 @@ from toolwire.core.events import (
     ToolProgress,
     ToolResultReady,
 )
-from toolwire.core.json_forms import from_json, to_json
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
     CacheHint,
@@ -52,7 +51,6 @@ from toolwire.core.parts import (
 )
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Step, Usage
-from toolwire.core.storage import dumps, loads
 from toolwire.errors import (
     AuthenticationError,
     ConfigurationError,
@@ -83,13 +81,31 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
-from toolwire.loop import DEFER, STOP, NextStep, RunState
+from toolwire.lazy import lazy_exports
 from toolwire.profiles import Profile
 from toolwire.protocols.importing import from_wire
 from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.transport.retry import Backoff
 from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
+
+if TYPE_CHECKING:
+    from toolwire.client.run import Run
+    from toolwire.client.settings import Decision
+    from toolwire.core.json_forms import from_json, to_json
+    from toolwire.core.storage import dumps, loads
+    from toolwire.loop import DEFER, STOP, NextStep, RunState
+else:  # A program that makes only single calls starts sooner without these.
+    __getattr__, __dir__ = lazy_exports(
+        globals(),
+        {
+            "Run": "toolwire.client.run",
+            "Decision": "toolwire.client.settings",
+            **dict.fromkeys(["from_json", "to_json"], "toolwire.core.json_forms"),
+            **dict.fromkeys(["dumps", "loads"], "toolwire.core.storage"),
+            **dict.fromkeys(["DEFER", "STOP", "NextStep", "RunState"], "toolwire.loop"),
+        },
+    )
 
 __all__ = [
     "DEFER",

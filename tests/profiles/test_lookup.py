@@ -1,15 +1,19 @@
 """Finding a model's profile, correcting it, and printing it."""
 
 import json
+import string
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 from attrs import evolve
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.profiles.support import LOOK, model, prepare
 from toolwire import ConfigurationError
-from toolwire.profiles import Profile, profile_for
+from toolwire.profiles import TABLES, Profile, profile_for
 
 
 @pytest.mark.parametrize(
@@ -97,3 +101,12 @@ def test_the_command_owns_up_to_a_guess():
 def test_the_command_explains_a_bad_spec():
     done = command("gpt-5.5")
     assert done.returncode and "provider[/protocol]:id" in done.stderr
+
+
+@pytest.mark.parametrize("table", TABLES)
+@settings(max_examples=150)
+@given(data=st.data())
+def test_every_row_can_be_reached_through_its_table_s_words(table, data):
+    pattern, _ = data.draw(st.sampled_from(import_module(f"toolwire.profiles.{table}").ROWS))
+    name = data.draw(st.from_regex(pattern, fullmatch=True, alphabet=string.printable))
+    assert any(word in name for word in TABLES[table].split())

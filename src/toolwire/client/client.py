@@ -1,5 +1,7 @@
 """`Client`, the entry point for calling models."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -12,19 +14,9 @@ from attrs import evolve
 from toolwire.client.call import ModelCall
 from toolwire.client.caller import Caller
 from toolwire.client.channels import over_http
-from toolwire.client.policies import check_model
+from toolwire.client.policies import check_model, to_policies
 from toolwire.client.prepare import Policy, PreparedRequest, plan, to_request
 from toolwire.client.replies import Replies
-from toolwire.client.run import Driver, Run
-from toolwire.client.settings import (
-    Approve,
-    BeforeStep,
-    Checkpoint,
-    LoopSettings,
-    OnError,
-    OnToolError,
-    to_policies,
-)
 from toolwire.client.stream import Stream
 from toolwire.client.tracing import Span
 from toolwire.core.checks import wrong_type
@@ -35,15 +27,17 @@ from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.core.reuse import Memo
 from toolwire.errors import RequestError
-from toolwire.loop import RunState
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.retry import Backoff
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These are imported at first use, to keep a program's start short.
     from toolwire.client.operations import Operations
+    from toolwire.client.run import Run
+    from toolwire.client.settings import Approve, BeforeStep, Checkpoint, OnError, OnToolError
+    from toolwire.loop import RunState
     from toolwire.providers.models import EmbeddingModel
 
 _TIMEOUTS = Timeouts()
@@ -191,6 +185,9 @@ class Client:
             progress: Also yield `ToolProgress`, when a tool calls `ToolContext.report`.
             raw: As for `stream`, and so are `partial` and `websocket`.
         """
+        from toolwire.client.run import Driver, Run
+        from toolwire.client.settings import LoopSettings
+
         caller = self._caller(Memo(), raw=raw, partial=partial, websocket=websocket)
         settings = LoopSettings(
             max_steps=max_steps,
@@ -241,7 +238,7 @@ class Client:
 
     async def embed(
         self,
-        model: "EmbeddingModel",
+        model: EmbeddingModel,
         texts: Iterable[str],
         *,
         dimensions: int | None = None,
@@ -308,7 +305,7 @@ class Client:
         """Stop a background response. Doing so twice is harmless."""
         return await self._operations().stored("cancel", model, response_id, None)
 
-    def _operations(self) -> "Operations":
+    def _operations(self) -> Operations:
         from toolwire.client.operations import Operations
 
         return Operations(self._transport, self._policies, self._tracer)

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from toolwire.client.watching import watch_messages
 from toolwire.core import reuse
+from toolwire.core.checks import to_functions
 from toolwire.core.definitions import ToolSearch
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
@@ -20,6 +21,13 @@ def check_model(model: object) -> None:
     """Raise `RequestError` unless `model` is a `Model`."""
     if not isinstance(model, Model):
         raise RequestError('model must be a Model, such as providers.model("openai:gpt-5.5").')
+
+
+def to_policies(given: object) -> tuple[Callable[..., Request[Any]], ...]:
+    """A `policy=` argument, as a tuple of functions."""
+    if not all(map(callable, policies := to_functions(given))):
+        raise RequestError("policy takes a function, or a sequence of functions.")
+    return policies
 
 
 def searches_natively(model: Model, search: ToolSearch) -> bool:

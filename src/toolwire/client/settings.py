@@ -1,13 +1,12 @@
 """The arguments of a run, and the types of its callbacks."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from attrs import field, frozen
 
-from toolwire.client.prepare import Policy
-from toolwire.core.checks import to_tuple
+from toolwire.core.checks import to_functions
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import NextStep, RunState
@@ -31,18 +30,6 @@ Checkpoint: TypeAlias = Callable[[RunState], object]
 """Saves a run's state."""
 
 
-def to_policies(given: Policy | Iterable[Policy] | None) -> tuple[Policy, ...]:
-    """A `policy=` argument, as a tuple of functions."""
-    policies = _functions(given)
-    if not all(map(callable, policies)):
-        raise RequestError("policy takes a function, or a sequence of functions.")
-    return policies
-
-
-def _functions(given: Any) -> tuple[Any, ...]:
-    return (given,) if callable(given) else to_tuple(given)
-
-
 @frozen(kw_only=True, eq=False, repr=False)
 class LoopSettings:
     """The arguments of `Client.run` that are about the loop."""
@@ -51,8 +38,8 @@ class LoopSettings:
     max_concurrent_tools: int = 8
     tool_timeout: float | None = None
     context: object = None
-    before_step: tuple[BeforeStep, ...] = field(default=None, converter=_functions)
-    on_error: tuple[OnError, ...] = field(default=None, converter=_functions)
+    before_step: tuple[BeforeStep, ...] = field(default=None, converter=to_functions)
+    on_error: tuple[OnError, ...] = field(default=None, converter=to_functions)
     on_tool_error: OnToolError | None = None
     approve: Approve | None = None
     checkpoint: Checkpoint | None = None

@@ -55,6 +55,11 @@ def to_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value) if is_sequence else () if value is None else (value,)
 
 
+def to_functions(value: Any) -> tuple[Any, ...]:
+    """One function, several, or `None`, as a tuple."""
+    return (value,) if callable(value) else to_tuple(value)
+
+
 def to_flag(value: Any) -> Any:
     """0, 1 and `None` as a bool. Anything else is left for the validator."""
     return bool(value) if value is None or (type(value) is int and value in (0, 1)) else value

@@ -1,21 +1,31 @@
 """What each model takes, as data. This is the only package that reads a model's id.
 
 `profile.py` defines the fields. Each other module is a table of rows for some families of models.
-To add a model, add a row above the one that guesses at its family's newer models.
+To add a model, add a row above the one that guesses at its family's newer models. A new
+family also needs a word in `TABLES`.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from importlib import import_module
 
 from attrs import evolve
 
-from toolwire.profiles import claude, gemini, gpt, others
 from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.profiles.profile import UNKNOWN, Profile
 
 __all__ = ["EmbeddingProfile", "Profile", "profile_for"]
 
-_ROWS = (*claude.ROWS, *gpt.ROWS, *gemini.ROWS, *others.ROWS)
+# A table is loaded only for an id that has one of its words, since loading and compiling them all
+# would add a tenth to a program's start.
+TABLES = {
+    "claude": "claude",
+    "gpt": "gpt o1 o3 o4",
+    "gemini": "gemini gemma google",
+    "others": "tral deepseek grok xai nova amazon nemotron nvidia llama meta qwen qwq glm zai kimi "
+    "moonshot minimax palmyra writer cohere jamba ai21",
+}
 
 # Hosts write version 4.5 as 4-5, 4_5 or 4p5. Dates and sizes (4-20250514, 3-8b) are left alone.
 _VERSION_POINT = re.compile(r"(?<=\d)[-_p](?=\d{1,2}(?![\da-z]))")
@@ -29,12 +39,18 @@ def profile_for(id: str) -> Profile:
     """The profile of a model, by its id at any host or its ARN. `guessed` is set if no row fits."""
     name = _VERSION_POINT.sub(".", id.lower()).rpartition("/")[2]
     name = _VERSION_FIRST.sub(r"claude-\2-\1", name)
-    for pattern, profile in _ROWS:
+    for pattern, profile in _rows_for(name):
         # A row matches whole words and whole version numbers: "gpt-5" is not in "gpt-5.1".
         if re.search(rf"(?<![a-z0-9])(?:{pattern})(?!(?<=\d)\.?\d)", name):
             return profile
     maker = _BEDROCK_MAKER.match(base_model_id(name))
     return evolve(UNKNOWN, maker=maker[1]) if maker else UNKNOWN
+
+
+def _rows_for(name: str) -> Iterator[tuple[str, Profile]]:
+    for table, words in TABLES.items():
+        if any(word in name for word in words.split()):
+            yield from import_module(f"{__name__}.{table}").ROWS
 
 
 def base_model_id(id: str) -> str:

@@ -1,7 +1,7 @@
 """The fields of a model's profile."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from attrs import evolve, field, frozen
 
@@ -177,12 +177,18 @@ class Profile:
     """How it differs on Bedrock's Converse API."""
 
     def __attrs_post_init__(self) -> None:
-        for name, hint in Profile.__annotations__.items():
-            value, origin = getattr(self, name), getattr(hint, "__origin__", None)
-            if origin is Literal and value not in get_args(hint):
-                raise ConfigurationError(f"A profile's {name} is one of {get_args(hint)}.")
-            if hint == int | None and not (value is None or (isinstance(value, int) and value > 0)):
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ConfigurationError(f"A profile's {name} is one of {choices}.")
+        for name in _LIMITS:
+            value = getattr(self, name)
+            if not (value is None or (isinstance(value, int) and value > 0)):
                 raise ConfigurationError(f"A profile's {name} is a positive integer, or None.")
+
+
+_HINTS: dict[str, object] = Profile.__annotations__
+_CHOICES = {name: get_args(hint) for name, hint in _HINTS.items() if get_origin(hint) is Literal}
+_LIMITS = [name for name, hint in _HINTS.items() if hint == int | None]
 
 
 UNKNOWN = Profile(guessed=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from toolwire.client.policies import check_model
+from toolwire.client.policies import check_model, to_policies
 from toolwire.client.prepare import Policy
 from toolwire.client.settings import (
     Approve,
@@ -14,7 +14,6 @@ from toolwire.client.settings import (
     LoopSettings,
     OnError,
     OnToolError,
-    to_policies,
 )
 from toolwire.core.request import Request
 from toolwire.errors import RequestError

@@ -14,7 +14,7 @@ _NAME_WEIGHT = 2
 _CAMEL_CASE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Thai, Japanese and Chinese have no spaces between words, so each character counts as one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"  # Slow to compile, so that is left until it is used.
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|e|y|(?<!s)s)$")
 
 
@@ -64,7 +64,7 @@ class Index:
 def _words(text: str) -> list[str]:
     """The words in lower case, without common English endings. "GitHub" is also "git" and "hub"."""
     words = []
-    for word in _WORD.findall(unicodedata.normalize("NFKC", text)):
+    for word in re.findall(_WORD, unicodedata.normalize("NFKC", text)):
         pieces = _CAMEL_CASE.split(word)
         words += [word, *pieces] if len(pieces) > 1 else pieces
     return [_ENDING.sub("", word.casefold()) for word in words]
