@@ -87,6 +87,17 @@ async def test_a_call_has_the_clients_key_and_its_result_does_not(make_tools, se
     assert KEY not in result.text
 
 
+async def test_a_whole_number_is_sent_as_an_integer(tmp_path, server):
+    ids = parameter("ids", "query", type="array", items={"type": "integer"})
+    body = content(obj(count={"type": "integer"}, size={"type": "number"}))
+    spec = document(paths={"/": {"post": {"parameters": [ids], "requestBody": body}}})
+    package = built(tmp_path, spec, "--tools")
+    arguments = {"ids": [7.0], "body": {"count": 2.0, "size": 2.5}}
+    async with package.Client(server.url) as api:
+        await dispatch(tools_of(package).make_tools(api), ToolCall("1", "post", arguments))
+    assert (server.last.target, server.last.body) == ("/?ids=7", b'{"count":2,"size":2.5}')
+
+
 async def test_an_error_is_a_result_except_for_a_401(make_tools, server):
     server.reply({"message": "Not yours"}, 403)
     result = await read(make_tools())

@@ -16,6 +16,7 @@ from toolwire.runtime.openapi.replies import decode_text
 from toolwire.runtime.transport.redaction import redact
 
 _SLASH = re.compile(r"[/\\]")
+_MAX_EXACT_FLOAT = 2**53
 
 
 @frozen(repr=False)
@@ -62,7 +63,7 @@ async def call_operation(
     Raises:
         ToolError: The arguments cannot be sent, or the API answered with an error other than 401.
     """
-    given = {name: _whole(value) for name, value in arguments.items()}
+    given = _with_integers(arguments)
     _check(operation, given)
     # Every method takes an option such as `timeout` as `timeout_` too, if a parameter has its name.
     named = {f"{key}_" if key in operation.arguments else key: v for key, v in options.items()}
@@ -70,7 +71,7 @@ async def call_operation(
         reply = await raw(method, **dict.fromkeys(operation.withheld), **given, **named)
     except ProviderError as error:
         if error.status == HTTPStatus.UNAUTHORIZED:
-            raise  # Only the application can mend its credentials.
+            raise  # Only the application can fix its credentials.
         raise ToolError(_cut(_error_text(error), max_chars)) from error
     except RequestError as error:
         raise ToolError(str(error)) from error
@@ -79,9 +80,14 @@ async def call_operation(
     return _cut(_without_credentials(_reply_text(reply), reply, given), max_chars)
 
 
-def _whole(value: Any) -> Any:
-    """JSON Schema takes `7.0` for an integer, but a server does not take it in a URL."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _with_integers(value: Any) -> Any:
+    """`value` with `7` for each `7.0`. JSON Schema takes both as integers, but servers do not."""
+    if isinstance(value, dict):
+        return {key: _with_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_integers(item) for item in value]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= _MAX_EXACT_FLOAT
+    return int(value) if is_whole else value
 
 
 def _check(operation: ApiOperation, arguments: JsonObject) -> None:
