@@ -7,6 +7,9 @@ it. Where a slot holds several objects, each record goes to the one whose fields
 A field's slot is written with its class's name, so `recognise` works from the components and
 operations downwards. What is then left is matched by origin, and lastly by name. Those steps serve
 schemas that have moved, and records that were recovered from generated code.
+
+A component that was a class may have become a union of inline objects. Programs construct that
+class, so its name goes to the variant that it stood for, and the union gets a new name.
 """
 
 import json
@@ -23,6 +26,7 @@ from toolwire_codegen.modelling.shapes import (
     FORMATS,
     NULL,
     UNKNOWN,
+    Alias,
     Definitions,
     Enum,
     Field,
@@ -49,7 +53,7 @@ class ClassRecord:
         source: The component's key, or the target of a `$ref`. Empty for an inline schema.
         origin: As in `Claim`.
         fields: Python names by JSON key. `None` for an alias.
-        traits: A summary of each field's type, by JSON key, to tell inline variants apart.
+        traits: A summary of each field's type, by JSON key, to tell variants apart.
     """
 
     source: str = ""
@@ -65,8 +69,13 @@ def record_classes(
     """A record of each definition. `roots` are the slots of the operations."""
     named = {name: name for name in definitions if claims[name].source}
     slots: dict[str, str] = {}
-    inner = (slot for name in sorted(definitions) for slot in _slots(definitions, name, name))
-    for slot, shape in (*inner, *roots):
+    for owner in sorted(definitions):
+        for slot, shape in _slots(definitions, owner, owner):
+            for name in _referenced(shape):
+                # A subclass has its parent's slots too, but may come to override them.
+                if name not in slots or _is_declared_in(owner, name, claims[name], slots[name]):
+                    slots[name] = slot
+    for slot, shape in roots:
         for name in _referenced(shape):
             slots.setdefault(name, slot)
     records = {}
@@ -74,16 +83,20 @@ def record_classes(
         fields = None
         if isinstance(definition, Model):
             fields = {key: field.name for key, field in definition.fields.items()}
+        traits = _traits(definitions, name, named)
         if name in named:
-            records[name] = ClassRecord(source=claims[name].source, fields=fields)
+            records[name] = ClassRecord(source=claims[name].source, fields=fields, traits=traits)
         else:
-            records[name] = ClassRecord(
-                slot=slots.get(name, ""),
-                origin=claims[name].origin,
-                fields=fields,
-                traits=_traits(definitions, name, named),
-            )
+            slot, origin = slots.get(name, ""), claims[name].origin
+            records[name] = ClassRecord(slot=slot, origin=origin, fields=fields, traits=traits)
     return records
+
+
+def _is_declared_in(owner: str, name: str, claim: Claim, other_slot: str) -> bool:
+    """Whether the inline class `name` comes from `owner`, and not from the other slot's class."""
+    start = claim.origin or name  # A name begins as its origin does.
+    other = other_slot.partition(".")[0]
+    return start.startswith(owner) and (len(owner) > len(other) or not start.startswith(other))
 
 
 def recognise(
@@ -125,12 +138,17 @@ class _Matcher:
         by_source = {record.source: old for old, record in self._left.items() if record.source}
         # A module without a manifest does not say which of its classes are components.
         unsure = {old for old, record in self._left.items() if not (record.source or record.origin)}
+        pairs = {}
         for new in self._named:
-            claim = self._claims[new]
-            alike = (old for old in (new, *claim.candidates) if old in unsure and old in self._left)
-            old = by_source.get(claim.source) or next(alike, None)
+            old = by_source.get(self._claims[new].source) or self._namesake(new, unsure)
             if old and (old not in unsure or not self._is_displaced(old, new)):
-                self._named[new] = old
+                unsure.discard(old)
+                self._named[new] = pairs[new] = old
+        for new, old in pairs.items():
+            definition = self._definitions[new]
+            if isinstance(definition, Alias) and self._left[old].fields is not None:
+                self._match_variant(old, definition)
+            if old in self._left:
                 self._accept(new, old)
 
     def match_slots(self, slots: Slots) -> None:
@@ -154,6 +172,21 @@ class _Matcher:
         for key, olds in groups:
             self._match(olds, news[key])
             self.match_slots(())
+
+    def _namesake(self, new: str, olds: Collection[str]) -> str | None:
+        """The record with a name that `new` could have: an alias for an alias, if there is one."""
+        spellings = (new, *self._claims[new].candidates)
+        found = [old for old in spellings if old in olds]
+        if isinstance(self._definitions[new], Alias):
+            found.sort(key=lambda old: self._left[old].fields is not None or old in self._named)
+        return next(iter(found), None)
+
+    def _match_variant(self, old: str, union: Alias) -> None:
+        """Pair the record of a class with a variant of the union that its schema has become."""
+        record = self._left[old]
+        traits = record.traits or dict.fromkeys(record.fields or (), "")
+        self._left[old] = attrs.evolve(record, traits=traits)
+        self._match([old], [model.name for model in self._definitions.models(union.shape)])
 
     def _grouped(self, key: Callable[[str], str]) -> dict[str, list[str]]:
         groups = defaultdict(list)

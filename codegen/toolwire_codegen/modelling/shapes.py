@@ -151,7 +151,8 @@ class Definitions(dict[str, Model | Alias]):
         if not isinstance(shape, Union | Ref):
             return [shape]
         found: dict[Shape, None] = {}
-        pending, seen = [shape], set()
+        pending: list[Shape] = [shape]
+        seen = set()
         while pending:
             shape = pending.pop()
             if shape in seen:

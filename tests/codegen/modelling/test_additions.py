@@ -5,7 +5,8 @@ from importlib import import_module
 
 import pytest
 
-from tests.codegen.support import built, content, document, obj
+from tests.codegen.support import built, content, document, keys, obj, ref, run, save
+from toolwire.runtime import structure, unstructure
 
 TEXT, INTEGER, FLAG = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
 WORDS = {"type": "array", "items": TEXT}
@@ -17,6 +18,37 @@ def regenerated(directory, before, after, *options):
     built(directory, before, *options)
     built(directory, after)
     return built(directory, after, "--check")
+
+
+def tag(kind):
+    return obj("kind", kind={"const": kind}, home=obj(**{kind: TEXT}))
+
+
+@pytest.mark.parametrize("before", [{"oneOf": [tag("cat")]}, tag("cat")], ids=["oneOf", "object"])
+def test_a_class_stays_one_when_its_component_gains_variants(tmp_path, before):
+    after = {"oneOf": [tag("ant"), tag("cat"), TEXT]}
+    models = regenerated(tmp_path, document({"Pet": before}), document({"Pet": after})).models
+    cat = models.Pet(home=models.PetHome(cat="a"))
+    assert unstructure(cat) == {"kind": "cat", "home": {"cat": "a"}}
+    assert structure(unstructure(cat), models.PetSchema) == cat
+
+
+def test_a_class_stays_one_in_a_module_without_a_manifest(tmp_path):
+    for kinds, options in (["cat"], []), (["ant", "cat"], []), (["ant", "cat"], ["--check"]):
+        spec = save(tmp_path / "spec.json", document({"Pet": {"oneOf": [*map(tag, kinds)]}}))
+        assert run("generate", spec, "--out", tmp_path / "api.py", "--no-client", *options) == 0
+        source = (tmp_path / "api.py").read_text()
+        assert 'class Pet(WireModel):\n    kind: Literal["cat"]' in source
+
+
+def test_an_inherited_object_keeps_its_name_when_a_subclass_extends_it(tmp_path):
+    def family(**own):
+        child = {"allOf": [ref("Parent"), obj(age=INTEGER, **own)]}
+        return document({"Child": child, "Parent": obj(home=obj(city=TEXT))})
+
+    models = regenerated(tmp_path, family(), family(home=obj(room=TEXT))).models
+    assert list(keys(models.ParentHome)) == ["city"]
+    assert list(keys(models.ChildHome)) == ["city", "room"]
 
 
 def log(*media_types, **query):
