@@ -47,6 +47,8 @@ class _Writer:
 
 def to_data(body: WireModel, path: tuple[str, ...] = ()) -> JsonObject:
     """`unstructure(body)`, with lists that know their text. It takes `body` apart."""
+    if not reuse.is_on():
+        return dict(unstructure(body))
     nested: JsonObject = {}
     model: Any = type(body)
     for field in fields(model):

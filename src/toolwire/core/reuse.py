@@ -83,6 +83,11 @@ def using(memo: Memo | None) -> Iterator[None]:
             memo._previous, memo._latest = memo._latest, {}
 
 
+def is_on() -> bool:
+    """Whether there is a memo. If not, bookkeeping for a later step would be wasted."""
+    return _memo.get() is not None
+
+
 def once(key: Hashable, compute: Callable[[], R], facts: object) -> R:
     """`compute()`, or its last result if `facts`, which are all that it depends on, are equal."""
     if (memo := _memo.get()) is None:

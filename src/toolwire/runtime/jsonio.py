@@ -64,9 +64,10 @@ def is_non_finite(value: object) -> bool:
 
 def _dumps_exactly(value: Any) -> bytes:
     try:
-        return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
+        text = json.dumps(value, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise RequestError(f"Cannot be written as JSON: {error}") from None
+    return text.encode(errors="backslashreplace")  # A lone surrogate gets JSON's own escape.
 
 
 def _loads_exactly(data: bytes) -> Any:

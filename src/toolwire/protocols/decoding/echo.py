@@ -8,10 +8,11 @@ marker takes its place. Unless the marker turns up where the echo belongs, some 
 and the event is parsed whole.
 """
 
-import json
 import re
 from contextlib import suppress
 from typing import Any
+
+import orjson
 
 from toolwire.errors import DecodeError
 from toolwire.runtime import jsonio
@@ -31,7 +32,7 @@ class Echo:
     def parse(self, data: bytes, max_depth: int) -> Any:
         """An event's JSON, with a marker in place of the echo if it has one."""
         # Any real fault of the event is raised below.
-        with suppress(DecodeError, ValueError, RecursionError):
+        with suppress(DecodeError):
             known = self._known_span(data)
             if span := known or _first_list(data):
                 start, end = span
@@ -55,6 +56,10 @@ def _first_list(data: bytes) -> tuple[int, int] | None:
     """Where the first list of tools starts and ends."""
     if not (key := _LIST_OF_TOOLS.search(data)):
         return None
-    # In Latin-1 each byte is one character, so the length counts bytes.
-    _, length = json.JSONDecoder().raw_decode(data[key.end() :].decode("latin-1"))
-    return key.end(), key.end() + length
+    try:
+        orjson.loads(data[key.end() :])
+    except orjson.JSONDecodeError as error:
+        # This finds the end several times faster than `raw_decode`, which builds the list.
+        if "after document" in error.msg:
+            return key.end(), key.end() + len(error.doc[: error.pos].encode())
+    return None

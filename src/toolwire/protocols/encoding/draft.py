@@ -101,6 +101,8 @@ class Draft:
         self, function: Callable[[Scope, Item, *Facts], T], items: Sequence[Item], *facts: *Facts
     ) -> list[T]:
         """`function` of each item."""
+        if not reuse.is_on():
+            return [function(self.scope, item, *facts) for item in items]
         target = self.target
         work = reuse.continued(
             function, lambda: _Each(function, target, facts), items, (target, facts)
