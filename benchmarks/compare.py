@@ -17,6 +17,7 @@ ROWS = {
     "start": ("Start to first answer, s", 1, 3),
     "memory": ("Memory after it, MB", 1, None),
 }
+STARTS_A_ROUND = 3  # A process starts only once, where it repeats the other workloads.
 
 
 def verdict(row, figures):
@@ -43,7 +44,8 @@ def main():
             seen = defaultdict(lambda: defaultdict(list))
             # Clients take turns, and noise only ever adds, so each one's best round counts.
             for workload in args.workloads:
-                for client in args.clients * args.rounds:
+                rounds = args.rounds * (STARTS_A_ROUND if workload == "start" else 1)
+                for client in args.clients * rounds:
                     server = live_url if workload == "paced" else url
                     figures = figures_from("benchmarks.worker", client, workload, protocol, server)
                     for row, figure in zip((workload, "memory"), figures, strict=False):

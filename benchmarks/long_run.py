@@ -9,13 +9,13 @@ from benchmarks import workloads
 from benchmarks.agents import PROTOCOLS
 from benchmarks.processes import figures_from
 from benchmarks.server import serving
+from benchmarks.timing import least
 
 STEPS = 100
-RUNS = 3
 
 
 async def measure(client, protocol, url):
-    """Print the CPU seconds of a step, in the best of a few runs. The server checks each step."""
+    """Print the CPU seconds of a step, in the best run. The server checks each step."""
     connect = import_module(f"benchmarks.agents.{client}").connect
     async with connect(url, protocol, workloads.real_tools()) as run:
 
@@ -27,14 +27,14 @@ async def measure(client, protocol, url):
             return seconds / steps
 
         await seconds_a_step(3)  # A warm-up.
-        print(min([await seconds_a_step(STEPS) for _ in range(RUNS)]))
+        print(await least(lambda: seconds_a_step(STEPS)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clients", nargs="+", default=list(PROTOCOLS), choices=PROTOCOLS)
     parser.add_argument("--protocols", nargs="+", default=PROTOCOLS["floor"])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--worker", nargs=3, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.worker:

@@ -6,18 +6,19 @@ import time
 from importlib import import_module
 
 from benchmarks import workloads
+from benchmarks.timing import least
 
-# Name: concurrent streams, deltas in each, gap in ms, messages, tools, repeats.
+# Name: concurrent streams, deltas in each, gap in ms, messages, tools.
 WORKLOADS = {
-    "burst": (1, 10_000, 0, 0, 0, 5),
-    "paced": (100, 100, 30, 0, 0, 1),
-    "request": (1, 1, 0, 200, 50, 30),
-    "start": (1, 5, 0, 0, 0, 0),
+    "burst": (1, 10_000, 0, 0, 0),
+    "paced": (100, 100, 30, 0, 0),
+    "request": (1, 1, 0, 200, 50),
+    "start": (1, 5, 0, 0, 0),
 }
 
 
 async def main(client, workload, protocol, url):
-    streams, deltas, gap_ms, messages, tools, repeats = WORKLOADS[workload]
+    streams, deltas, gap_ms, messages, tools = WORKLOADS[workload]
     connect = import_module(f"benchmarks.clients.{client}").connect
     async with connect(url, protocol, workloads.turns(messages), workloads.tools(tools)) as ask:
 
@@ -35,8 +36,7 @@ async def main(client, workload, protocol, url):
                 [peak] = [line.split()[1] for line in status if line.startswith("VmHWM")]
             print(time.process_time(), int(peak) / 1024)
         else:
-            times = sorted([await measure(deltas, gap_ms) for _ in range(repeats)])
-            print(times[len(times) // 2])
+            print(await least(lambda: measure(deltas, gap_ms)))
 
 
 if __name__ == "__main__":
