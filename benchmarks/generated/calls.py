@@ -7,8 +7,9 @@ import time
 from contextlib import asynccontextmanager
 
 from benchmarks.generated.server import ISSUE
+from benchmarks.timing import least
 
-BATCHES, CALLS = 8, 50
+CALLS = 50
 NEW = {"title": ISSUE["title"], "body": ISSUE["body"], "labels": ["bug", "export"]}
 
 
@@ -44,13 +45,14 @@ async def measure(call):
     answer = await call()  # Also a warm-up.
     issue = answer[-1] if isinstance(answer, list) else answer
     assert (issue.created_at.year, issue.labels[1].name) == (2026, "export"), "wrong answer"
-    seconds = []
-    for _ in range(BATCHES):
+
+    async def seconds_a_call():
         before = time.process_time()
         for _ in range(CALLS):
             await call()
-        seconds.append(time.process_time() - before)
-    return min(seconds) / CALLS
+        return (time.process_time() - before) / CALLS
+
+    return await least(seconds_a_call)
 
 
 async def main(client, url):

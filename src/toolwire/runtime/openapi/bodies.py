@@ -49,10 +49,10 @@ def choose(accepted: Sequence[Body], value: Any, data: Any, content_type: str | 
     if content_type:
         same = (body for body in accepted if essence(body.media_type) == essence(content_type))
         return Body(content_type, parts=next(same, Body("")).parts)
-    if isinstance(value, WireModel):
-        accepted = [body for body in accepted if type(value) in members(body.hint)] or accepted
     if len(accepted) == 1:
         return accepted[0]
+    if isinstance(value, WireModel):
+        accepted = [body for body in accepted if type(value) in members(body.hint)] or accepted
     accepted = _for_patch(accepted, data)
     wanted: tuple[str, ...] = ()
     if is_file(data):

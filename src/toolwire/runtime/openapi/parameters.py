@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import quote
 from uuid import UUID
@@ -144,15 +145,20 @@ def target(template: str, parameters: Iterable[Parameter]) -> str:
     """The encoded path and query for a path template, which may have a query of its own."""
     parameters = list(parameters)
     by_name = {p.name: p for p in parameters if p.location == "path"}
-    pieces = PLACEHOLDER.split(template.partition("#")[0])
-    filled = "".join(
-        _segment(by_name[piece]) if index % 2 else quote(utf8(piece), safe=_SAFE_IN_PATH + "?")
-        for index, piece in enumerate(pieces)
-    )
-    path, _, fixed = filled.partition("?")
+    pieces = list(_split(template))
+    pieces[1::2] = [_segment(by_name[name]) for name in pieces[1::2]]
+    path, _, fixed = "".join(pieces).partition("?")
     query = [pair for p in parameters if p.location in _IN_QUERY for pair in pairs(p)]
     query = [fixed, *query] if fixed else query
     return f"/{path.removeprefix('/')}{'?' if query else ''}{'&'.join(query)}"
+
+
+@lru_cache(maxsize=1024)
+def _split(template: str) -> tuple[str, ...]:
+    """The template's encoded text, with the names of its placeholders in between."""
+    pieces = PLACEHOLDER.split(template.partition("#")[0])
+    pieces[::2] = [quote(utf8(piece), safe=_SAFE_IN_PATH + "?") for piece in pieces[::2]]
+    return tuple(pieces)
 
 
 def _segment(parameter: Parameter) -> str:

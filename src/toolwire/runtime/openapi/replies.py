@@ -59,8 +59,10 @@ class RawResponse(Generic[T]):
 
 def for_status(table: Mapping[str, T], status: int) -> T | None:
     """The entry for a status, for its range, or the default."""
-    keys = (str(status), f"{status // 100}XX", "default")
-    return next((table[key] for key in keys if key in table), None)
+    for key in (str(status), f"{status // 100}XX", "default"):
+        if key in table:
+            return table[key]
+    return None
 
 
 def check_modified(status: int, headers: Mapping[str, str]) -> None:
@@ -112,7 +114,7 @@ def _closest(declared: Mapping[str, Any], content_type: str) -> str:
         same = essence(media_type) == essence(content_type)
         return not same, kind_of(media_type) != kind_of(content_type)
 
-    return min(declared, key=distance)
+    return content_type if content_type in declared else min(declared, key=distance)
 
 
 def _untyped(content: bytes, content_type: str, limits: Limits) -> Any:

@@ -61,6 +61,7 @@ class Credentials:
         self._schemes = schemes
         self._api_key = api_key
         self._given = dict(by_scheme)
+        self._chosen: dict[tuple[tuple[str, ...], ...], dict[str, Secret]] = {}
         basic = [name for name, scheme in schemes.items() if scheme.kind == "basic"]
         if username is not None or password is not None:
             if not basic:
@@ -71,8 +72,11 @@ class Credentials:
 
     async def resolve(self, alternatives: Sequence[Sequence[str]]) -> CallCredentials:
         """Credentials for the best alternative that we can satisfy; empty if there is none."""
+        requirement = tuple(map(tuple, alternatives))
+        if requirement not in self._chosen:
+            self._chosen[requirement] = self._choose(requirement)
         resolved = CallCredentials()
-        for name, secret in self._choose(alternatives).items():
+        for name, secret in self._chosen[requirement].items():
             scheme = self._schemes[name]
             match scheme.kind:
                 case "bearer":

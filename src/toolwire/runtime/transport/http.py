@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from ssl import SSLContext
 from typing import Any, Self, TypeVar
 
@@ -289,15 +289,21 @@ async def _authorise(
         asked = request.auth(request)
         credentials = await (asked if deadline == math.inf else _with_deadline(deadline, asked))
     headers: dict[str, Any] = dict(_DEFAULT_HEADERS)
-    for source in (credentials, request.headers):
-        headers.update({name.lower(): value for name, value in source.items()})
+    for name, value in (*credentials.items(), *request.headers.items()):
+        headers[_header_name(name)] = value
     for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name):
-            raise RequestError("A header's name has a character that HTTP does not allow.")
         if not isinstance(value, str) or not value.replace("\t", " ").isprintable():
             raise RequestError(f"The header {name!r} must be a string with no control characters.")
     named = secrets_in([*headers.items(), *url.query.items()])
     return url, headers, [*credentials.values(), *named, url.password or ""]
+
+
+@lru_cache(maxsize=256)
+def _header_name(name: str) -> str:
+    """`name` in lower case, if it is a valid one."""
+    if not _HEADER_NAME.fullmatch(name := name.lower()):
+        raise RequestError("A header's name has a character that HTTP does not allow.")
+    return name
 
 
 async def _with_deadline(deadline: float, work: Awaitable[T]) -> T:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from multidict import CIMultiDict
@@ -17,7 +18,12 @@ _MIN_SECRET_LENGTH = 8
 
 def secrets_in(fields: Iterable[tuple[str, str]]) -> list[str]:
     """The values of those headers or query parameters whose names suggest a credential."""
-    return [value for name, value in fields if _SECRET_NAME.search(name)]
+    return [value for name, value in fields if _suggests_secret(name)]
+
+
+@lru_cache(maxsize=256)
+def _suggests_secret(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
 
 
 def redact(error: ErrorT, secrets: Iterable[str]) -> ErrorT:

@@ -153,10 +153,11 @@ class HttpReply:
         self._waiting_since = now = self._loop.time()
         if now >= self._deadline:
             raise timed_out(self._idle, self._deadline)
-        if self._timer is None:
+        content = self._response.content
+        if self._timer is None and not content.is_eof():  # Once all is here, no read waits.
             self._check_timeouts()
         try:
-            return await self._response.content.readany()
+            return await content.readany()
         except (*NETWORK_ERRORS, RuntimeError) as error:  # RuntimeError: the session closed.
             failure = error
         finally:
