@@ -3,17 +3,21 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator
+from contextvars import ContextVar
 from functools import cache
 from ssl import SSLContext, create_default_context
-from types import SimpleNamespace
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 from weakref import WeakSet
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from toolwire.errors import ConfigurationError
+
+connection_reused: ContextVar[bool] = ContextVar("connection_reused", default=False)
+"""Set when the current task is given a connection that has carried a request before."""
 
 
 class Pool:
@@ -91,20 +95,28 @@ class Connections:
             await pool.lifetime.aclose()
 
 
+class _Connector(aiohttp.TCPConnector):
+    """Sets `connection_reused`. aiohttp's tracing could, but makes a small call a tenth slower."""
+
+    def __init__(self, *, keep_alive: bool) -> None:
+        super().__init__(limit=0, force_close=not keep_alive)
+        self._used: WeakSet[object] = WeakSet()
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(*args, **kwargs)
+        if connection.protocol in self._used:
+            connection_reused.set(True)
+        else:
+            self._used.add(connection.protocol)
+        return connection
+
+
 def _new_session(*, keep_alive: bool = True) -> aiohttp.ClientSession:
-    tracing = aiohttp.TraceConfig()
-    tracing.on_connection_reuseconn.append(_note_reuse)
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, force_close=not keep_alive),
+        connector=_Connector(keep_alive=keep_alive),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),
-        trace_configs=[tracing],
     )
-
-
-async def _note_reuse(_: object, trace: SimpleNamespace, __: object) -> None:
-    if trace.trace_request_ctx is not None:
-        trace.trace_request_ctx.reused = True
 
 
 def _proxy(url: URL) -> str | None:

@@ -24,7 +24,7 @@ from toolwire.errors import (
 )
 from toolwire.runtime.limits import MIB, Limits, Timeouts, check_amount
 from toolwire.runtime.transport.auth import HttpRequest, public_url
-from toolwire.runtime.transport.connections import Connections, Pool
+from toolwire.runtime.transport.connections import Connections, Pool, connection_reused
 from toolwire.runtime.transport.failures import provider_error
 from toolwire.runtime.transport.redaction import redact, secrets_in
 from toolwire.runtime.transport.reply import NETWORK_ERRORS, HttpReply, MakeError, timed_out
@@ -44,16 +44,14 @@ _DISCONNECTS = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, Connecti
 
 @define
 class _Attempt:
-    """What is learned while a request is sent once.
+    """One sending of a request.
 
     Attributes:
-        reused: The connection came from the pool. The session's trace callback sets it.
         upload_error: What the source of a streamed body raised.
     """
 
     timeout: asyncio.Timeout
     next_limit: Callable[[], float | None]
-    reused: bool = False
     upload_error: Exception | None = None
 
     def extend_timeout(self) -> None:
@@ -180,7 +178,6 @@ class Transport:
                     allow_redirects=False,
                     auto_decompress=False,
                     raise_for_status=False,
-                    trace_request_ctx=attempt,
                     **settings,
                 )
             finally:
@@ -222,15 +219,15 @@ class Transport:
         session = pool.session
         while True:
             attempt = _Attempt(self.wait_until(deadline), partial(self._wait_limit, deadline))
+            connection_reused.set(False)
             try:
                 async with attempt.timeout:
                     return await send(session, attempt)
             except ToolwireError:
                 raise
             except (*NETWORK_ERRORS, ValueError) as error:
-                stale = (
-                    attempt.reused and isinstance(error, _DISCONNECTS) and not attempt.upload_error
-                )
+                dropped = isinstance(error, _DISCONNECTS) and not attempt.upload_error
+                stale = dropped and connection_reused.get()
                 if (
                     stale
                     and request.repeatable
