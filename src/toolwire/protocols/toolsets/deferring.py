@@ -88,7 +88,8 @@ def _is_deferred(tool: Named | HostedTool) -> bool:
     if not isinstance(tool, HostedTool):
         return tool.defer
     members = tool.spec.get("tools") if tool.spec.get("type") == "namespace" else None
-    return any(spec.get("defer_loading") for spec in members or [tool.spec])
+    specs = members if members and isinstance(members, list) else [tool.spec]
+    return any(isinstance(spec, dict) and spec.get("defer_loading") for spec in specs)
 
 
 def _to_load(
