@@ -147,7 +147,7 @@ class Transport:
             async with aiohttp.ClientSession(
                 connector=via.connector,
                 connector_owner=False,
-                timeout=aiohttp.ClientTimeout(connect=self.timeouts.connect),
+                timeout=_connect_timeout(self.timeouts.connect),
                 auto_decompress=False,
                 middlewares=[require_upgrade],
             ) as session:
@@ -174,7 +174,7 @@ class Transport:
                     url,
                     headers=headers,
                     data=payload or request.body,
-                    timeout=aiohttp.ClientTimeout(connect=self.timeouts.connect),
+                    timeout=_connect_timeout(self.timeouts.connect),
                     allow_redirects=False,
                     auto_decompress=False,
                     raise_for_status=False,
@@ -264,6 +264,7 @@ class Transport:
         return TransportError(f"The request to {url} failed: {error or type(error).__name__}")
 
 
+@lru_cache(maxsize=256)
 def http_url(text: str) -> URL:
     """An encoded, absolute HTTP URL. Errors omit `text`, which may be a misplaced API key."""
     try:
@@ -274,6 +275,11 @@ def http_url(text: str) -> URL:
     if not usable or not text.isprintable() or " " in text:
         raise ConfigurationError("The base URL must be http://host/… or https://host/….")
     return url
+
+
+@lru_cache(maxsize=16)
+def _connect_timeout(seconds: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(connect=seconds)
 
 
 async def _authorise(

@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import aiohttp
@@ -83,7 +84,6 @@ class HttpReply:
         self._timer: asyncio.TimerHandle | None = None
         encoding = response.headers.get("content-encoding", "").strip().lower()
         self._encoding = "" if encoding == "identity" else encoding
-        self._inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
         self._inflated = 0
         self._reported_bytes = 0
         self._leftovers = Leftovers(response)
@@ -179,6 +179,10 @@ class HttpReply:
             self._response.content.set_exception(timed_out(self._idle, self._deadline))
         elif due < math.inf:
             self._timer = self._loop.call_at(due, self._check_timeouts)
+
+    @cached_property
+    def _inflater(self) -> "zlib._Decompress":
+        return zlib.decompressobj(_GZIP_OR_ZLIB)
 
     async def _inflate(self) -> bytes:
         if self._encoding not in ("gzip", "x-gzip", "deflate"):
