@@ -21,7 +21,7 @@ def drop_dead_references(draft: Draft) -> None:
     if not draft.tools or "tools" in draft.overrides or not all("name" in spec for spec in specs):
         return  # A toolset's members are known only to the provider.
     present = {tool.name for tool in draft.tools if not isinstance(tool, HostedTool)}
-    present |= {str(spec["name"]) for spec in specs}
+    present |= {str(spec["name"]) for spec in specs}  # A spec may hold any JSON.
     for index, message in enumerate(draft.messages):
         if message.role != "assistant" and any(map(_defines_tools, message.parts)):
             return

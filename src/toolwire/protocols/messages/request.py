@@ -147,6 +147,7 @@ def _tool_choice(draft: Draft) -> wire.ToolChoice | Unset:
 
 def _tool_name(draft: Draft, choice: ForcedTool) -> str:
     """The name to force. The caller may give a hosted tool's type, but the API needs its name."""
+    # A spec may hold any JSON, and a list or an object cannot be a key.
     names = {str(spec.get("type")): spec.get("name") for spec in map(_spec, draft.tools)}
     own = any(getattr(tool, "name", None) == choice.name for tool in draft.tools)
     return choice.name if own else names.get(choice.name) or choice.name

@@ -67,7 +67,7 @@ async def reveal(secret: Secret) -> str:
     if callable(secret):
         is_async = inspect.iscoroutinefunction(secret)
         value = secret() if is_async else await asyncio.to_thread(secret)
-    if not isinstance(value, str) and inspect.isawaitable(value):
+    if not isinstance(value, str) and inspect.isawaitable(value):  # The first check is quicker.
         value = await value
     if not isinstance(value, str) or not value.strip():
         raise ConfigurationError("A key or token must be a string that is not empty.")
