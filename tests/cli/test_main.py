@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pytest
 
 from toolwire.cli import demo, main
-from toolwire.cli.terminal import printable
+from toolwire.terminal import printable
 
 
 def test_version(capsys):

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from toolwire.cli.terminal import printable
 from toolwire.errors import ToolwireError
+from toolwire.terminal import printable
 
 _COMMANDS = ("demo", "chat", "check", "model")
 

@@ -7,7 +7,6 @@ from attrs import evolve, frozen
 
 from toolwire.cli.console import Console, interrupts
 from toolwire.cli.session import SessionFile
-from toolwire.cli.terminal import visible
 from toolwire.client import Client
 from toolwire.core.definitions import full_name
 from toolwire.core.events import (
@@ -27,6 +26,7 @@ from toolwire.loop import RunState
 from toolwire.mcp import Toolset, follow_changes
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
+from toolwire.terminal import visible
 
 _STOP_NOTICES = {
     "max_steps": "Stopped at the step limit (--max-steps). Say so if the model should go on.",

@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeAlias, get_args
 from attrs import asdict, evolve, frozen
 
 from toolwire.cli.servers import add_server_arguments, open_servers
-from toolwire.cli.terminal import printable, styled
 from toolwire.cli.toolfiles import FoundTool, read_tools
 from toolwire.core.definitions import ToolDefinition
 from toolwire.errors import ConfigurationError, SchemaError, ToolDefinitionError
@@ -24,6 +23,7 @@ from toolwire.strict import (
     convert,
     repair,
 )
+from toolwire.terminal import printable, styled
 from toolwire.tools import check_names
 
 Status: TypeAlias = Literal["valid", "convertible", "refused"]

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from types import FrameType
 from typing import Literal, TypeAlias
 
-from toolwire.cli.terminal import printable, styled
+from toolwire.terminal import printable, styled
 
 Style: TypeAlias = Literal["bold", "dim", "red"] | None
 

@@ -9,10 +9,10 @@ from typing import Any
 from attrs import evolve
 
 from toolwire import Client, Request, Tool, providers
-from toolwire.cli.terminal import printable, styled
 from toolwire.core import events
 from toolwire.errors import ConfigurationError, SchemaRefusedError, ToolError
 from toolwire.policy import codex_parity
+from toolwire.terminal import printable, styled
 from toolwire.testing import Call, Drip, ReceivedRequest, Reply, ScriptedServer
 
 _WIDTH = 88  # Columns at which text wraps.

@@ -8,10 +8,10 @@ from enum import Enum
 from attrs import asdict
 
 from toolwire import providers
-from toolwire.cli.terminal import printable
 from toolwire.client.offering import carries_strict
 from toolwire.profiles import Profile
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.terminal import printable
 
 _ANY_URL = "http://localhost"  # With a base URL, no provider asks for a region or an account.
 _NOT_SHOWN = ("guessed", "converse")  # The heading and the route say these.

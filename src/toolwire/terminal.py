@@ -1,4 +1,4 @@
-"""Writing untrusted text to a terminal safely."""
+"""Showing untrusted text in a terminal, and asking the user about it."""
 
 import os
 import re
@@ -16,14 +16,19 @@ _BLANKS = re.compile(
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32}
 
 
-def printable(text: str, stream: TextIO | None = None) -> str:
-    """Escape control characters, and whatever `stream` (standard output) cannot encode.
+def escape_controls(text: str) -> str:
+    """Escape the characters that a terminal would obey. Newlines and tabs stay."""
+    return _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
 
-    Newlines and tabs stay.
+
+def printable(text: str, stream: TextIO | None = None) -> str:
+    """Make a model's or a tool's text safe to print.
+
+    Control characters, which could hide or rewrite what is on the screen, are escaped, as is
+    whatever `stream` (by default, standard output) cannot encode. Newlines and tabs stay.
     """
     encoding = getattr(stream or sys.stdout, "encoding", None) or "utf-8"
-    text = _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    return escape_controls(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def visible(text: str) -> str:
