@@ -87,6 +87,7 @@ from toolwire.protocols.importing import from_wire
 from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.transport.retry import Backoff
+from toolwire.terminal import printable
 from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
 
 if TYPE_CHECKING:
@@ -201,6 +202,7 @@ __all__ = [
     "from_json",
     "from_wire",
     "loads",
+    "printable",
     "to_definitions",
     "to_json",
 ]

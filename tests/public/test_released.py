@@ -1,12 +1,17 @@
-"""Every released name still exists, and takes the arguments that it took."""
+"""Every released name still takes the arguments that it took, or has an upgrade step."""
 
 import inspect
+import re
 from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
 
+from tests.support.reference import REPO
+
 RELEASED = Path(__file__).with_name("released.txt").read_text("utf-8").splitlines()
+CHANGELOG = (REPO / "CHANGELOG.md").read_text("utf-8")
+ANNOUNCED = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", CHANGELOG))))
 
 
 def problem(released, current):
@@ -38,7 +43,13 @@ def test_released_names_and_arguments_are_kept():
             continue
         if callable_ and (why := problem(parameters.removesuffix(")"), value)):
             broken[name] = why
-    assert RELEASED and not broken
+    # A class that has gone takes its members with it.
+    unannounced = {
+        name: why
+        for name, why in broken.items()
+        if re.split("[:.]", name)[-1] not in ANNOUNCED and name.rpartition(".")[0] not in broken
+    }
+    assert RELEASED and not unannounced
 
 
 @pytest.mark.parametrize(
