@@ -17,6 +17,7 @@ from toolwire.errors import (
     RequestError,
 )
 from toolwire.runtime import jsonio
+from toolwire.runtime.digits import Digits
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive.typed_schema import Mismatch
 from toolwire.tools.names import legal_names
@@ -43,6 +44,7 @@ class OutputOffer:
     wrapper: str | None
     _restore: Callable[[Any], Any] | None = field(repr=False)
     _load: Callable[[Any], Any] = field(repr=False)
+    _typed: bool = field(repr=False)
 
     def parse(self, response: Response[Any]) -> Any:
         """The typed value in a finished response. Raises an `OutputError` with the response."""
@@ -53,8 +55,9 @@ class OutputOffer:
             message = "The answer was cut off at the token limit. Raise max_tokens."
             raise OutputTruncatedError(message, response)
         try:
-            value = _read(response)
-            return self._load(self._restore(value) if self._restore else value)
+            value, text = _read(response)
+            value = self._restore(value) if self._restore else value
+            return self._load(Digits(text).restore(value) if self._typed else value)
         except (Mismatch, ValueError, RecursionError) as error:
             message = f"The answer does not fit {self.name}:\n{error}"
             raise OutputMismatchError(message, response) from None
@@ -97,6 +100,7 @@ def offer_output(
         wrapper=_WRAPPER if form.wrapped else None,
         restore=restore,
         load=form.load,
+        typed=not raw,
     )
 
 
@@ -136,13 +140,13 @@ def _derive(annotation: Any) -> _Format:
     return _Format("output", cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
 
 
-def _read(response: Response[Any]) -> Any:
-    """Parse the reply's JSON, allowing for commentary in earlier parts and for a code fence."""
+def _read(response: Response[Any]) -> tuple[Any, str]:
+    """The reply's JSON and its text, allowing for earlier commentary and a code fence."""
     try:
-        return jsonio.loads(response.text)
+        return jsonio.loads(response.text), response.text
     except DecodeError:
         texts = [part.text.strip() for part in response.message.parts if isinstance(part, Text)]
         last = next(filter(None, reversed(texts)), "")
     if last.startswith("```") and last.endswith("```"):
         last = last[3:-3].removeprefix("json")
-    return jsonio.loads(last)
+    return jsonio.loads(last), last

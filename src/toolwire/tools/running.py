@@ -1,14 +1,17 @@
 """Answers one tool call: finds its tool, checks its arguments, and runs it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+from attrs import evolve
 
 from toolwire.core.definitions import AnyTool, FreeformTool, HostedTool, full_name
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.errors import DecodeError, RequestError, ToolDefinitionError, ToolError
 from toolwire.runtime import jsonio
+from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.context import ToolContext
 from toolwire.tools.derive.typed_schema import Mismatch, show
 from toolwire.tools.handlers import is_async, run_handler
@@ -65,19 +68,59 @@ async def run_call(
 ) -> ToolResult:
     """`dispatch`, with a place for progress to go, and a slot that a thread keeps until it ends."""
     try:
-        bound = _bind(_find(tools, call), ToolContext(call, context, report))
-        return await run_handler(bound, call, timeout_of(tools, call, timeout), slot)
+        with _exit_as_error(call):
+            bound = _bind(_find(tools, call), ToolContext(call, context, report))
+            return await run_handler(bound, call, timeout_of(tools, call, timeout), slot)
     except ToolError as error:
         return _error_result(call, error)
+
+
+class Resolved(NamedTuple):
+    """A valid call in two forms. Both have the `raw_arguments` that the model wrote.
+
+    Attributes:
+        shown: For approval. Its arguments are what the function gets, defaults included.
+        runs: The call to run if `shown` is approved. Running `shown` itself would apply the
+            parameters' validators and converters a second time.
+    """
+
+    shown: ToolCall
+    runs: ToolCall
+
+
+def resolve_call(tools: Sequence[AnyTool], call: ToolCall) -> Resolved | ToolResult:
+    """Work out what a call's tool would get. A call that cannot run gives its error result."""
+    try:
+        with _exit_as_error(call):
+            tool = _find(tools, call)
+            if not isinstance(tool, Tool):
+                return Resolved(call, call)
+            written, loaded = _load(tool, call)
+            shown = loaded
+            if signature := tool._signature:
+                from toolwire.tools.derive.arguments import pin
+
+                shown = signature.describe(loaded, written)
+                if shown != written:
+                    again = signature.describe(tool._load(written, call.raw_arguments), written)
+                    written = pin(written, shown, again)
+    except ToolError as error:
+        return _error_result(call, error)
+    return Resolved(*(evolve(call, arguments=each, written=None) for each in (shown, written)))
 
 
 def check_call(tools: Sequence[AnyTool], call: ToolCall) -> ToolResult | None:
     """The error result for a call that cannot run as it is; `None` for a valid one."""
+    return found if isinstance(found := resolve_call(tools, call), ToolResult) else None
+
+
+@contextmanager
+def _exit_as_error(call: ToolCall) -> Iterator[None]:
+    """Turn a tool's `sys.exit`, which would stop the event loop, into an ordinary exception."""
     try:
-        _bind(_find(tools, call), ToolContext(call, None))
-    except ToolError as error:
-        return _error_result(call, error)
-    return None
+        yield
+    except SystemExit as stop:
+        raise RuntimeError(f"Tool {call.name!r} called sys.exit({stop.code!r}).") from stop
 
 
 def tool_for(tools: Iterable[AnyTool], call: ToolCall) -> AnyTool | None:
@@ -133,15 +176,21 @@ def _bind(tool: AnyTool, context: ToolContext) -> Callable[[], Any]:
         raise ToolDefinitionError(
             f"Tool {call.name!r}: it has no handler. Give it one, or answer with Message.tool."
         )
+    return tool._bind(_load(tool, call)[1], context)
+
+
+def _load(tool: Tool, call: ToolCall) -> tuple[JsonObject, dict[str, Any]]:
+    """The call's arguments in the shape of the tool's schema, as JSON and as Python values."""
     if call.arguments is None:
         raise ToolError(f"{_why_unparsed(call)} Call {call.name} again with one JSON object.")
     try:
-        return tool._bind(call.arguments, context)
+        return call.arguments, tool._load(call.arguments, call.raw_arguments)
     except Mismatch as mismatch:
         # If `tool.definition` was sent through another SDK, the arguments are still in strict form.
         with suppress(Mismatch, ValueError):
             if restore := tool.offer("openai").restore:
-                return tool._bind(restore(call.arguments), context)
+                restored = restore(call.arguments)
+                return restored, tool._load(restored, call.raw_arguments)
         raise ToolError(
             f"Invalid arguments for {call.name}:\n{mismatch}\nCorrect them and call again."
         ) from None

@@ -32,6 +32,7 @@ from toolwire.core.definitions import (
     full_name,
 )
 from toolwire.errors import SchemaError, ToolDefinitionError
+from toolwire.runtime.digits import Digits
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.context import ToolContext, context_parameters
 from toolwire.tools.derive.typed_schema import Mismatch
@@ -293,26 +294,33 @@ class Tool(Generic[P, R]):
     def _context_parameters(self) -> list[str]:
         return context_parameters(self.function or self.__call__)
 
-    def _bind(self, arguments: JsonObject, context: ToolContext) -> Callable[[], Any]:
-        """Validate the arguments and bind them to the handler, or raise `Mismatch`."""
-        function: Callable[..., Any] = self.function or self.__call__
+    def _load(self, arguments: JsonObject, source: str) -> dict[str, Any]:
+        """Validate arguments parsed from `source`, and convert them to the handler's types.
+
+        The result is a copy, so a handler's changes do not reach the history. Raises `Mismatch`.
+        """
         cache = self._current()
         if self._signature is None:
-            # A copy, so that a handler's changes do not reach the history.
-            contexts = dict.fromkeys(self._context_parameters, context)
-            return partial(function, snapshot(cache.validate(arguments)), **contexts)
+            return snapshot(cache.validate(arguments))
         edited = cache.schema != self._signature.schema
         if edited:
             cache.validate(arguments)
         if self._signature.unbound:
             raise self._definition_error("it is a method, so take it from an instance of its class")
         try:
-            return self._signature.bind(function, snapshot(arguments), context)
+            return dict(self._signature.typed.load(Digits(source).restore(arguments)))
         except Mismatch as mismatch:
             if edited and SchemaCache(self._signature.schema).problems(arguments):
                 reason = f"its edited schema allows what its function cannot take ({mismatch})"
                 raise self._definition_error(reason) from None
             raise
+
+    def _bind(self, loaded: dict[str, Any], context: ToolContext) -> Callable[[], Any]:
+        """Bind the handler to what `_load` returned."""
+        function: Callable[..., Any] = self.function or self.__call__
+        if self._signature is None:
+            return partial(function, loaded, **dict.fromkeys(self._context_parameters, context))
+        return self._signature.bind(function, loaded, context)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the function directly, with no validation."""

@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 
 from toolwire.errors import DecodeError, ToolError
 from toolwire.runtime import jsonio
+from toolwire.runtime.digits import Digits
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, load_all, show
@@ -23,11 +24,18 @@ _outcomes: ContextVar[dict[tuple[int, int], tuple[Any, Any]] | None] = ContextVa
 
 @frozen
 class Property:
-    """A property of a record."""
+    """A property of a record.
+
+    Attributes:
+        keyword: Its name in Python, if that is not `name`.
+        default: Makes its value from the other properties', where Python would supply none.
+    """
 
     name: str
     typed: TypedSchema
     required: bool
+    keyword: str | None = None
+    default: Callable[[dict[str, Any]], Any] | None = None
 
 
 def _is_array(value: Any) -> bool:
@@ -106,7 +114,7 @@ def mapping(
 def _integer_key(number: TypedSchema) -> TypedSchema:
     def build(text: str) -> Any:
         try:
-            return number.load(jsonio.loads(text))
+            return number.load(Digits(text).restore(jsonio.loads(text)))
         except DecodeError:
             raise Mismatch(f"expected {number.expected} as the key") from None
 
@@ -118,6 +126,8 @@ def record(
 ) -> TypedSchema:
     """An object with known properties, loaded as a dict or passed to `construct` as keywords."""
     by_name = {prop.name: prop for prop in properties}
+    if len(by_name) < len(properties):
+        raise Unsupported("an alias gives two properties the same name")
     schema = {
         "type": "object",
         "properties": {prop.name: prop.typed.schema for prop in properties},
@@ -136,7 +146,10 @@ def record(
         missing = [prop.name for prop in properties if prop.required and prop.name not in value]
         problems += [("", f"the required property {show(name)} is missing") for name in missing]
         items = load_all(((name, by_name[name].typed, given[name]) for name in given), problems)
-        keywords = dict(zip(given, items, strict=True))
+        keywords = {by_name[n].keyword or n: item for n, item in zip(given, items, strict=True)}
+        for prop in properties:
+            if prop.default and prop.name not in given:
+                keywords[prop.keyword or prop.name] = prop.default(keywords)
         try:
             return construct(**keywords) if construct else keywords
         except (ValueError, ToolError) as error:  # The class's own validators.

@@ -13,7 +13,9 @@ from typing import Any
 from attrs import evolve
 
 from toolwire.core.plain import to_plain
+from toolwire.runtime.digits import rounded
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.derive import pydantic_fields
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, show
 
@@ -70,19 +72,16 @@ def flatten(metadata: Iterable[Any]) -> Iterator[Any]:
             yield from flatten(marker)
         else:
             yield marker
-            if is_pydantic_field(marker):
+            if pydantic_fields.is_field(marker):
                 yield from flatten(marker.metadata)
-
-
-def is_pydantic_field(value: object) -> bool:
-    """Whether this is what `pydantic.Field` returns."""
-    return type(value).__name__ == "FieldInfo" and type(value).__module__.startswith("pydantic")
 
 
 def needs_pydantic(marker: object) -> bool:
     """Whether the marker asks for something that only pydantic can do, such as a validator."""
     if type(marker).__name__ == "_PydanticGeneralMetadata":
         return any(name not in _RULES for name, value in vars(marker).items() if value is not None)
+    if pydantic_fields.is_field(marker):
+        return getattr(marker, "discriminator", None) is not None
     return hasattr(marker, "__get_pydantic_core_schema__")
 
 
@@ -102,6 +101,10 @@ def annotate(typed: TypedSchema, markers: Iterable[Any]) -> TypedSchema:
             notes.append(sentence)
         elif text := _description(marker):
             typed = typed.with_keywords(description=text)
+        if pydantic_fields.is_field(marker) and (
+            added := pydantic_fields.keywords(marker, typed.schema)
+        ):
+            typed = _with_raw_keywords(typed, added)
         for name in _RULES:
             limit = marker if isinstance(marker, re.Pattern) else getattr(marker, name, None)
             if limit is not None and hasattr(marker, name):
@@ -186,7 +189,7 @@ def _with_raw_keywords(typed: TypedSchema, keywords: JsonObject) -> TypedSchema:
 
     def build(value: Any) -> Any:
         loaded = typed.build(value)
-        if problems := validator()(value):
+        if problems := validator()(rounded(value)):
             raise Mismatch([("", problem) for problem in problems])
         return loaded
 

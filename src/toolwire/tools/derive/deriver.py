@@ -13,6 +13,7 @@ import inspect
 import re
 from collections import OrderedDict, abc, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from enum import Enum, Flag
 from types import UnionType
 from typing import (
@@ -40,7 +41,14 @@ from toolwire.core.plain import to_plain
 from toolwire.errors import RequestError
 from toolwire.runtime.codec.fields import fields, is_model
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.tools.derive import annotations, composites, constraints, generated, scalars
+from toolwire.tools.derive import (
+    annotations,
+    composites,
+    constraints,
+    generated,
+    pydantic_fields,
+    scalars,
+)
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.composites import Property
 from toolwire.tools.derive.docstrings import Docs, read_docs
@@ -90,22 +98,30 @@ class Deriver:
 
     def derive_property(self, member: Member, description: str | None) -> Property:
         """A member as a property, with its default and description in the schema."""
-        typed = self.derive(member.annotation)
+        annotation = member.annotation
+        while get_origin(annotation) in _QUALIFIERS:
+            [annotation] = get_args(annotation)
+        settings = pydantic_fields.read_member(member.name, annotation, member.default)
+        typed = self.derive(settings.annotation)
         if description:
-            annotated = (
-                typed.schema.get("description") if _is_annotated(member.annotation) else None
-            )
+            annotated = typed.schema.get("description") if _is_annotated(annotation) else None
             typed = typed.with_keywords(
                 description=f"{description} {annotated}" if annotated else description
             )
-        if member.default is not EMPTY:
-            try:
-                default = to_plain(member.default)
-            except RequestError:
-                return Property(member.name, typed, member.required)  # A sentinel, most likely.
-            if typed.fits(default):
-                typed = typed.with_keywords(default=default)
-        return Property(member.name, typed, member.required)
+        required, default, make = member.required, member.default, None
+        if pydantic_fields.is_field(default):
+            required, default = True, EMPTY
+        if default is EMPTY and (field := settings.default):
+            required, make = False, pydantic_fields.default_maker(field)
+            default = EMPTY if field.default_factory else field.default
+        if settings.validate_default and (make or default is not EMPTY):
+            make = _validated(typed, make or (lambda _: default))
+        if default is not EMPTY:
+            with suppress(RequestError):  # A sentinel, most likely.
+                if typed.fits(plain := to_plain(default)):
+                    typed = typed.with_keywords(default=plain)
+        keyword = member.name if settings.alias else None
+        return Property(settings.alias or member.name, typed, required, keyword, make)
 
     def derive(self, annotation: Any) -> TypedSchema:
         """The typed schema of an annotation. Raises `Unsupported` if it has none."""
@@ -115,6 +131,8 @@ class Deriver:
             return scalars.ANYTHING
         if origin is Annotated:
             markers = list(constraints.flatten(arguments[1:]))
+            for field in filter(pydantic_fields.is_field, markers):
+                pydantic_fields.refuse_member_settings(field)
             if any(map(constraints.needs_pydantic, markers)):
                 return self._pydantic(annotation)
             return constraints.annotate(self.derive(arguments[0]), markers)
@@ -209,6 +227,8 @@ class Deriver:
             member = member._replace(annotation=annotations.substitute(member.annotation, bound))
             try:
                 properties.append(self.derive_property(member, docs.fields.get(member.name)))
+                if properties[-1].keyword:
+                    raise Unsupported("an alias needs a pydantic model or a function's parameter")
             except Unsupported as error:
                 raise Unsupported(f"in {cls.__name__}.{member.name}, {error}") from None
         typed = composites.record(properties, None if is_typeddict(cls) else cls)
@@ -254,6 +274,11 @@ class Deriver:
             lambda value: cell[0].build(value),
             lambda value: cell[0].distance(value),
         )
+
+
+def _validated(typed: TypedSchema, make: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`make`, with its default checked and converted as if the model had written it."""
+    return lambda others: typed.load(to_plain(make(others)))
 
 
 def _is_annotated(annotation: Any) -> bool:

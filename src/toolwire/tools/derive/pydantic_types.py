@@ -10,12 +10,15 @@ from pydantic.json_schema import GenerateJsonSchema
 from toolwire import strict
 from toolwire.errors import SchemaError
 from toolwire.runtime import jsonio
+from toolwire.runtime.digits import Number, text_of
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.schema.drafts import upgrade
 from toolwire.strict.schema.syntax import malformed, plain_copy, types_of, walk
 from toolwire.tools.derive.annotations import Unsupported
-from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema
+from toolwire.tools.derive.scalars import exact_integer
+from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, show
 
+_DECIMAL = "toolwire-decimal"
 _JSON_TYPES = {
     dict: {"object"},
     list: {"array"},
@@ -23,6 +26,7 @@ _JSON_TYPES = {
     bool: {"boolean"},
     int: {"integer", "number"},
     float: {"integer", "number"},
+    Number: {"integer", "number"},
     type(None): {"null"},
 }
 
@@ -52,6 +56,13 @@ class _Generator(GenerateJsonSchema):
         return written
 
 
+class _DecimalMarker(_Generator):
+    """Gives a `Decimal` a format of its own, so that it can be told from a float or a string."""
+
+    def decimal_schema(self, schema: Any) -> JsonObject:
+        return {"type": "number", "format": _DECIMAL}
+
+
 def from_pydantic(annotation: Any, definitions: JsonObject) -> TypedSchema:
     """The typed schema of `annotation`. Its `$defs` are added to `definitions`."""
     try:
@@ -70,15 +81,16 @@ def from_pydantic(annotation: Any, definitions: JsonObject) -> TypedSchema:
         else dict(full_schema)
     )
     definitions.update({name + suffix: each for name, each in schema.pop("$defs", {}).items()})
+    marked = adapter.json_schema(schema_generator=_DecimalMarker)
     validator = cache(lambda: strict.validator(full_schema))
 
     def build(value: Any) -> Any:
-        value = _without_nulls(value, [full_schema], local_definitions)
+        definitions = marked.get("$defs", {})
         # Validate against the schema first, because pydantic would coerce "1" to an integer.
-        if problems := validator()(value):
+        if problems := validator()(_prepared(value, [full_schema], local_definitions)):
             raise Mismatch([("", problem) for problem in problems])
         try:
-            return adapter.validate_json(jsonio.dumps(value))
+            return adapter.validate_json(jsonio.dumps(_prepared(value, [marked], definitions)))
         except ValidationError as error:
             found = [("".join(f"/{key}" for key in e["loc"]), e["msg"]) for e in error.errors()]
             raise Mismatch(found) from None
@@ -112,20 +124,52 @@ def _admits(schemas: list[Any], value: Any, definitions: JsonObject) -> bool:
     return any(not isinstance(kind, str) or kind in kinds for kind in types)
 
 
-def _without_nulls(value: Any, schemas: list[Any], definitions: JsonObject) -> Any:
-    """Remove nulls from optional properties that are not nullable: they mean "omitted"."""
+def _number(number: float, branches: list[JsonObject]) -> float | str:
+    """A form in which pydantic reads every digit: text for a `Decimal`, an int for an `int`."""
+    types = {kind for each in branches if each.get("format") != _DECIMAL for kind in types_of(each)}
+    if "number" in types:
+        return float(number)
+    text = text_of(number)
+    if any(branch.get("format") == _DECIMAL for branch in branches):
+        # As text, it could be taken for a union's string. So only if digits would be lost.
+        return text if "string" not in types or text != repr(float(number)) else float(number)
+    if "integer" not in types:
+        return float(number)
+    if (whole := exact_integer(number)) is None and not number % 1:
+        raise Mismatch(f"expected an integer, got {show(number)}")
+    return float(number) if whole is None else whole
+
+
+def _prepared(value: Any, schemas: list[Any], definitions: JsonObject) -> Any:
+    """The value with exact numbers, and without the nulls that stand for omitted properties."""
+    if isinstance(value, float):
+        return _number(value, list(_branches(schemas, definitions)))
     if not isinstance(value, dict | list):
         return value
     branches = list({id(each): each for each in _branches(schemas, definitions)}.values())
     if isinstance(value, list):
-        items = [s for each in branches for s in (each.get("items"), *each.get("prefixItems", ()))]
-        return [_without_nulls(item, items, definitions) for item in value]
+        return [
+            _prepared(item, [_item(each, index) for each in branches], definitions)
+            for index, item in enumerate(value)
+        ]
     kept = {}
     for name, item in value.items():
         owners = [each for each in branches if name in each.get("properties", ())]
         children = [each["properties"][name] for each in owners]
         optional = any(name not in each.get("required", ()) for each in owners)
         if item is not None or not optional or _admits(children, None, definitions):
-            children = children or [each.get("additionalProperties") for each in branches]
-            kept[name] = _without_nulls(item, children, definitions)
+            children = children or [
+                child
+                for each in branches
+                for child in (
+                    each.get("additionalProperties"),
+                    *each.get("patternProperties", {}).values(),
+                )
+            ]
+            kept[name] = _prepared(item, children, definitions)
     return kept
+
+
+def _item(schema: JsonObject, index: int) -> Any:
+    positions = schema.get("prefixItems", ())
+    return positions[index] if index < len(positions) else schema.get("items")

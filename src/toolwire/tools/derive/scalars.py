@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolwire.core.plain import to_plain
 from toolwire.errors import RequestError
+from toolwire.runtime.digits import rounded, text_of
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, show
+
+if TYPE_CHECKING:
+    from decimal import Decimal
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _NUMBER = r"(\d+(?:\.\d+)?)"
@@ -17,6 +22,7 @@ _DURATION = (
     rf"(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?"
 )
 _MAX_CHOICES_LENGTH = 500  # Characters of an enum's values to quote in an error message.
+_MAX_EXPONENT = 4300  # Exact arithmetic on a number such as 1e-999999999 would never end.
 _DECIMAL = r"^-?[0-9]+(\.[0-9]+)?$"
 
 
@@ -26,7 +32,28 @@ def _is_number(value: Any) -> bool:
 
 def _is_integer(value: Any) -> bool:
     # JSON has one kind of number, and JSON Schema counts 2.0 as an integer.
-    return _is_number(value) and value % 1 == 0
+    if not _is_number(value) or value % 1:
+        return False
+    return isinstance(value, int) or exact_integer(value) is not None
+
+
+def exact_integer(number: float) -> int | None:
+    """The integer that the model wrote, even as `1e30`. `None` if it wrote a fraction."""
+    if isinstance(number, int):
+        return number
+    with suppress(ValueError, ArithmeticError):
+        if (exact := _exact(number)) == int(exact):
+            return int(exact)
+    return None
+
+
+def _exact(number: float | str) -> "Decimal":
+    from decimal import Decimal
+
+    exact = Decimal(number if isinstance(number, str) else text_of(number))
+    if abs(exact.adjusted()) > _MAX_EXPONENT:
+        raise ValueError(number)
+    return exact
 
 
 def _is_string(value: Any) -> bool:
@@ -63,13 +90,13 @@ def _duration(text: str) -> timedelta:
     return -span if match[1] else span
 
 
-ANYTHING = TypedSchema({}, "any value", lambda value: True)
+ANYTHING = TypedSchema({}, "any value", lambda value: True, rounded)
 _NULL = TypedSchema({"type": "null"}, "null", lambda value: value is None)
 _SCALARS: dict[object, TypedSchema] = {
     type(None): _NULL,
     str: TypedSchema({"type": "string"}, "a string", _is_string),
     bool: TypedSchema({"type": "boolean"}, "true or false", lambda value: isinstance(value, bool)),
-    int: TypedSchema({"type": "integer"}, "an integer", _is_integer, int),
+    int: TypedSchema({"type": "integer"}, "an integer", _is_integer, exact_integer),
     float: TypedSchema(
         {"type": "number"}, "a number", _is_number, _parsing(float, "a smaller number")
     ),
@@ -91,16 +118,16 @@ def scalar(cls: type) -> TypedSchema | None:
         case "pathlib", _:
             return _text(cls, "a path")
         case "decimal", "Decimal":
-            return _decimal(cls)
+            return _decimal()
     return _SCALARS.get(cls)
 
 
-def _decimal(cls: type) -> TypedSchema:
+def _decimal() -> TypedSchema:
     return TypedSchema(
         {"anyOf": [{"type": "number"}, {"type": "string", "pattern": _DECIMAL}]},
         "a decimal number",
         lambda value: _is_number(value) or (_is_string(value) and bool(re.match(_DECIMAL, value))),
-        lambda value: cls(str(value)),
+        _parsing(_exact, "a decimal number of ordinary size"),
     )
 
 

@@ -14,7 +14,7 @@ from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.context import ToolContext
 from toolwire.tools.derive import composites
 from toolwire.tools.derive.annotations import Unsupported, evaluate, stands_for
-from toolwire.tools.derive.constraints import is_pydantic_field
+from toolwire.tools.derive.arguments import describe
 from toolwire.tools.derive.deriver import EMPTY, Deriver, Member
 from toolwire.tools.derive.docstrings import read_docs
 from toolwire.tools.derive.typed_schema import TypedSchema
@@ -28,6 +28,7 @@ class Signature:
         parameters: The function's parameters, except `self` and keywords fixed by a `partial`.
         contexts: The names of those that take a `ToolContext`.
         unbound: The function is a method, and still needs its instance.
+        aliases: The property of each parameter that has another name in the schema.
     """
 
     description: str | None
@@ -36,20 +37,28 @@ class Signature:
     parameters: tuple[Parameter, ...]
     contexts: frozenset[str]
     unbound: bool
+    aliases: dict[str, str]
 
     def bind(
-        self, function: Callable[..., Any], arguments: JsonObject, context: ToolContext
+        self, function: Callable[..., Any], loaded: dict[str, Any], context: ToolContext
     ) -> Callable[[], Any]:
-        """Load the arguments and bind them to the function, or raise `Mismatch`."""
-        keywords = self.typed.load(arguments) | dict.fromkeys(self.contexts, context)
-        positional = []
-        for parameter in self.parameters:
-            name, default = parameter.name, parameter.default
-            if name not in keywords and is_pydantic_field(default):
-                keywords[name] = default.get_default(call_default_factory=True)
-            if parameter.kind is Parameter.POSITIONAL_ONLY:
-                positional.append(keywords.pop(name, default))
+        """Bind the function to arguments that `typed` has loaded."""
+        keywords = loaded | dict.fromkeys(self.contexts, context)
+        positional = [
+            keywords.pop(parameter.name, parameter.default)
+            for parameter in self.parameters
+            if parameter.kind is Parameter.POSITIONAL_ONLY
+        ]
         return partial(function, *positional, **keywords)
+
+    def describe(self, loaded: dict[str, Any], written: JsonObject) -> JsonObject:
+        """What the function gets, as JSON: the loaded arguments, and its defaults."""
+        values = {
+            self.aliases.get(each.name, each.name): loaded.get(each.name, each.default)
+            for each in self.parameters
+            if each.name not in self.contexts
+        }
+        return dict(describe(values, written))
 
 
 def read_signature(function: Callable[..., Any], tool: str) -> Signature:
@@ -75,9 +84,15 @@ def read_signature(function: Callable[..., Any], tool: str) -> Signature:
         except Unsupported as error:
             message = f"Tool {tool!r}, parameter {parameter.name!r}: {error}."
             raise ToolDefinitionError(message) from None
-    typed = composites.record(properties)
+    try:
+        typed = composites.record(properties)
+    except Unsupported as error:
+        raise ToolDefinitionError(f"Tool {tool!r}: {error}.") from None
     schema = deriver.document(typed)
-    return Signature(docs.description, schema, typed, (*parameters,), frozenset(contexts), unbound)
+    aliases = {each.keyword: each.name for each in properties if each.keyword}
+    return Signature(
+        docs.description, schema, typed, (*parameters,), frozenset(contexts), unbound, aliases
+    )
 
 
 def source_of(function: Callable[..., Any]) -> Any:
@@ -119,10 +134,6 @@ def _member(parameter: Parameter, source: Any) -> Member | None:
         raise
     if _is_context(annotation):
         return None
-    if is_pydantic_field(default):
-        fixed = not default.is_required() and default.default_factory is None
-        value = default.default if fixed else EMPTY
-        return Member(parameter.name, Annotated[annotation, default], default.is_required(), value)
     return Member(parameter.name, annotation, default is EMPTY, default)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import jsonpointer
 from attrs import evolve, frozen
 
-from toolwire.runtime import jsonio
+from toolwire.runtime import digits
 from toolwire.runtime.jsonio import JsonObject
 
 _MAX_PROBLEMS = 10
@@ -76,5 +76,5 @@ def load_all(
 
 def show(value: Any, limit: int = 80) -> str:
     """A value as JSON, truncated for use in a message."""
-    text = jsonio.dumps(value).decode()
+    text = digits.write(value)
     return text if len(text) <= limit else f"{text[:limit]}..."
