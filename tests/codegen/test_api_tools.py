@@ -87,6 +87,17 @@ async def test_a_call_has_the_clients_key_and_its_result_does_not(make_tools, se
     assert KEY not in result.text
 
 
+@pytest.mark.parametrize("login", [{"username": "ada", "password": KEY}, {"username": KEY}])
+@pytest.mark.parametrize("status", [200, 403])
+async def test_an_echoed_password_is_hidden(tmp_path, server, login, status):
+    schemes = {"securitySchemes": {"basic": {"type": "http", "scheme": "basic"}}}
+    package = built(tmp_path, document(paths={"/": {"get": {}}}, components=schemes), "--tools")
+    server.reply({"message": f"seen {KEY}"}, status)
+    async with package.Client(server.url, **login) as api:
+        result = await dispatch(tools_of(package).make_tools(api), ToolCall("1", "get", {}))
+    assert "seen [redacted]" in result.text and KEY not in result.text
+
+
 async def test_a_whole_number_is_sent_as_an_integer(tmp_path, server):
     ids = parameter("ids", "query", type="array", items={"type": "integer"})
     body = content(obj(count={"type": "integer"}, size={"type": "number"}))

@@ -200,7 +200,7 @@ class Exchange:
         request = await build_request(
             call, options, base_url, headers | client._headers, credentials, stream=self.stream
         )
-        secrets = [parameter.value for parameter in credentials.parameters]
+        secrets = credentials.secrets
 
         def on_success(reply: HttpReply) -> Awaitable[T]:
             reply.secrets += secrets

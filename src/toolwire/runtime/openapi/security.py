@@ -27,10 +27,15 @@ class Scheme:
 
 @frozen(repr=False)
 class CallCredentials:
-    """The credentials for one call."""
+    """The credentials for one call.
+
+    Attributes:
+        secrets: Those that a server may echo and the transport cannot find in the headers.
+    """
 
     headers: list[HeaderAuth] = field(factory=list)
     parameters: list[Parameter] = field(factory=list)
+    secrets: list[str] = field(factory=list)
 
     @property
     def auth(self) -> Auth:
@@ -86,10 +91,10 @@ class Credentials:
                 case "basic":
                     user, _, password = (await reveal(secret)).partition(":")
                     resolved.headers.append(basic_auth(user, password))
+                    resolved.secrets.append(password or user)  # Some APIs take a key as the user.
                 case location:
-                    resolved.parameters.append(
-                        Parameter(location, scheme.name, await reveal(secret))
-                    )
+                    resolved.secrets.append(key := await reveal(secret))
+                    resolved.parameters.append(Parameter(location, scheme.name, key))
         return resolved
 
     def _choose(self, alternatives: Sequence[Sequence[str]]) -> dict[str, Secret]:
