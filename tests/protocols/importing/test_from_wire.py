@@ -472,3 +472,21 @@ def test_any_damage_is_read_or_refused_with_a_request_error(protocol):
                 refused += 1
         container[key] = original
     assert refused > 100
+
+
+@pytest.mark.parametrize(
+    ("protocol", "setting"),
+    [
+        ("responses", {"tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": []}}),
+        ("responses", {"max_tool_calls": 1}),
+        ("responses", {"text": {"format": {"type": "json_object"}}}),
+        ("responses", {"conversation": "conv_1"}),
+        ("chat", {"response_format": {"type": "json_object"}}),
+    ],
+)
+def test_a_setting_that_binds_the_model_is_never_left_out(again, protocol, setting):
+    key = "input" if protocol == "responses" else "messages"
+    body = {key: [{"role": "user", "content": "Hi"}], **setting}
+    assert setting.items() <= again(protocol, body).body.items()
+    with pytest.raises(RequestError, match="cannot be sent over messages"):
+        again(protocol, body, to="messages")

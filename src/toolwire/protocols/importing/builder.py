@@ -15,6 +15,7 @@ from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.encoding.replay import ANY_PROVIDER, BLOCK, FIELDS
 from toolwire.protocols.importing import plain
+from toolwire.protocols.importing.calls import OpenCalls, refuse_calls_in
 from toolwire.protocols.importing.kept import KeptSettings
 from toolwire.protocols.target import Target
 from toolwire.runtime import WireModel, structure
@@ -53,8 +54,7 @@ class Builder:
         self._turns: list[tuple[Role, list[Part]]] = []
         self._target = Target(provider or ANY_PROVIDER, protocol, "")
         self._warnings: dict[str, None] = {}
-        self._unanswered: dict[str, str] = {}  # The names of the open calls, by id.
-        self._names: dict[str, str] = {}
+        self._calls = OpenCalls()
         self._replies = 0
 
     @contextmanager
@@ -72,6 +72,7 @@ class Builder:
 
     def request(self) -> Request[Any]:
         """The finished request."""
+        self._calls.close()
         rest = {key: value for key, value in self.body.items() if key not in _OF_THE_CALL}
         return Request(
             [Message(role, parts) for role, parts in self._turns],
@@ -165,6 +166,11 @@ class Builder:
             if value:
                 self.warn(f"The field {name!r} of {of} was left out of the import.")
 
+    def leave_out_of_message(self, fields: JsonObject) -> None:
+        """As `leave_out`, but a call or a result among the fields is an error."""
+        refuse_calls_in(fields)
+        self.leave_out(fields, "a message")
+
     def check_protocol(self, *marks: object) -> None:
         """Refuse a role, type or field that shows the JSON to be of another protocol."""
         for protocol, known in _MARKS.items():
@@ -187,6 +193,7 @@ class Builder:
         if not isinstance(kind := block.get("type"), str):
             raise RequestError("a piece of content has no type.")
         self.check_protocol(kind)
+        refuse_calls_in(block)
         text = "\n".join([f"[{kind}]", *_descriptions(block)])
         return Text(text, replay=self.replay({BLOCK: block}))
 
@@ -207,11 +214,10 @@ class Builder:
         if not (join and self._turns and self._turns[-1][0] == role):
             self._turns.append((role, []))
             if role != "tool":
-                self._unanswered.clear()
-        self._turns[-1][1].extend(added)
-        for part in added:
-            if isinstance(part, ToolCall):
-                self._names[part.id] = self._unanswered[part.id] = part.name
+                self._calls.close()
+        self._turns[-1][1].extend(
+            self._calls.add(part) if isinstance(part, ToolCall) else part for part in added
+        )
 
     @property
     def ends_with_text(self) -> bool:
@@ -220,7 +226,7 @@ class Builder:
 
     def has_call(self, call_id: str) -> bool:
         """Whether a call with this id has been added."""
-        return call_id in self._names
+        return call_id in self._calls.names
 
     def decode(self, protocol: WireProtocol, reply: JsonObject) -> tuple[Part, ...]:
         """The parts that `reply` would have had, had it come from the provider just now."""
@@ -233,13 +239,8 @@ class Builder:
     def add_result(
         self, call_id: str | None, content: Iterable[Content], name: str | None = None, **flags: Any
     ) -> None:
-        """Add a tool's result. One without an id answers the first open call of that name."""
-        if not call_id:
-            open_calls = (id for id, called in self._unanswered.items() if name in (None, called))
-            if (call_id := next(open_calls, None)) is None:
-                raise RequestError("a tool's result has no call id, and follows no open call.")
-        self._unanswered.pop(call_id, None)
-        name = self._names.get(call_id) or name or "unknown"
+        """Add a tool's result, paired with its call."""
+        call_id, name = self._calls.answer(call_id, name)
         self.add("tool", [ToolResult(call_id, name, tuple(content), **flags)], join=True)
 
 

@@ -7,6 +7,14 @@ from toolwire.core.parts import CacheHint, Content, File, Image, Part, Text, dec
 from toolwire.errors import RequestError
 from toolwire.protocols.chat import CHAT
 from toolwire.protocols.importing.builder import Builder
+from toolwire.protocols.importing.calls import (
+    CALL_ID,
+    NAME,
+    refuse_calls_in,
+    respelled,
+    take,
+    take_text,
+)
 from toolwire.protocols.importing.common import (
     inline_file,
     output_of,
@@ -65,6 +73,10 @@ def _message(builder: Builder, data: JsonObject) -> None:
     blocks = [] if isinstance(content, str) else array(content, "content")
     blocks = [present(block, *_PART_MEMBERS) for block in blocks]
     builder.check_protocol(data.get("type"), *(block.get("type") for block in blocks))
+    if data.get("role") in ("tool", "function"):
+        _result(builder, data, content, blocks)
+        return
+    _respell_calls(data)
     message = structure(data, wire.Message)
     if message.role == "assistant":
         builder.add("assistant", _assistant(builder, data, content, blocks))
@@ -76,16 +88,51 @@ def _message(builder: Builder, data: JsonObject) -> None:
             parts = builder.without_kept(parts, f"a {message.role} message")
         if message.role == "user" or only_text:
             builder.add("system" if only_text else "user", parts)
-        elif message.role in ("tool", "function"):
-            builder.add_result(message.tool_call_id or None, parts, message.extra.pop("name", None))
         else:
             raise RequestError(f"there is no role {data.get('role')!r}.")
-    builder.leave_out(message.extra, "a message")
+        refuse_calls_in(data)
+    builder.leave_out_of_message(message.extra)
+
+
+def _respell_calls(message: JsonObject) -> None:
+    calls = array(take(message, ("tool_calls", "toolCalls")), "tool_calls")
+    if legacy := message.pop("function_call", None):
+        calls = calls or [{"function": legacy}]
+    if calls:
+        message["tool_calls"] = [_call(present(call, "function")) for call in calls]
+
+
+def _call(call: JsonObject) -> JsonObject:
+    function = call.pop("function", {})
+    if isinstance(function, str):  # Inspect's calls have the name here.
+        function = {"name": function}
+    if isinstance(custom := call.get("custom"), dict) and custom.get("name"):
+        return call | {"function": function}
+    call.pop("custom", None)
+    flat = respelled(call | present(function), "id", "arguments")
+    function = {key: flat.pop(key) for key in ("name", "arguments") if key in flat}
+    return flat | {"type": "function", "function": function}
+
+
+def _result(builder: Builder, data: JsonObject, content: object, blocks: list[JsonObject]) -> None:
+    del data["role"]
+    call_id, name = take_text(data, CALL_ID), take_text(data, NAME)
+    if not call_id and builder.has_call(str(data.get("id"))):
+        call_id = str(data.pop("id"))
+    if content is None and any(data.values()):
+        raise RequestError(f"a tool's result has no 'content', only: {', '.join(data)}.")
+    is_error = data.pop("is_error", None) is True or data.pop("status", None) == "error"
+    parts = [_part(builder, block, only_text=False) for block in blocks]
+    parts += [Text(content)] if isinstance(content, str) else []
+    builder.leave_out_of_message(data)
+    parts = builder.without_kept(parts, "a tool message")
+    builder.add_result(call_id, parts, name, is_error=is_error)
 
 
 def _assistant(
     builder: Builder, data: JsonObject, content: object, blocks: list[JsonObject]
 ) -> list[Part]:
+    refuse_calls_in(blocks)
     said = [block for block in blocks if block.get("type") != "refusal"]
     message = data | {"content": content if isinstance(content, str) else said}
     if refusals := [str(b.get("refusal", "")) for b in blocks if b.get("type") == "refusal"]:

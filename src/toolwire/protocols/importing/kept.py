@@ -5,12 +5,14 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from toolwire.core.request import Request
-from toolwire.errors import DecodeError
+from toolwire.errors import DecodeError, RequestError
 from toolwire.protocols.base import WireProtocol
 from toolwire.runtime import WireModel, structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
 
 _WIRE = "toolwire.wire."  # Another protocol's options are a mistake, and stay an error.
+# Without these, the model could do what was forbidden, or would lack part of the conversation.
+_BINDING = ("tool_choice", "max_tool_calls", "conversation", "prompt")
 
 
 @frozen
@@ -34,6 +36,12 @@ def resolve_settings(request: Request[Any], protocol: WireProtocol) -> Request[A
     if not isinstance(kept, KeptSettings):
         return request
     if kept.protocol != protocol.name:
+        if name := _binding_setting(kept.settings):
+            raise RequestError(
+                f"The setting {name!r}, imported from {kept.protocol}, cannot be sent over "
+                f"{protocol.name}. Express it with the request's tools, messages or output, and "
+                "remove it with evolve(request, options=None)."
+            )
         warning = (
             f"Settings imported from {kept.protocol} were left out: {', '.join(kept.settings)}."
         )
@@ -43,6 +51,17 @@ def resolve_settings(request: Request[Any], protocol: WireProtocol) -> Request[A
     options = structure(declared, protocol.options_type)
     options.extra |= {key: value for key, value in kept.settings.items() if key not in declared}
     return evolve(request, options=options)
+
+
+def _binding_setting(settings: JsonObject) -> str | None:
+    """The name of a setting that cannot be left out without changing what the request means."""
+    text = settings.get("text")
+    formats = {
+        "response_format": settings.get("response_format"),
+        "text.format": text.get("format") if isinstance(text, dict) else None,
+    }
+    shaping = [name for name, shape in formats.items() if shape and shape != {"type": "text"}]
+    return next((name for name in _BINDING if name in settings), shaping[0] if shaping else None)
 
 
 def _fits(data: JsonObject, model: type[WireModel]) -> bool:

@@ -7,8 +7,9 @@ from toolwire.core.messages import Role
 from toolwire.core.parts import CacheHint, Content, File, Image, Part, Text, decode_base64
 from toolwire.errors import RequestError
 from toolwire.protocols.importing.builder import Builder
+from toolwire.protocols.importing.calls import CALL_ID, NAME, refuse_calls_in, respelled, take_text
 from toolwire.protocols.importing.common import tool_settings
-from toolwire.protocols.importing.plain import array, present
+from toolwire.protocols.importing.plain import array, parse, present
 from toolwire.protocols.messages import MESSAGES
 from toolwire.protocols.toolsets.native import SEARCH_TOOLS
 from toolwire.runtime import UNSET, structure, unstructure
@@ -60,7 +61,7 @@ def _message(builder: Builder, data: JsonObject) -> None:
     blocks = _blocks(data.get("content"))
     message = structure(data | {"content": []}, wire.InputMessage)
     is_reply = data.get("type") == "message"  # A whole reply, with its id and usage.
-    builder.leave_out({} if is_reply else message.extra, "a message")
+    builder.leave_out_of_message({} if is_reply else message.extra)
     if message.role == "assistant":
         builder.add("assistant", [p for block in blocks for p in _assistant(builder, block)])
     elif message.role in ("user", "system"):
@@ -81,6 +82,12 @@ def _assistant(builder: Builder, raw: JsonObject) -> list[Part]:
     if "type" not in block:
         raise RequestError("a piece of content has no type.")
     builder.check_protocol(block["type"])
+    if block["type"] == "tool_use":
+        block = respelled(block, "id", "input")
+        if isinstance(arguments := block.get("input"), str):
+            block["input"] = parse(arguments or "{}")
+    else:
+        refuse_calls_in({"type": block["type"]})
     reply = {"content": [block if block["type"] in _DECODED else raw], "stop_reason": "end_turn"}
     parts = builder.decode(MESSAGES, reply)
     hint = _cache_hint(structure(block, wire.TextBlock)) if block["type"] == "text" else None
@@ -90,10 +97,13 @@ def _assistant(builder: Builder, raw: JsonObject) -> list[Part]:
 def _result(builder: Builder, raw: JsonObject) -> None:
     block = present(raw, *_BLOCK_MEMBERS)
     content = [_part(builder, inner) for inner in _blocks(block.pop("content", None))]
-    result = structure(block, wire.ToolResultBlock)
+    call_id, name = take_text(block, CALL_ID), take_text(block, NAME)
+    result = structure(block | {"tool_use_id": call_id or ""}, wire.ToolResultBlock)
+    if raw.get("content") is None and any(result.extra.values()):
+        raise RequestError(f"a tool's result has no 'content', only: {', '.join(result.extra)}.")
     builder.leave_out(result.extra, "a tool result")
     builder.add_result(
-        result.tool_use_id, content, is_error=bool(result.is_error), cache=_cache_hint(result)
+        call_id, content, name, is_error=bool(result.is_error), cache=_cache_hint(result)
     )
 
 

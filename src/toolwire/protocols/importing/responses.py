@@ -16,6 +16,7 @@ from toolwire.core.definitions import (
 from toolwire.core.parts import CacheHint, Content, File, HostedItem, Image, Text
 from toolwire.errors import RequestError
 from toolwire.protocols.importing.builder import Builder
+from toolwire.protocols.importing.calls import refuse_calls_in, respelled
 from toolwire.protocols.importing.common import (
     inline_file,
     output_of,
@@ -80,9 +81,12 @@ def _item(builder: Builder, raw: JsonObject, hosted: set[str]) -> None:
     elif kind in _RESULTS and _answers_a_tool(builder, item, hosted):
         _result(builder, item)
     elif kind in _DECODED:
+        if kind != "reasoning":
+            item = respelled(item, "call_id", "arguments" if kind == "function_call" else "input")
         builder.add("assistant", builder.decode(RESPONSES, {"output": [item]}), join=True)
     elif kind or "id" in item:  # A reference to a stored item needs no type.
         kind = str(kind or _REFERENCE)
+        refuse_calls_in({"type": kind})
         hosted.add(_REFERENCE if kind == _REFERENCE else str(item.get("call_id")))
         builder.add("assistant", [HostedItem(kind, builder.replay(raw))], join=True)
     else:
@@ -100,7 +104,7 @@ def _answers_a_tool(builder: Builder, output: JsonObject, hosted: set[str]) -> b
 def _message(builder: Builder, item: JsonObject) -> None:
     blocks = item.get("content")
     message = structure(item | {"content": ""}, wire.InputMessage)
-    builder.leave_out(_meaningful(message.extra), "a message")
+    builder.leave_out_of_message(_meaningful(message.extra))
     if message.role == "user":
         builder.add("user", _content(builder, blocks))
     elif message.role in ("system", "developer"):
@@ -121,7 +125,8 @@ def _assistant(builder: Builder, item: JsonObject) -> None:
             builder.check_protocol(block.get("type"))
             (said if block.get("type") == "refusal" else others).append(block)
     item = item | {"type": "message", "content": said}
-    builder.leave_out(_meaningful(structure(item, wire.OutputMessage).extra), "a message")
+    refuse_calls_in(others)
+    builder.leave_out_of_message(_meaningful(structure(item, wire.OutputMessage).extra))
     # Texts that are side by side in one message would be sent as one item.
     join = "id" in item or not builder.ends_with_text
     builder.add("assistant", builder.decode(RESPONSES, {"output": [item]}), join=join)
@@ -131,11 +136,13 @@ def _assistant(builder: Builder, item: JsonObject) -> None:
 
 
 def _result(builder: Builder, item: JsonObject) -> None:
+    if "output" not in item:
+        raise RequestError(f"a tool's result has no 'output', only: {', '.join(item)}.")
     result = structure(item | {"output": ""}, wire.CallOutput)
     # The call has these too, and is what they are sent from.
     own = {k: v for k, v in result.extra.items() if k not in ("name", "namespace", "caller")}
     builder.leave_out(_meaningful(own), "a tool's output")
-    builder.add_result(result.call_id, _content(builder, item.get("output")))
+    builder.add_result(result.call_id, _content(builder, item["output"]), item.get("name"))
 
 
 def _meaningful(fields: JsonObject) -> JsonObject:
