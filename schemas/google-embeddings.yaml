@@ -76,6 +76,9 @@ components:
       properties:
         taskType: {type: string}
         outputDimensionality: {type: integer}
+        autoTruncate:
+          description: If false, a text that is too long is refused instead of cut short.
+          type: boolean
 
     Embedding:
       type: object
@@ -114,6 +117,7 @@ components:
         content: {$ref: "#/components/schemas/Content"}
         taskType: {type: string}
         outputDimensionality: {type: integer}
+        embedContentConfig: {$ref: "#/components/schemas/Settings"}
 
     BatchReply:
       type: object

@@ -21,9 +21,41 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/EmbeddingsReply"}
+  /api/embed:
+    post:
+      operationId: embedOnOllama
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/OllamaRequest"}
+      responses:
+        "200":
+          description: The vectors from Ollama's own endpoint, in order.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/OllamaReply"}
 
 components:
   schemas:
+    OllamaRequest:
+      type: object
+      required: [model, input, truncate]
+      properties:
+        model: {type: string}
+        input: {type: array, items: {type: string}}
+        truncate:
+          description: If false, a text that is too long is refused instead of cut short.
+          type: boolean
+        dimensions: {type: integer}
+
+    OllamaReply:
+      type: object
+      required: [embeddings]
+      properties:
+        embeddings: {type: array, items: {type: array, items: {type: number}}}
+        prompt_eval_count: {type: integer}
+
     EmbeddingsRequest:
       type: object
       required: [model, input]

@@ -38,6 +38,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
+from toolwire.terminal import escape_controls
+
 if TYPE_CHECKING:
     from toolwire.core.response import Response, RunResult
 
@@ -51,6 +53,15 @@ class ToolwireError(Exception):
     """The steps and tool results that a failed run had finished."""
     should_retry: bool | None = None
     """Set where it is known, as from `x-should-retry`; otherwise the error's class decides."""
+    side_effect: bool = False
+    """The reply showed that a hosted tool that may write had begun, so do not send it again."""
+
+    def __str__(self) -> str:
+        # The text may quote a server or a model, and tracebacks are printed to terminals.
+        return escape_controls(self._text())
+
+    def _text(self) -> str:
+        return super().__str__()
 
 
 class ConfigurationError(ToolwireError):
@@ -108,7 +119,7 @@ class ProviderError(ToolwireError):
         self.body = body
         """The error's JSON, or its text if it was not JSON."""
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         code = f" {self.code}" if self.code else ""
         request = f" (request {self.request_id})" if self.request_id else ""
         upstream = f": {self.upstream_message}" if self.upstream_message else ""
@@ -194,7 +205,7 @@ class OutputError(ToolwireError):
         super().__init__(message, response)
         self.response = self.partial = response
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         return str(self.args[0])
 
     def __repr__(self) -> str:

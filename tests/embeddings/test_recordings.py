@@ -16,13 +16,15 @@ DIMENSIONS = ("dimensions", "outputDimensionality", "output_dimension", "embeddi
 TASKS = ("taskType", "task_type", "input_type", "embeddingPurpose")
 # Other clients' own choices. `model` and `input` are compared apart, or are in the path.
 OPTIONAL = {"normalize", "truncate", "truncationMode", "encoding_format", "input", "inline_data"}
+OPTIONAL |= {"autoTruncate"}
 
 
 def essentials(node):
     if isinstance(node, list):
         return [kept for item in node if (kept := essentials(item)) != {}]
     if isinstance(node, dict):
-        return {key: essentials(value) for key, value in node.items() if key not in OPTIONAL}
+        kept = {key: essentials(value) for key, value in node.items() if key not in OPTIONAL}
+        return {key: value for key, value in kept.items() if value != {}}
     return node
 
 

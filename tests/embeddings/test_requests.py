@@ -8,6 +8,7 @@ from tests.embeddings.hosts import model_at, numbered, texts_in
 from toolwire import ConfigurationError, RequestError
 from toolwire.profiles import EmbeddingProfile
 from toolwire.providers import Azure, CloudflareGateway, OpenAI
+from toolwire.testing import RawReply
 
 OPENAI = "openai:text-embedding-3-small"
 TITAN = "bedrock:amazon.titan-embed-text-v2:0"
@@ -52,6 +53,20 @@ async def test_no_tokenizer_could_put_a_batch_over_the_token_limit(server, clien
     result = await client.embed(model_at(server, spec), texts, concurrency=1)
     assert [len(texts_in(request.json)) for request in server.requests] == [3, 1, 3]
     assert [vector[0] for vector in result.vectors] == list(range(7))
+
+
+@pytest.mark.parametrize("spec", ["google:m", "vertex:m", "vertex:gemini-embedding-2"])
+async def test_google_is_asked_not_to_cut_a_text(server, client, spec):
+    await client.embed(model_at(server, spec), ["1"])
+    assert b'"autoTruncate":false' in server.requests[0].body
+
+
+async def test_ollama_is_asked_not_to_cut_a_long_text(server, client):
+    server.script(RawReply('{"embeddings": [[1, 2]], "prompt_eval_count": 90}'))
+    result = await client.embed(model_at(server, "ollama:all-minilm"), ["word " * 90])
+    [sent] = server.requests
+    assert (sent.path, sent.json["truncate"]) == ("/api/embed", False)
+    assert (result.vectors, result.usage.input_tokens) == ([[1, 2]], 90)
 
 
 def found(body, key):

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tests.embeddings.hosts import answer, model_at, numbered
-from toolwire import AuthenticationError, Client, DecodeError
+from toolwire import AuthenticationError, Client, ContextOverflowError, DecodeError
 from toolwire.otel import Tracer
 from toolwire.testing import ErrorReply, RawReply, Reset
 
@@ -92,6 +92,9 @@ async def test_cancelling_leaves_no_work_behind(server, client, model):
         (reply([], []), "empty vector"),
         (reply([1], [None]), "embedding"),
         (reply([1], [10**400]), "too large"),
+        (reply([1], [1e39]), "too large"),
+        (reply([1], "AADAfw=="), "NaN"),
+        (reply([1], "AACA/w=="), "infinity"),
         (reply([1], "AAA="), "base64"),
         (reply([1], "é"), "base64"),
         (RawReply("{}"), "data"),
@@ -117,12 +120,12 @@ async def test_items_without_an_index_keep_their_order(server, client, model):
     assert (await client.embed(model, numbered(2))).vectors == [[1], [2]]
 
 
-async def test_a_text_that_was_cut_short_is_named(server, client):
+async def test_a_text_that_was_cut_short_is_an_error(server, client):
     cut = {"embeddings": {"values": [1, 2], "statistics": {"truncated": True}}}
     server.script(answer, RawReply(json.dumps({"predictions": [cut]})))
     model = model_at(server, "vertex:m")
-    result = await client.embed(model, numbered(3), batch_size=1, concurrency=1)
-    assert result.warnings == ("The provider embedded only the start of texts[1].",)
+    with pytest.raises(ContextOverflowError, match=r"texts\[1\] is too long"):
+        await client.embed(model, numbered(3), batch_size=1, concurrency=1)
 
 
 async def test_no_texts_need_no_request_and_a_string_is_one_text(server, client, model):

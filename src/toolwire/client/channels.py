@@ -8,6 +8,7 @@ from attrs import evolve
 
 from toolwire.client.prepare import Plan, extend_url
 from toolwire.client.replies import note_headers
+from toolwire.core.definitions import HostedTool
 from toolwire.errors import ToolwireError, TransportError
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.runtime.transport.auth import HttpRequest
@@ -21,7 +22,8 @@ Channel: TypeAlias = Callable[[Transport, Plan, Reader, Budget], Reads]
 def over_http(transport: Transport, plan: Plan, reader: Reader, budget: Budget) -> Reads:
     """Post the prepared request."""
     request = plan.post()
-    if creates_something(plan):
+    # A connection that seems stale may have carried the request, so a resend must use a retry.
+    if creates_something(plan) or offers_hosted_tools(plan):
         request = evolve(request, repeatable=False)
     if plan.prepared.body.get("background") and plan.draft.stream:
         return resuming(transport, plan, reader, budget, request)
@@ -31,6 +33,12 @@ def over_http(transport: Transport, plan: Plan, reader: Reader, budget: Budget) 
 def creates_something(plan: Plan) -> bool:
     """Whether the call starts a background response, or adds a turn to a stored conversation."""
     return any(plan.prepared.body.get(key) for key in ("background", "conversation"))
+
+
+def offers_hosted_tools(plan: Plan) -> bool:
+    """Whether the provider may run tools of its own while it answers."""
+    hosted = any(isinstance(tool, HostedTool) for tool in plan.draft.request.tools)
+    return hosted or any(key in plan.draft.overrides for key in ("tools", "mcp_servers"))
 
 
 async def exchange(

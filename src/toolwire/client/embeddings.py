@@ -19,7 +19,7 @@ from toolwire.client.tracing import Span
 from toolwire.core.embeddings import Embeddings, Vectors
 from toolwire.core.request import Request
 from toolwire.core.response import Usage
-from toolwire.errors import DecodeError, RequestError, ToolwireError
+from toolwire.errors import ContextOverflowError, DecodeError, RequestError, ToolwireError
 from toolwire.protocols.embeddings import Batch, Embedded
 from toolwire.protocols.operation import Operation
 from toolwire.providers.models import EmbeddingModel
@@ -30,8 +30,6 @@ log = logging.getLogger("toolwire")
 
 # A tokenizer may add this many tokens of its own to a text, to mark its start and end.
 _MARKER_TOKENS = 2
-# How many truncated texts a warning names.
-_MAX_NAMED = 10
 
 
 async def embed(
@@ -128,7 +126,6 @@ class _Result:
         self._asked = dimensions
         self._dimensions = dimensions or 0
         self._values = array("f")
-        self._truncated: list[int] = []
         self._warnings: list[str] = []
 
     def warn(self, warning: str) -> None:
@@ -145,6 +142,11 @@ class _Result:
             except OverflowError:
                 raise DecodeError("The reply has a number too large for a float.") from None
             self._check(reply.vectors, indexes.stop - indexes.start)
+            if reply.truncated:
+                raise ContextOverflowError(
+                    f"texts[{indexes.start + reply.truncated[0]}] is too long: the provider "
+                    "embedded only its start. Split it into shorter texts."
+                )
             return reply
 
         return evolve(operation, parse=parse)
@@ -156,22 +158,19 @@ class _Result:
         for index, vector in enumerate(reply.vectors, start):
             self._values[index * size : (index + 1) * size] = vector
         self.usage += Usage(input_tokens=reply.tokens)
-        self._truncated += [start + position for position in reply.truncated]
 
     def finish(self) -> Embeddings:
-        if cut := sorted(self._truncated):
-            named = ", ".join(f"texts[{index}]" for index in cut[:_MAX_NAMED])
-            more = f" and {len(cut) - _MAX_NAMED} more" if len(cut) > _MAX_NAMED else ""
-            self.warn(f"The provider embedded only the start of {named}{more}.")
         vectors = Vectors(self._values, self._dimensions if self._count else 0)
         return Embeddings(vectors, self.usage, tuple(self._warnings))
 
     def _check(self, vectors: Sequence[Sequence[float]], count: int) -> None:
         if len(vectors) != count:
             raise DecodeError(f"The reply has {len(vectors)} vectors for {count} texts.")
-        for length in map(len, vectors):
-            if not length:
+        for vector in vectors:
+            if not (length := len(vector)):
                 raise DecodeError("The reply has an empty vector.")
+            if not math.isfinite(sum(vector)):  # A sum of float32 values cannot overflow a float.
+                raise DecodeError("A vector has NaN, infinity or a number too large for float32.")
             self._dimensions = self._dimensions or length
             if length != self._dimensions:
                 why = "as asked: the server may ignore dimensions" if self._asked else "like others"

@@ -1,5 +1,6 @@
 """Sends a protocol's `Operation`, with the same retries, limits and errors as a chat call."""
 
+import re
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -26,6 +27,9 @@ from toolwire.runtime.transport.reply import HttpReply
 
 T = TypeVar("T")
 
+# A path that begins with "/../" replaces the last segment of the base URL, such as "/v1".
+_PARENT_SEGMENT = re.compile(r"(?:(?<!/)/[^/]+)?/\.\./")
+
 
 async def perform(
     transport: Transport,
@@ -40,6 +44,7 @@ async def perform(
     """
     provider = model.provider
     url = extend_url(provider.base_url, model.route.prefix + operation.path, operation.query)
+    url = _PARENT_SEGMENT.sub("/", url, count=1) if operation.path.startswith("/../") else url
     body = None if operation.body is None else jsonio.dumps(unstructure(operation.body))
     sources = ({"content-type": "application/json"} if body else {}, operation.headers, headers)
     merged = {name.lower(): value for source in sources for name, value in (source or {}).items()}

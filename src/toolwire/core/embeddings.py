@@ -72,7 +72,7 @@ class Embeddings:
     Attributes:
         vectors: One for each text, in the same order.
         usage: The input tokens of all the requests, where the provider reports them.
-        warnings: Describe settings that were left out, and texts that the provider cut short.
+        warnings: Describe settings that were left out.
     """
 
     vectors: Vectors

@@ -14,6 +14,7 @@ class BatchItem(WireModel):
     content: Content
     task_type: str | Unset = wire("taskType", default=UNSET)
     output_dimensionality: int | Unset = wire("outputDimensionality", default=UNSET)
+    embed_content_config: Settings | Unset = wire("embedContentConfig", default=UNSET)
 
 
 @model
@@ -71,6 +72,8 @@ class Prediction(WireModel):
 class Settings(WireModel):
     task_type: str | Unset = wire("taskType", default=UNSET)
     output_dimensionality: int | Unset = wire("outputDimensionality", default=UNSET)
+    auto_truncate: bool | Unset = wire("autoTruncate", default=UNSET)
+    """If false, a text that is too long is refused instead of cut short."""
 
 
 @model

@@ -34,6 +34,21 @@ class EmbeddingsRequest(WireModel):
 
 
 @model
+class OllamaReply(WireModel):
+    embeddings: list[list[float]]
+    prompt_eval_count: int | Unset = UNSET
+
+
+@model
+class OllamaRequest(WireModel):
+    model: str
+    input: list[str]
+    truncate: bool
+    """If false, a text that is too long is refused instead of cut short."""
+    dimensions: int | Unset = UNSET
+
+
+@model
 class Usage(WireModel):
     prompt_tokens: int | Unset | None = UNSET
     total_tokens: int | Unset | None = UNSET

@@ -19,7 +19,10 @@ from toolwire import (
     TransportError,
 )
 from toolwire.providers import OpenAI
+from toolwire.runtime.transport.connections import is_loopback
 from toolwire.testing import RawReply, ScriptedServer
+
+REMOTE = "model.test"
 
 
 def at(url):
@@ -71,7 +74,7 @@ def authority():
 @pytest.fixture
 async def secure(authority):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.issue_cert("127.0.0.1", REMOTE).configure_cert(context)
     async with ScriptedServer(default="Hello", ssl=context) as server:
         yield server
 
@@ -92,18 +95,42 @@ async def test_a_private_authority_by_argument_or_variable(secure, authority, mo
             assert (await client.generate(secure.model(), "Hi")).text == "Hello"
 
 
-async def test_proxy_variables(server, monkeypatch):
+@pytest.fixture
+def remote(monkeypatch):
+    """Gives a server's model under a name that is not loopback's. Every name leads to loopback."""
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: resolve("127.0.0.1", *a, **k))
+    return lambda server, host=REMOTE: at(server.url.replace("127.0.0.1", host))
+
+
+async def test_proxy_variables(server, remote, monkeypatch):
     server.default = "Direct"
     async with ScriptedServer("Proxied") as proxy:
         monkeypatch.setenv("HTTP_PROXY", proxy.url.removesuffix("/v1"))
         async with Client() as client:
-            assert (await client.generate(server.model(), "Hi")).text == "Proxied"
-        monkeypatch.setenv("NO_PROXY", "example.com, 127.0.0.1")
+            assert (await client.generate(remote(server), "Hi")).text == "Proxied"
+        monkeypatch.setenv("NO_PROXY", f"example.com, {REMOTE}")
         async with Client() as client:
-            assert (await client.generate(server.model(), "Hi")).text == "Direct"
+            assert (await client.generate(remote(server), "Hi")).text == "Direct"
 
 
-async def test_https_is_tunnelled_so_that_the_proxy_sees_no_key(secure, authority, monkeypatch):
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "all_proxy"])
+@pytest.mark.parametrize("host", ["127.0.0.1", "LocalHost", "localhost.", "llm.localhost"])
+async def test_the_proxy_is_not_used_for_loopback(server, remote, monkeypatch, variable, host):
+    server.default = "Direct"
+    async with ScriptedServer("Proxied") as proxy, Client() as client:
+        monkeypatch.setenv(variable, proxy.url.removesuffix("/v1"))
+        assert (await client.generate(remote(server, host), "Hi")).text == "Direct"
+
+
+def test_which_hosts_are_loopback():
+    assert all(map(is_loopback, ["127.8.9.1", "::1", "::ffff:127.0.0.1", "0.0.0.0", "::"]))
+    assert not any(map(is_loopback, ["localhost.example", "127.0.0.1.example", "10.0.0.1", ""]))
+
+
+async def test_https_is_tunnelled_so_that_the_proxy_sees_no_key(
+    secure, authority, remote, monkeypatch
+):
     heads = []
 
     async def pump(reader, writer):
@@ -122,7 +149,7 @@ async def test_https_is_tunnelled_so_that_the_proxy_sees_no_key(secure, authorit
     authority.configure_trust(context)
     async with tcp_server(tunnel) as address, Client(ssl=context) as client:
         monkeypatch.setenv("https_proxy", f"http://user:password@{address}")
-        assert (await client.generate(secure.model(), "Hi")).text == "Hello"
+        assert (await client.generate(remote(secure), "Hi")).text == "Hello"
     assert b"Basic dXNlcjpwYXNzd29yZA==" in heads[0]
     assert b"dummy-key" not in heads[0]
 

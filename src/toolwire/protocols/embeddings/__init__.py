@@ -73,6 +73,7 @@ class EmbeddingApi:
 OPENAI = EmbeddingApi("openai.packed", "chat", 512, 300_000)
 # Other hosts rarely state a limit. Workers AI's is 100, and OpenRouter's is reported to be 96.
 COMPATIBLE = EmbeddingApi("openai.plain", "chat", 96, 300_000)
+OLLAMA = EmbeddingApi("openai.ollama", "chat", 96, 300_000)
 MISTRAL = EmbeddingApi("openai.mistral", "chat", 64, 16_000)
 GEMINI = EmbeddingApi("google.batch_embed", "gemini", 100)
 VERTEX = {

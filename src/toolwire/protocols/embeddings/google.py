@@ -37,6 +37,7 @@ def batch_embed(batch: Batch) -> Operation[Embedded]:
             content=_content(text),
             task_type=task_type,
             output_dimensionality=given(batch.dimensions),
+            embed_content_config=wire.Settings(auto_truncate=False),
         )
         for text in texts
     ]
@@ -73,10 +74,10 @@ def _content(text: str) -> wire.Content:
     return wire.Content(parts=[wire.Part(text=text)])
 
 
-def _settings(batch: Batch, task_type: str | Unset = UNSET) -> wire.Settings | Unset:
-    if not (task_type or batch.dimensions):
-        return UNSET
-    return wire.Settings(task_type=task_type, output_dimensionality=given(batch.dimensions))
+def _settings(batch: Batch, task_type: str | Unset = UNSET) -> wire.Settings:
+    return wire.Settings(
+        task_type=task_type, output_dimensionality=given(batch.dimensions), auto_truncate=False
+    )
 
 
 def _with_task(batch: Batch) -> tuple[list[str], str | Unset]:

@@ -13,6 +13,9 @@ from toolwire.protocols.operation import Operation
 from toolwire.runtime import structure
 from toolwire.wire import openai_embeddings as wire
 
+# all-minilm, the smallest of Ollama's models, takes 256 tokens. Two mark the start and the end.
+_NEVER_CUT_BYTES = 254
+
 
 def plain(batch: Batch) -> Operation[Embedded]:
     """Leaves the encoding to the host, since not all of them know base64."""
@@ -27,6 +30,25 @@ def packed(batch: Batch) -> Operation[Embedded]:
 def mistral(batch: Batch) -> Operation[Embedded]:
     """Mistral has its own name for `dimensions`."""
     return _operation(batch, output_dimension=given(batch.dimensions))
+
+
+def ollama(batch: Batch) -> Operation[Embedded]:
+    """Ollama's `/v1` cuts a long text in silence. Only its own endpoint can be told not to."""
+    if all(len(text.encode()) <= _NEVER_CUT_BYTES for text in batch.texts):
+        return plain(batch)
+    batch.leave_out_task()
+    body = wire.OllamaRequest(
+        model=batch.model,
+        input=list(batch.texts),
+        truncate=False,
+        dimensions=given(batch.dimensions),
+    )
+    return Operation("/../api/embed", body, _parse_ollama)
+
+
+def _parse_ollama(data: Any, headers: Mapping[str, str]) -> Embedded:
+    reply = structure(data, wire.OllamaReply)
+    return Embedded([*map(_vector, reply.embeddings)], reply.prompt_eval_count or 0)
 
 
 def _operation(batch: Batch, **settings: Any) -> Operation[Embedded]:

@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncGenerator
 from contextvars import ContextVar
 from functools import cache
+from ipaddress import ip_address
 from ssl import SSLContext, create_default_context
 from typing import Any
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
@@ -119,10 +120,22 @@ def _new_session(*, keep_alive: bool = True) -> aiohttp.ClientSession:
     )
 
 
+def is_loopback(host: str) -> bool:
+    """Whether `host` names this machine. So does 0.0.0.0, which servers print as their address."""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.lower().removesuffix(".").rpartition(".")[2] == "localhost"
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
+
+
 def _proxy(url: URL) -> str | None:
     proxies = getproxies_environment()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):
+    if not proxy or is_loopback(url.host or ""):
+        return None
+    if proxy_bypass_environment(f"{url.host}:{url.port}", proxies):
         return None
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     if not proxy.lower().startswith(("http://", "https://")):

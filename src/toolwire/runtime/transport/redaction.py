@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from multidict import CIMultiDict
 
@@ -11,9 +12,12 @@ from toolwire.errors import DecodeError, ProviderError, ToolwireError
 
 ErrorT = TypeVar("ErrorT", bound=ToolwireError)
 
+_REDACTED = "[redacted]"
 _SECRET_NAME = re.compile("auth|key|token|secret|passw|cookie|sig|credential", re.IGNORECASE)
-# Anything shorter is a placeholder, and hiding it would garble ordinary words.
-_MIN_SECRET_LENGTH = 8
+# A shorter value is a placeholder, and hiding it would garble ordinary words.
+_MIN_SECRET_LENGTH = 4
+# A shorter secret may be part of an ordinary word, so it is hidden only where it stands alone.
+_DISTINCTIVE_LENGTH = 8
 
 
 def secrets_in(fields: Iterable[tuple[str, str]]) -> list[str]:
@@ -30,9 +34,9 @@ def redact(error: ErrorT, secrets: Iterable[str]) -> ErrorT:
     """Remove `secrets` from `error`, in place."""
     # The last word is the token of "Bearer <token>".
     forms = {form for secret in secrets for form in (secret, secret.rpartition(" ")[2])}
-    hidden = sorted(
-        (form for form in forms if len(form) >= _MIN_SECRET_LENGTH), key=len, reverse=True
-    )
+    forms = {form for form in forms if len(form) >= _MIN_SECRET_LENGTH}
+    forms |= {quote(form, safe="", errors="replace") for form in forms}
+    hidden = sorted(forms, key=len, reverse=True)
     error.args = tuple(_scrub(arg, hidden) for arg in error.args)
     if isinstance(error, ProviderError):
         for name in ("message", "code", "param", "request_id", "body"):
@@ -48,7 +52,10 @@ def redact(error: ErrorT, secrets: Iterable[str]) -> ErrorT:
 def _scrub(value: Any, secrets: list[str]) -> Any:
     if isinstance(value, str):
         for secret in secrets:
-            value = value.replace(secret, "[redacted]")
+            if len(secret) >= _DISTINCTIVE_LENGTH:
+                value = value.replace(secret, _REDACTED)
+            elif secret in value:
+                value = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", _REDACTED, value)
     elif isinstance(value, list):
         return [_scrub(item, secrets) for item in value]
     elif isinstance(value, dict):

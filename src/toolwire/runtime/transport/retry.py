@@ -63,8 +63,8 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def is_transient(error: ToolwireError) -> bool:
-    """Whether the same request may succeed later."""
-    if isinstance(error, QuotaError):
+    """Whether the same request may be sent again, and succeed."""
+    if error.side_effect or isinstance(error, QuotaError):
         return False
     if error.should_retry is not None:
         return error.should_retry
