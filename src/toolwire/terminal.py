@@ -1,8 +1,11 @@
 """Showing untrusted text in a terminal, and asking the user about it."""
 
+import asyncio
 import os
 import re
 import sys
+import threading
+from concurrent.futures import Future
 from typing import Literal, TextIO
 
 # C0 and C1 controls except tab and newline, and the marks that reorder or break a line.
@@ -14,6 +17,7 @@ _BLANKS = re.compile(
     "\U000e0100-\U000e01ef]"
 )
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32}
+_ASKING = threading.Lock()  # One question at a time, so that no answer goes to another.
 
 
 def escape_controls(text: str) -> str:
@@ -40,6 +44,51 @@ def visible(text: str) -> str:
         char if char.isprintable() and not _BLANKS.match(char) else ascii(char)[1:-1]
         for char in text
     )
+
+
+async def confirm(question: str) -> bool:
+    """Ask a yes-or-no question at the terminal. Only "y" or "yes" is consent.
+
+    The question is shown on one line, with control and invisible characters escaped, so it may
+    quote a tool call. What was typed before it appeared is no answer. Other tasks go on while it
+    waits, and Ctrl-C ends the program.
+    """
+    answer: Future[bytes] = Future()
+
+    def ask() -> None:
+        with _ASKING:
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(_read_answer(printable(f"{visible(question)} [y/N] ")))
+                except Exception as error:
+                    answer.set_exception(error)
+
+    # Not `asyncio.to_thread`: after Ctrl-C, `asyncio.run` would wait for that thread to finish.
+    threading.Thread(target=ask, daemon=True).start()
+    return (await asyncio.wrap_future(answer)).strip().lower() in (b"y", b"yes")
+
+
+def _read_answer(prompt: str) -> bytes:
+    discard_typed_ahead()
+    print(prompt, end="", flush=True)
+    # Unbuffered, since Python aborts if it exits while a thread holds the lock of stdin's buffer.
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
+        return keyboard.readline()
+
+
+def discard_typed_ahead() -> None:
+    """Drop what was typed or pasted at the terminal and has not been read yet."""
+    if not sys.stdin.isatty():
+        return
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 def styled(text: str, style: Literal["bold", "dim", "red", "green"]) -> str:
