@@ -109,6 +109,30 @@ async def test_a_cut_off_call_leaves_a_conversation_that_can_go_on(server, conve
     assert printed.out.endswith("Next.\n")
 
 
+@pytest.mark.parametrize("name", ["none", "auto_strict", "repair_or_omit"])
+async def test_no_policy_turns_storage_on(server, converse, name):
+    server.script("Hello.")
+    await converse("Hi\n", "--policy", name)
+    assert server.requests[0].json["store"] is False
+
+
+@pytest.mark.parametrize(
+    ("typed", "sent"),
+    [
+        ("Café?\r\n".encode("utf-8-sig"), ["Café?"]),
+        ("Café?\r\n".encode("utf-16"), []),
+        ("Cafe?\r\n".encode("utf-16-le"), []),
+        ("Café?\r\n".encode("cp1252"), []),
+    ],
+)
+async def test_piped_text_is_decoded_or_refused(server, typed, sent):
+    server.script("Yes.")
+    process = await start_chat(server)
+    _, complaint = await process.communicate(typed)
+    assert [text for request in server.requests for text in said(request)] == sent
+    assert (process.returncode, b"not utf-8" in complaint) == ((0, False) if sent else (2, True))
+
+
 async def test_a_failure_ends_piped_input(server, converse):
     server.script(ErrorReply(400, "No."))
     with pytest.raises(ProviderError):

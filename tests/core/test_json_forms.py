@@ -10,19 +10,26 @@ from toolwire import (
     HistoryError,
     HostedItem,
     HostedItemDone,
+    Message,
     PartialArguments,
     PartialOutput,
     RawEvent,
+    Reasoning,
+    ReasoningDelta,
     RefusalDelta,
     Replay,
     Request,
     RequestError,
+    Response,
     ResponseDone,
+    RunState,
     StepRestarted,
+    TextDelta,
     Tool,
     ToolCall,
     ToolCallPending,
     ToolContext,
+    ToolProgress,
     Usage,
     from_json,
     to_json,
@@ -98,3 +105,35 @@ def test_another_form_is_refused(data):
 def test_another_value_is_refused():
     with pytest.raises(RequestError, match="not Request"):
         to_json(Request("Hi"))
+
+
+def progress(value):
+    return ToolProgress(ToolCall("c", "delegate", {}), value)
+
+
+@pytest.mark.parametrize("public", [True, False])
+def test_relayed_events_keep_their_types(public):
+    value = {"events": [TextDelta("x"), ReasoningDelta("x")], "other": {"type": "usage"}}
+    assert to_json(progress(value), public=public)["value"] == {
+        "events": [{"type": "text_delta", "text": "x"}, {"type": "reasoning_delta", "text": "x"}],
+        "other": {"type": "usage"},
+    }
+
+
+def test_nothing_private_is_public_at_any_depth():
+    thought = Reasoning("Hm.", replay=Replay("openai", "responses", SECRET))
+    done = ResponseDone(Response(message=Message.assistant(thought), headers={"org": "opaque"}))
+    system = Message.system("opaque")
+    private = [*RARE, done, thought, system, Request([], system="opaque"), RunState([system])]
+    for value in private:
+        relayed = progress(progress({"in": (value,)}))
+        assert "opaque" not in json.dumps(to_json(relayed, public=True))
+    stored = from_json(to_json(progress(progress([done, system]))))
+    assert "opaque" not in json.dumps(to_json(stored, public=True))
+
+
+async def test_a_public_result_has_no_system_messages(client, server):
+    server.script("Hello.")
+    result = await client.run(server.model(), Request([Message.system("Secret."), "Hi"])).result()
+    roles = [message["role"] for message in to_json(result, public=True)["messages"]]
+    assert roles == ["user", "assistant"]

@@ -79,7 +79,7 @@ async def run(args: argparse.Namespace) -> int:
     state = session.load() if session else RunState(())
     if session and not state.messages:
         session.save(state)  # To learn now, and not after a reply, that it cannot be written.
-    async with open_servers(args) as tools, Client(policy=policies) as client:
+    async with open_servers(args) as tools, Client(policy=[policy.no_store, *policies]) as client:
         console = Console()
         if console.interactive:
             console.line(f"{args.model}, {len(tools)} tools. {_HELP}", "dim")

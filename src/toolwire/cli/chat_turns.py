@@ -30,7 +30,7 @@ from toolwire.terminal import visible
 
 _STOP_NOTICES = {
     "max_steps": "Stopped at the step limit (--max-steps). Say so if the model should go on.",
-    "cut_off": "The reply was cut off, by the token limit or a content filter.",
+    "cut_off": "The reply was cut off or refused, so it is not a whole answer.",
 }
 _NEVER_BEGAN = "The call was stopped before it gave a result."
 _BEGAN = "The call was stopped after it began, so its outcome is unknown."
@@ -131,8 +131,8 @@ class Chat:
             kept = turn.state if turn.state.steps else before
             self._save(RunState(_history(kept), stop_reason="stopped"))
             raise
-        if notice := _STOP_NOTICES.get(turn.state.stop_reason):
-            self._console.warn(notice)
+        if (reason := turn.state.stop_reason) != "done":
+            self._console.warn(_STOP_NOTICES.get(reason, f"The model did not finish: {reason}."))
 
     def _show(self, event: Event) -> None:
         console = self._console

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import signal
 import sys
 import threading
@@ -10,9 +11,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from types import FrameType
 from typing import Literal, TypeAlias
 
-from toolwire.terminal import printable, styled
+from toolwire.errors import RequestError
+from toolwire.terminal import discard_typed_ahead, printable, styled
 
 Style: TypeAlias = Literal["bold", "dim", "red"] | None
+
+# Bytes that could not be decoded, and the NULs of UTF-16 or binary data.
+_NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
 
 
 class Console:
@@ -24,7 +29,8 @@ class Console:
         self._style: Style = None
         self._unread: list[str] = []
         if isinstance(sys.stdin, io.TextIOWrapper):
-            sys.stdin.reconfigure(errors="replace")
+            encoding = sys.stdin.encoding if self.interactive else "utf-8"
+            sys.stdin.reconfigure(encoding=encoding, errors="surrogateescape", newline=None)
         self._remember: Callable[[str], None] = lambda line: None
         if self.interactive:
             with suppress(ImportError):
@@ -45,6 +51,12 @@ class Console:
         with _on_sigint(signal.default_int_handler):
             line = input(printable(prompt) if self.interactive else "")
         self._mid_line = False
+        if _NOT_TEXT.search(line):
+            problem = f"The input is not {sys.stdin.encoding} text. Convert it, or save it as such."
+            if not self.interactive:
+                raise RequestError(problem)
+            self.warn(problem)
+            return ""
         if remember and line:
             self._remember(line)
         return line.removeprefix("\ufeff")
@@ -54,11 +66,7 @@ class Console:
 
         A piped line that matches no choice is kept for the next `read`.
         """
-        if self.interactive and sys.platform != "win32":
-            import termios
-
-            # What was typed or pasted before the question is not an answer to it.
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        discard_typed_ahead()
         try:
             line = self.read(prompt, remember=False)
         except EOFError:

@@ -7,7 +7,8 @@ that applications keep must stay readable, so a change other than a new optional
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, get_args
 
 import attrs
@@ -15,7 +16,7 @@ import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from toolwire.core import storage
-from toolwire.core.events import Event, RawEvent
+from toolwire.core.events import Event, RawEvent, ToolProgress
 from toolwire.core.messages import Message
 from toolwire.core.parts import Citation, HostedItem, Part
 from toolwire.core.plain import to_plain
@@ -36,12 +37,12 @@ _NAMES = {cls: name for name, cls in _CLASSES.items()}
 def to_json(value: object, *, public: bool = False) -> JsonObject:
     """An event, response, usage, step, run result, message or part as a JSON-ready dict.
 
-    A typed output, a progress value and a raw event's payload become plain JSON. A response's
-    HTTP headers are left out.
+    A typed output, a progress value and a raw event's payload become plain JSON. An event or
+    message inside a progress value has its own form, with its `type`. HTTP headers are left out.
 
     Args:
-        public: Write the form for browsers, with no signatures, encrypted reasoning or other data
-            that only the provider needs. Its messages cannot stand in for the history.
+        public: Write the form for browsers, with no system text, signatures, encrypted reasoning
+            or raw events at any depth. Its messages cannot stand in for the history.
     """
     if isinstance(value, Part):
         return _write_public_part(value) if public else storage.write_part(value)
@@ -49,9 +50,8 @@ def to_json(value: object, *, public: bool = False) -> JsonObject:
         raise RequestError(
             f"to_json takes an event, response, usage, message or part, not {type(value).__name__}."
         )
-    if public and isinstance(value, RawEvent):  # Signatures can be anywhere in it.
-        value = RawEvent(None)
-    return {"type": _NAMES[type(value)], **_converter(public).unstructure(value)}
+    shown = _for_browsers(value) if public else value
+    return {"type": _NAMES[type(value)], **_converter(public).unstructure(shown)}
 
 
 def from_json(data: Mapping[str, Any]) -> Any:
@@ -65,6 +65,33 @@ def from_json(data: Mapping[str, Any]) -> Any:
             return storage.read_part(fields)
         del fields["type"]
         return _converter(False).structure(fields, _CLASSES[name])
+
+
+def _for_browsers(value: object) -> object:
+    match value:
+        case RawEvent():  # Signatures and instructions can be anywhere in it.
+            return RawEvent(None)
+        case Message(role="system"):
+            return Message.system()
+        case RunResult(messages=messages):
+            return attrs.evolve(value, messages=[m for m in messages if m.role != "system"])
+    return value
+
+
+def _write_relayed(value: Any, public: bool) -> Any:
+    """The form of one of toolwire's values inside a progress value. Others are returned as is."""
+    if type(value) in _NAMES or isinstance(value, Part):
+        return to_json(value, public=public)
+    if not public:
+        return value
+    if type(value).__module__.startswith("toolwire."):
+        return None  # A request, a state or a provider's own event has no public form.
+    if isinstance(value, dict) and "type" in value:
+        # An event that is JSON already, as in a progress value that was read from a stored run.
+        with suppress(HistoryError, RequestError):
+            if to_json(relayed := from_json(value)) == value:
+                return to_json(relayed, public=True)
+    return value
 
 
 def _write_public_part(part: Part) -> JsonObject:
@@ -103,9 +130,12 @@ def _converter(public: bool) -> cattrs.Converter:
         ),
     }
     hidden: dict[str, Any] = {"data": omitted} if public else {}
+    relay = partial(_write_relayed, public=public)
+    progress = {"value": override(unstruct_hook=lambda value: to_plain(value, relay))}
 
     def writer(cls: Any) -> Callable[[Any], Any]:
-        return make_dict_unstructure_fn(cls, converter, **special, **hidden)
+        overrides = special | hidden | (progress if cls is ToolProgress else {})
+        return make_dict_unstructure_fn(cls, converter, **overrides)
 
     def reader(cls: Any) -> Callable[[Any, Any], Any]:
         hook: Callable[[Any, Any], Any] = make_dict_structure_fn(

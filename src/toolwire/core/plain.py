@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesVi
 from datetime import date, time, timedelta
 from enum import Enum
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -21,11 +21,14 @@ MAX_LAZY_ITEMS = 1_000_000
 
 _BINARY = (bytes, bytearray, memoryview)
 
+Replace: TypeAlias = Callable[[Any], Any]
+"""Sees each value at any depth, and returns its plain form, or the value itself for the default."""
 
-def to_plain(value: object) -> Any:
+
+def to_plain(value: object, replace: Replace | None = None) -> Any:
     """`value` as dicts, lists and scalars. Fields whose names start with `_` are left out."""
     try:
-        return _plain(value)
+        return _plain(value, replace)
     except RecursionError:
         raise RequestError("Cannot be written as JSON: the value contains itself.") from None
 
@@ -69,7 +72,9 @@ def is_lazy(value: object) -> bool:
     return False
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, replace: Replace | None = None) -> Any:
+    if replace and (replacement := replace(value)) is not value:
+        return replacement
     if isinstance(value, Enum):
         return _plain(value.value)
     if isinstance(value, float):
@@ -78,14 +83,16 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if type(value) in (list, tuple):
-        return [_plain(item) for item in value]
+        return [_plain(item, replace) for item in value]
     if isinstance(value, Mapping):
         items = list(value.items())
-        return labelled([_key(key) for key, _ in items], [_plain(item) for _, item in items])
+        values = [_plain(item, replace) for _, item in items]
+        return labelled([_key(key) for key, _ in items], values)
     if isinstance(value, WireModel | Unknown):  # As on the wire: JSON keys, and nothing unset.
         return _plain(unstructure(value))
     if (names := _field_names(value)) is not None:
-        return {name: _plain(getattr(value, name)) for name in names if not name.startswith("_")}
+        shown = [name for name in names if not name.startswith("_")]
+        return {name: _plain(getattr(value, name), replace) for name in shown}
     if hasattr(type(value), "model_dump"):
         return _plain(_dumped(value))
     if isinstance(value, (*_BINARY, UserString)):
@@ -93,9 +100,10 @@ def _plain(value: Any) -> Any:
     if (table := with_labels(value)) is not None or hasattr(type(value), "tolist"):
         return _plain(table)
     if isinstance(value, set | frozenset):
-        return sorted(map(_plain, value), key=repr)  # The same bytes each time, for prompt caches.
+        # Sorted, to give the same bytes each time, for prompt caches.
+        return sorted([_plain(item, replace) for item in value], key=repr)
     if isinstance(value, Sequence | Set | ValuesView | Iterator):
-        return consume(iter(value), _plain)
+        return consume(iter(value), lambda item: _plain(item, replace))
     return _text(value)
 
 
