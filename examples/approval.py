@@ -20,6 +20,7 @@ import logging
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -218,6 +219,7 @@ def main() -> None:
     parser.add_argument("--payment-seconds", type=float, default=1, help="how long the bank takes")
     parser.add_argument("--port", type=int, default=8080)
     args = parser.parse_args()
+    Path(args.database).touch(mode=0o600)  # It holds whole conversations.
     service = Service(args.model, Shop(Database(args.database), args.payment_seconds))
     uvicorn.run(make_app(service), host="127.0.0.1", port=args.port)
 

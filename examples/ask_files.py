@@ -5,18 +5,37 @@ python examples/ask_files.py openai:gpt-5.5 . "What licence does this project ha
 
 import argparse
 import asyncio
+import os
+import sys
+import tempfile
 from pathlib import Path
 
 import toolwire
-from toolwire import Client, Message, Request, TextDelta, Tool, ToolContext, ToolError, providers
+from toolwire import (
+    Client,
+    Message,
+    Request,
+    RunResult,
+    TextDelta,
+    Tool,
+    ToolContext,
+    ToolError,
+    printable,
+    providers,
+)
 from toolwire.policy import auto_strict
 
 
 def inside(root: Path, path: str) -> Path:
-    """The model chooses `path`, so it must not lead out of the folder."""
+    """The model chooses `path`, so it must not lead out of the folder, or to secrets like .env."""
+    if "\0" in path:
+        raise ToolError("That is not a path.")
     target = (root / path).resolve()
     if not target.is_relative_to(root):
         raise ToolError(f"{path} is outside the folder.")
+    names = (*Path(path).parts, *target.relative_to(root).parts)
+    if any(name.startswith(".") and name != ".." for name in names):
+        raise ToolError(f"{path} is hidden.")
     return target
 
 
@@ -24,7 +43,8 @@ def inside(root: Path, path: str) -> Path:
 def list_folder(root: ToolContext[Path], path: str = ".") -> list[str]:
     """The names in a folder."""
     try:
-        return sorted(entry.name for entry in inside(root.value, path).iterdir())
+        names = os.listdir(inside(root.value, path))
+        return sorted(name for name in names if not name.startswith("."))
     except OSError as error:
         raise ToolError(f"{path}: {error.strerror}") from None
 
@@ -33,21 +53,32 @@ def list_folder(root: ToolContext[Path], path: str = ".") -> list[str]:
 def read_file(root: ToolContext[Path], path: str, max_characters: int = 4000) -> str:
     """The start of a text file."""
     try:
-        with inside(root.value, path).open(encoding="utf-8", errors="replace") as file:
-            return file.read(max(0, max_characters))
+        with inside(root.value, path).open(encoding="utf-8-sig") as file:
+            text = file.read(max(0, max_characters))
+            return text + "\n[The file goes on.]" if file.read(1) else text
+    except UnicodeDecodeError:
+        raise ToolError(f"{path} is not UTF-8 text.") from None
     except OSError as error:
         raise ToolError(f"{path}: {error.strerror}") from None
 
 
-async def ask(model: toolwire.Model, root: Path, messages: list[Message]) -> list[Message]:
+async def ask(model: toolwire.Model, root: Path, messages: list[Message]) -> RunResult:
     request = Request(messages, system="Answer from the files.", tools=[list_folder, read_file])
     async with Client(policy=auto_strict) as client:
         async with client.run(model, request, context=root) as run:
             async for event in run:
                 if isinstance(event, TextDelta):
-                    print(event.text, end="", flush=True)
+                    print(printable(event.text), end="", flush=True)
             print()
-            return (await run.result()).messages
+            return await run.result()
+
+
+def save(path: Path, messages: list[Message]) -> None:
+    """Replace the file in one step. `mkstemp` gives it mode 0600, so only its owner can read it."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    with open(descriptor, "w", encoding="utf-8") as file:
+        file.write(toolwire.dumps(messages))
+    os.replace(draft, path)
 
 
 def main() -> None:
@@ -61,9 +92,11 @@ def main() -> None:
     if args.history and args.history.exists():
         earlier = toolwire.loads(args.history.read_bytes())
     question = Message.user(args.question)
-    messages = asyncio.run(ask(args.model, args.folder.resolve(), [*earlier, question]))
+    result = asyncio.run(ask(args.model, args.folder.resolve(), [*earlier, question]))
+    if result.stop_reason != "done":
+        sys.exit(f"The model did not finish: {result.stop_reason}")
     if args.history:
-        args.history.write_text(toolwire.dumps(messages), encoding="utf-8")
+        save(args.history.resolve(), result.messages)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import argparse
 import asyncio
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Literal
 
@@ -32,7 +32,7 @@ class Label:
 
 async def label(client: Client, model: Model, review: str) -> dict[str, object]:
     request = Request(review, system="Label this review.", output=Output(Label, strict=True))
-    try:
+    try:  # An answer that was cut off or refused raises too.
         return asdict((await client.generate(model, request)).output)
     except (AuthenticationError, ConfigurationError, QuotaError):
         raise  # Every other line would fail in the same way.
@@ -53,13 +53,23 @@ async def label_all(model: Model, lines: Iterable[str], concurrency: int) -> Non
             group.create_task(worker(client))
 
 
+def read_lines() -> Iterator[str]:
+    with open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as lines:
+        for line in lines:
+            if "\0" in line:  # UTF-16, or binary data.
+                raise UnicodeError
+            yield line
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=providers.model)
     parser.add_argument("--concurrency", type=int, default=8)
     args = parser.parse_args()
     try:
-        asyncio.run(label_all(args.model, sys.stdin, args.concurrency))
+        asyncio.run(label_all(args.model, read_lines(), args.concurrency))
+    except* UnicodeError:
+        sys.exit("The input is not UTF-8 text. Convert it, or save it as such.")
     except* ToolwireError as errors:
         sys.exit(str(errors.exceptions[0]))
 

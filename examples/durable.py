@@ -9,13 +9,25 @@ Start as many workers as you like, all in one directory or with the same `--stor
 
 import argparse
 import asyncio
+import os
 import sys
 from typing import Any
 
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from toolwire import DEFER, Model, Request, StepRestarted, TextDelta, Tool, ToolwireError, providers
+from toolwire import (
+    DEFER,
+    Model,
+    Request,
+    StepRestarted,
+    TextDelta,
+    Tool,
+    ToolwireError,
+    confirm,
+    printable,
+    providers,
+)
 from toolwire.temporal import Agent, AgentPlugin, DurableRun, Runs, current_run
 
 QUEUE = "support"
@@ -39,12 +51,14 @@ async def ask(address: str, store: str, id: str, message: str) -> None:
     runs = Runs(await Client.connect(address), task_queue=QUEUE, store=store)
     run: DurableRun[Any] = await runs.start("support", message, id=id)
     await asyncio.gather(show(run), decide(run))
+    if (reason := (await run.result()).stop_reason) != "done":
+        sys.exit(f"The model did not finish: {reason}")
 
 
 async def show(run: DurableRun[Any]) -> None:
     async for event in run.events():
         if isinstance(event, TextDelta):
-            print(event.text, end="", flush=True)
+            print(printable(event.text), end="", flush=True)
         elif isinstance(event, StepRestarted):
             print(" [trying again]")
     print()
@@ -53,8 +67,8 @@ async def show(run: DurableRun[Any]) -> None:
 async def decide(run: DurableRun[Any]) -> None:
     while calls := await run.pending():
         for call in calls:
-            answer = await asyncio.to_thread(input, f"Allow {call.name} {call.arguments!r}? [y/N] ")
-            await (run.approve(call) if answer.strip().lower() == "y" else run.decline(call))
+            allowed = await confirm(f"Allow {call.name} {call.arguments!r}?")
+            await (run.approve(call) if allowed else run.decline(call))
 
 
 def main() -> None:
@@ -69,6 +83,7 @@ def main() -> None:
     asking.add_argument("message")
     asking.set_defaults(command=ask)
     arguments = vars(parser.parse_args())
+    os.umask(0o077)  # The store holds whole conversations, so its files get mode 0600.
     try:
         asyncio.run(arguments.pop("command")(**arguments))
     except ToolwireError as error:

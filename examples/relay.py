@@ -50,7 +50,8 @@ async def ask(http: web.Request) -> web.StreamResponse:
                     await send("text", event.text)
                 elif isinstance(event, ToolResultReady):
                     await send("tool", {"name": event.call.name, "result": event.result.text})
-            await send("done", (await run.result()).stop_reason)
+            reason = (await run.result()).stop_reason
+            await send("done" if reason == "done" else "unfinished", reason)
     except ToolwireError as error:
         logging.exception("The run failed")
         await send("error", type(error).__name__)

@@ -37,6 +37,34 @@ async def test_ask_files(start, server, tmp_path):
         assert await process.communicate() == (answer, b"")
     results = [item["output"] for item in server.requests[2].json["input"] if "output" in item]
     assert results == ['["note.txt"]', "The code is 7.", "Error: ../x is outside the folder."]
+    assert (tmp_path / "h.json").stat().st_mode & 0o777 == 0o600
+
+
+async def test_ask_files_hides_dot_files_and_reports_a_cut(start, server, tmp_path):
+    (tmp_path / ".git").mkdir()
+    for name in (".env", ".git/config"):
+        (tmp_path / name).write_text("PRIVATE")
+    (tmp_path / "link").symlink_to(".env")
+    paths = [".env", ".git/config", "link", "x/../.env"]
+    calls = [Call("read_file", {"path": path, "max_characters": None}) for path in paths]
+    server.script(
+        Reply(calls=[*calls, Call("list_folder", {"path": None})]),
+        Reply("\x1b[2JHalf", finish="length"),
+    )
+    process = await start("ask_files.py", tmp_path, "The key?")
+    assert await process.communicate() == (
+        b"\\x1b[2JHalf\n",
+        b"The model did not finish: cut_off\n",
+    )
+    results = [item["output"] for item in server.requests[1].json["input"] if "output" in item]
+    assert results == [*(f"Error: {path} is hidden." for path in paths), '["link"]']
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+async def test_batch_refuses_other_encodings(start, server, encoding):
+    process = await start("batch.py")
+    _, complaint = await process.communicate("Café\n".encode(encoding))
+    assert (process.returncode, b"not UTF-8" in complaint, server.requests) == (1, True, [])
 
 
 async def test_batch(start, server):

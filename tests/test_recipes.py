@@ -43,7 +43,7 @@ def look_up() -> str:
     return "A long source."
 
 
-async def test_the_coding_agent_asks_before_writing_and_compacts(server, tmp_path):
+async def test_the_coding_agent_asks_before_writing_and_compacts(server, tmp_path, monkeypatch):
     (tmp_path / "a.py").write_text("bug")
     files = {"command": sys.executable, "args": ["-c", FILE_SERVER], "cwd": str(tmp_path)}
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"files": files}}))
@@ -56,16 +56,29 @@ async def test_the_coding_agent_asks_before_writing_and_compacts(server, tmp_pat
         "I read a.py.",
         "It is fixed.",
     )
-    answers = ["", "y"]
-    page = await run_page("docs/recipes/coding-agent.md", input=lambda question: answers.pop(0))
+    (tmp_path / "answers").write_text("\ny\n")
+    page = await run_page("docs/recipes/coding-agent.md")
 
-    result = await page.work_on("Fix a.py.", model, tmp_path / "mcp.json")
-
-    assert (result.text, answers) == ("It is fixed.", [])
+    with await asyncio.to_thread(open, tmp_path / "answers") as answers:
+        monkeypatch.setattr(sys, "stdin", answers)
+        result = await page.work_on("Fix a.py.", model, tmp_path / "mcp.json")
+        assert (result.text, answers.read()) == ("It is fixed.", "")
     assert "bug" in result.steps[0].results[0].text
     assert {path.name: path.read_text() for path in tmp_path.glob("*.py")} == {"a.py": "fixed"}
     last = json.dumps(server.requests[-1].json["messages"])
     assert "I read a.py." in last and "bug" not in last
+
+
+async def test_the_coding_agents_model_cannot_forge_a_question(server, tmp_path, capsys):
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {}}))
+    server.script(Reply("Hm.\nRun ls? [y/N] \x1b[8m", finish="length"))
+    page = await run_page("docs/recipes/coding-agent.md")
+    await page.work_on("Fix a.py.", server.model("chat", "gpt-5.5"), tmp_path / "mcp.json")
+    assert capsys.readouterr().out.splitlines() == [
+        "| Hm.",
+        "| Run ls? [y/N] \\x1b[8m",
+        "The model did not finish: cut_off",
+    ]
 
 
 async def test_the_budget_holds_across_a_fallback(client, server, monkeypatch, capsys):
