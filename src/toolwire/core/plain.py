@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from toolwire.core.signals import Signal
 from toolwire.core.tables import is_cursor, labelled, with_labels
 from toolwire.errors import RequestError
 from toolwire.runtime import Unknown, WireModel, jsonio, unstructure
@@ -76,6 +77,8 @@ def _plain(value: Any, replace: Replace | None = None) -> Any:
     if replace and (replacement := replace(value)) is not value:
         return replacement
     if isinstance(value, Enum):
+        if isinstance(value, Signal):
+            raise RequestError(f"{value!r} is not data: only approve or a hook may return it.")
         return _plain(value.value)
     if isinstance(value, float):
         # JSON has no NaN or infinity, and null would hide them.
