@@ -87,7 +87,7 @@ from toolwire.protocols.importing import from_wire
 from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.transport.retry import Backoff
-from toolwire.terminal import printable
+from toolwire.terminal import confirm, printable
 from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
 
 if TYPE_CHECKING:
@@ -197,6 +197,7 @@ __all__ = [
     "ToolwireError",
     "TransportError",
     "Usage",
+    "confirm",
     "dispatch",
     "dumps",
     "from_json",
