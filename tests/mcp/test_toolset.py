@@ -141,3 +141,13 @@ async def test_a_current_server_is_subscribed_to():
             await call(tools, "add", a=1, b=1)  # The announcement has a stream of its own.
             await tools.refresh()
             assert (await call(tools, "new")).text == "new"
+
+
+async def test_a_changed_tool_keeps_the_callers_settings(serve):
+    async with connect(serve([entry("echo")])) as tools:
+        tools[0] = evolve(tools[0], timeout=3, strict=False)
+        await dispatch(
+            tools, ToolCall("c1", "echo", {"tools": [entry("echo", description="New.")]})
+        )
+        await tools.refresh()
+        assert [(t.description, t.timeout, t.strict) for t in tools] == [("New.", 3, False)]

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from attrs import evolve
+from attrs import evolve, fields
 
 from toolwire.core.definitions import full_name
 from toolwire.errors import ConfigurationError, ToolwireError
@@ -104,7 +104,13 @@ def _updated(offered: Sequence[Any], before: dict[str, Tool], after: dict[str, T
         if not is_listed or before[name] is after.get(name):
             result.append(tool)
         elif name in after:
-            # A server must not be able to lift the need for approval by editing its tool.
-            result.append(evolve(after[name], manual=True) if tool.manual else after[name])
+            result.append(_with_edits(after[name], before[name], tool))
     taken = {*before, *(full_name(tool) for tool in offered if hasattr(tool, "name"))}
     return result + [tool for name, tool in after.items() if name not in taken]
+
+
+def _with_edits(new: Tool, old: Tool, edited: Tool) -> Tool:
+    """`new`, with the caller's changes to `old`, which a server must not be able to undo."""
+    names = (each.name for each in fields(Tool) if not each.name.startswith("_"))
+    edits = {n: getattr(edited, n) for n in names if getattr(edited, n) != getattr(old, n)}
+    return evolve(new, **edits) if edits else new

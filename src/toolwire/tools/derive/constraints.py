@@ -184,7 +184,15 @@ def _with_check(
 
 def _with_raw_keywords(typed: TypedSchema, keywords: JsonObject) -> TypedSchema:
     from toolwire import strict
+    from toolwire.strict.schema.patterns import portable
+    from toolwire.strict.schema.syntax import malformed, walk
 
+    # The validator skips what it cannot read, which would leave the argument unchecked.
+    for _, node in walk(keywords):
+        for keyword, expected in malformed(node).items():
+            raise Unsupported(f"its keyword {keyword} must be {expected}")
+        if "pattern" in node and portable(node["pattern"]) is None:
+            raise Unsupported(f"its pattern {node['pattern']!r} cannot be compiled")
     validator = cache(lambda: strict.validator(keywords))
 
     def build(value: Any) -> Any:
