@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote, urlencode
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from toolwire.client.bodies import to_bytes, to_data
 from toolwire.client.offering import Offered, offer_tools
@@ -20,6 +20,7 @@ from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.protocols.decoding.echo import Echo
 from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.settings import describe_output
 from toolwire.protocols.encoding.survey import Survey
 from toolwire.protocols.importing.kept import resolve_settings
 from toolwire.providers.base import Model
@@ -110,6 +111,7 @@ def _plan(
         cache_tools=request.cache_tools,
         output=None,
         overrides=overrides(request, model),
+        stop=request.stop,
     )
     offered = offer_tools(draft, model, search, stored)
     _check_settings(draft, model)
@@ -119,6 +121,8 @@ def _plan(
 
         always = protocol.always_strict_output
         draft.output = offer_output(request.output, dialect, always_strict=always)
+        if "output" in model.route.ignores:
+            describe_output(draft, f"{model.provider.name} ignores one over {protocol.name}")
     if dialect and (draft.output or any(getattr(tool, "strict", None) for tool in draft.tools)):
         from toolwire.protocols.encoding.budgets import check_budgets
 
@@ -152,13 +156,15 @@ def extend_url(url: str, path: str, query: Mapping[str, str] | None = None) -> s
 
 
 def _check_settings(draft: Draft, model: Model) -> None:
-    request, name = draft.request, model.provider.name
+    request = draft.request
     if request.previous_response_id is not None and not model.protocol.stateful:
         raise draft.cannot_take("previous_response_id; send the whole conversation")
-    if "tool_choice" in model.route.ignores and isinstance(request.tool_choice, ForcedTool):
-        draft.warn(f'{name} ignores a tool chosen by name. Offer only that one, with "required".')
-    if "output" in model.route.ignores and request.output is not None:
-        draft.warn(f"{name} ignores an output schema over {model.protocol.name}.")
+    forced = request.tool_choice
+    if "tool_choice" in model.route.ignores and isinstance(forced, ForcedTool):
+        # The server honours "required", so it is shown only the chosen tool.
+        only = [tool for tool in draft.tools if getattr(tool, "name", None) == forced.name]
+        if only:
+            draft.tools, draft.request = only, evolve(request, tool_choice="required")
 
 
 def overrides(request: Request[Any], model: Model) -> JsonObject:

@@ -10,7 +10,7 @@ from toolwire.client.prepare import Plan
 from toolwire.core.messages import Message
 from toolwire.core.plain import to_plain
 from toolwire.core.response import Response
-from toolwire.errors import RequestError, ToolwireError
+from toolwire.errors import OutputTruncatedError, RequestError, ToolwireError
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.providers.base import Model
@@ -32,7 +32,8 @@ class Replies:
         plan, depth = self.plan, self.limits.max_depth
         names, restorers = plan.offered if plan else (None, None)
         max_tokens = plan.draft.request.max_tokens if plan else None
-        out = Assembler(self.model.target, restorers, depth, max_tokens, names)
+        stops = plan.draft.stop if plan else ()
+        out = Assembler(self.model.target, restorers, depth, max_tokens, names, stops)
         return Reader(
             self.model.protocol, out, self.limits, raw=raw, echo=plan.echo if plan else None
         )
@@ -47,6 +48,7 @@ class Replies:
         Args:
             earlier_text: The text of the paused replies that this one continues.
         """
+        self._check_own_cap(response)
         output = self.plan.draft.output if self.plan else None
         calling = response.finish_reason == "tool_calls" and response.tool_calls
         if output is None or calling or response.paused or response.running:
@@ -56,6 +58,16 @@ class Replies:
             message = Message.assistant(earlier_text, response.message.parts)
             whole = evolve(response, message=message)
         return evolve(response, outputs=(output.parse(whole),))
+
+    def _check_own_cap(self, response: Response[Any]) -> None:
+        """Raise if the answer was cut off by a token limit that the caller did not set."""
+        cap = self.plan.draft.own_max_tokens if self.plan else None
+        if cap and (response.finish_reason, response.raw_finish_reason) == ("length", "max_tokens"):
+            raise OutputTruncatedError(
+                f"The answer was cut off at {cap:,} tokens, which is toolwire's default for "
+                f"{self.model.id}. Set max_tokens.",
+                response,
+            )
 
     def whole(self, body: object, headers: Mapping[str, str] | None = None) -> Response[Any]:
         """The response in a complete body: JSON data or text, or a whole stream."""

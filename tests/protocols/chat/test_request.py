@@ -268,8 +268,11 @@ def test_tool_choice(spec, choice, sent):
     assert prepare(request, spec).body["tool_choice"] == sent
 
 
-def test_a_choice_that_will_be_ignored_is_warned_of():
-    assert "ignores" in prepare(FEATURES["tools"], "llama.cpp:m").warnings[0]
+def test_a_server_that_ignores_a_choice_by_name_is_shown_only_that_tool():
+    tools = [ToolDefinition(name, None, SCHEMA) for name in ("look", "pay")]
+    body = prepare(Request("Hi", tools=tools, tool_choice="look"), "llama.cpp:m").body
+    assert [tool["function"]["name"] for tool in body["tools"]] == ["look"]
+    assert body["tool_choice"] == "required"
 
 
 def test_an_output_schema():

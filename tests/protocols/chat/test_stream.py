@@ -115,7 +115,7 @@ async def test_a_stream_that_ends_early_is_an_error_with_what_came(read, payload
     [
         ("eos", "stop"),
         ("STOP", "stop"),
-        ("tool_calls", "stop"),
+        ("tool_calls", "other"),
         ("length", "length"),
         ("model_length", "length"),
         ("content_filter", "content_filter"),

@@ -98,7 +98,6 @@ def test_sampling():
         (OPUS, "temperature", 0.5),
         (OPUS, "top_k", 3),
         ("us.xai.grok-4.6", "top_p", 0.5),
-        (OSS, "stop", "END"),
         (LLAMA, "top_k", 3),
         (LLAMA, "auto_cache", True),
         (LLAMA, "reasoning_effort", "low"),
@@ -223,7 +222,12 @@ def test_none_withholds_the_tools_until_history_needs_them():
     assert "toolConfig" not in prepare(**settings)
     claude = prepare(called(), **settings)
     assert claude["additionalModelRequestFields"] == {"tool_choice": {"type": "none"}}
-    assert prepare(called(), NOVA, warns="none", **settings)["toolConfig"] == claude["toolConfig"]
+    [tool] = prepare(called(), NOVA, warns="placeholder", **settings)["toolConfig"]["tools"]
+    assert tool["toolSpec"]["name"] == "unavailable"
+
+
+def test_stop_is_not_sent_to_a_model_that_lacks_it():
+    assert prepare(id=OSS, stop="END") == prepare(id=OSS)
 
 
 def test_a_history_of_calls_with_no_tools():

@@ -278,8 +278,6 @@ def test_strict_is_a_mode_of_the_request(strict):
         (Request(Message.user(Text("Hi", cache=CacheHint()))), "cache hints"),
         (Request(Message.user(Image(b"\x89PNG", detail="high"))), "detail"),
         (Request(Message.user(File(b"%PDF", cite=True))), "cite"),
-        (Request("Hi", output=Output(SCHEMA, description="A city")), "description"),
-        (Request("Hi", tools=[SEARCH], tool_choice="none"), "hosted"),
         (Request([Message.assistant(A), Message.tool(A, "Rain")]), "opens with a call"),
     ],
 )
@@ -288,6 +286,15 @@ def test_what_cannot_be_sent_is_warned_of(request_, word):
     [warning] = prepared.warnings
     assert word in warning
     assert prepared.body["contents"][0]["role"] == "user"
+
+
+def test_the_outputs_description_goes_in_its_schema():
+    body = prepare(Request("Hi", output=Output(SCHEMA, description="A city"))).body
+    assert body["generationConfig"]["responseJsonSchema"] == SCHEMA | {"description": "A city"}
+
+
+def test_none_withholds_hosted_tools():
+    assert prepare(Request("Hi", tools=[SEARCH], tool_choice="none")).body == {"contents": [HI]}
 
 
 @pytest.mark.parametrize(

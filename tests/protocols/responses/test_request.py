@@ -294,7 +294,7 @@ def test_cache_hints_go_only_to_models_that_take_them():
 
 def test_settings_that_responses_lacks_are_warned_of():
     warnings = prepare(Request("Hi", stop="END", seed=0, top_k=3)).warnings
-    assert [warning.split()[0] for warning in warnings] == ["stop", "top_k", "seed"]
+    assert [warning.split()[0] for warning in warnings] == ["top_k", "seed"]
 
 
 def test_mistakes_are_local_errors():

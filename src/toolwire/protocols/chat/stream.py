@@ -13,14 +13,15 @@ from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.failures import provider_error
 from toolwire.wire import openai_chat as wire
 
-_STOPS = ("stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos")
 _FINISH: dict[str, FinishReason] = {
-    **dict.fromkeys((*_STOPS, "eos_token"), "stop"),
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "eos", "eos_token"), "stop"),
+    **dict.fromkeys(("tool_calls", "function_call", "tool_use"), "tool_calls"),
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
     "model_context_window_exceeded": "length",
     **dict.fromkeys(("content_filter", "sensitive", "refusal"), "content_filter"),
 }
 _FAILURES = ("error", "network_error", "insufficient_system_resource")
+_READ_ONLY_TOOLS = ("search", "browser_search", "visit")  # Among Groq's `executed_tools`.
 # Sort keys for the parts. A non-streamed reply's fields have no order, so both kinds of reply are
 # sorted this way.
 # Images and hosted items count up from _OTHER, and calls from _CALLS, far above any of those.
@@ -136,6 +137,8 @@ class Decoder:
         for tool in message.executed_tools or ():
             key = tool.index if isinstance(tool.index, int) else (len(self._executed),)
             self._executed.setdefault(key, {}).update(unstructure(tool))
+            if self._executed[key].get("type") not in _READ_ONLY_TOOLS:
+                self._out.may_have_written = True
         if message.audio and (message.audio.id or message.audio.data or message.audio.transcript):
             self._audio.append(message.audio)
 

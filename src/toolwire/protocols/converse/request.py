@@ -57,8 +57,8 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
     """Set the tool configuration.
 
     Converse has no tool choice "none", so the tools are omitted instead. But it rejects a history
-    with tool calls unless tools are defined, so then they, or a placeholder, are sent. They are
-    also sent to a model whose thinking is bound to them.
+    with tool calls unless tools are defined, so then a placeholder is sent. Claude has a choice
+    "none" of its own, so it keeps the real tools, to which its thinking may be bound.
     """
     tools = draft.each(_tool, draft.tools)
     if tools and draft.cache_tools:
@@ -74,13 +74,12 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
     bound = tools and draft.target.profile.binds_thinking
     if not bound and not any(block.tool_use or "toolUse" in block.extra for block in blocks):
         return
-    body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft.scope, _PLACEHOLDER_TOOL)])
     if isinstance(fields, wire.ClaudeFields):
         fields.tool_choice = wire.ClaudeNoTools()
-    elif tools:
-        draft.warn('tool_choice="none" was left out: Converse needs the tools once one is called.')
     else:
+        tools = []
         draft.warn("A placeholder tool was added: Converse needs one once a tool has been called.")
+    body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft.scope, _PLACEHOLDER_TOOL)])
 
 
 def _tool(scope: Scope, tool: SentTool) -> wire.Tool:
@@ -135,9 +134,7 @@ def _inference(draft: Draft, body: wire.ConverseRequest) -> None:
         draft.leave_out("temperature", "top_p", "top_k")
     else:
         config.temperature, config.top_p = given(request.temperature), given(request.top_p)
-    if Quirk.NO_STOP_SEQUENCES in quirks:
-        draft.leave_out("stop")
-    else:
+    if Quirk.NO_STOP_SEQUENCES not in quirks:
         config.stop_sequences = list(request.stop) or UNSET
     body.inference_config = config if unstructure(config) else UNSET
 

@@ -18,13 +18,14 @@ from toolwire.wire import bedrock_converse as wire
 _FINISH: dict[str, FinishReason] = {
     "end_turn": "stop",
     "stop_sequence": "stop",
-    "tool_use": "stop",
+    "tool_use": "tool_calls",
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "guardrail_intervened": "content_filter",
     "content_filtered": "content_filter",
     "refusal": "content_filter",
 }
+_READ_ONLY_TOOLS = ("nova_grounding", "web_search", "web_fetch", "tool_search")
 
 _delta = structurer(wire.ContentBlockDelta)
 _OTHER_EVENTS: dict[bytes, Callable[[Any], object]] = {
@@ -116,6 +117,7 @@ class Decoder:
             block.call = self._out.call(block, use.tool_use_id or "", use.name or "")
         elif use or start.tool_result or start.image or start.extra:
             block.held = start
+            self._note_hosted_call(start)
         return block
 
     def _write(self, block: _Block, delta: wire.Delta) -> None:
@@ -167,6 +169,7 @@ class Decoder:
 
     def _read(self, key: _Block, content: wire.ContentBlock) -> None:
         out = self._out
+        self._note_hosted_call(content)
         if isinstance(content.text, str):
             out.text(key).write(content.text)
         if cited := content.citations_content:
@@ -189,6 +192,11 @@ class Decoder:
             data = {k: value for k, value in unstructure(content).items() if value is not None}
             if data:
                 out.hosted(key, next(iter(data)), data)
+
+    def _note_hosted_call(self, content: wire.ContentBlock) -> None:
+        use = content.tool_use
+        if use and _is_hosted(use) and not (use.name or "").startswith(_READ_ONLY_TOOLS):
+            self._out.may_have_written = True
 
     def _sign(self, slot: Slot, signature: str, redacted: str) -> None:
         if signature or redacted:

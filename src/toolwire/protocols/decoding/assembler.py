@@ -7,10 +7,12 @@ Plan: the decoder picks a key for each part of the reply and asks the `Assembler
 immutable parts, and decides which tool calls are complete.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, TypeAlias
+
+from attrs import evolve
 
 from toolwire.core.events import (
     CitationAdded,
@@ -37,6 +39,7 @@ from toolwire.core.response import FinishReason, Response, Usage
 from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import is_placeholder, parse_arguments
 from toolwire.protocols.decoding.cost import Billed, reported_cost
+from toolwire.protocols.decoding.stops import find_stop
 from toolwire.protocols.target import Target
 from toolwire.protocols.toolsets.namespaces import CallNames
 from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
@@ -138,6 +141,9 @@ class Assembler:
     Attributes:
         events: Queued events that the reader has not yet taken.
         done: `finish` was called, so the reply is complete and nothing more is read.
+        may_have_written: The provider began to run a hosted tool that is not known to be read-only,
+            so sending the request again could repeat a side effect.
+        stops: The request's stop sequences. The response ends before the first of them.
     """
 
     def __init__(
@@ -147,6 +153,7 @@ class Assembler:
         max_depth: int = MAX_DEPTH,
         max_tokens: int | None = None,
         names: CallNames | None = None,
+        stops: Sequence[str] = (),
     ) -> None:
         self.events: list[Event] = []
         self.id: str | None = None
@@ -156,6 +163,8 @@ class Assembler:
         self.usage = Usage()
         self.cost: float | None = None
         self.done = False
+        self.may_have_written = False
+        self.stops = [stop for stop in stops if stop]
         self.target = target
         self.max_tokens = max_tokens
         self._restorers = restorers or {}
@@ -222,12 +231,10 @@ class Assembler:
     def finish(
         self, reason: FinishReason, raw: str | None, *, paused: bool = False, running: bool = False
     ) -> None:
-        """End the reply. "stop" becomes "tool_calls" if there are calls."""
+        """End the reply. `response` checks a "stop" or "tool_calls" against what it holds."""
         for part in self._parts.values():
             if isinstance(part, Slot):
                 part.flush()
-            if isinstance(part, CallSlot) and reason == "stop":
-                reason = "tool_calls"
         self._ending = {
             "finish_reason": reason,
             "raw_finish_reason": raw,
@@ -236,9 +243,19 @@ class Assembler:
         }
         self.done = True
 
+    @property
+    def stop_index(self) -> int | None:
+        """Where a stop sequence starts in the text, if the provider wrote past one."""
+        if not self.stops:
+            return None
+        texts = (slot.text for (kind, _), slot in self._parts.items() if kind is Text)
+        return find_stop("".join(texts), self.stops)
+
     def response(self, warnings: tuple[str, ...] = ()) -> Response[Any]:
         """Build a `Response` from what has been read so far."""
-        ending = self._ending
+        ending, stop_index = dict(self._ending), self.stop_index
+        if stop_index is not None and ending and not ending["running"]:
+            ending |= {"finish_reason": "stop", "paused": False}
         reason = ending.get("finish_reason")
         ended_normally = reason in ("stop", "tool_calls") or ending.get("paused")
         parts: list[Part] = []
@@ -257,6 +274,10 @@ class Assembler:
                     if kind is Text
                     else (Reasoning if kind is Reasoning else Refusal)(text, replay=replay)
                 )
+        if stop_index is not None:
+            parts = _before(stop_index, parts)
+        if reason in ("stop", "tool_calls"):
+            ending["finish_reason"] = _normal_ending(parts, calls_announced=reason == "tool_calls")
         return Response(
             message=Message("assistant", parts),
             usage=self.usage,
@@ -301,3 +322,23 @@ class Assembler:
             replay=replay,
             namespace=namespace,
         )
+
+
+def _before(index: int, parts: list[Part]) -> list[Part]:
+    """The parts up to this index in their joined text."""
+    for place, part in enumerate(parts):
+        if isinstance(part, Text):
+            if index < len(part.text):
+                cut = [evolve(part, text=part.text[:index])] if index or part.replay else []
+                return [*parts[:place], *cut]
+            index -= len(part.text)
+    return parts
+
+
+def _normal_ending(parts: list[Part], *, calls_announced: bool) -> FinishReason:
+    """Why a reply that was not cut off ended. Only an answer is "stop"."""
+    if any(isinstance(part, ToolCall) for part in parts):
+        return "tool_calls"
+    if any(isinstance(part, Refusal) and part.text for part in parts):
+        return "content_filter"
+    return "other" if calls_announced else "stop"

@@ -13,6 +13,7 @@ from toolwire.errors import DecodeError, IncompleteStreamError, LimitError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.decoding.echo import Echo
+from toolwire.protocols.decoding.stops import StopFilter
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.transport.failures import parse_error_body, provider_error
@@ -48,6 +49,7 @@ class Reader:
         self._limits = limits
         self._raw = raw
         self._echo = None if raw else echo
+        self._stop_filter = StopFilter(out.stops) if out.stops else None
         self._read_up_to = -1
         self._bytes_left = limits.max_reply_bytes
         self._begin()
@@ -67,7 +69,7 @@ class Reader:
         """The events since the last call, including those that came just before an error."""
         events = self.out.events.copy()
         self.out.events.clear()
-        return events
+        return self._stop_filter.filter(events, last=self.out.done) if self._stop_filter else events
 
     def feed(self, chunk: bytes) -> None:
         """Read more bytes."""

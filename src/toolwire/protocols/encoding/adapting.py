@@ -1,5 +1,6 @@
 """Makes one message acceptable to the target, without looking at any other message."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import TypeVar
@@ -28,6 +29,8 @@ PartT = TypeVar("PartT", bound=Part)
 WordsT = TypeVar("WordsT", bound=Text | Reasoning | Refusal)
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_MCP_ITEMS = ("mcp_call", "mcp_tool_use", "mcp_tool_result")
+_MCP_FIELDS = ("name", "arguments", "input", "output", "content", "error", "is_error")
 _REPAIRED = "Text with an unpaired surrogate went with U+FFFD in its place."
 # In JSON text: an escaped surrogate pair, an unpaired half (the group), or any other escape.
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.")
@@ -113,6 +116,10 @@ def _own(scope: Scope, part: Part) -> Part | None:
     if (replay := part.replay) and is_for(scope.target, replay):
         return part
     warn_if_kept(scope, replay)
+    if isinstance(part, HostedItem) and part.kind in _MCP_ITEMS:
+        # Without this record, the model might repeat a side effect.
+        shown = {key: value for key, value in part.replay.data.items() if key in _MCP_FIELDS}
+        return Text(f"(A tool that another provider ran: {json.dumps(shown, ensure_ascii=False)})")
     if isinstance(part, (Reasoning, HostedItem)):
         source = f"{replay.provider}/{replay.protocol}" if replay else "elsewhere"
         scope.warn(f"Reasoning and hosted-tool items from {source} were left out of the history.")

@@ -54,7 +54,11 @@ def default_max_tokens(draft: Draft, budget_tokens: int | None) -> int:
             f"The default max_tokens is a guess: toolwire does not know {draft.target.model}. "
             "Set max_tokens, or make the model with like= or profile=."
         )
-    return min(tokens, profile.output_limit or tokens)
+    if profile.output_limit and tokens >= profile.output_limit:
+        return profile.output_limit
+    if not (draft.override("max_tokens") or draft.override("inferenceConfig", "maxTokens")):
+        draft.own_max_tokens = tokens
+    return tokens
 
 
 def _budgeted(draft: Draft, budget: int) -> Thinking:

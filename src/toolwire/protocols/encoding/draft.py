@@ -79,6 +79,8 @@ class Draft:
         tools: Function tools are in the target's dialect, with `strict` unset if it has none.
             A hosted tool's `spec` is JSON.
         overrides: The request's `options` and `extra_body`, which will be merged over the body.
+        stop: The caller's stop sequences. The reader enforces them, even if they cannot be sent.
+        own_max_tokens: The `max_tokens` that toolwire chose, if the model could write more.
     """
 
     request: Request[Any]
@@ -91,6 +93,8 @@ class Draft:
     cache_tools: CacheHint | None
     output: "OutputOffer | None"
     overrides: JsonObject
+    stop: tuple[str, ...]
+    own_max_tokens: int | None = None
 
     @property
     def target(self) -> Target:

@@ -37,6 +37,7 @@ def fit_settings(draft: Draft) -> None:
     fit_effort(draft)
     _fit_tool_choice(draft)
     _fit_sampling(draft)
+    _fit_stop(draft)
     limit, asked = draft.target.profile.output_limit, draft.request.max_tokens
     if limit and asked and asked > limit:
         draft.warn(f"max_tokens {asked} went as {limit}, the most that {draft.target.model} takes.")
@@ -133,8 +134,8 @@ def describe_output(draft: Draft, reason: str) -> None:
 
 def _fit_sampling(draft: Draft) -> None:
     profile, model = draft.target.profile, draft.target.model
-    for name in ("temperature", "top_p", "top_k", "stop"):
-        if (value := getattr(draft.request, name)) in (None, ()):
+    for name in ("temperature", "top_p", "top_k"):
+        if (value := getattr(draft.request, name)) is None:
             continue
         if name in profile.refuses:
             _leave_out(draft, name, f"{model} refuses it")
@@ -150,6 +151,14 @@ def _fit_sampling(draft: Draft) -> None:
     elif least and top_p < least and will_reason(draft):
         draft.warn(f"top_p {top_p} went as {least}, the least that {model} takes while it reasons.")
         _change(draft, top_p=least)
+
+
+def _fit_stop(draft: Draft) -> None:
+    """No warning is needed, since the reader cuts the text at a stop sequence itself."""
+    profile = draft.target.profile
+    while_reasoning = "stop" in profile.refuses_while_reasoning and will_reason(draft)
+    if draft.request.stop and ("stop" in profile.refuses or while_reasoning):
+        _change(draft, stop=None)
 
 
 def _leave_out(draft: Draft, name: str, reason: str) -> None:

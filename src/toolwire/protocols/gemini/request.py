@@ -53,6 +53,8 @@ def lower(draft: Draft) -> Lowered:
     request = draft.request
     storable = Quirk.NO_STORE not in draft.target.quirks
     draft.leave_out("parallel_tool_calls", "prompt_cache_key", *(() if storable else ["store"]))
+    if request.tool_choice == "none":  # Gemini's mode restrains only functions.
+        draft.tools = [tool for tool in draft.tools if not isinstance(tool, HostedTool)]
     adapt_history(draft, _RULES)
     order.keep_system_first(draft)
     place_cache_hints(draft, 0, automatic=False)
@@ -128,8 +130,6 @@ def _tool_choice(draft: Draft, names: list[str]) -> wire.FunctionCallingConfig |
         return wire.FunctionCallingConfig(mode="ANY", allowed_function_names=[choice.name])
     if isinstance(choice, ForcedTool) or (choice == "required" and not names):
         raise draft.cannot_take("a tool_choice that forces anything but a function tool")
-    if choice == "none" and len(names) < len(draft.tools):
-        draft.warn('tool_choice="none" does not keep Gemini from using hosted tools.')
     # The mode that forces a call holds it to its schema too, so only "auto" needs another.
     if choice in (None, "auto") and _all_strict(draft):
         return wire.FunctionCallingConfig(mode="VALIDATED")
@@ -157,8 +157,7 @@ def _generation_config(draft: Draft) -> wire.GenerationConfig | Unset:
     ):
         settings.describe_output(draft, f"{target.model} refuses one beside function tools")
         output = None
-    if output and output.description:
-        draft.warn("The output's description was left out: Gemini reads only the schema's own.")
+    described = {"description": output.description} if output and output.description else {}
     config = wire.GenerationConfig(
         max_output_tokens=given(request.max_tokens),
         temperature=given(request.temperature),
@@ -167,7 +166,7 @@ def _generation_config(draft: Draft) -> wire.GenerationConfig | Unset:
         seed=given(request.seed),
         stop_sequences=list(request.stop) or UNSET,
         response_mime_type="application/json" if output else UNSET,
-        response_json_schema=output.schema if output else UNSET,
+        response_json_schema=output.schema | described if output else UNSET,
         thinking_config=_thinking(draft),
     )
     return config if unstructure(config) else UNSET

@@ -43,6 +43,7 @@ _FAILURES: dict[str, tuple[type[ProviderError], str]] = {
 }
 # Members that describe a part, and do not say what kind it is.
 _NOT_CONTENT = {"text", "thought", "thoughtSignature", "partMetadata", "mediaResolution"}
+_READ_ONLY_TOOLS = ("GOOGLE_SEARCH", "GOOGLE_MAPS", "URL_CONTEXT", "FILE_SEARCH")
 
 _chunk = structurer(wire.GenerateContentResponse)
 
@@ -167,6 +168,7 @@ class Decoder:
                 next(self._keys), media(decode_base64(blob.data or ""), media_type, replay=replay)
             )
         else:
+            self._out.may_have_written |= _may_write(data)
             self._out.hosted(next(self._keys), kinds[0], data)
 
     # Calls
@@ -221,6 +223,13 @@ class Decoder:
             usage.thoughts_token_count or thoughts,
         )
         self._out.usage = Usage(prompt + hosted, visible + thoughts, cached, 0, thoughts)
+
+
+def _may_write(part: JsonObject) -> bool:
+    """Whether `part` is a call to a hosted tool that is not known to be read-only."""
+    if isinstance(call := part.get("toolCall"), dict):
+        return not str(call.get("toolType")).startswith(_READ_ONLY_TOOLS)
+    return bool(part.get("executableCode"))
 
 
 def _stated(reason: object) -> str | None:

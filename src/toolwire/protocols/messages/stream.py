@@ -18,13 +18,14 @@ from toolwire.wire import anthropic_messages as wire
 _REASONS: dict[str | None, FinishReason] = {
     "end_turn": "stop",
     "stop_sequence": "stop",
-    "tool_use": "stop",
+    "tool_use": "tool_calls",
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "server_timeout": "length",
     "refusal": "content_filter",
 }
 _PAUSES = ("pause_turn", "compaction")
+_READ_ONLY_TOOLS = ("web_search", "web_fetch", "tool_search", "advisor")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 _event = structurer(wire.StreamEvent)
@@ -123,6 +124,8 @@ class Decoder:
             block.slot = out.call(key, start.id or "", start.name or "")
             caller = start.caller if start.caller and start.caller.get("type") != "direct" else None
             block.slot.replay = _present({**start.extra, "caller": caller}) or None
+        elif _may_write(start.data):
+            out.may_have_written = True
         return block
 
     def _delta(self, index: object, delta: wire.Delta) -> None:
@@ -226,7 +229,7 @@ class Decoder:
             _cut(self._blocks)
             message = "The model's output did not fit its schema, and was discarded. Ask again."
             raise ProviderError(message, code=raw, request_id=out.request_id)
-        if reason != "stop" and not paused:
+        if reason not in ("stop", "tool_calls") and not paused:
             _cut(self._blocks[-1:])
         if raw == "refusal" and state.stop_details:
             out.refusal(next(self._keys)).write(state.stop_details.explanation or "")
@@ -234,6 +237,13 @@ class Decoder:
             out.hosted(next(self._keys), CONTAINER, state.container)
         out.sort(lambda key: key)
         out.finish(reason, raw, paused=paused)
+
+
+def _may_write(block: JsonObject) -> bool:
+    """Whether `block` is the call or result of a hosted tool that is not known to be read-only."""
+    kind = str(block.get("type"))
+    tool = str(block.get("name")) if kind == "server_tool_use" else kind
+    return kind.endswith(("_tool_use", "_tool_result")) and not tool.startswith(_READ_ONLY_TOOLS)
 
 
 def _cut(blocks: list[_Block]) -> None:

@@ -24,7 +24,10 @@ _RULES = Rules(call_id=lambda target: _CALL_ID, name_length=RESPONSES.max_name_l
 
 def lower(draft: Draft) -> Lowered:
     """The body of `POST /responses`."""
-    draft.leave_out("stop", "top_k", "seed", "cache_tools")
+    if draft.stop and draft.override("conversation"):
+        # The reader cuts the text at a stop sequence, but cannot cut the provider's copy.
+        raise draft.cannot_take("stop in a stored conversation; send the history yourself")
+    draft.leave_out("top_k", "seed", "cache_tools")
     fit_settings(draft)
     request = draft.request
     draft.cache_tools = None

@@ -35,6 +35,11 @@ _ITEM_TYPES = {
     "response.function_call_arguments": "function_call",
     "response.custom_tool_call_input": "custom_tool_call",
 }
+# Hosted calls that change nothing, and those that the application is to carry out.
+_HARMLESS_CALLS = (
+    *("web_search_call", "file_search_call", "tool_search_call", "image_generation_call"),
+    *("computer_call", "local_shell_call", "apply_patch_call"),
+)
 
 _Call: TypeAlias = wire.FunctionCall | wire.CustomToolCall
 
@@ -66,6 +71,7 @@ class Decoder:
         self._known: dict[tuple[str, object], _Item] = {}
         self._calls: dict[str, _Item] = {}
         self._slots: dict[object, Slot] = {}
+        self._hosted: list[JsonObject] = []
 
     def event(self, name: bytes, data: Any) -> object:
         event = _event(data)
@@ -168,6 +174,8 @@ class Decoder:
             self._read(item, event.item)
         elif isinstance(call := event.item, _Call):
             self._call(item, call)
+        else:
+            self._out.may_have_written |= _may_write(event.item)
 
     def _same_call(self, item: _Item, call: _Call, index: object, added: bool) -> _Item:
         """Separate calls that share an `output_index`, using their `call_id`."""
@@ -219,6 +227,8 @@ class Decoder:
                 call, {"id": final.id or None, "namespace": final.namespace or None, **final.extra}
             )
         elif not item.done:
+            self._hosted.append(final.data)
+            self._out.may_have_written |= _may_write(final)
             self._out.hosted((item, 0), item.type, final.data)
         item.done = True
 
@@ -291,6 +301,8 @@ class Decoder:
             self._out.finish(_INCOMPLETE.get(reason, "other"), reason)
         elif status == "completed" and self._hit_the_limit():
             self._out.finish("length", status)
+        elif status == "completed" and _awaits_application(self._hosted):
+            self._out.finish("tool_calls", status)
         else:
             running = status in ("queued", "in_progress")
             self._out.finish("stop" if status == "completed" else "other", status, running=running)
@@ -303,6 +315,22 @@ class Decoder:
 
 def _type(item: wire.OutputItem) -> str:
     return str(item.data.get("type")) if isinstance(item, Unknown) else item.type
+
+
+def _may_write(item: wire.OutputItem) -> bool:
+    kind = _type(item)
+    return isinstance(item, Unknown) and kind.endswith("_call") and kind not in _HARMLESS_CALLS
+
+
+def _awaits_application(hosted: list[JsonObject]) -> bool:
+    """Whether a hosted item needs an approval, or an output that the provider did not give."""
+    kinds = [(str(item.get("type")), item.get("call_id")) for item in hosted]
+    answered = [call_id for kind, call_id in kinds if kind.endswith("_output")]
+    return any(
+        kind.endswith("_approval_request")
+        or (kind.endswith("_call") and call_id and call_id not in answered)
+        for kind, call_id in kinds
+    )
 
 
 def _text(part: wire.OutputPart) -> str:
