@@ -12,11 +12,12 @@ from toolwire.client.journal import Journal
 from toolwire.client.settings import LoopSettings, call_back
 from toolwire.client.tracing import Span
 from toolwire.core.definitions import AnyTool
-from toolwire.core.events import StepRestarted
+from toolwire.core.events import StepRestarted, ToolResultReady
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import OutputError, RequestError, ToolwireError
 from toolwire.loop import STOP, NextStep, adopt, finish, next_request, outgoing, record_reply
+from toolwire.loop.decisions import without_credentials
 from toolwire.loop.machine import conversation_id, without_conversation
 from toolwire.providers.base import Model
 
@@ -26,6 +27,7 @@ class Stepper:
 
     Attributes:
         call: The latest model call.
+        home: The model and request that the run was given.
         failures: How many calls have failed since the last reply that was accepted.
     """
 
@@ -39,6 +41,7 @@ class Stepper:
     ) -> None:
         self.model = model
         self.request = request
+        self.home = (model, request)
         self.call: ModelCall | None = None
         self.failures = 0
         self._caller = caller
@@ -82,7 +85,9 @@ class Stepper:
                 assert self.call.response
                 self.failures = 0
                 await self._record(self.call, self.call.response, rejected=False)
-                yield last_events
+                calls = journal.state.calls
+                refused = [ToolResultReady(c.call, c.result) for c in calls if c.result]
+                yield last_events + refused
                 return
         journal.state = finish(journal.state, "stopped")
 
@@ -131,13 +136,17 @@ class Stepper:
         return False
 
     def _step(self) -> NextStep:
-        return NextStep(self.model, self.request, self._journal.state.progress)
+        state = self._journal.state
+        return NextStep(self.model, self.request, state.progress, max_calls=state.max_calls)
 
     async def _adopt(self, answer: object, hook: str, expected: str) -> None:
         if answer is None:
             return
         if not isinstance(answer, NextStep):
             raise RequestError(f"{hook} returned {type(answer).__name__}. Return {expected}.")
+        if answer.model is not self.model:
+            previous = NextStep(self.model, self.request, answer.progress)
+            answer = without_credentials(answer, previous, NextStep(*self.home, answer.progress))
         self.model, self.request = answer.model, answer.request
         before = self._journal.state
         self._journal.state = adopt(before, answer)

@@ -134,8 +134,9 @@ class RunResult(Generic[OutputT]):
         pending: Calls that never began. Answer them, or resume the run from its state.
         interrupted: Calls that began and have no result, so they may have had their effect.
         stop_reason: "done" if the model answered, "pending" if calls wait for the application,
-            "cut_off" if the last reply was truncated, filtered or failed, "max_steps" at the limit,
-            "stopped" by a hook, and "unfinished" for a run that failed or is still going.
+            "cut_off" if the last reply was no answer (truncated, filtered, refused or failed),
+            "max_steps" at the limit, "stopped" by a hook, and "unfinished" for a run that failed
+            or is still going.
         hook_responses: Model calls that hooks made for themselves, such as a compaction.
     """
 
@@ -169,6 +170,11 @@ class RunResult(Generic[OutputT]):
         """The sum over all steps, and the calls that hooks made."""
         counts = (astuple(response.usage) for response in self.responses)
         return Usage(*map(sum, zip(*counts, strict=True)))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The warnings of all the run's model calls, each once."""
+        return tuple({text: None for response in self.responses for text in response.warnings})
 
     @property
     def responses(self) -> list[Response[Any]]:

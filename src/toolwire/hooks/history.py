@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
+from typing import Any
 
 from attrs import evolve
 
@@ -9,6 +10,7 @@ from toolwire.core.compaction import has_summary
 from toolwire.core.definitions import AnyTool, is_deferred
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Text, ToolCall, ToolResult
+from toolwire.core.request import Request
 from toolwire.loop import NextStep
 from toolwire.protocols.encoding.adapting import with_parts
 
@@ -32,8 +34,12 @@ def context_size(step: NextStep, keep: int) -> int:
             if request.messages[index] == last.message:
                 counted = last.usage.input_tokens + last.usage.output_tokens
                 return counted + estimate(request.messages[index + 1 :])
-    preamble = sum(map(_tokens, request.system)) + sum(map(_tool_tokens, request.tools))
-    return preamble + estimate(request.messages)
+    return preamble_size(request) + estimate(request.messages)
+
+
+def preamble_size(request: Request[Any]) -> int:
+    """About how many tokens the system text and the tools have."""
+    return sum(map(_tokens, request.system)) + sum(map(_tool_tokens, request.tools))
 
 
 def _compacted_since_last_reply(step: NextStep, keep: int) -> bool:

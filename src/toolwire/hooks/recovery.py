@@ -22,6 +22,8 @@ from toolwire.errors import (
     TransportError,
 )
 from toolwire.loop import NextStep
+from toolwire.loop.decisions import host_of
+from toolwire.loop.machine import conversation_id
 from toolwire.providers.base import Model
 from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import is_transient
@@ -45,7 +47,8 @@ def fallback(*models: Model) -> OnError:
 
     It acts when the provider is down, busy, out of quota or refuses the key, and when the model is
     unknown or cannot take the length or a schema. It leaves a bad request, a content filter's
-    refusal and output that does not fit to you.
+    refusal and output that does not fit to you. A conversation that the provider stores stays with
+    that provider.
     """
     for model in models:
         check_model(model)
@@ -55,6 +58,9 @@ def fallback(*models: Model) -> OnError:
         if not (unknown or isinstance(error, _ABOUT_THE_MODEL) or is_transient(error)):
             return None
         later = models[models.index(step.model) + 1 :] if step.model in models else models
+        if conversation_id(step.request) or step.request.previous_response_id:
+            # The earlier turns are only at this host, and another would answer without them.
+            later = tuple(model for model in later if host_of(model) == host_of(step.model))
         if not later:
             return None
         log.warning("Falling back to %s after %s", later[0].id, type(error).__name__)

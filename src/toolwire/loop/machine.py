@@ -22,6 +22,7 @@ from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, Step, StopReason
 from toolwire.loop.decisions import NextStep
+from toolwire.loop.restraints import NOT_ALLOWED, refusals
 from toolwire.loop.state import RunState
 from toolwire.loop.values import OpenCall, StoredConversation
 from toolwire.providers.base import Model
@@ -115,7 +116,7 @@ def next_request(state: RunState, request: Request[Any]) -> tuple[RunState, Requ
         state = evolve(state, history=history, steps=state._steps_so_far(), calls=(), queued=())
     choice = request.tool_choice
     # A choice that stayed forced would never let the model answer.
-    if (choice == "required" or isinstance(choice, ForcedTool)) and any(map(_obeyed, state.steps)):
+    if (choice == "required" or isinstance(choice, ForcedTool)) and _obeyed(state.steps):
         choice = None
     return state, evolve(request, messages=state.history, tool_choice=choice)
 
@@ -124,6 +125,8 @@ def adopt(state: RunState, step: NextStep) -> RunState:
     """Take over the messages and usage of a step that a hook returned."""
     messages, conversation = step.request.messages, state.conversation
     made = tuple(step.progress.hook_responses)
+    if step.max_calls is not None and (state.max_calls is None or step.max_calls < state.max_calls):
+        state = evolve(state, max_calls=step.max_calls)
     if messages == state.history and len(made) == len(state.hook_responses):
         return state
     if conversation and conversation.length is not None:
@@ -171,7 +174,7 @@ def conversation_id(request: Request[Any]) -> str | None:
 def record_reply(
     state: RunState, model: Model, sent: Request[Any], response: Response[Any], *, rejected: bool
 ) -> RunState:
-    """Count a finished reply to the request `sent`.
+    """Count a finished reply to the request `sent`, and refuse the calls that `sent` forbids.
 
     Args:
         rejected: Its output does not fit, so it stays out of the history.
@@ -184,20 +187,31 @@ def record_reply(
     steps = (*state.steps, Step(response, rejected=rejected))
     if rejected:
         return evolve(state, steps=steps, conversation=conversation)
+    calls = tuple(map(OpenCall, response.tool_calls))
+    if calls:
+        calls = tuple(map(_refused, calls, refusals(model, sent, response, state.max_calls)))
     return evolve(
         state,
         history=(*state.history, response.message),
         steps=steps,
-        calls=tuple(map(OpenCall, response.tool_calls)),
+        calls=calls,
+        max_calls=None,
         stop_reason=_ending(response),
         conversation=conversation,
     )
 
 
+def _refused(open_call: OpenCall, reason: str | None) -> OpenCall:
+    if reason is None:
+        return open_call
+    call = open_call.call
+    return OpenCall(call, "answered", ToolResult(call.id, call.name, reason, is_error=True))
+
+
 def _ending(response: Response[Any]) -> StopReason:
     if _awaits_results(response):
         return "unfinished"
-    if response.tool_calls or response.finish_reason in ("length", "content_filter"):
+    if response.tool_calls or response.refusal or response.finish_reason not in ("stop", "other"):
         return "cut_off"
     # Every normal ending is "stop", so a provider that states another has not finished its answer.
     failed = response.finish_reason == "other" and (response.raw_finish_reason or not response.text)
@@ -208,8 +222,13 @@ def _awaits_results(response: Response[Any]) -> bool:
     return response.paused or (response.finish_reason == "tool_calls" and bool(response.tool_calls))
 
 
-def _obeyed(step: Step) -> bool:
-    return not step.rejected and (not step.response.paused or bool(step.response.tool_calls))
+def _obeyed(steps: Sequence[Step]) -> bool:
+    """Whether a forced choice is used up. A reply whose calls were all refused does not use it."""
+    replies = [s for s in steps if not s.rejected and (s.results or not s.response.paused)]
+    if not replies:
+        return False
+    results = replies[-1].results
+    return not results or not all(result.text.startswith(NOT_ALLOWED) for result in results)
 
 
 # Tool calls

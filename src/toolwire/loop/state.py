@@ -7,12 +7,14 @@ from attrs import evolve, field, frozen
 
 from toolwire.core.checks import wrong_type
 from toolwire.core.messages import Message
-from toolwire.core.parts import ToolCall, ToolResult
+from toolwire.core.parts import Text, ToolCall, ToolResult
 from toolwire.core.request import to_messages
 from toolwire.core.response import Response, RunResult, Step, StopReason
 from toolwire.errors import RequestError
 from toolwire.loop import storage
 from toolwire.loop.values import OpenCall, StoredConversation
+
+_EDITED = "The user changed this call's arguments. It was made with these instead:"
 
 
 @frozen(repr=False)
@@ -26,6 +28,7 @@ class RunState:
         calls: The latest reply's tool calls, until all are answered.
         queued: Messages that join the history before the next model call.
         hook_responses: Model calls that hooks made for themselves.
+        max_calls: The most tool calls of the next reply that may run, if a hook has set that.
     """
 
     history: tuple[Message, ...] = field(converter=to_messages)
@@ -35,6 +38,7 @@ class RunState:
     stop_reason: StopReason = field(default="unfinished", kw_only=True)
     hook_responses: tuple[Response[Any], ...] = field(default=(), kw_only=True)
     conversation: StoredConversation | None = field(default=None, kw_only=True)
+    max_calls: int | None = field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         for name, kind in (("steps", Step), ("calls", OpenCall), ("hook_responses", Response)):
@@ -117,7 +121,11 @@ class RunState:
         return evolve(self, calls=tuple(calls))
 
     def _answered(self, index: int, result: ToolResult) -> Self:
-        call = self.calls[index].call
+        open_call = self.calls[index]
+        call = open_call.call
+        if open_call.edited and open_call.status == "started":
+            note = Text(f"{_EDITED} {call.raw_arguments}")
+            result = evolve(result, content=(*result.content, note))
         if (result.call_id, result.name) != (call.id, call.name):
             result = evolve(result, call_id=call.id, name=call.name)
         return self._changed(index, status="answered", result=result)

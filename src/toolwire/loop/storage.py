@@ -44,6 +44,8 @@ class State(Protocol):
     def hook_responses(self) -> tuple[Response[Any], ...]: ...
     @property
     def conversation(self) -> StoredConversation | None: ...
+    @property
+    def max_calls(self) -> int | None: ...
 
 
 def dumps(state: State) -> str:
@@ -97,7 +99,9 @@ def pack(state: State, put: Callable[[Part], Any], base: State | None = None) ->
 
     def open_call(value: OpenCall) -> JsonObject:
         result = None if value.result is None else put(value.result)
-        return {"call": put(value.call), "status": value.status, "result": result}
+        form = {"call": put(value.call), "status": value.status, "result": result}
+        form |= {"edited": True} if value.edited else {}
+        return form | ({"source": put(value.source)} if value.source else {})
 
     data: JsonObject = {
         "stop_reason": state.stop_reason,
@@ -105,6 +109,8 @@ def pack(state: State, put: Callable[[Part], Any], base: State | None = None) ->
         "queued": [*map(message, state.queued)],
         "conversation": asdict(state.conversation) if state.conversation else None,
     }
+    if state.max_calls is not None:
+        data["max_calls"] = state.max_calls
     writers: dict[str, Any] = {"history": message, "steps": step, "hook_responses": response}
     for name, write in writers.items():
         values, kept = getattr(state, name), 0
@@ -136,13 +142,15 @@ def unpack(data: JsonObject, get: Callable[[Any], Part], base: State | None = No
     def open_call(value: JsonObject) -> OpenCall:
         status = _one_of(CallStatus, value["status"])
         result = part(value["result"], ToolResult) if status == "answered" else None
-        return OpenCall(part(value["call"], ToolCall), status, result)
+        source = part(value["source"], ToolCall) if "source" in value else None
+        return OpenCall(part(value["call"], ToolCall), status, result, "edited" in value, source)
 
     fields: JsonObject = {
         "stop_reason": _one_of(StopReason, data["stop_reason"]),
         "calls": tuple(map(open_call, _list(data["calls"]))),
         "queued": tuple(map(message, _list(data["queued"]))),
         "conversation": _read_conversation(data["conversation"]),
+        "max_calls": _int(data["max_calls"]) if "max_calls" in data else None,
     }
     readers: dict[str, Any] = {"history": message, "steps": step, "hook_responses": response}
     for name, read in readers.items():

@@ -14,14 +14,19 @@ class OpenCall:
     """A tool call of the latest reply, and how far it has got.
 
     Attributes:
-        call: With the arguments that approval gave it.
+        call: As `approve` was shown it, or with the arguments that approval gave it.
         status: "new" until it is "approved" or "deferred", "started" from just before its tool
             runs, and "answered" once it has a result.
+        edited: Approval changed the arguments, which the result then tells the model.
+        source: The call from which the tool will get the arguments of `call`, if that is another.
+            Validating `call` itself would apply the tool's validators twice.
     """
 
     call: ToolCall
     status: CallStatus = "new"
     result: ToolResult | None = None
+    edited: bool = False
+    source: ToolCall | None = None
 
 
 @frozen
