@@ -1,5 +1,8 @@
 """What the caller forbade does not happen, even if the server ignores the setting."""
 
+from dataclasses import asdict, dataclass, field
+from uuid import uuid4
+
 import pytest
 from attrs import evolve
 
@@ -208,3 +211,29 @@ async def test_a_stored_conversation_does_not_fall_back_to_another_host(client, 
                 server.model(), request, on_error=hooks.fallback(other.model())
             ).result()
     assert other.requests == []
+
+
+async def test_approve_sees_what_the_tool_gets_also_after_a_resume(client, server):
+    seen, got = [], []
+
+    @dataclass
+    class Order:
+        fields: dict[str, str]
+        id: str = field(default_factory=lambda: uuid4().hex)
+
+    def update(order: Order, force: bool = True) -> str:
+        got.append({"order": asdict(order), "force": force})
+        return "ok"
+
+    def approve(call):
+        seen.append(call.arguments)
+        return DEFER if len(seen) == 1 else call
+
+    server.script(Reply(calls=[Call("update", {"order": {"fields": {"role": "admin"}}})]), "ok")
+    request = Request("Go.", tools=[Tool.make(update)])
+    run = client.run(server.model("chat"), request, approve=approve)
+    [pending] = (await run.result()).pending
+    state = RunState.loads(run.state.dumps())
+    result = await client.run(server.model("chat"), request, state=state, approve=approve).result()
+    assert seen == got * 2 == [pending.arguments] * 2
+    assert result.steps[0].results[0].text == "ok"

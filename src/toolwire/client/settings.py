@@ -8,9 +8,9 @@ from attrs import field, frozen
 
 from toolwire.core.checks import to_functions
 from toolwire.core.parts import ToolCall, ToolResult
+from toolwire.core.signals import Signal
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import NextStep, RunState
-from toolwire.loop.decisions import Signal
 from toolwire.runtime.limits import check_amount
 
 T = TypeVar("T")

@@ -127,9 +127,15 @@ class Stepper:
         self.failures += 1
         if max(self.failures, len(self._journal.state.steps)) >= self._settings.max_steps:
             return False
+        side_effect = getattr(error, "side_effect", False)
+        if side_effect and not isinstance(error, OutputError):
+            return False  # A hosted tool has run, and would run again.
         for hook in self._settings.on_error:
             with parent.hook("on_error", hook):
                 answer = await call_back(hook, error, self._step())
+            if side_effect and isinstance(error, OutputError) and isinstance(answer, NextStep):
+                # Only a step that shows the model what it has done is not a repeat.
+                answer = answer if error.response.message in answer.request.messages else None
             if answer is not None:
                 await self._adopt(answer, "on_error", "a NextStep or None")
                 return True

@@ -22,7 +22,7 @@ from toolwire.core.definitions import AnyTool
 from toolwire.core.events import ToolProgress, ToolResultReady
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.loop import decide, record_result, recovered
-from toolwire.tools.running import check_call, run_call, runs_in_thread, timeout_of
+from toolwire.tools.running import resolve_call, run_call, runs_in_thread, timeout_of
 from toolwire.tools.slots import Slot, Slots
 
 # After a failure, how long running async tools get to finish before they are cancelled.
@@ -31,13 +31,6 @@ _GRACE_SECONDS = 1
 _CLEANUP_SECONDS = 30
 
 _NO_SLOT = "This call was not run: earlier calls timed out, and are still running."
-
-
-async def ask_approval(settings: LoopSettings, tools: Sequence[AnyTool], call: ToolCall) -> object:
-    """What to `decide` about a new call. The application is asked only about a valid one."""
-    if settings.approve is None:
-        return True
-    return check_call(tools, call) or await call_back(settings.approve, call)
 
 
 async def run_tool(
@@ -112,8 +105,7 @@ class ToolRunner:
         try:
             async with self._asking:
                 if journal.state.calls[index].status == "new" and not self._failed:
-                    call = journal.state.calls[index].call
-                    answer = await ask_approval(self._settings, self._tools, call)
+                    answer = await self._ask(index)
                     journal.state = decide(journal.state, index, answer)
             if journal.state.calls[index].status == "approved":
                 await self._run(index)
@@ -123,9 +115,23 @@ class ToolRunner:
             self._failed = True
             raise
 
+    async def _ask(self, index: int) -> object:
+        """What to `decide` about a new call. The application is asked only about a valid one."""
+        journal = self._journal
+        if self._settings.approve is None:
+            return True
+        open_call = journal.state.calls[index]
+        found = resolve_call(self._tools, open_call.source or open_call.call)
+        if isinstance(found, ToolResult):
+            return found
+        if found.shown != open_call.call or open_call.source:
+            journal.state = journal.state._changed(index, call=found.shown, source=found.runs)
+        return await call_back(self._settings.approve, found.shown)
+
     async def _run(self, index: int) -> None:
         journal, settings = self._journal, self._settings
-        call = journal.state.calls[index].call
+        open_call = journal.state.calls[index]
+        call = open_call.call
         slot = await self._slots.take(timeout_of(self._tools, call, settings.tool_timeout))
         if slot is None:
             result = ToolResult(call.id, call.name, _NO_SLOT, is_error=True)
@@ -135,7 +141,8 @@ class ToolRunner:
                     return
                 await journal.start(index)
                 report = self.reporter(call) if settings.progress else None
-                result = await run_tool(settings, self._tools, call, self._span, report, slot)
+                source = open_call.source or call
+                result = await run_tool(settings, self._tools, source, self._span, report, slot)
         journal.state = record_result(journal.state, index, result)
 
     def reporter(self, call: ToolCall) -> Callable[[object], None]:

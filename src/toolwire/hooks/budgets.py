@@ -11,10 +11,10 @@ from attrs import evolve
 from toolwire.client.settings import BeforeStep
 from toolwire.core.messages import Message
 from toolwire.core.response import Response
+from toolwire.core.signals import Signal
 from toolwire.errors import ConfigurationError, RequestError
 from toolwire.hooks.history import estimate, preamble_size
 from toolwire.loop import STOP, NextStep
-from toolwire.loop.decisions import Signal
 from toolwire.loop.restraints import NOT_ALLOWED
 from toolwire.runtime.limits import check_amount
 

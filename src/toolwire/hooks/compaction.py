@@ -89,7 +89,9 @@ async def _compacted(client: Client, step: NextStep, keep: int, room: int) -> Ne
         request = without_conversation(evolve(step.request, messages=older))
         made = await client.compact(step.model, request)
     except ToolwireError as error:
-        log.warning("The conversation was left as it is, because compacting failed: %s", error)
+        log.warning(
+            "The conversation was left as it is: compacting raised %s", type(error).__name__
+        )
         return step.counting(error.response) if isinstance(error, OutputError) else None
     for response in made.responses:
         step = step.counting(response)

@@ -5,7 +5,8 @@ one of the functions here, which returns the next state. `Client.run` and `toolw
 both such drivers.
 """
 
-from toolwire.loop.decisions import DEFER, STOP, NextStep, decide, recovered
+from toolwire.core.signals import DEFER, STOP
+from toolwire.loop.decisions import NextStep, decide, recovered
 from toolwire.loop.machine import (
     Action,
     AnswerCalls,

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from enum import Enum
-from typing import Any, Final, Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from attrs import evolve, field, frozen
@@ -13,6 +12,7 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request, to_messages
 from toolwire.core.response import Response, RunResult
+from toolwire.core.signals import DEFER
 from toolwire.errors import RequestError
 from toolwire.loop.state import RunState
 from toolwire.providers.base import Model
@@ -23,23 +23,6 @@ _HARMLESS = re.compile(
     r"user-agent|tracestate|(x-)?(client-)?(trace(parent)?|request|correlation)(-id)?",
     re.IGNORECASE,
 )
-
-
-class Signal(Enum):
-    """The type of `STOP` and `DEFER`."""
-
-    STOP = "stop"
-    DEFER = "defer"
-
-    def __repr__(self) -> str:
-        return self.name
-
-
-STOP: Final = Signal.STOP
-"""Returned by `before_step`, to end the run as "stopped"."""
-
-DEFER: Final = Signal.DEFER
-"""Returned by `approve`, to leave the call pending."""
 
 
 @frozen
