@@ -144,7 +144,7 @@ def runs_in_thread(tools: Sequence[AnyTool], call: ToolCall) -> bool:
 
 
 def _error_result(call: ToolCall, error: ToolError) -> ToolResult:
-    return ToolResult(call.id, call.name, str(error) or "The tool failed.", is_error=True)
+    return ToolResult(call.id, call.name, error._text() or "The tool failed.", is_error=True)
 
 
 def _find(tools: Sequence[AnyTool], call: ToolCall) -> AnyTool:
