@@ -109,11 +109,6 @@ def resolve_call(tools: Sequence[AnyTool], call: ToolCall) -> Resolved | ToolRes
     return Resolved(*(evolve(call, arguments=each, written=None) for each in (shown, written)))
 
 
-def check_call(tools: Sequence[AnyTool], call: ToolCall) -> ToolResult | None:
-    """The error result for a call that cannot run as it is; `None` for a valid one."""
-    return found if isinstance(found := resolve_call(tools, call), ToolResult) else None
-
-
 @contextmanager
 def _exit_as_error(call: ToolCall) -> Iterator[None]:
     """Turn a tool's `sys.exit`, which would stop the event loop, into an ordinary exception."""
