@@ -5,14 +5,14 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from typing import Any, TypeAlias
 
-from toolwire.client.channels import Channel, creates_something
+from toolwire.client.channels import Channel, creates_something, offers_hosted_tools
 from toolwire.client.prepare import Plan
 from toolwire.client.replies import Replies
 from toolwire.client.tracing import Span
 from toolwire.core.definitions import ToolDefinition
 from toolwire.core.events import Event, ResponseDone, ToolCallDone
 from toolwire.core.response import Response
-from toolwire.errors import ProviderError, SchemaRefusedError, ToolwireError
+from toolwire.errors import OutputError, ProviderError, SchemaRefusedError, ToolwireError
 from toolwire.runtime.transport.http import Transport
 
 Batches: TypeAlias = AsyncGenerator[list[Event], None]
@@ -58,6 +58,14 @@ class ModelCall:
         """The response built from what has been read so far."""
         return self._replies.so_far(self._reader)
 
+    @property
+    def side_effect(self) -> bool:
+        """Whether a hosted tool that may write has begun, or may have begun out of our sight."""
+        reader = self._reader
+        still_running = reader.resumable and reader.out.id is not None and not reader.out.done
+        unknown = reader.has_unread_body or still_running
+        return reader.out.may_have_written or (unknown and offers_hosted_tools(self.plan))
+
     async def batches(self, parent: Span, earlier_text: str = "") -> Batches:
         """Make the call. `response` is set before the last event is yielded.
 
@@ -79,6 +87,7 @@ class ModelCall:
                                 yield events
                     break
                 except ToolwireError as error:
+                    error.side_effect = self.side_effect
                     # Deliver the events read before the failure, even those in the same network
                     # chunk.
                     for events in self._ready():
@@ -98,7 +107,11 @@ class ModelCall:
             log.debug(
                 "%s finished with %s: %r", plan.model.id, response.finish_reason, response.usage
             )
-            self.response = response = self._replies.with_output(response, earlier_text)
+            try:
+                self.response = response = self._replies.with_output(response, earlier_text)
+            except OutputError as error:
+                error.side_effect = self.side_effect
+                raise
         yield [*map(ToolCallDone, response.tool_calls), ResponseDone(response)]
 
     def _ready(self) -> Iterable[list[Event]]:

@@ -116,3 +116,4 @@ class Stream(EventIterator, Generic[OutputT]):
 
     def _describe(self, error: ToolwireError) -> None:
         error.partial = self._call.so_far()
+        error.side_effect = self._call.side_effect

@@ -57,7 +57,7 @@ class WebSocketChannel:
             except ToolwireError as error:
                 redact(error, self._secrets)
                 refusal = error.code if isinstance(error, ProviderError) else None
-                unstarted = reader.out.id is None
+                unstarted = reader.out.id is None and not reader.out.may_have_written
                 forgotten = refusal == "previous_response_not_found"
                 if unstarted and forgotten and self._continuation.forget():
                     continue
@@ -72,7 +72,9 @@ class WebSocketChannel:
                 if isinstance(error, TransportError):
                     error.should_retry = False  # The server may have accepted the request.
                 raise
-        self._continuation.remember(plan.prepared.body, reader.out.id)
+        # The server's copy of a reply that we cut at a stop sequence has what came after it.
+        intact = reader.out.stop_index is None
+        self._continuation.remember(plan.prepared.body, reader.out.id if intact else None)
         # Keep reading while tools run, to answer pings and to notice a disconnect.
         self._listener = asyncio.create_task(socket.receive())
 

@@ -4,7 +4,7 @@ import traceback
 
 import pytest
 
-from toolwire import Backoff, Client, HostedTool, Request, ToolwireError
+from toolwire import Backoff, Client, HostedTool, Request, ToolwireError, errors
 from toolwire.providers import OpenAI
 from toolwire.testing import ErrorReply, RawReply, Reply, Reset, Stall, StreamError
 
@@ -69,3 +69,40 @@ async def test_a_key_read_from_a_file_loses_its_newline(client, server):
     server.script("Hello")
     await client.generate(OpenAI(api_key=f"{KEY}\r\n", base_url=server.url).responses("m"), "Hi")
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+@pytest.mark.parametrize(
+    ("key", "echo", "shown"),
+    [
+        ("sk-1234", "Bad key: sk-1234.", "Bad key: [redacted]."),
+        ("pass", "pass is not a password", "[redacted] is not a password"),
+        ("a+long/key=", "See ?k=a%2Blong%2Fkey%3D", "See ?k=[redacted]"),
+    ],
+)
+async def test_short_and_percent_encoded_keys_are_removed(client, server, key, echo, shown):
+    server.script(ErrorReply(401, echo))
+    with pytest.raises(errors.AuthenticationError) as caught:
+        await client.generate(OpenAI(api_key=key, base_url=server.url).chat("m"), "Hi")
+    assert caught.value.message == shown
+
+
+FORGED = "bad \x1b]0;title\x07\x9b2J\r\u202e"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        ErrorReply(400, FORGED, code=FORGED),
+        RawReply(f"<html>{FORGED}", 400),
+        RawReply(f"{FORGED} Bye"),
+        Reply("Hi", fault=StreamError(FORGED)),
+        Reply(refusal=FORGED),
+    ],
+)
+async def test_a_traceback_has_no_control_codes(client, server, reply):
+    server.default = reply
+    with pytest.raises(ToolwireError) as caught:
+        await client.generate(server.model(), Request("Hi", output=list[int]))
+    assert str(caught.value).isprintable()
+    assert repr(caught.value).isprintable()
+    assert "".join(traceback.format_exception(caught.value)).replace("\n", "").isprintable()

@@ -8,8 +8,10 @@ stream is split by the protocol's framer, and each payload is checked for an err
 to the protocol's decoder. All bytes count towards `Limits.max_reply_bytes`, however they arrive.
 """
 
+from contextlib import suppress
+
 from toolwire.core.events import Event, RawEvent
-from toolwire.errors import DecodeError, IncompleteStreamError, LimitError
+from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, ToolwireError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.decoding.echo import Echo
@@ -64,6 +66,11 @@ class Reader:
         self._opening = b""
         self._body: bytearray | None = None
         self._framed = False
+
+    @property
+    def has_unread_body(self) -> bool:
+        """Whether a reply that is not streamed began to arrive, and could not be parsed."""
+        return self._body is not None and self._opening.startswith((b"{", b"["))
 
     def take(self) -> list[Event]:
         """The events since the last call, including those that came just before an error."""
@@ -190,8 +197,12 @@ class Reader:
         except DecodeError as error:
             error.body = self._sample(body)
             raise
+        self._body = None
         first = payload[0] if isinstance(payload, list) and payload else payload
         if isinstance(first, dict) and first.get("error"):
+            with suppress(ToolwireError):  # A failed reply can still report usage and hosted calls.
+                self._decoder.whole(payload)
+            self.out.events.clear()
             raise provider_error(payload)
         try:
             model = self._decoder.whole(payload)
