@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from toolwire.errors import ConfigurationError
 from toolwire.protocols.messages import MESSAGES
 from toolwire.providers.base import Provider, Route
-from toolwire.providers.environment import from_environment, with_version
+from toolwire.providers.environment import with_version
 from toolwire.providers.models import ALL_FEATURES
-from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret
-
-_TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
+from toolwire.runtime.transport.auth import HeaderAuth, Secret
 
 
 class Anthropic(Provider):
@@ -22,6 +20,7 @@ class Anthropic(Provider):
     key_header = "x-api-key"
     headers_variable = "ANTHROPIC_CUSTOM_HEADERS"
     routes = (Route(MESSAGES, native=ALL_FEATURES),)
+    _token_variable = "ANTHROPIC_AUTH_TOKEN"
 
     def __init__(
         self,
@@ -33,17 +32,12 @@ class Anthropic(Provider):
     ) -> None:
         if api_key and auth_token:
             raise ConfigurationError("Anthropic takes api_key or auth_token, not both.")
-        super().__init__(api_key=api_key, base_url=base_url, headers=headers)
-        self._auth_token = auth_token
+        self._bearer = not api_key and auth_token is not None
+        key = auth_token if self._bearer else api_key
+        super().__init__(api_key=key, base_url=base_url, headers=headers)
 
     def default_url(self) -> str:
         return with_version(super().default_url(), "/v1")
 
-    async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
-        if self.key() and not self._auth_token:
-            return await super().authenticate(request)
-        if token := self._auth_token or from_environment(_TOKEN_VARIABLE):
-            return await HeaderAuth(token)(request)
-        if {self.key_header, "authorization"}.isdisjoint(map(str.lower, request.headers)):
-            raise self.missing("api_key", *self.key_variables, _TOKEN_VARIABLE)
-        return {}
+    def _key_auth(self, key: Secret) -> HeaderAuth:
+        return HeaderAuth(key) if self._bearer else super()._key_auth(key)

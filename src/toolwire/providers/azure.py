@@ -16,11 +16,11 @@ from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, with_version
 from toolwire.providers.models import ALL_FEATURES
 from toolwire.providers.openai import openai_routes
-from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret
+from toolwire.runtime.transport.auth import HeaderAuth, Secret
 from toolwire.runtime.transport.http import http_url
 
 _ENDPOINT_VARIABLE = "AZURE_OPENAI_ENDPOINT"
-_TOKEN_VARIABLE = "AZURE_OPENAI_AD_TOKEN"
+_KEY_VARIABLE = "AZURE_OPENAI_API_KEY"
 # The portal shows endpoints with an API's whole path, too.
 _API_PATH = re.compile("/(openai|anthropic)(/.*)?$")
 _OPENAI_DOMAIN = re.compile(r"\.(openai|cognitiveservices)\.azure\.com$")
@@ -30,26 +30,34 @@ class _Resource(Provider):
     """Authenticates to an Azure resource, with its key or a Microsoft Entra token."""
 
     name = "azure"
+    _token_variable = "AZURE_OPENAI_AD_TOKEN"
 
-    async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
-        if callable(key := self.key()):
-            return await HeaderAuth(key)(request)
-        given = {name.lower() for name in request.headers}
-        if not self._api_key and "authorization" in given:
-            return {}
-        if key or self.key_header in given:
-            return await super().authenticate(request)
-        if token := from_environment(_TOKEN_VARIABLE):
-            return await HeaderAuth(token)(request)
-        raise self.missing("api_key", *self.key_variables, _TOKEN_VARIABLE)
+    def _key_auth(self, key: Secret) -> HeaderAuth:
+        return HeaderAuth(key) if callable(key) else super()._key_auth(key)
+
+    def _is_home(self, url: URL) -> bool:
+        return any(_is_resource(url, named) for named in self._key_addresses().values())
+
+    def _key_addresses(self) -> dict[str, str | None]:
+        """Each key's variable, and the address that the environment names for that key."""
+        return {_KEY_VARIABLE: from_environment(_ENDPOINT_VARIABLE)}
 
 
 class AzureClaude(_Resource):
     """Claude, which a resource serves from another host and with another header for the key."""
 
-    key_variables = ("ANTHROPIC_FOUNDRY_API_KEY", "AZURE_OPENAI_API_KEY")
+    key_variables = ("ANTHROPIC_FOUNDRY_API_KEY", _KEY_VARIABLE)
     key_header = "x-api-key"
     routes = (Route(MESSAGES, native=ALL_FEATURES),)
+
+    def key(self) -> Secret | None:
+        if not self._uses_environment():
+            return self._api_key
+        url, addresses = http_url(self.base_url), self._key_addresses()
+        return from_environment(*(key for key in addresses if _is_resource(url, addresses[key])))
+
+    def _key_addresses(self) -> dict[str, str | None]:
+        return {self.key_variables[0]: _foundry_url(), **super()._key_addresses()}
 
 
 class Azure(_Resource):
@@ -63,7 +71,7 @@ class Azure(_Resource):
         api_key: The resource's key, or a function that gives a Microsoft Entra token.
     """
 
-    key_variables = ("AZURE_OPENAI_API_KEY",)
+    key_variables = (_KEY_VARIABLE,)
     key_header = "api-key"
 
     def __init__(
@@ -116,6 +124,14 @@ def _endpoint_of(resource: str) -> str:
     if not re.fullmatch("[A-Za-z0-9-]+", resource):
         raise ConfigurationError("An Azure resource is a name; pass a URL as endpoint=.")
     return f"https://{resource}.openai.azure.com"
+
+
+def _is_resource(url: URL, named: str | None) -> bool:
+    """Whether `url` is at the resource that a variable names, on any of its hosts.
+
+    A key that comes with no address is for whichever resource the caller chose.
+    """
+    return not named or URL(_claude_url(str(url))).origin() == URL(_claude_url(named)).origin()
 
 
 def _foundry_url() -> str | None:

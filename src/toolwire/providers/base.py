@@ -1,16 +1,24 @@
-"""The base class of providers: an endpoint, credentials, and supported protocols."""
+"""The base class of providers: an endpoint, credentials, and supported protocols.
+
+A credential belongs to one host. The environment's keys, tokens and headers are used only when
+the caller gave no credential, and only at an address that they are meant for.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypedDict, TypeVar, Unpack
+from urllib.parse import urlsplit
+
+from yarl import URL
 
 from toolwire.core.request import Request
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile, profile_for
 from toolwire.profiles.embeddings import EmbeddingProfile, embedding_profile_for
 from toolwire.protocols.embeddings import COMPATIBLE, EmbeddingApi
-from toolwire.providers.environment import from_environment, headers_in
+from toolwire.providers.environment import from_environment, headers_in, is_under
 from toolwire.providers.models import EmbeddingModel, Model, Route
 from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret, public_url
+from toolwire.runtime.transport.connections import is_loopback
 from toolwire.runtime.transport.http import http_url
 
 __all__ = ["EmbeddingModel", "Model", "Provider", "Route"]
@@ -45,6 +53,8 @@ class Provider:
     key_required: ClassVar[bool] = True
     headers_variable: ClassVar[str] = ""
     routes: tuple[Route, ...]
+    _token_variable: ClassVar[str] = ""  # A bearer token, for when there is no key.
+    _credential_headers: ClassVar[tuple[str, ...]] = ("authorization", "api-key", "x-api-key")
 
     def __init__(
         self,
@@ -53,11 +63,15 @@ class Provider:
         base_url: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        """`api_key` may be a function, sync or async, that gives a fresh token for each try."""
+        """`api_key` may be a function, sync or async, that gives a fresh token for each try.
+
+        An empty one sends no key.
+        """
         self.base_url = (base_url or self.default_url()).strip()
         if not self.base_url:
             raise self.missing("base_url", *filter(None, [self.url_variable]))
-        http_url(self.base_url)
+        url = http_url(self.base_url)
+        self._at_home = not base_url or self._is_home(url)
         self._api_key = api_key
         self._headers = dict(headers or {})
 
@@ -107,7 +121,7 @@ class Provider:
 
     def default_url(self) -> str:
         """The base URL when none is given."""
-        return from_environment(self.url_variable) or self.url
+        return self._configured_url() or self.url
 
     def routes_for(self, id: str) -> tuple[Route, ...]:
         """The routes to the model with this id, the default first."""
@@ -127,25 +141,78 @@ class Provider:
 
     def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
         """Headers for one request, other than credentials."""
-        return headers_in(self.headers_variable) | self._headers
+        return self._environment_headers() | self._headers
 
     def key(self) -> Secret | None:
-        """The key that was given, or else the one in the environment."""
-        return self._api_key or from_environment(*self.key_variables)
+        """The key that was given, or else the environment's if that is meant for this address."""
+        return from_environment(*self.key_variables) if self._uses_environment() else self._api_key
 
     async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
         """The authentication headers for one attempt."""
+        if self._api_key is None and self._has_credential(request.headers, given=True):
+            return {}
         if key := self.key():
-            prefix = "Bearer " if self.key_header.endswith("authorization") else ""
-            return await HeaderAuth(key, self.key_header, prefix)(request)
-        if self.key_required and self.key_header not in map(str.lower, request.headers):
-            raise self.missing("api_key", *self.key_variables)
-        return {}
+            return await self._key_auth(key)(request)
+        if self._api_key is not None or self._has_credential(request.headers):
+            return {}
+        return await self._without_key(request)
 
     def missing(self, argument: str, *variables: str) -> ConfigurationError:
         """The error for a setting that was neither passed nor found."""
         advice = f"set {' or '.join(variables)}, or pass" if variables else "pass"
         return ConfigurationError(f"{type(self).__name__} has no {argument}: {advice} {argument}=.")
+
+    # Credentials
+
+    def _key_auth(self, key: Secret) -> HeaderAuth:
+        prefix = "Bearer " if self.key_header.endswith("authorization") else ""
+        return HeaderAuth(key, self.key_header, prefix)
+
+    async def _without_key(self, request: HttpRequest) -> Mapping[str, str]:
+        """Authenticates a request for which no key or credential header was given or found."""
+        if self._at_home and (token := from_environment(self._token_variable)):
+            return await HeaderAuth(token)(request)
+        if not self.key_required:
+            return {}
+        variables = [*self.key_variables, *filter(None, [self._token_variable])]
+        if variables and not self._at_home:
+            raise self._not_sent(" or ".join(variables), "api_key=")
+        raise self.missing("api_key", *variables)
+
+    def _not_sent(self, credential: str, arguments: str) -> ConfigurationError:
+        return ConfigurationError(
+            f"{type(self).__name__} will not send {credential} to {public_url(self.base_url)}, "
+            f"which may be the wrong host. Pass {arguments} to say what it gets."
+        )
+
+    def _has_credential(self, headers: Mapping[str, str], *, given: bool = False) -> bool:
+        """Whether `headers` has a credential. With `given`, one that the caller wrote."""
+        ambient = self._environment_headers().values() if given else ()
+        return any(
+            name.lower() in (self.key_header, *self._credential_headers) and value not in ambient
+            for name, value in headers.items()
+        )
+
+    def _uses_environment(self) -> bool:
+        return self._at_home and self._api_key is None and not self._has_credential(self._headers)
+
+    def _environment_headers(self) -> dict[str, str]:
+        return headers_in(self.headers_variable) if self._uses_environment() else {}
+
+    def _is_home(self, url: URL) -> bool:
+        """Whether the environment's credentials are meant for `url`, which the caller gave."""
+        if configured := self._configured_url():
+            return url.origin() == http_url(configured).origin()
+        return is_loopback(url.host or "") or self._is_vendors(url)
+
+    def _configured_url(self) -> str | None:
+        """The address that the environment names."""
+        return from_environment(self.url_variable)
+
+    def _is_vendors(self, url: URL) -> bool:
+        """Whether `url` is on the vendor's own host. Any is, where users run the server."""
+        host = urlsplit(self.url).hostname
+        return not host or is_loopback(host) or is_under(url, host)
 
 
 def _chosen(

@@ -3,16 +3,19 @@
 import asyncio
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import ClassVar
+
+from yarl import URL
 
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
 from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.protocols import chat, converse, embeddings, messages, responses
 from toolwire.providers.base import Provider, Route
-from toolwire.providers.environment import from_environment, is_switched_on
+from toolwire.providers.environment import from_environment
 from toolwire.providers.models import ALL_FEATURES
-from toolwire.providers.sigv4 import AwsCredentials, Signer, profile_region
+from toolwire.providers.sigv4 import AwsCredentials, Signer, profile_region, profile_settings
 from toolwire.runtime.transport.auth import HttpRequest, Secret
 from toolwire.runtime.transport.http import http_url
 
@@ -29,6 +32,7 @@ _DOMAINS = {
 }
 _ANY_DOMAIN = "|".join(re.escape(domain) for pair in _DOMAINS.values() for domain in pair)
 _REGION_IN_HOST = re.compile(rf"\.([a-z]+(?:-[a-z]+)+-\d+)\.(?:vpce\.)?(?:{_ANY_DOMAIN})$")
+_BEDROCK_HOST = re.compile(rf"(?:^|\.)bedrock[a-z-]*{_REGION_IN_HOST.pattern}")
 _REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
 
 
@@ -65,17 +69,25 @@ class _Aws(Provider):
         if self._own_url and not region:
             named = _REGION_IN_HOST.search(http_url(self._own_url.strip()).host or "")
             self._region = named[1] if named else None
-        super().__init__(api_key=api_key, base_url=self._own_url, headers=headers)
+        key = None if self._must_sign else api_key
+        super().__init__(api_key=key, base_url=self._own_url, headers=headers)
 
     def default_url(self) -> str:
         return self.url.format(region=self._find_region())
 
-    def key(self) -> Secret | None:
-        return None if self._must_sign else super().key()
+    def _uses_environment(self) -> bool:
+        return not self._must_sign and super()._uses_environment()
 
-    async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
-        if self.key() or "authorization" in map(str.lower, request.headers):
-            return await super().authenticate(request)
+    def _is_home(self, url: URL) -> bool:
+        # AWS_ENDPOINT_URL is often set for another service, so it does not rule out AWS's hosts.
+        return self._is_vendors(url) or super()._is_home(url)
+
+    def _is_vendors(self, url: URL) -> bool:
+        return url.scheme == "https" and bool(_BEDROCK_HOST.search(url.host or ""))
+
+    async def _without_key(self, request: HttpRequest) -> Mapping[str, str]:
+        if not (self._at_home or self._must_sign):
+            raise self._not_sent("the environment's credentials", "api_key= or credentials=")
         advice = (
             f"set {self.key_variables[0]} or pass api_key=; or, to sign requests, set "
             "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, or pass credentials=."
@@ -88,9 +100,6 @@ class _Aws(Provider):
             raise ConfigurationError(f"{type(self).__name__} has no credentials: {advice}")
         region = self._region or await asyncio.to_thread(self._find_region)  # It may read a file.
         return await self._signer.sign(request, keys, region)
-
-    def _configured_url(self) -> str | None:
-        return from_environment(self.url_variable)
 
     def _find_region(self) -> str:
         region = (
@@ -113,8 +122,8 @@ class Bedrock(_Aws):
     def default_url(self) -> str:
         region = self._find_region()
         usual, dual_stack = next(_DOMAINS[start] for start in _DOMAINS if region.startswith(start))
-        domain = dual_stack if is_switched_on("AWS_USE_DUALSTACK_ENDPOINT") else usual
-        fips = "-fips" if is_switched_on("AWS_USE_FIPS_ENDPOINT") else ""
+        domain = dual_stack if self._is_set("use_dualstack_endpoint") else usual
+        fips = "-fips" if self._is_set("use_fips_endpoint") else ""
         url = super().default_url()
         return url.replace(f".{region}.amazonaws.com", f"{fips}.{region}.{domain}")
 
@@ -127,9 +136,18 @@ class Bedrock(_Aws):
         return embeddings.BEDROCK[profile.family]
 
     def _configured_url(self) -> str | None:
-        if is_switched_on("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"):
+        if self._is_set("ignore_configured_endpoint_urls"):
             return None
-        return from_environment(self.url_variable, "AWS_ENDPOINT_URL")
+        found = from_environment(self.url_variable, "AWS_ENDPOINT_URL")
+        return found or self._settings.get("endpoint_url")
+
+    def _is_set(self, switch: str) -> bool:
+        value = from_environment(f"AWS_{switch.upper()}") or self._settings.get(switch, "")
+        return value.lower() == "true"
+
+    @cached_property
+    def _settings(self) -> dict[str, str]:
+        return profile_settings(self._profile, "bedrock_runtime")
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         quirks = profile.converse

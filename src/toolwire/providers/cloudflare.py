@@ -1,19 +1,22 @@
 """Cloudflare's Workers AI and AI Gateway."""
 
 from collections.abc import Mapping
+from typing import Any
 from urllib.parse import quote
 
 from attrs import evolve
 
+from toolwire.core.request import Request
 from toolwire.profiles import Profile
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.protocols.messages import MESSAGES
-from toolwire.providers.base import Provider, Route
+from toolwire.providers.base import Model, Provider, Route
 from toolwire.providers.environment import from_environment
 from toolwire.providers.openai import OPEN_MODELS, openai_routes
 from toolwire.runtime.transport.auth import Secret
 
 _ACCOUNT_VARIABLE = "CLOUDFLARE_ACCOUNT_ID"
+_OPENAI_KEY, _ANTHROPIC_KEY = "authorization", "x-api-key"
 _CHAT = Route(CHAT, [*OPEN_MODELS, Quirk.CONTENT_REQUIRED, Quirk.NO_CACHE_KEY, Quirk.NO_STORE])
 
 
@@ -44,7 +47,8 @@ class WorkersAI(Provider):
 class CloudflareGateway(Provider):
     """AI Gateway: Chat to any model, Responses to OpenAI's and Messages to Anthropic's.
 
-    The gateway holds those providers' keys, or else you pass one in `headers`.
+    The gateway holds those providers' keys, or else you pass them in `headers`: OpenAI's in
+    `authorization` and Anthropic's in `x-api-key`. Neither goes to the other.
 
     Args:
         account_id: By default, `CLOUDFLARE_ACCOUNT_ID`.
@@ -57,6 +61,7 @@ class CloudflareGateway(Provider):
     url = "https://gateway.ai.cloudflare.com/v1/{account}/{gateway}"
     key_variables = WorkersAI.key_variables
     key_header = "cf-aig-authorization"
+    _credential_headers = ()  # The others hold keys for the vendors behind the gateway.
 
     def __init__(
         self,
@@ -77,7 +82,7 @@ class CloudflareGateway(Provider):
             account_id=account_id,
             api_key=api_key,
             base_url=base_url,
-            headers={"cf-aig-gateway-id": gateway, **(headers or {})},
+            headers={"cf-aig-gateway-id": gateway, **_without(headers or {}, _ANTHROPIC_KEY)},
         )
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
@@ -91,11 +96,19 @@ class CloudflareGateway(Provider):
     def host_for(self, route: Route) -> Provider:
         return self._chat if route.protocol is CHAT else self
 
+    def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
+        other_vendors = _OPENAI_KEY if model.protocol is MESSAGES else _ANTHROPIC_KEY
+        return _without(super().headers(model, request), other_vendors)
+
 
 class _GatewayChat(WorkersAI):
     """The gateway's Chat route, which uses Workers AI's URL and names the gateway in a header."""
 
     name = CloudflareGateway.name
+
+
+def _without(headers: Mapping[str, str], unwanted: str) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if name.lower() != unwanted}
 
 
 def _account(provider: Provider, account_id: str | None) -> str:

@@ -3,6 +3,8 @@
 import os
 import re
 
+from yarl import URL
+
 from toolwire.runtime.transport.http import http_url
 
 
@@ -11,15 +13,16 @@ def from_environment(*variables: str) -> str | None:
     return next(filter(None, (os.environ.get(name, "").strip() for name in variables)), None)
 
 
-def is_switched_on(variable: str) -> bool:
-    """Whether `variable` is "true", in any case."""
-    return (from_environment(variable) or "").lower() == "true"
-
-
 def headers_in(variable: str) -> dict[str, str]:
     """The headers in a variable that has one `Name: value` on each line."""
     lines = (line.partition(":") for line in os.environ.get(variable, "").splitlines())
     return {name.strip(): value.strip() for name, colon, value in lines if colon}
+
+
+def is_under(url: URL, *domains: str) -> bool:
+    """Whether `url` uses HTTPS, and its host is one of `domains` or a subdomain of one."""
+    host = f".{url.host}".lower()
+    return url.scheme == "https" and host.endswith(tuple(f".{domain}" for domain in domains))
 
 
 def with_version(url: str, suffix: str) -> str:

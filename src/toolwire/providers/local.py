@@ -2,10 +2,13 @@
 
 from urllib.parse import urlsplit
 
+from yarl import URL
+
 from toolwire.errors import ConfigurationError
-from toolwire.protocols import chat, messages, responses
+from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.protocols import chat, embeddings, messages, responses
 from toolwire.providers.base import Provider, Route
-from toolwire.providers.environment import from_environment, with_version
+from toolwire.providers.environment import from_environment, is_under, with_version
 from toolwire.providers.openai import LLAMA_RESPONSES, OPEN_MODELS, OPEN_RESPONSES
 
 _LOCAL = (*OPEN_MODELS, chat.Quirk.NO_CACHE_KEY, chat.Quirk.NO_DOCUMENTS, chat.Quirk.NO_STORE)
@@ -26,11 +29,19 @@ class Ollama(Provider):
     _quirks = frozenset(_LOCAL) - {chat.Quirk.TOP_K}
     routes = (Route(chat.CHAT, _quirks, strict=False), OPEN_RESPONSES, _MESSAGES)
 
-    def default_url(self) -> str:
+    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
+        return embeddings.OLLAMA
+
+    def _configured_url(self) -> str | None:
         host = from_environment("OLLAMA_HOST")
-        if host and not from_environment(self.url_variable):
-            return _ollama_url(host)
-        return super().default_url()
+        return super()._configured_url() or (host and _ollama_url(host))
+
+    def _is_home(self, url: URL) -> bool:
+        # OLLAMA_API_KEY is the key to Ollama's cloud, even where OLLAMA_HOST is set.
+        return is_under(url, "ollama.com") or super()._is_home(url)
+
+    def _is_vendors(self, url: URL) -> bool:
+        return False
 
 
 class VLLM(Provider):

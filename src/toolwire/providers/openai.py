@@ -1,13 +1,11 @@
 """OpenAI, and any server that imitates it."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from toolwire.core.request import Request
 from toolwire.profiles import Profile
 from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.protocols import chat, embeddings, responses
-from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment
 from toolwire.providers.models import ALL_FEATURES
 from toolwire.runtime.transport.auth import Secret
@@ -42,10 +40,12 @@ class OpenAI(Provider):
     def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
         return embeddings.OPENAI
 
-    def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
+    def _environment_headers(self) -> dict[str, str]:
+        if not self._uses_environment():
+            return {}
         found = {name: from_environment(variable) for name, variable in _BILLING_HEADERS.items()}
         billing = {name: value for name, value in found.items() if value}
-        return billing | super().headers(model, request)
+        return billing | super()._environment_headers()
 
 
 class OpenAICompatible(Provider):

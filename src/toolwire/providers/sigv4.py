@@ -1,15 +1,25 @@
 """Signs requests with AWS Signature Version 4, through botocore, which is imported when used."""
 
 import asyncio
+import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 from toolwire.errors import ConfigurationError, ToolwireError
 from toolwire.extras import needs_extra
+from toolwire.providers.environment import from_environment
 from toolwire.runtime.transport.auth import HttpRequest
+
+_ADDRESS_SETTINGS = (
+    "endpoint_url",
+    "ignore_configured_endpoint_urls",
+    "use_dualstack_endpoint",
+    "use_fips_endpoint",
+)
 
 
 class AwsCredentials(Protocol):
@@ -57,6 +67,19 @@ def profile_region(profile: str | None) -> str | None:
     with _asking_botocore("a region"):
         region: str | None = session.get_config_variable("region")
     return region
+
+
+def profile_settings(profile: str | None, service: str) -> dict[str, str]:
+    """What a profile in the AWS configuration file says about the address of `service`."""
+    path = from_environment("AWS_CONFIG_FILE") or "~/.aws/config"
+    if not (os.path.isfile(os.path.expanduser(path)) and find_spec("botocore")):
+        return {}  # Importing botocore is slow, and a bearer token does not need it.
+    session = _session(profile)
+    with _asking_botocore("the settings"):
+        settings = session.get_scoped_config()
+        services = session.full_config.get("services", {}).get(settings.get("services"), {})
+        merged = settings | services.get(service, {})
+    return {name: merged[name] for name in _ADDRESS_SETTINGS if name in merged}
 
 
 def _session(profile: str | None) -> Any:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
+from yarl import URL
+
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
 from toolwire.profiles.embeddings import EmbeddingProfile
@@ -16,8 +18,12 @@ from toolwire.providers.google import BEFORE_GEMINI_3
 from toolwire.providers.google_credentials import GoogleCredentials, Tokens
 from toolwire.providers.models import ALL_FEATURES
 from toolwire.runtime.transport.auth import HttpRequest, Secret
+from toolwire.runtime.transport.connections import is_loopback
+from toolwire.runtime.transport.http import http_url
 
 _PROJECT_VARIABLES = ("GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID")
+# Global, regional, multi-regional, mutual TLS and Private Service Connect endpoints.
+_VERTEX_HOST = re.compile(r"([a-z0-9-]+-)?aiplatform(-\w+\.p|\.\w+\.rep|\.mtls)?\.googleapis\.com")
 
 
 class _Publisher(NamedTuple):
@@ -68,6 +74,7 @@ class Vertex(Provider):
 
     name = "vertex"
     url_variable = _GOOGLE.url_variable
+    _credential_headers = ("x-goog-api-key",)
 
     def __init__(
         self,
@@ -84,8 +91,10 @@ class Vertex(Provider):
         if credentials and not hasattr(credentials, "refresh"):
             raise ConfigurationError("credentials= takes one of google-auth's Credentials.")
         self._tokens = Tokens(credentials)
+        self._has_own_credentials = bool(credentials)
+        api_key = None if credentials else api_key
         if not (project or base_url or from_environment(*_PROJECT_VARIABLES)):
-            project = None if api_key else self._tokens.project()
+            project = self._tokens.project() if api_key is None else None
             if not project:
                 raise self.missing("project", *_PROJECT_VARIABLES)
         self._google = _address(_GOOGLE, project, location, base_url)
@@ -119,9 +128,18 @@ class Vertex(Provider):
         host.project, host.location, host.base_url, _ = address
         return host
 
-    async def authenticate(self, request: HttpRequest) -> Mapping[str, str]:
-        if self.key() or "authorization" in map(str.lower, request.headers):
-            return await super().authenticate(request)
+    def _is_home(self, url: URL) -> bool:
+        # Default credentials belong to the machine, and not to the address in a variable.
+        named = [from_environment(publisher.url_variable) for publisher in (_GOOGLE, _ANTHROPIC)]
+        return (
+            is_loopback(url.host or "")
+            or (url.scheme == "https" and bool(_VERTEX_HOST.fullmatch(url.host or "")))
+            or any(url.origin() == http_url(address).origin() for address in named if address)
+        )
+
+    async def _without_key(self, request: HttpRequest) -> Mapping[str, str]:
+        if not (self._at_home or self._has_own_credentials):
+            raise self._not_sent("Google's default credentials", "credentials= or api_key=")
         try:
             return await self._tokens.headers()
         except ConfigurationError as error:
