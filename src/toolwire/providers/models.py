@@ -40,7 +40,7 @@ class Route:
         strict: False if tools cannot carry the `strict` key there.
         prefix: What comes between the base URL and the protocol's path.
         ignores: Settings that the server accepts but does not enforce: an output schema, or a
-            tool chosen by name. These are sent, with a warning.
+            tool chosen by name. toolwire then enforces them.
         native: What the host does itself, and toolwire otherwise does locally. "tool_search"
             covers namespaces too.
     """

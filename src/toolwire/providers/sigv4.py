@@ -76,7 +76,7 @@ def profile_settings(profile: str | None, service: str) -> dict[str, str]:
         return {}  # Importing botocore is slow, and a bearer token does not need it.
     session = _session(profile)
     with _asking_botocore("the settings"):
-        settings = session.get_scoped_config()
+        settings = session.full_config["profiles"].get(session.profile or "default", {})
         services = session.full_config.get("services", {}).get(settings.get("services"), {})
         merged = settings | services.get(service, {})
     return {name: merged[name] for name in _ADDRESS_SETTINGS if name in merged}
