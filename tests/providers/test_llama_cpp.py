@@ -8,12 +8,14 @@ PING = Tool.from_schema("ping", {"type": "object", "properties": {}})
 
 
 @pytest.mark.parametrize("protocol", ["responses", "chat", "messages"])
-def test_what_it_ignores_is_sent_with_a_warning(protocol):
-    request = Request("Hi", tools=[PING], tool_choice="ping", output=list[int])
+def test_what_it_ignores_is_enforced(protocol):
+    tools = [PING, Tool.from_schema("pong", PING.schema)]
+    request = Request("Hi", tools=tools, tool_choice="ping", output=list[int])
     prepared = Client().prepare(LlamaCpp().model("m", protocol), request)
-    assert "ping" in str(prepared.body["tool_choice"])
-    assert "chosen by name" in prepared.warnings[0]
-    assert len(prepared.warnings) == 2  # Over Chat, the schema would keep it from calling.
+    assert prepared.body["tool_choice"] in ("required", {"type": "any"})
+    assert ("ping" in str(prepared.body), "pong" in str(prepared.body)) == (True, False)
+    [warning] = prepared.warnings
+    assert "system text" in warning
 
 
 @pytest.mark.parametrize(
