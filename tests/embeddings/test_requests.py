@@ -143,8 +143,12 @@ async def test_an_arn_needs_the_model_behind_it(server, client):
 async def test_the_provider_s_address_headers_and_key_are_used(server, client, monkeypatch):
     monkeypatch.setenv("OPENAI_PROJECT_ID", "proj_1")
     dated = Azure(endpoint=server.url, api_version="2024-10-21", api_key="dummy")
-    for kind in (OpenAI, CloudflareGateway):
-        await client.embed(kind(base_url=server.url, api_key="dummy").embedding("m"), ["1"])
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    for host in (
+        OpenAI(base_url=server.url),
+        CloudflareGateway(base_url=server.url, api_key="dummy"),
+    ):
+        await client.embed(host.embedding("m"), ["1"])
     await client.embed(dated.embedding("d"), ["1"])
     openai, gateway, azure = server.requests
     assert openai.headers["openai-project"] == "proj_1"

@@ -10,7 +10,7 @@ name, `_begins_another` decides whether it starts a new call instead.
 
 from toolwire.protocols.chat.arguments import Arguments, opens_object, repeats
 from toolwire.protocols.decoding.assembler import Assembler, CallSlot
-from toolwire.runtime import jsonio
+from toolwire.runtime import digits
 from toolwire.wire import openai_chat as wire
 
 _NOTHING = wire.Invocation()
@@ -41,7 +41,7 @@ class Calls:
         name = (custom or function).name or ""
         text = (custom.input if custom else function.arguments) or ""
         if not isinstance(text, str):
-            text = jsonio.dumps(text).decode()
+            text = digits.write(self._out.exact(text))
         id = "" if call.id == "null" else call.id or ""  # Mistral sends "null" for a missing id.
         index = call.index if isinstance(call.index, int) else None
 

@@ -12,7 +12,7 @@ from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.converse.eventstream import exception
 from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
-from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
+from toolwire.runtime import UNSET, Unknown, digits, structure, structurer, unstructure
 from toolwire.wire import bedrock_converse as wire
 
 _FINISH: dict[str, FinishReason] = {
@@ -185,7 +185,7 @@ class Decoder:
         elif (use := content.tool_use) and not _is_hosted(use):
             call = out.call(key, use.tool_use_id or "", use.name or "")
             if use.input not in (UNSET, None):
-                call.write(jsonio.dumps(use.input).decode())
+                call.write(digits.write(out.exact(use.input)))
         elif content.image and (image := _image(content.image)):
             out.add(key, image)
         elif not isinstance(content.text, str):

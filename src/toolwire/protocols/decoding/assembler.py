@@ -42,6 +42,7 @@ from toolwire.protocols.decoding.cost import Billed, reported_cost
 from toolwire.protocols.decoding.stops import find_stop
 from toolwire.protocols.target import Target
 from toolwire.protocols.toolsets.namespaces import CallNames
+from toolwire.runtime.digits import Digits
 from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
 
 Restore: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
@@ -144,6 +145,7 @@ class Assembler:
         may_have_written: The provider began to run a hosted tool that is not known to be read-only,
             so sending the request again could repeat a side effect.
         stops: The request's stop sequences. The response ends before the first of them.
+        source: The JSON text of the frame that is being decoded.
     """
 
     def __init__(
@@ -165,6 +167,7 @@ class Assembler:
         self.done = False
         self.may_have_written = False
         self.stops = [stop for stop in stops if stop]
+        self.source: bytes | Digits = b""
         self.target = target
         self.max_tokens = max_tokens
         self._restorers = restorers or {}
@@ -205,6 +208,12 @@ class Assembler:
             slot.id, slot.name = id or slot.id, name or slot.name
         slot.namespace = namespace or slot.namespace
         return slot
+
+    def exact(self, arguments: Any) -> Any:
+        """Arguments that came parsed in this frame, with their digits, for `digits.write`."""
+        if not isinstance(self.source, Digits):
+            self.source = Digits(self.source)
+        return self.source.restore(arguments)
 
     def hosted(self, key: Hashable, kind: str, data: JsonObject) -> None:
         """Keep a finished item that only the provider understands."""

@@ -141,6 +141,7 @@ class Reader:
             raise provider_error(payload)
         elif name in _KEEP_ALIVES:
             return
+        self.out.source = data
         try:
             if self._raw:
                 before = len(self.out.events)
@@ -204,6 +205,7 @@ class Reader:
                 self._decoder.whole(payload)
             self.out.events.clear()
             raise provider_error(payload)
+        self.out.source = body
         try:
             model = self._decoder.whole(payload)
         except DecodeError as error:

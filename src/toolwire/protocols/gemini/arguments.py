@@ -8,13 +8,14 @@ a dict, which replaces the text at the end if the two disagree.
 """
 
 import re
+from collections.abc import Callable
 from itertools import pairwise, takewhile
 from typing import Any, TypeAlias
 
 from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.decoding.assembler import CallSlot, join_deltas
-from toolwire.runtime import UNSET, jsonio
+from toolwire.runtime import UNSET, digits, jsonio
 from toolwire.wire import gemini as wire
 
 _Path: TypeAlias = tuple[str | int, ...]
@@ -44,15 +45,15 @@ class StreamedArguments:
         self._path: _Path = ()
         self._quoted = False
 
-    def add(self, argument: wire.PartialArg) -> None:
-        """Read one value, or more of a string."""
-        path, value = _parse(argument.json_path), _value(argument)
+    def add(self, argument: wire.PartialArg, exact: Callable[[Any], Any]) -> None:
+        """Read one value, or more of a string. `exact` restores a number's digits."""
+        path, value = _parse(argument.json_path), exact(_value(argument))
         self._keep(path, value)
         more = self._quoted and path == self._path and isinstance(value, str)
         lead = "" if more else self._move(path)
         self._quoted = isinstance(value, str)
         self.unfinished_string = self._quoted and bool(argument.will_continue)
-        text = _json(value)
+        text = digits.write(value)
         self.slot.write(lead + (text[more:-1] if self._quoted else text))
 
     def update(self, arguments: dict[str, Any]) -> None:
@@ -67,7 +68,7 @@ class StreamedArguments:
         if self._path:
             self.slot.write(self._leave(self._path))
         if not self._path or parse_arguments(self.slot.text) != self._root:
-            self.slot.settle(_json(self._root))
+            self.slot.settle(digits.write(self._root))
 
     def _keep(self, path: _Path, value: object) -> None:
         parent: Any = self._root
@@ -94,7 +95,7 @@ class StreamedArguments:
             opening = "[" if isinstance(step, int) else "{"
             text.append("," if old and not depth else opening)
             if isinstance(step, str):
-                text.append(f"{_json(step)}:")
+                text.append(f"{digits.write(step)}:")
         return "".join(text)
 
     def _leave(self, steps: _Path) -> str:
@@ -134,7 +135,3 @@ def _parse(text: str) -> _Path:
 def _value(argument: wire.PartialArg) -> object:
     values = (argument.string_value, argument.number_value, argument.bool_value)
     return next((value for value in values if value is not None and value is not UNSET), None)
-
-
-def _json(value: object) -> str:
-    return jsonio.dumps(value).decode()

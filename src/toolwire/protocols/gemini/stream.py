@@ -187,9 +187,9 @@ class Decoder:
         arguments = self._arguments
         arguments.slot.replay = {**_signature(part), **(arguments.slot.replay or {})}
         for argument in call.partial_args or ():
-            arguments.add(argument)
+            arguments.add(argument, self._out.exact)
         if call.args:
-            arguments.update(call.args)
+            arguments.update(self._out.exact(call.args))
         if not call.will_continue:
             arguments.close()
             self._arguments = None

@@ -3,7 +3,7 @@
 from itertools import count
 from typing import Any
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
@@ -11,7 +11,7 @@ from toolwire.errors import DecodeError, ProviderError
 from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
 from toolwire.protocols.messages import CONTAINER
-from toolwire.runtime import UNSET, Unknown, jsonio, structure, structurer, unstructure
+from toolwire.runtime import UNSET, Unknown, digits, structure, structurer, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import anthropic_messages as wire
 
@@ -122,6 +122,7 @@ class Decoder:
             block.slot.replay = _present({**start.extra, "data": start.data or None}) or None
         elif isinstance(start, wire.ToolUseBlock):
             block.slot = out.call(key, start.id or "", start.name or "")
+            block.start = evolve(start, input=out.exact(start.input))
             caller = start.caller if start.caller and start.caller.get("type") != "direct" else None
             block.slot.replay = _present({**start.extra, "caller": caller}) or None
         elif _may_write(start.data):
@@ -169,7 +170,7 @@ class Decoder:
             slot.cut = abandoned
             if start.input and not slot.text.strip():
                 text = start.input
-                slot.write(text if isinstance(text, str) else jsonio.dumps(text).decode())
+                slot.write(text if isinstance(text, str) else digits.write(text))
         elif isinstance(start, wire.ThinkingBlock) and slot and not abandoned:
             signature = joined.get("signature") or start.signature or None
             kept = _present({**start.extra, "signature": signature})
