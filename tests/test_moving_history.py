@@ -208,7 +208,8 @@ async def test_a_recorded_reply_goes_on_everywhere_and_its_blobs_only_home(
         source, body = issuer(recording, protocol, server.url), body_of(recording)
         server.script(RawReply(body))
         try:
-            response = await client.generate(source, "Hello", stream=recording["stream"])
+            request = Request("Hello", max_tokens=2048)
+            response = await client.generate(source, request, stream=recording["stream"])
             history = [Message.user("Hello"), *answered(response.message)]
             loaded = loads(dumps(history))
             assert loaded == history, recording["id"]

@@ -35,6 +35,9 @@ async def test_finish_reasons_and_refusals(server, protocol, finish, stream):
     server.script(Reply("Once upon", finish=finish), Reply(refusal="I cannot."))
     async with Client() as client:
         model = server.model(protocol)
-        first, second = [await client.generate(model, "Go", stream=stream) for _ in range(2)]
+        first, second = [
+            await client.generate(model, Request("Go", max_tokens=9), stream=stream)
+            for _ in range(2)
+        ]
     assert (first.text, first.finish_reason) == ("Once upon", finish)
     assert (second.text, second.refusal) == ("", "I cannot.")
