@@ -1,6 +1,7 @@
 """A worker's activities: each loads a run, does its next action, and reports to the workflow."""
 
 import asyncio
+import traceback
 from collections.abc import Mapping
 from typing import NoReturn
 
@@ -57,7 +58,10 @@ class Activities:
             return await self._advance(position, kind)
         except Exception as error:
             if not isinstance(error, ToolwireError):  # Its traceback does not reach the caller.
-                logger.exception("The run %r failed", activity.info().workflow_id)
+                # Without the error's text, which may quote a prompt.
+                frames = "".join(traceback.format_tb(error.__traceback__))
+                id, kind_name = activity.info().workflow_id, type(error).__name__
+                logger.error("The run %r failed with %s:\n%s", id, kind_name, frames)
             catalog = self._catalogs.get(position.agent)
             failure = to_failure(error, catalog.secrets() if catalog else [])
         finally:

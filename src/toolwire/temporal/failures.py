@@ -41,7 +41,11 @@ def to_failure(error: Exception, secrets: list[str]) -> exceptions.ApplicationEr
     message = str(error)[:_MAX_MESSAGE_LENGTH].encode(errors="backslashreplace").decode()
     form = {"format": FORMAT, "fields": dict(filter(_fits, fields.items()))}
     return exceptions.ApplicationError(
-        message, jsonio.dumps(form), type=name, non_retryable=not temporary
+        # Workers log this text, so the error's own, which may quote a prompt, goes in the details.
+        message if temporary else f"The run failed with {name}.",
+        jsonio.dumps(form | {"text": message}),
+        type=name,
+        non_retryable=not temporary,
     )
 
 
@@ -70,10 +74,11 @@ def _rebuild(failure: BaseException, run: RunResult[Any] | None) -> ToolwireErro
         return RunError(f"Temporal gave up on the run: {failure}")
     assert isinstance(failure, exceptions.ApplicationError)
     cls = getattr(errors, failure.type or "", ToolwireError)  # A newer worker may have more.
+    text = form.get("text", failure.message)
     if issubclass(cls, OutputError):
         response = run.response if run else Response(message=Message.assistant())
-        return cls(failure.message, response)
-    error: ToolwireError = cls(failure.message)
+        return cls(text, response)
+    error: ToolwireError = cls(text)
     vars(error).update(form["fields"])
     if isinstance(error, ProviderError):
         error.headers = CIMultiDict(map(tuple, form["fields"].get("headers", ())))

@@ -85,7 +85,7 @@ class DurableToolRunner(ToolRunner):
         def report(value: object) -> None:
             try:
                 self._writer.emit(to_json(ToolProgress(call, value)))
-            except RequestError as error:  # Raising it would break off the tool half-way.
-                log.warning("A progress report of %r was left out. %s", call.name, error)
+            except RequestError:  # Raising it would break off the tool half-way.
+                log.warning("A progress report of %r was left out: it is not JSON.", call.name)
 
         return report
