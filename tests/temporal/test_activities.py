@@ -1,6 +1,7 @@
 """What a second try of an activity does with what the first left in the store."""
 
 import asyncio
+import dataclasses
 import itertools
 from contextlib import suppress
 
@@ -10,11 +11,11 @@ from temporalio.exceptions import ApplicationError
 from tests.durable.support import agent_of, calling, outputs, payments
 from tests.temporal.support import Bench
 from tests.toolsets.support import PROTOCOLS, catalog, offered, tool
-from toolwire import Request, Tool, ToolSearch, ToolwireError, providers
-from toolwire.hooks import compact
-from toolwire.temporal import Agent
+from toolwire import DEFER, Request, Tool, ToolSearch, ToolwireError, providers
+from toolwire.hooks import compact, fallback, limit
+from toolwire.temporal import Agent, inbox, workflow
 from toolwire.temporal.failures import from_failure
-from toolwire.testing import Call, ErrorReply, Reply
+from toolwire.testing import Call, ErrorReply, Reply, ScriptedServer
 
 
 @pytest.fixture
@@ -181,3 +182,35 @@ async def test_tools_that_a_search_found_hold_on_every_worker(start, server, pro
     assert result.steps[1].response.tool_calls[0].namespace == "crm"
     first, second, last = (list(offered(request.json)) for request in server.requests)
     assert (first, second[:2], len(second), last) == (["lookup", "search_tools"], first, 3, second)
+
+
+async def test_headers_stay_with_their_host_on_every_worker(start, server):
+    pay, _ = payments()
+    headers = {"x-token": "hush", "x-request-id": "7"}
+    async with ScriptedServer(calling("pay", amount=1), "Done.") as spare:
+        server.script(ErrorReply(401))
+        request = Request([], tools=[pay], extra_headers=headers)
+        await (
+            await start(Agent(server.model(), request, on_error=fallback(spare.model())))
+        ).finish()
+    sent = [(r.headers.get("x-token"), r.headers["x-request-id"]) for r in spare.requests]
+    assert sent == [(None, "7"), (None, "7")]
+
+
+async def test_a_forbidden_call_does_not_run_on_another_worker(start, server):
+    pay, paid = payments()
+    server.script(calling("pay", "pay", "pay", amount=1), "Done.")
+    await (await start(agent_of(server, pay, before_step=limit(tool_calls=2)))).finish()
+    assert paid == [1, 1]
+
+
+async def test_the_model_is_told_of_an_edit_made_while_the_run_waited(start, server):
+    pay, paid = payments()
+    server.script(calling("pay", amount=100), "Done.")
+    bench = await start(agent_of(server, pay, approve=lambda call: DEFER))
+    [call] = (await bench.finish()).pending
+    log = await bench.read()
+    await inbox.post_decision(log, log.state, 0, call.with_arguments({"amount": 5}))
+    bench.position = dataclasses.replace(bench.position, next=workflow.ANSWER_CALLS)
+    await bench.finish()
+    assert (paid, '{"amount":5}' in str(outputs(server.requests[1]))) == ([5], True)

@@ -5,7 +5,7 @@ as a name, which each worker looks up among the values that the agent lists.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from attrs import asdict, evolve, fields_dict
@@ -40,6 +40,14 @@ def _fields_of(cls: type[Any]) -> _Form:
     )
 
 
+def _or_part_of(own: Mapping[str, str], named: _Form) -> _Form:
+    """A change of host leaves only some of the agent's own headers. Their names are stored."""
+    return _Form(
+        lambda value: [*value] if value.items() <= own.items() else named.write(value),
+        lambda form: {key: own[key] for key in form} if type(form) is list else named.read(form),
+    )
+
+
 _AS_IS = _Form(lambda value: value, lambda value: value)
 _FORMS = {
     "system": _each(_Form(write_part, read_part)),
@@ -66,6 +74,8 @@ class Catalog:
         self._names = {id(value): name for name, value in reversed(self._values.items())}
         named = _Form(self._name, self._value)
         self._forms = {**_FORMS, **dict.fromkeys(_BY_NAME, named), "tools": _each(named)}
+        for name in ("extra_headers", "extra_query"):
+            self._forms[name] = _or_part_of(getattr(agent.request, name) or {}, named)
 
     def changes(self, model: Model, request: Request[Any]) -> JsonObject:
         """How these differ from the agent's own, as JSON."""

@@ -39,6 +39,7 @@ class DurableStepper(Stepper):
     ) -> None:
         super().__init__(model, request, caller, driver.journal, driver.agent._settings)
         self.failures = driver.notes.failures
+        self.home = (driver.agent.model, driver.agent.request)
         self._driver = driver
 
     async def steer(self, parent: Span) -> bool:
