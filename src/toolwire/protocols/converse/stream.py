@@ -25,7 +25,7 @@ _FINISH: dict[str, FinishReason] = {
     "content_filtered": "content_filter",
     "refusal": "content_filter",
 }
-_READ_ONLY_TOOLS = ("nova_grounding", "web_search", "web_fetch", "tool_search")
+_READ_ONLY_TOOLS = ("_grounding", "web_search", "web_fetch")
 
 _delta = structurer(wire.ContentBlockDelta)
 _OTHER_EVENTS: dict[bytes, Callable[[Any], object]] = {
@@ -195,7 +195,7 @@ class Decoder:
 
     def _note_hosted_call(self, content: wire.ContentBlock) -> None:
         use = content.tool_use
-        if use and _is_hosted(use) and not (use.name or "").startswith(_READ_ONLY_TOOLS):
+        if use and _is_hosted(use) and not (use.name or "").endswith(_READ_ONLY_TOOLS):
             self._out.may_have_written = True
 
     def _sign(self, slot: Slot, signature: str, redacted: str) -> None:
