@@ -3,7 +3,8 @@
 import logging
 from typing import TYPE_CHECKING
 
-from toolwire.client import Client, Policy, PreparedRequest, Stream
+from toolwire.calls.stream import Stream
+from toolwire.client import Client
 from toolwire.core.compaction import Compacted
 from toolwire.core.definitions import (
     ForcedTool,
@@ -82,6 +83,7 @@ from toolwire.errors import (
     TransportError,
 )
 from toolwire.lazy import lazy_exports
+from toolwire.prepare.plan import Policy, PreparedRequest
 from toolwire.profiles import Profile
 from toolwire.protocols.importing import from_wire
 from toolwire.providers import Model
@@ -91,17 +93,17 @@ from toolwire.terminal import confirm, printable
 from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
 
 if TYPE_CHECKING:
-    from toolwire.client.run import Run
-    from toolwire.client.settings import Decision
     from toolwire.core.json_forms import from_json, to_json
     from toolwire.core.storage import dumps, loads
+    from toolwire.driver.run import Run
+    from toolwire.driver.settings import Decision
     from toolwire.loop import DEFER, STOP, NextStep, RunState
 else:  # A program that makes only single calls starts sooner without these.
     __getattr__, __dir__ = lazy_exports(
         globals(),
         {
-            "Run": "toolwire.client.run",
-            "Decision": "toolwire.client.settings",
+            "Run": "toolwire.driver.run",
+            "Decision": "toolwire.driver.settings",
             **dict.fromkeys(["from_json", "to_json"], "toolwire.core.json_forms"),
             **dict.fromkeys(["dumps", "loads"], "toolwire.core.storage"),
             **dict.fromkeys(["DEFER", "STOP", "NextStep", "RunState"], "toolwire.loop"),

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolwire.client.partial_json import PartialJson
+from toolwire.calls.partial_json import PartialJson
 
 TEXT = st.text('a"\\\n/é😀{,', max_size=6)
 VALUES = st.recursive(

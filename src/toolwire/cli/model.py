@@ -8,7 +8,7 @@ from enum import Enum
 from attrs import asdict
 
 from toolwire import providers
-from toolwire.client.offering import carries_strict
+from toolwire.prepare.offering import carries_strict
 from toolwire.profiles import Profile
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.terminal import printable

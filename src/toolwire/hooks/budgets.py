@@ -8,10 +8,10 @@ from typing import Any, Literal, SupportsFloat, TypeAlias
 
 from attrs import evolve
 
-from toolwire.client.settings import BeforeStep
 from toolwire.core.messages import Message
 from toolwire.core.response import Response
 from toolwire.core.signals import Signal
+from toolwire.driver.settings import BeforeStep
 from toolwire.errors import ConfigurationError, RequestError
 from toolwire.hooks.history import estimate, preamble_size
 from toolwire.loop import STOP, NextStep

@@ -7,7 +7,6 @@ from typing import Any, Protocol, overload
 from attrs import evolve
 
 from toolwire.client import Client
-from toolwire.client.policies import searches_natively
 from toolwire.core.compaction import has_summary
 from toolwire.core.messages import Message
 from toolwire.errors import (
@@ -20,6 +19,7 @@ from toolwire.errors import (
 from toolwire.hooks import history
 from toolwire.loop import NextStep
 from toolwire.loop.machine import without_conversation
+from toolwire.prepare.policies import searches_natively
 from toolwire.protocols.encoding.adapting import without_reasoning
 from toolwire.runtime.limits import check_amount, check_count
 from toolwire.tools.search import search_among

@@ -6,8 +6,7 @@ from itertools import takewhile
 
 from attrs import evolve
 
-from toolwire.client.policies import check_model
-from toolwire.client.settings import OnError
+from toolwire.driver.settings import OnError
 from toolwire.errors import (
     AuthenticationError,
     ContextOverflowError,
@@ -24,6 +23,7 @@ from toolwire.errors import (
 from toolwire.loop import NextStep
 from toolwire.loop.decisions import host_of
 from toolwire.loop.machine import conversation_id
+from toolwire.prepare.policies import check_model
 from toolwire.providers.base import Model
 from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import is_transient

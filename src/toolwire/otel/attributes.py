@@ -5,7 +5,7 @@ A value of `None` is not recorded.
 
 from typing import Any, TypeAlias
 
-from toolwire.client.tracing import Outcome
+from toolwire.calls.tracing import Outcome
 from toolwire.core.compaction import Compacted, has_summary
 from toolwire.core.definitions import full_name
 from toolwire.core.embeddings import Embeddings

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toolwire.client.tracing import Outcome
+from toolwire.calls.tracing import Outcome
 from toolwire.core.definitions import HostedTool, full_name
 from toolwire.core.messages import Message
 from toolwire.core.parts import Media, Part, Reasoning, Refusal, Text, ToolCall, ToolResult

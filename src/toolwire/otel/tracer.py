@@ -9,7 +9,7 @@ from typing import Any, Self
 from opentelemetry import trace
 from opentelemetry.metrics import MeterProvider
 
-from toolwire.client.tracing import Outcome, Span
+from toolwire.calls.tracing import Outcome, Span
 from toolwire.core.definitions import full_name
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request

@@ -4,12 +4,12 @@ A policy is a function from a request and a model to a request. It never mutates
 appends to `Request.warnings` what the caller should know.
 """
 
-from toolwire.client import Policy
 from toolwire.policy.codex import codex_parity, no_store, strip_item_ids
 from toolwire.policy.common import compose
 from toolwire.policy.repairs import repair_or_omit, repair_schemas
 from toolwire.policy.strict import auto_strict, default_strict, non_strict
 from toolwire.policy.thinking import drop_stale_thinking
+from toolwire.prepare.plan import Policy
 
 __all__ = [
     "Policy",

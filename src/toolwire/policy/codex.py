@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import evolve
 
-from toolwire.client.watching import watch_messages
 from toolwire.core import reuse
 from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.policy.strict import non_strict_tools
+from toolwire.prepare.watching import watch_messages
 from toolwire.protocols.encoding.adapting import with_parts
 from toolwire.runtime import WireModel, unstructure
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
-from toolwire.client import Policy
-from toolwire.client.watching import frozen_tools, watched_tools
 from toolwire.core import reuse
 from toolwire.core.definitions import (
     AnyTool,
@@ -16,6 +14,8 @@ from toolwire.core.definitions import (
     ToolSearch,
 )
 from toolwire.core.request import Request
+from toolwire.prepare.plan import Policy
+from toolwire.prepare.watching import frozen_tools, watched_tools
 from toolwire.tools import Tool
 
 if TYPE_CHECKING:

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import evolve
 
-from toolwire.client import Policy
-from toolwire.client.offering import carries_strict
 from toolwire.core.definitions import (
     AnyTool,
     Output,
@@ -21,6 +19,8 @@ from toolwire.core.request import Request
 from toolwire.errors import RequestError, SchemaError
 from toolwire.policy.common import CACHE_SIZE, from_tools, function_tool, with_flags
 from toolwire.policy.repairs import takes_object
+from toolwire.prepare.offering import carries_strict
+from toolwire.prepare.plan import Policy
 from toolwire.runtime import jsonio
 from toolwire.strict.rules import rules_of
 from toolwire.strict.schema.measure import MEASURES, measure

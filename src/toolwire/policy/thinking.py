@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from attrs import evolve
 
-from toolwire.client.prepare import merge, overrides
 from toolwire.core.request import Request
+from toolwire.prepare.plan import merge, overrides
 from toolwire.protocols.encoding.adapting import without_reasoning
 from toolwire.protocols.messages.betas import BLOCK_BINDING
 from toolwire.runtime.jsonio import JsonObject

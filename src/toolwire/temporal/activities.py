@@ -8,8 +8,8 @@ from typing import NoReturn
 from attrs import evolve
 from temporalio import activity
 
-from toolwire.client.call import log as logger
-from toolwire.client.client import Client
+from toolwire.calls.call import log as logger
+from toolwire.client import Client
 from toolwire.core.definitions import full_name
 from toolwire.core.storage import check_version
 from toolwire.errors import ConfigurationError, ToolwireError

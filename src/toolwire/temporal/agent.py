@@ -6,17 +6,17 @@ from typing import Any
 
 from attrs import field, frozen
 
-from toolwire.client.policies import check_model, to_policies
-from toolwire.client.prepare import Policy
-from toolwire.client.settings import (
+from toolwire.core.request import Request
+from toolwire.driver.settings import (
     Approve,
     BeforeStep,
     LoopSettings,
     OnError,
     OnToolError,
 )
-from toolwire.core.request import Request
 from toolwire.errors import RequestError
+from toolwire.prepare.plan import Policy
+from toolwire.prepare.policies import check_model, to_policies
 from toolwire.providers.base import Model
 from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import Backoff

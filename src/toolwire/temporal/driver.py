@@ -14,14 +14,14 @@ from typing import Any
 from attrs import evolve
 
 from toolwire import loop
-from toolwire.client.call import Batches
-from toolwire.client.caller import Caller
-from toolwire.client.client import Client
-from toolwire.client.journal import Journal
+from toolwire.calls.call import Batches
+from toolwire.calls.caller import Caller
+from toolwire.client import Client
 from toolwire.core import events
 from toolwire.core.definitions import AnyTool, full_name
 from toolwire.core.json_forms import to_json
 from toolwire.core.parts import ToolCall
+from toolwire.driver.journal import Journal
 from toolwire.errors import ToolwireError
 from toolwire.loop import DEFER, Action, AnswerCalls, CallModel, Finish, RunState
 from toolwire.temporal import inbox

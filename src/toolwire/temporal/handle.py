@@ -8,13 +8,13 @@ from typing import Any, Generic, TypeVar
 
 from temporalio.client import WorkflowFailureError, WorkflowHandle
 
-from toolwire.client.answers import with_output
 from toolwire.core.definitions import OutputT, full_name
 from toolwire.core.events import Event
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import to_messages
 from toolwire.core.response import RunResult
+from toolwire.driver.answers import with_output
 from toolwire.errors import HistoryError, RequestError
 from toolwire.loop import RunState
 from toolwire.temporal import inbox

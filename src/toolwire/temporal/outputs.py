@@ -4,10 +4,10 @@ from typing import Any
 
 from attrs import evolve
 
-from toolwire.client.answers import answer_format, parse_answer
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.core.response import Response
+from toolwire.driver.answers import answer_format, parse_answer
 from toolwire.loop import RunState
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio

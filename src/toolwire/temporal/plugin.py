@@ -10,7 +10,7 @@ from temporalio.plugin import SimplePlugin
 from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-from toolwire.client.client import Client
+from toolwire.client import Client
 from toolwire.core.events import Event
 from toolwire.core.json_forms import from_json, to_json
 from toolwire.core.messages import Message

@@ -11,7 +11,7 @@ import temporalio.client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from toolwire.client.call import log as logger
+from toolwire.calls.call import log as logger
 from toolwire.core.definitions import Output, OutputT
 from toolwire.core.messages import Message
 from toolwire.core.plain import to_plain

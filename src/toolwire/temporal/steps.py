@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
-from toolwire.client.call import log
-from toolwire.client.caller import Caller
-from toolwire.client.channels import creates_something
-from toolwire.client.stepper import Stepper
-from toolwire.client.tool_runner import ToolRunner
-from toolwire.client.tracing import Span
+from toolwire.calls.call import log
+from toolwire.calls.caller import Caller
+from toolwire.calls.channels import creates_something
+from toolwire.calls.tracing import Span
 from toolwire.core.definitions import AnyTool
 from toolwire.core.events import StepRestarted, ToolProgress
 from toolwire.core.json_forms import to_json
 from toolwire.core.parts import ToolCall
 from toolwire.core.request import Request
+from toolwire.driver.stepper import Stepper
+from toolwire.driver.tool_runner import ToolRunner
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import NextStep
 from toolwire.providers.base import Model

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import Any, Generic, Self
 
-from toolwire.client.call import Batches, ModelCall
+from toolwire.calls.call import Batches, ModelCall
 from toolwire.core.definitions import OutputT
 from toolwire.core.events import Event
 from toolwire.core.response import Response

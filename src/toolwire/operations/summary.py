@@ -7,7 +7,6 @@ one, and a transcript that is too long for it can be read in pieces.
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from toolwire.client.prepare import overrides
 from toolwire.core.compaction import SUMMARY_HEADING, Compacted, is_compaction, summary_in
 from toolwire.core.definitions import full_name
 from toolwire.core.messages import Message
@@ -15,6 +14,7 @@ from toolwire.core.parts import HostedItem, Media, Part, Reasoning, ToolCall, To
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import ContextOverflowError, OutputError, RequestError
+from toolwire.prepare.plan import overrides
 from toolwire.protocols.encoding.plain_text import for_plain_text
 from toolwire.protocols.importing.kept import resolve_settings
 from toolwire.providers.base import Model

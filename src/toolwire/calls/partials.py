@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from toolwire.client.partial_json import PartialJson
+from toolwire.calls.partial_json import PartialJson
 from toolwire.core.events import (
     Event,
     PartialArguments,

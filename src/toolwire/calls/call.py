@@ -5,14 +5,14 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from typing import Any, TypeAlias
 
-from toolwire.client.channels import Channel, creates_something, offers_hosted_tools
-from toolwire.client.prepare import Plan
-from toolwire.client.replies import Replies
-from toolwire.client.tracing import Span
+from toolwire.calls.channels import Channel, creates_something, offers_hosted_tools
+from toolwire.calls.replies import Replies
+from toolwire.calls.tracing import Span
 from toolwire.core.definitions import ToolDefinition
 from toolwire.core.events import Event, ResponseDone, ToolCallDone
 from toolwire.core.response import Response
 from toolwire.errors import OutputError, ProviderError, SchemaRefusedError, ToolwireError
+from toolwire.prepare.plan import Plan
 from toolwire.runtime.transport.http import Transport
 
 Batches: TypeAlias = AsyncGenerator[list[Event], None]
@@ -49,7 +49,7 @@ class ModelCall:
         self._unseen = unseen
         self._partials = None
         if partial:
-            from toolwire.client.partials import Partials
+            from toolwire.calls.partials import Partials
 
             self._partials = Partials(plan.draft.output)
         self._reader = self._replies.reader(raw=self._raw)

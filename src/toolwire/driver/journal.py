@@ -2,7 +2,7 @@
 
 import asyncio
 
-from toolwire.client.settings import Checkpoint, call_back
+from toolwire.driver.settings import Checkpoint, call_back
 from toolwire.loop import RunState, decide, record_start
 
 

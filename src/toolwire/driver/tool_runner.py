@@ -14,13 +14,13 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from toolwire.client.call import Batches, log
-from toolwire.client.journal import Journal
-from toolwire.client.settings import LoopSettings, call_back
-from toolwire.client.tracing import Span
+from toolwire.calls.call import Batches, log
+from toolwire.calls.tracing import Span
 from toolwire.core.definitions import AnyTool
 from toolwire.core.events import ToolProgress, ToolResultReady
 from toolwire.core.parts import ToolCall, ToolResult
+from toolwire.driver.journal import Journal
+from toolwire.driver.settings import LoopSettings, call_back
 from toolwire.loop import decide, record_result, recovered
 from toolwire.tools.running import resolve_call, run_call, runs_in_thread, timeout_of
 from toolwire.tools.slots import Slot, Slots

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 from attrs import evolve
 
-from toolwire.client.prepare import Plan, extend_url
-from toolwire.client.replies import note_headers
+from toolwire.calls.replies import note_headers
 from toolwire.core.definitions import HostedTool
 from toolwire.errors import ToolwireError, TransportError
+from toolwire.prepare.plan import Plan, extend_url
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.runtime.transport.auth import HttpRequest
 from toolwire.runtime.transport.http import Transport

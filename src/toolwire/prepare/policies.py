@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from toolwire.client.watching import watch_messages
 from toolwire.core import reuse
 from toolwire.core.checks import to_functions
 from toolwire.core.definitions import ToolSearch
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
+from toolwire.prepare.watching import watch_messages
 from toolwire.protocols.toolsets.native import SEARCH_TOOLS
 from toolwire.providers.base import Model
 from toolwire.tools.search import Search, search_among

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 from attrs import evolve, frozen
 
-from toolwire.client.policies import check_model
-from toolwire.client.prepare import Plan, Policy, extend_url, plan
-from toolwire.client.replies import Replies
-from toolwire.client.tracing import Span
+from toolwire.calls.replies import Replies
+from toolwire.calls.tracing import Span
 from toolwire.core.compaction import Compacted
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import DecodeError, RequestError, ToolwireError
+from toolwire.prepare.plan import Plan, Policy, extend_url, plan
+from toolwire.prepare.policies import check_model
 from toolwire.protocols.operation import Operation
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio, unstructure

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import evolve
 
-from toolwire.client.policies import searches_natively
-from toolwire.client.watching import watched_tools
 from toolwire.core.definitions import (
     AnyTool,
     ForcedTool,
@@ -26,6 +24,8 @@ from toolwire.core.definitions import (
 )
 from toolwire.core.messages import Message
 from toolwire.errors import RequestError
+from toolwire.prepare.policies import searches_natively
+from toolwire.prepare.watching import watched_tools
 from toolwire.protocols.decoding.assembler import Restore
 from toolwire.protocols.encoding.adapting import valid_text
 from toolwire.protocols.encoding.draft import Draft, Scope, SentTool

@@ -3,21 +3,21 @@
 from contextlib import aclosing
 from typing import Any, Generic
 
-from toolwire.client.answers import answer_format, parse_answer, with_output
-from toolwire.client.call import Batches
-from toolwire.client.caller import Caller
-from toolwire.client.journal import Journal
-from toolwire.client.policies import check_model
-from toolwire.client.settings import LoopSettings
-from toolwire.client.stepper import Stepper
-from toolwire.client.stream import EventIterator
-from toolwire.client.tool_runner import ToolRunner
-from toolwire.client.tracing import Span
+from toolwire.calls.call import Batches
+from toolwire.calls.caller import Caller
+from toolwire.calls.stream import EventIterator
+from toolwire.calls.tracing import Span
 from toolwire.core.definitions import OutputT
 from toolwire.core.request import Request
 from toolwire.core.response import RunResult
+from toolwire.driver.answers import answer_format, parse_answer, with_output
+from toolwire.driver.journal import Journal
+from toolwire.driver.settings import LoopSettings
+from toolwire.driver.stepper import Stepper
+from toolwire.driver.tool_runner import ToolRunner
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import AnswerCalls, CallModel, Finish, RunState, finish, next_action, resume
+from toolwire.prepare.policies import check_model
 from toolwire.providers.base import Model
 from toolwire.tools.slots import Slots
 

@@ -14,12 +14,12 @@ from typing import Any
 
 from attrs import evolve
 
-from toolwire.client.operations import perform
-from toolwire.client.tracing import Span
+from toolwire.calls.tracing import Span
 from toolwire.core.embeddings import Embeddings, Vectors
 from toolwire.core.request import Request
 from toolwire.core.response import Usage
 from toolwire.errors import ContextOverflowError, DecodeError, RequestError, ToolwireError
+from toolwire.operations.sending import perform
 from toolwire.protocols.embeddings import Batch, Embedded
 from toolwire.protocols.operation import Operation
 from toolwire.providers.models import EmbeddingModel

@@ -10,14 +10,14 @@ from urllib.parse import quote, urlencode
 
 from attrs import evolve, field, frozen
 
-from toolwire.client.bodies import to_bytes, to_data
-from toolwire.client.offering import Offered, offer_tools
-from toolwire.client.policies import apply_policies, check_model
 from toolwire.core import reuse
 from toolwire.core.definitions import ForcedTool, ToolSearch
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
+from toolwire.prepare.bodies import to_bytes, to_data
+from toolwire.prepare.offering import Offered, offer_tools
+from toolwire.prepare.policies import apply_policies, check_model
 from toolwire.protocols.decoding.echo import Echo
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.settings import describe_output

@@ -6,15 +6,15 @@ from typing import Any
 
 from attrs import evolve
 
-from toolwire.client.call import Batches, ModelCall
-from toolwire.client.caller import Caller
-from toolwire.client.journal import Journal
-from toolwire.client.settings import LoopSettings, call_back
-from toolwire.client.tracing import Span
+from toolwire.calls.call import Batches, ModelCall
+from toolwire.calls.caller import Caller
+from toolwire.calls.tracing import Span
 from toolwire.core.definitions import AnyTool
 from toolwire.core.events import StepRestarted, ToolResultReady
 from toolwire.core.request import Request
 from toolwire.core.response import Response
+from toolwire.driver.journal import Journal
+from toolwire.driver.settings import LoopSettings, call_back
 from toolwire.errors import OutputError, RequestError, ToolwireError
 from toolwire.loop import STOP, NextStep, adopt, finish, next_request, outgoing, record_reply
 from toolwire.loop.decisions import without_credentials

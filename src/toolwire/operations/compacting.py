@@ -7,14 +7,14 @@ from typing import Any
 
 from attrs import evolve
 
-from toolwire.client.call import log
-from toolwire.client.operations import Operations
-from toolwire.client.summary import Generate, summarise
+from toolwire.calls.call import log
 from toolwire.core.compaction import Compacted
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolResult
 from toolwire.core.request import Request
 from toolwire.errors import ProviderError
+from toolwire.operations.sending import Operations
+from toolwire.operations.summary import Generate, summarise
 from toolwire.providers.base import Model
 
 # What a gateway or a local server behind the vendor's own class says of an unknown path.

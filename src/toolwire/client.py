@@ -11,14 +11,12 @@ from typing import TYPE_CHECKING, Any, Self
 import aiohttp
 from attrs import evolve
 
-from toolwire.client.call import ModelCall
-from toolwire.client.caller import Caller
-from toolwire.client.channels import over_http
-from toolwire.client.policies import check_model, to_policies
-from toolwire.client.prepare import Policy, PreparedRequest, plan, to_request
-from toolwire.client.replies import Replies
-from toolwire.client.stream import Stream
-from toolwire.client.tracing import Span
+from toolwire.calls.call import ModelCall
+from toolwire.calls.caller import Caller
+from toolwire.calls.channels import over_http
+from toolwire.calls.replies import Replies
+from toolwire.calls.stream import Stream
+from toolwire.calls.tracing import Span
 from toolwire.core.checks import wrong_type
 from toolwire.core.compaction import Compacted
 from toolwire.core.definitions import OutputT
@@ -27,6 +25,8 @@ from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.core.reuse import Memo
 from toolwire.errors import RequestError
+from toolwire.prepare.plan import Policy, PreparedRequest, plan, to_request
+from toolwire.prepare.policies import check_model, to_policies
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, Timeouts
@@ -34,10 +34,10 @@ from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.retry import Backoff
 
 if TYPE_CHECKING:  # These are imported at first use, to keep a program's start short.
-    from toolwire.client.operations import Operations
-    from toolwire.client.run import Run
-    from toolwire.client.settings import Approve, BeforeStep, Checkpoint, OnError, OnToolError
+    from toolwire.driver.run import Run
+    from toolwire.driver.settings import Approve, BeforeStep, Checkpoint, OnError, OnToolError
     from toolwire.loop import RunState
+    from toolwire.operations.sending import Operations
     from toolwire.providers.models import EmbeddingModel
 
 _TIMEOUTS = Timeouts()
@@ -185,8 +185,8 @@ class Client:
             progress: Also yield `ToolProgress`, when a tool calls `ToolContext.report`.
             raw: As for `stream`, and so are `partial` and `websocket`.
         """
-        from toolwire.client.run import Driver, Run
-        from toolwire.client.settings import LoopSettings
+        from toolwire.driver.run import Driver, Run
+        from toolwire.driver.settings import LoopSettings
 
         caller = self._caller(Memo(), raw=raw, partial=partial, websocket=websocket)
         settings = LoopSettings(
@@ -230,7 +230,7 @@ class Client:
 
         OpenAI and Anthropic compact natively. Any other model is asked for a summary.
         """
-        from toolwire.client.compacting import compact
+        from toolwire.operations.compacting import compact
 
         check_model(model)
         generate = partial(self.generate, model)
@@ -255,7 +255,7 @@ class Client:
             batch_size: The most texts in one request, instead of the provider's limit.
             concurrency: The most requests in flight.
         """
-        from toolwire.client.embeddings import embed
+        from toolwire.operations.embeddings import embed
 
         return await embed(
             self._transport,
@@ -306,6 +306,6 @@ class Client:
         return await self._operations().stored("cancel", model, response_id, None)
 
     def _operations(self) -> Operations:
-        from toolwire.client.operations import Operations
+        from toolwire.operations.sending import Operations
 
         return Operations(self._transport, self._policies, self._tracer)

@@ -5,9 +5,8 @@ from contextlib import aclosing, suppress
 
 from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType
 
-from toolwire.client.call import Batches
-from toolwire.client.channels import Reads
-from toolwire.client.prepare import Plan
+from toolwire.calls.call import Batches
+from toolwire.calls.channels import Reads
 from toolwire.errors import (
     IncompleteStreamError,
     ProviderError,
@@ -15,6 +14,7 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
+from toolwire.prepare.plan import Plan
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.protocols.responses.continuation import Continuation
 from toolwire.providers.base import Model

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from toolwire.client.call import Batches, ModelCall
-from toolwire.client.channels import Channel, over_http
-from toolwire.client.policies import apply_policies
-from toolwire.client.prepare import Policy, plan
+from toolwire.calls.call import Batches, ModelCall
+from toolwire.calls.channels import Channel, over_http
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.core.reuse import Memo
+from toolwire.prepare.plan import Policy, plan
+from toolwire.prepare.policies import apply_policies
 from toolwire.providers.base import Model
 from toolwire.runtime.transport.http import Transport
 
 if TYPE_CHECKING:
-    from toolwire.client.websocket import WebSocketChannel
+    from toolwire.calls.websocket import WebSocketChannel
 
 
 class Caller:
@@ -37,7 +37,7 @@ class Caller:
         self._first_model: Model | None = None
         self._socket: WebSocketChannel | None = None
         if websocket:
-            from toolwire.client import websocket as module
+            from toolwire.calls import websocket as module
 
             self._socket = module.WebSocketChannel()
 

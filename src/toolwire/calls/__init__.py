@@ -1,0 +1,1 @@
+"""One model call: sending it, reading its reply, and trying again."""

@@ -1,0 +1,1 @@
+"""Runs the tool loop with asyncio."""

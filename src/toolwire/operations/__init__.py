@@ -1,0 +1,1 @@
+"""Requests other than a model's turn: compaction, embeddings and token counts."""
