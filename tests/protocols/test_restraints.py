@@ -111,7 +111,7 @@ async def test_a_refusal_is_not_an_answer(server, client, protocol):
     ],
 )
 async def test_announced_calls_that_never_come_are_not_an_answer(server, client, protocol, body):
-    assert client.parse(server.model(protocol), None, body).finish_reason == "other"
+    assert client.parse(server.model(protocol), Request("Go."), body).finish_reason == "other"
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,9 @@ async def test_announced_calls_that_never_come_are_not_an_answer(server, client,
 )
 def test_a_hosted_call_that_waits_is_not_an_answer(items, reason):
     assert (
-        Client().parse(OPENAI, None, {"status": "completed", "output": items}).finish_reason
+        Client()
+        .parse(OPENAI, Request("Go."), {"status": "completed", "output": items})
+        .finish_reason
         == reason
     )
 
