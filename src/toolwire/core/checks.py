@@ -1,4 +1,7 @@
-"""attrs converters and validators that refuse a wrong type where the value is made."""
+"""Checks of arguments' types. A wrong one raises `RequestError` at once, and names the argument.
+
+Functions call `argument`. attrs classes use the validators and converters below it.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
@@ -15,9 +18,25 @@ _NOT_SEQUENCES = (str, bytes, bytearray, memoryview, Mapping)
 
 
 def wrong_type(owner: object, name: str, expected: str, value: object) -> RequestError:
-    """The error for an argument of a constructor. It omits the value, which may be a secret."""
+    """The error for an argument of `owner`: an object being made, or a function's name.
+
+    It omits the value, which may be a secret.
+    """
+    subject = owner if isinstance(owner, str) else type(owner).__name__
     found = "None" if value is None else type(value).__name__
-    return RequestError(f"{type(owner).__name__}'s {name} must be {expected}, not {found}.")
+    return RequestError(f"{subject}'s {name} must be {expected}, not {found}.")
+
+
+def argument(owner: object, name: str, value: object, kind: Any, expected: str) -> None:
+    """Raise `wrong_type` unless `value` is an instance of `kind`, which `expected` describes."""
+    if not isinstance(value, kind):
+        raise wrong_type(owner, name, expected, value)
+
+
+def arguments(owner: object, kind: Any, expected: str, /, **values: object) -> None:
+    """`argument`, for several of one kind."""
+    for name, value in values.items():
+        argument(owner, name, value, kind, expected)
 
 
 def takes(kind: Any, expected: str) -> Validator:
@@ -45,6 +64,7 @@ string = takes(str, "a string")
 optional_string = takes(str | None, "a string or None")
 flag = takes(bool, "True or False")
 optional_flag = takes(bool | None, "True, False or None")
+optional_function = takes(Callable | None, "a function or None")
 
 
 def to_tuple(value: Any) -> tuple[Any, ...]:
