@@ -227,7 +227,9 @@ def test_auto_strict_converts_what_it_can_and_says_why_not():
 def test_auto_strict_sees_a_definition_that_has_changed():
     definition = ToolDefinition("t", None, obj(a=STRING))
     prepare(auto_strict, [definition])
-    definition.input_schema["properties"]["b"] = STRING
+    schema = copy.deepcopy(definition.input_schema)
+    schema["properties"]["b"] = STRING
+    definition = evolve(definition, input_schema=schema)
     assert prepare(auto_strict, [definition]).body["tools"][0]["parameters"]["required"] == [
         "a",
         "b",

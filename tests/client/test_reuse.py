@@ -68,14 +68,6 @@ def remind(request, model):
     return evolve(request, messages=[*request.messages, f"Turn {len(request.messages)}."])
 
 
-def edit_in_place(request, model):
-    for message in request.messages[:4]:
-        for call in message.tool_calls:
-            if call.replay and call.replay.protocol == "responses":
-                call.replay.data["status"] = f"seen at {len(request.messages)}"
-    return request
-
-
 def deep_copy(request, model):
     return evolve(request, messages=copy.deepcopy(request.messages))
 
@@ -85,7 +77,6 @@ POLICIES = {
     "codex": [policy.codex_parity],
     "strict": [policy.repair_schemas, policy.auto_strict, policy.drop_stale_thinking],
     "twice": [policy.default_strict(True), policy.non_strict, remind, policy.non_strict],
-    "mutating": [policy.strip_item_ids, edit_in_place, policy.strip_item_ids],
     "copying": [deep_copy, policy.codex_parity],
 }
 
@@ -134,18 +125,7 @@ class Application:
         return step.with_request(messages=messages or "Again.")
 
     def mutate(self, step):
-        """Edit a dict in place, perhaps to a value that is equal but written otherwise."""
-        parts = [part for message in step.request.messages for part in message.parts]
-        dicts = [getattr(part, "arguments", None) for part in parts]
-        dicts += [part.replay.data for part in parts if getattr(part, "replay", None)]
-        schemas = [
-            getattr(t, "schema", getattr(t, "input_schema", None)) for t in step.request.tools
-        ]
-        for settings in (self.optional_tools[1].options["chat"], self.optional_tools[4].spec):
-            dicts.append(settings)
-        numbers = [schema["properties"]["n"] for schema in (*schemas, self.output) if schema]
-        group, key = self.random.choice([(dicts, "n"), (numbers, "default")])
-        self.random.choice([*filter(None, group)])[key] = self.random.choice([1, 1.0, 2, 2**70])
+        """Change a tool of the application's own class."""
         self.changing.version += self.random.random() < 0.3
 
     def reconfigure(self, step):

@@ -96,11 +96,6 @@ def test_a_near_type_is_converted_without_loss(loose, exact):
     assert repr(loose) == repr(exact)
 
 
-def edited_in_place(call):
-    call.arguments["text"] = "[elided]"
-    return call
-
-
 @pytest.mark.parametrize("protocol", ["responses", "chat", "messages", "gemini", "converse"])
 @pytest.mark.parametrize(
     "edit",
@@ -108,7 +103,6 @@ def edited_in_place(call):
         lambda call: call.with_arguments({"text": "[elided]"}),
         lambda call: evolve(call, arguments={"text": "[elided]"}),
         lambda call: evolve(call, raw_arguments='{"text": "[elided]"}'),
-        edited_in_place,
     ],
 )
 def test_an_edited_call_is_what_is_sent_and_stored(client, server, protocol, edit):

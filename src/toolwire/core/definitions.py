@@ -7,8 +7,10 @@ from attrs import field, frozen
 from typing_extensions import TypeVar
 
 from toolwire.core import checks
-from toolwire.core.pickles import fills_new_fields
+from toolwire.core.derived import Derivable
+from toolwire.core.readonly import Immutable, ReadOnlyDict, read_only
 from toolwire.errors import RequestError
+from toolwire.runtime import unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.limits import check_count
 
@@ -40,6 +42,11 @@ def full_name(named: Any) -> str:
 check_namespace = checks.takes(str | Namespace | None, "a string, a Namespace or None")
 
 
+def to_read_only_json(value: Any) -> Any:
+    """`read_only`, for settings that may be or hold generated models, which can be edited."""
+    return value if value is None or type(value) is ReadOnlyDict else read_only(unstructure(value))
+
+
 def check_options(owner: object, _: object, options: ToolOptions | None) -> None:
     """The validator of a tool's `options`."""
     if options is None:
@@ -53,9 +60,8 @@ def check_options(owner: object, _: object, options: ToolOptions | None) -> None
         )
 
 
-@fills_new_fields
 @frozen
-class ToolDefinition:
+class ToolDefinition(Immutable, Derivable):
     """A function tool as the model sees it. `strict=None` sends no key.
 
     `defer`, `namespace` and `options` are as on `Tool`.
@@ -64,13 +70,18 @@ class ToolDefinition:
     name: str = field(validator=checks.string)
     description: str | None = field(validator=checks.optional_string)
     input_schema: JsonObject = field(
-        hash=False, validator=checks.takes(Mapping, "a JSON Schema, as a dict")
+        hash=False, converter=read_only, validator=checks.takes(Mapping, "a JSON Schema, as a dict")
     )
     strict: bool | None = field(default=None, validator=checks.optional_flag)
     defer: bool = field(default=False, kw_only=True, validator=checks.flag)
     namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
     options: ToolOptions | None = field(
-        default=None, kw_only=True, hash=False, repr=False, validator=check_options
+        default=None,
+        kw_only=True,
+        hash=False,
+        repr=False,
+        converter=to_read_only_json,
+        validator=check_options,
     )
 
 
@@ -84,9 +95,8 @@ class HasDefinition(Protocol):
     def definition(self) -> ToolDefinition: ...
 
 
-@fills_new_fields
 @frozen
-class FreeformTool:
+class FreeformTool(Immutable, Derivable):
     """A tool whose input is one string, constrained by `grammar` if there is one.
 
     `idempotent`, `defer`, `namespace` and `options` are as on `Tool`.
@@ -101,7 +111,12 @@ class FreeformTool:
     defer: bool = field(default=False, kw_only=True, validator=checks.flag)
     namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
     options: ToolOptions | None = field(
-        default=None, kw_only=True, hash=False, repr=False, validator=check_options
+        default=None,
+        kw_only=True,
+        hash=False,
+        repr=False,
+        converter=to_read_only_json,
+        validator=check_options,
     )
 
     def __attrs_post_init__(self) -> None:
@@ -112,15 +127,16 @@ class FreeformTool:
 
 
 @frozen
-class HostedTool:
+class HostedTool(Immutable, Derivable):
     """A tool that the provider runs itself, such as web search.
 
     Attributes:
-        spec: The tool in its protocol's own format: a generated model, or JSON.
+        spec: The tool in its protocol's own format: JSON, or a generated model, kept as JSON.
         protocol: If given, other protocols leave the tool out, with a warning.
     """
 
-    spec: Any = field(hash=False, repr=False)  # It may hold a remote server's credentials.
+    # Not in the repr, since it may hold a remote server's credentials.
+    spec: Any = field(hash=False, repr=False, converter=to_read_only_json)
     protocol: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
 
 
@@ -186,7 +202,7 @@ ToolChoice: TypeAlias = Literal["auto", "none", "required"] | ForcedTool
 
 
 @frozen
-class Output(Generic[OutputT]):
+class Output(Immutable, Generic[OutputT]):
     """The shape of a structured answer: a type, or a raw JSON Schema.
 
     Attributes:
@@ -194,10 +210,8 @@ class Output(Generic[OutputT]):
         convert: Convert a raw schema to the strict dialect too.
     """
 
-    shape: type[OutputT] | Mapping[str, Any] = field(hash=False)
+    shape: type[OutputT] | Mapping[str, Any] = field(hash=False, converter=read_only)
     name: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     description: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     strict: bool | None = field(default=None, kw_only=True, validator=checks.optional_flag)
-    convert: bool = field(
-        default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag
-    )
+    convert: bool = field(default=False, kw_only=True, validator=checks.flag)

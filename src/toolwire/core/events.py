@@ -6,7 +6,6 @@ from attrs import define, field
 from typing_extensions import TypeForm
 
 from toolwire.core.parts import Citation, HostedItem, ToolCall, ToolResult
-from toolwire.core.pickles import fills_new_fields
 from toolwire.core.response import Response
 from toolwire.runtime import structure, unstructure
 
@@ -41,7 +40,6 @@ class CitationAdded:
     citation: Citation
 
 
-@fills_new_fields
 @define
 class ToolCallStarted:
     """The model began a tool call."""
@@ -80,7 +78,6 @@ class PartialOutput:
     value: Any
 
 
-@fills_new_fields
 @define
 class PartialArguments:
     """With `partial=True`: a call's arguments so far, as JSON values updated in place."""

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 from attrs import evolve, field, frozen
 
 from toolwire.core.checks import to_tuple
+from toolwire.core.derived import Derivable
 from toolwire.core.parts import (
     Content,
     File,
@@ -56,7 +57,7 @@ def _joined(arguments: tuple[Any, ...]) -> Any:
 
 
 @frozen
-class Message:
+class Message(Derivable):
     """A role and its content, as a tuple of parts. Build one with the class methods."""
 
     role: Role
@@ -115,11 +116,3 @@ class Message:
     def tool_calls(self) -> list[ToolCall]:
         """The calls in this message, in order."""
         return [part for part in self.parts if isinstance(part, ToolCall)]
-
-    def _as_edited(self) -> Self:
-        """This message, made again if the arguments of one of its calls were changed in place."""
-        for part in self.parts:
-            if isinstance(part, ToolCall) and part._as_edited() is not part:
-                parts = [p._as_edited() if isinstance(p, ToolCall) else p for p in self.parts]
-                return evolve(self, parts=parts)
-        return self

@@ -10,20 +10,22 @@ from typing import Any, Self, TypeAlias
 from attrs import evolve, field, frozen
 
 from toolwire.core import checks
-from toolwire.core.pickles import fills_new_fields
 from toolwire.core.plain import consume, to_json, to_plain
+from toolwire.core.readonly import Immutable, read_only
 from toolwire.errors import DecodeError, RequestError
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 
 
 @frozen
-class Replay:
+class Replay(Immutable):
     """Data to send back with a part, such as a signature. Only its own provider receives it."""
 
     provider: str = field(validator=checks.string)
     protocol: str = field(validator=checks.string)
-    data: JsonObject = field(repr=False, hash=False, validator=checks.takes(dict, "a dict"))
+    data: JsonObject = field(
+        repr=False, hash=False, converter=read_only, validator=checks.takes(dict, "a dict")
+    )
 
 
 @frozen
@@ -47,12 +49,14 @@ _replay = checks.takes(Replay | None, "a Replay or None")
 
 
 @frozen(kw_only=True)
-class Citation:
+class Citation(Immutable):
     """A source for some text. `data` is the provider's own, complete record."""
 
     url: str | None = field(default=None, validator=checks.optional_string)
     title: str | None = field(default=None, validator=checks.optional_string)
-    data: JsonObject = field(factory=dict, hash=False, validator=checks.takes(dict, "a dict"))
+    data: JsonObject = field(
+        factory=dict, hash=False, converter=read_only, validator=checks.takes(dict, "a dict")
+    )
 
 
 @frozen
@@ -188,7 +192,7 @@ class File(Media):
     """A document, such as a PDF. `cite` asks for citations from it, where the provider can."""
 
     filename: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
-    cite: bool = field(default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag)
+    cite: bool = field(default=False, kw_only=True, validator=checks.flag)
 
     @property
     def name(self) -> str:
@@ -197,10 +201,9 @@ class File(Media):
 
 
 def _to_arguments(value: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
-    if value is None or isinstance(value, dict):
-        return value
-    if isinstance(value, Mapping):
-        return dict(value)
+    if value is None or isinstance(value, dict | Mapping):
+        arguments: dict[str, Any] | None = read_only(value)
+        return arguments
     if isinstance(value, str) and (parsed := _parse_object(value.strip() or "{}")) is not None:
         return parsed
     found = "other text" if isinstance(value, str) else type(value).__name__
@@ -212,17 +215,16 @@ def _to_arguments(value: Mapping[str, Any] | str | None) -> dict[str, Any] | Non
 
 def _parse_object(text: str) -> dict[str, Any] | None:
     with suppress(DecodeError):
-        if isinstance(parsed := jsonio.loads(text), dict):
+        if isinstance(parsed := read_only(jsonio.loads(text)), dict):
             return parsed
     return None
 
 
-@fills_new_fields
 @frozen
-class ToolCall:
+class ToolCall(Immutable):
     """The model's request to run a tool.
 
-    Edit one with `with_arguments`. Changing either form of the arguments changes the other too.
+    Change one with `with_arguments`. Evolving either form of the arguments changes the other too.
 
     Attributes:
         arguments: Parsed, in the shape of the tool's own schema. `None` if they are not a
@@ -241,7 +243,7 @@ class ToolCall:
     complete: bool = field(default=True, kw_only=True, validator=checks.flag)
     replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
     namespace: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
-    # Both forms as they were when they last agreed. `evolve` passes this on, which shows its edit.
+    # Both forms of the arguments. `evolve` passes on the old pair, to show which one it changed.
     _written: tuple[bytes, str] | None = field(default=None, kw_only=True, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
@@ -259,11 +261,6 @@ class ToolCall:
         if self.freeform:
             return evolve(self, raw_arguments=arguments)  # type: ignore[arg-type]
         return evolve(self, arguments=arguments, raw_arguments=None, written=None)  # type: ignore[arg-type]
-
-    def _as_edited(self) -> Self:
-        """This call, made again if its `arguments` dict was changed in place."""
-        unchanged = not self._written or jsonio.dumps(self.arguments or {}) == self._written[0]
-        return self if unchanged else evolve(self)
 
 
 Content: TypeAlias = Text | Image | File
@@ -302,9 +299,7 @@ class ToolResult:
     call_id: str = field(validator=checks.string)
     name: str = field(validator=checks.string)
     content: tuple[Content, ...] = field(converter=_to_result_content)
-    is_error: bool = field(
-        default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag
-    )
+    is_error: bool = field(default=False, kw_only=True, validator=checks.flag)
     cache: CacheHint | None = field(default=None, kw_only=True, converter=to_cache_hint)
 
     @property

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from toolwire.core.readonly import ReadOnlyList
 from toolwire.core.signals import Signal
 from toolwire.core.tables import is_cursor, labelled, with_labels
 from toolwire.errors import RequestError
@@ -85,7 +86,7 @@ def _plain(value: Any, replace: Replace | None = None) -> Any:
         return float(value) if math.isfinite(value) else str(value)
     if value is None or isinstance(value, str | int):
         return value
-    if type(value) in (list, tuple):
+    if type(value) in (list, tuple, ReadOnlyList):
         return [_plain(item, replace) for item in value]
     if isinstance(value, Mapping):
         items = list(value.items())

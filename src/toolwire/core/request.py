@@ -20,6 +20,7 @@ from toolwire.core.definitions import (
 )
 from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text, to_cache_hint
+from toolwire.core.readonly import Immutable, read_only
 from toolwire.errors import RequestError
 from toolwire.runtime.jsonio import is_non_finite
 
@@ -87,7 +88,7 @@ _all_strings = checks.each(str, "strings")
 
 
 @frozen(kw_only=True)
-class Request(Generic[OutputT]):
+class Request(Immutable, Generic[OutputT]):
     """The input of one model call. It holds no model and no credentials.
 
     A setting left as `None` is not sent. One that the target lacks is an error or a warning.
@@ -111,7 +112,9 @@ class Request(Generic[OutputT]):
     tools: tuple[AnyTool, ...] = field(default=None, converter=_tools)
     tool_choice: ToolChoice | None = field(default=None, converter=_tool_choice)
     parallel_tool_calls: bool | None = field(default=None, validator=checks.optional_flag)
-    output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = None
+    output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = field(
+        default=None, converter=read_only
+    )
     max_tokens: int | None = field(
         default=None, converter=checks.to_integer, validator=checks.optional_integer
     )
@@ -136,9 +139,9 @@ class Request(Generic[OutputT]):
     previous_response_id: str | None = field(default=None, validator=checks.optional_string)
     # These four are where callers put credentials, so they stay out of the repr.
     options: object | None = field(default=None, repr=False)
-    extra_body: Mapping[str, Any] | None = field(default=None, repr=False)
-    extra_headers: Mapping[str, str] | None = field(default=None, repr=False)
-    extra_query: Mapping[str, str] | None = field(default=None, repr=False)
+    extra_body: Mapping[str, Any] | None = field(default=None, repr=False, converter=read_only)
+    extra_headers: Mapping[str, str] | None = field(default=None, repr=False, converter=read_only)
+    extra_query: Mapping[str, str] | None = field(default=None, repr=False, converter=read_only)
     warnings: tuple[str, ...] = field(default=(), converter=_strings, validator=_all_strings)
 
     def __attrs_post_init__(self) -> None:

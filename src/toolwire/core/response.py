@@ -9,7 +9,7 @@ from toolwire.core import checks
 from toolwire.core.definitions import OutputT
 from toolwire.core.messages import Message
 from toolwire.core.parts import Citation, Reasoning, Refusal, Text, ToolCall, ToolResult
-from toolwire.core.pickles import fills_new_fields
+from toolwire.core.readonly import ReadOnlyDict
 from toolwire.errors import OutputError
 
 FinishReason: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter", "other"]
@@ -41,7 +41,6 @@ class Usage:
         )
 
 
-@fills_new_fields
 @frozen(kw_only=True)
 class Response(Generic[OutputT]):
     """A model's whole reply.
@@ -67,7 +66,7 @@ class Response(Generic[OutputT]):
     request_id: str | None = field(default=None, eq=False)
     warnings: tuple[str, ...] = field(default=(), eq=False)
     cost: float | None = None
-    headers: Mapping[str, str] = field(default={}, eq=False, repr=False)
+    headers: Mapping[str, str] = field(default=ReadOnlyDict(), eq=False, repr=False)
     # Empty or one value, since `None` is a value that a schema can ask for.
     _outputs: tuple[OutputT, ...] = field(default=(), repr=False, alias="outputs")
 
@@ -108,7 +107,6 @@ class Response(Generic[OutputT]):
         return self._outputs[0]
 
 
-@fills_new_fields
 @frozen
 class Step:
     """One model call of a run, and the results of the tools that it called, in call order.
@@ -124,7 +122,6 @@ class Step:
     rejected: bool = field(default=False, kw_only=True)
 
 
-@fills_new_fields
 @frozen(kw_only=True)
 class RunResult(Generic[OutputT]):
     """What a tool loop did.

@@ -17,6 +17,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 
 from toolwire.core import parts
 from toolwire.core.messages import Message
+from toolwire.core.readonly import editable
 from toolwire.errors import HistoryError, RequestError
 from toolwire.runtime import jsonio
 from toolwire.userfiles import decode_text
@@ -110,8 +111,6 @@ def _read_message(stored: Any, place: str) -> Message:
 
 def write_part(part: parts.Part) -> dict[str, Any]:
     """One part in its stored form."""
-    if isinstance(part, parts.ToolCall):
-        part = part._as_edited()
     name, cls = next((name, cls) for name, cls in _TYPES.items() if isinstance(part, cls))
     return {"type": name, **_converter().unstructure(part, cls)}
 
@@ -133,10 +132,10 @@ def _read_content(stored: Any, _: object) -> tuple[parts.Content, ...]:
 
 
 def require_type(kind: type) -> Callable[..., Any]:
-    """A cattrs hook that accepts values of exactly this class."""
+    """A cattrs hook that accepts only instances of `kind`. A bool does not count as an int."""
 
     def check(value: Any, _: object = None) -> Any:
-        if type(value) is not kind:
+        if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
             raise ValueError(f"expected {kind.__name__}, found {type(value).__name__}")
         return value
 
@@ -151,6 +150,7 @@ def strict_converter() -> cattrs.Converter:
     for kind in (str, bool, int):
         converter.register_structure_hook(kind, require_type(kind))
     converter.register_structure_hook_func(lambda t: t == jsonio.JsonObject, require_type(dict))
+    converter.register_unstructure_hook_func(lambda t: t == jsonio.JsonObject, editable)
     return converter
 
 

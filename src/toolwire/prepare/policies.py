@@ -8,7 +8,6 @@ from attrs import evolve
 from toolwire.core import reuse
 from toolwire.core.checks import to_functions
 from toolwire.core.definitions import ToolSearch
-from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.prepare.watching import watch_messages
@@ -61,9 +60,6 @@ def apply_policies(
     if search:
         search.look_in(request.tools)
     watch_messages(apply_policies, request.messages)
-    edited = tuple(reuse.each(Message._as_edited, request.messages))
-    if edited != request.messages:
-        request = evolve(request, messages=edited)
     return Rewritten(request, search.settings if search else None)
 
 

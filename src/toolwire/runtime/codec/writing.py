@@ -71,7 +71,7 @@ def _field_writer(field: ModelField) -> Hook:
     def write_field(value: Any) -> Any:
         cls = type(value)
         # A free-form dict, such as a JSON Schema, is JSON already and is not walked.
-        if cls in _SCALARS or (cls is dict and field.takes_any_dict):
+        if cls in _SCALARS or (isinstance(value, dict) and field.takes_any_dict):
             return value
         return _writers[cls](value)
 

@@ -1,0 +1,101 @@
+"""Read-only dicts and lists, which make a frozen value immutable at every depth.
+
+Because such a value cannot change, whatever is computed from it can be cached and never has to be
+invalidated. The containers subclass `dict` and `list`, so they compare and serialise as usual.
+Copying or pickling one gives a plain, editable container.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import attrs
+
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
+
+def _refuse(self: object, *_: object, **__: object) -> NoReturn:
+    raise TypeError(
+        f"This {'dict' if isinstance(self, dict) else 'list'} is read-only, since it is part of a "
+        "message, tool or request. Edit `changed = copy.deepcopy(original)`, and make a new value "
+        "from it: `call.with_arguments(changed)`, or `attrs.evolve(tool, schema=changed)`."
+    )
+
+
+class ReadOnlyDict(dict[str, Any]):
+    """A dict that refuses edits. Make one with `read_only`, which also covers its contents."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
+
+
+class ReadOnlyList(list[Any]):
+    """A list that refuses edits. Make one with `read_only`, which also covers its contents."""
+
+    __slots__ = ()
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
+
+
+def read_only(value: Any) -> Any:
+    """A copy of `value` whose dicts and lists refuse edits. What is read-only already is shared."""
+    if value is None or type(value) is ReadOnlyDict:
+        return value
+    return _copy(value, ReadOnlyDict, ReadOnlyList, shared=_SCALARS | {ReadOnlyDict, ReadOnlyList})
+
+
+def editable(value: Any) -> Any:
+    """A copy of `value` made of plain dicts and lists. It is faster than `copy.deepcopy`."""
+    return _copy(value, dict, list, shared=_SCALARS)
+
+
+def _copy(value: Any, as_dict: type, as_list: type, shared: frozenset[type]) -> Any:
+    """Copy without recursion, since JSON can be nested deeper than Python's stack allows."""
+    root = [value]
+    unvisited: list[Any] = [root]
+    # By id, so that a container which holds itself is copied once. The original keeps its id taken.
+    copies: dict[int, tuple[Any, Any]] = {}
+    while unvisited:
+        parent = unvisited.pop()
+        base: Any = dict if isinstance(parent, dict) else list
+        for key, item in parent.items() if base is dict else enumerate(parent):
+            if type(item) in shared:
+                continue
+            if id(item) in copies:
+                _, copy = copies[id(item)]
+            elif isinstance(item, dict | list | Mapping):
+                copy = as_list(item) if isinstance(item, list) else as_dict(item)
+                copies[id(item)] = item, copy
+                unvisited.append(copy)
+            elif type(item) is tuple:
+                copy = tuple(_copy(list(item), as_dict, as_list, shared))
+            else:
+                continue
+            base.__setitem__(parent, key, copy)
+    return root[0]
+
+
+class Immutable:
+    """The base of a frozen attrs class with `read_only` fields.
+
+    A copy or an unpickled value is made by the constructor, so its fields are read-only again.
+    """
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        cls: Any = type(self)
+        return _construct, (
+            cls,
+            {f.alias: getattr(self, f.name) for f in attrs.fields(cls) if f.init},
+        )
+
+
+def _construct(cls: type, arguments: dict[str, Any]) -> Any:
+    return cls(**arguments)
