@@ -85,7 +85,6 @@ from toolwire.errors import (
 from toolwire.lazy import lazy_exports
 from toolwire.prepare.plan import Policy, PreparedRequest
 from toolwire.profiles import Profile
-from toolwire.protocols.importing import from_wire
 from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.transport.retry import Backoff
@@ -98,10 +97,12 @@ if TYPE_CHECKING:
     from toolwire.driver.run import Run
     from toolwire.driver.settings import Decision
     from toolwire.loop import DEFER, STOP, NextStep, RunState
+    from toolwire.protocols.importing import from_wire
 else:  # A program that makes only single calls starts sooner without these.
     __getattr__, __dir__ = lazy_exports(
         globals(),
         {
+            "from_wire": "toolwire.protocols.importing",
             "Run": "toolwire.driver.run",
             "Decision": "toolwire.driver.settings",
             **dict.fromkeys(["from_json", "to_json"], "toolwire.core.json_forms"),

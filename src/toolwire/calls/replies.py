@@ -7,9 +7,9 @@ from attrs import evolve, frozen
 from multidict import CIMultiDict
 
 from toolwire.core.messages import Message
-from toolwire.core.plain import to_plain
 from toolwire.core.response import Response
 from toolwire.errors import OutputTruncatedError, RequestError, ToolwireError
+from toolwire.plain import to_plain
 from toolwire.prepare.plan import Plan
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.decoding.reader import Reader

@@ -19,9 +19,9 @@ from toolwire.core import storage
 from toolwire.core.events import Event, RawEvent, ToolProgress
 from toolwire.core.messages import Message
 from toolwire.core.parts import Citation, HostedItem, Part
-from toolwire.core.plain import to_plain
 from toolwire.core.response import Response, RunResult, Step, Usage
 from toolwire.errors import HistoryError, RequestError
+from toolwire.plain import to_plain
 from toolwire.runtime import unstructure
 from toolwire.runtime.jsonio import JsonObject
 

@@ -10,9 +10,9 @@ from typing import Any, Self, TypeAlias
 from attrs import evolve, field, frozen
 
 from toolwire.core import checks
-from toolwire.core.plain import consume, to_json, to_plain
 from toolwire.core.readonly import Immutable, read_only
 from toolwire.errors import DecodeError, RequestError
+from toolwire.plain import consume, to_json, to_plain
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 

@@ -8,10 +8,10 @@ from attrs import field, frozen
 
 from toolwire.core.checks import to_functions
 from toolwire.core.parts import ToolCall, ToolResult
-from toolwire.core.signals import Signal
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import NextStep, RunState
 from toolwire.runtime.limits import check_amount
+from toolwire.signals import Signal
 
 T = TypeVar("T")
 MaybeAsync: TypeAlias = T | Awaitable[T]

@@ -5,7 +5,6 @@ one of the functions here, which returns the next state. `Client.run` and `toolw
 both such drivers.
 """
 
-from toolwire.core.signals import DEFER, STOP
 from toolwire.loop.decisions import NextStep, decide, recovered
 from toolwire.loop.machine import (
     Action,
@@ -24,6 +23,7 @@ from toolwire.loop.machine import (
 )
 from toolwire.loop.state import RunState
 from toolwire.loop.values import OpenCall
+from toolwire.signals import DEFER, STOP
 
 __all__ = [
     "DEFER",

@@ -12,10 +12,10 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request, to_messages
 from toolwire.core.response import Response, RunResult
-from toolwire.core.signals import DEFER
 from toolwire.errors import RequestError
 from toolwire.loop.state import RunState
 from toolwire.providers.base import Model
+from toolwire.signals import DEFER
 
 _DECLINED = "The user declined this call, so it was not run."
 _NOT_SENT = "These headers and query parameters were for another host, and were not sent:"

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from toolwire.core.parts import Content, File, Image, Text, ToolResult
-from toolwire.core.plain import to_json
 from toolwire.errors import DecodeError, RequestError
+from toolwire.plain import to_json
 from toolwire.runtime import jsonio
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from toolwire.core.response import Response
 from toolwire.errors import ContextOverflowError, OutputError, RequestError
 from toolwire.prepare.plan import overrides
 from toolwire.protocols.encoding.plain_text import for_plain_text
-from toolwire.protocols.importing.kept import resolve_settings
+from toolwire.protocols.options import resolve_settings
 from toolwire.providers.base import Model
 
 Generate: TypeAlias = Callable[[Request[Any]], Awaitable[Response[Any]]]

@@ -22,7 +22,7 @@ from toolwire.protocols.decoding.echo import Echo
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.settings import describe_output
 from toolwire.protocols.encoding.survey import Survey
-from toolwire.protocols.importing.kept import resolve_settings
+from toolwire.protocols.options import resolve_settings
 from toolwire.providers.base import Model
 from toolwire.runtime import WireModel, unstructure
 from toolwire.runtime.jsonio import JsonObject

@@ -15,10 +15,10 @@ from toolwire.core import storage
 from toolwire.core.definitions import Output, OutputT
 from toolwire.core.json_forms import from_json, to_json
 from toolwire.core.messages import Message
-from toolwire.core.plain import to_plain
 from toolwire.core.response import StopReason, Usage
 from toolwire.errors import LimitError, RequestError
 from toolwire.loop import RunState
+from toolwire.plain import to_plain
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.temporal.failures import from_failure

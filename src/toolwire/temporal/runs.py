@@ -14,10 +14,10 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from toolwire.calls.call import log as logger
 from toolwire.core.definitions import Output, OutputT
 from toolwire.core.messages import Message
-from toolwire.core.plain import to_plain
 from toolwire.core.storage import reading
 from toolwire.errors import HistoryError, RequestError
 from toolwire.loop import RunState
+from toolwire.plain import to_plain
 from toolwire.runtime import jsonio
 from toolwire.temporal.failures import calling_temporal
 from toolwire.temporal.handle import DurableRun

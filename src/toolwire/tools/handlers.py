@@ -15,9 +15,8 @@ from typing import Any
 from attrs import evolve
 
 from toolwire.core.parts import ToolCall, ToolResult, plain_or_content, to_content
-from toolwire.core.plain import consume, is_lazy, to_plain, within_limit
-from toolwire.core.tables import is_cursor
 from toolwire.errors import RequestError, ToolError
+from toolwire.plain import consume, is_cursor, is_lazy, to_plain, within_limit
 from toolwire.tools.slots import Slot
 
 

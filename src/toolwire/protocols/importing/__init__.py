@@ -1,19 +1,17 @@
 """Reads request bodies and message lists that were written for another SDK.
 
-`plain` turns what the application holds into JSON. The protocol's own module reads that through the
-generated models, into a `Builder`. What has no neutral form is `kept` for the same protocol.
+Each protocol's `importing` module reads its JSON through the generated models, into a `Builder`.
+Settings that `Request` has no field for are kept for the same protocol, as `KeptSettings`.
 """
 
-from importlib import import_module
 from typing import Any
 
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
 from toolwire.protocols.base import WireProtocol
+from toolwire.protocols.importing.builder import Builder
 
 __all__ = ["from_wire"]
-
-_PROTOCOLS = ("responses", "chat", "messages")
 
 
 def from_wire(
@@ -32,15 +30,18 @@ def from_wire(
     Raises:
         RequestError: `body` is not of that protocol. The message says where.
     """
-    from toolwire.protocols.importing.builder import Builder
-
     name = protocol.name if isinstance(protocol, WireProtocol) else protocol
-    if name not in _PROTOCOLS:
+    if name == "responses":
+        from toolwire.protocols.responses.importing import read
+    elif name == "chat":
+        from toolwire.protocols.chat.importing import read
+    elif name == "messages":
+        from toolwire.protocols.messages.importing import read
+    else:
         raise RequestError(f'from_wire reads "responses", "chat" or "messages", not {name!r}.')
     if not isinstance(provider, str | None):
         raise RequestError('provider is a name, such as "openai" or model.provider.name.')
     builder = Builder(name, provider)
     with builder.at("the body"):
-        builder.load(body)
-        import_module(f"{__name__}.{name}").read(builder)
+        read(builder, body)
         return builder.request()

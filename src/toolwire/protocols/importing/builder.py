@@ -14,9 +14,9 @@ from toolwire.errors import RequestError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.encoding.replay import ANY_PROVIDER, BLOCK, FIELDS
-from toolwire.protocols.importing import plain
 from toolwire.protocols.importing.calls import OpenCalls, refuse_calls_in
-from toolwire.protocols.importing.kept import KeptSettings
+from toolwire.protocols.importing.data import array, is_absent, parse, present, to_plain
+from toolwire.protocols.options import KeptSettings
 from toolwire.protocols.target import Target
 from toolwire.runtime import WireModel, structure
 from toolwire.runtime.jsonio import JsonObject
@@ -84,12 +84,14 @@ class Builder:
 
     # The body
 
-    def load(self, given: object) -> None:
-        """Take a body, an SDK method's keyword arguments, a list of messages, or one message."""
-        key = "input" if self._target.protocol == "responses" else "messages"
+    def load(self, given: object, key: str) -> None:
+        """Take a body, an SDK method's keyword arguments, a list of messages, or one message.
+
+        `key` is the body's field for the conversation.
+        """
         if isinstance(given, str | bytes | bytearray):
-            given = plain.parse(given)
-        data = plain.to_plain(self._sdk_arguments(given) if isinstance(given, Mapping) else given)
+            given = parse(given)
+        data = to_plain(self._sdk_arguments(given) if isinstance(given, Mapping) else given)
         if isinstance(data, list):
             data = {key: data}
         elif not isinstance(data, dict):
@@ -102,28 +104,28 @@ class Builder:
             (key, "tools", "prompt", "conversation", "previous_response_id")
         ):
             raise RequestError(f"it has no {key!r}.")
-        self.body = plain.present(data)
+        self.body = present(data)
 
     def _sdk_arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Take out the arguments that the SDKs do not put in the body."""
-        rest = {key: value for key, value in given.items() if not plain.is_absent(value)}
+        rest = {key: value for key, value in given.items() if not is_absent(value)}
         for name in _OUTPUT_ARGUMENTS:
             if isinstance(rest.get(name), type):
                 self.settings["output"] = Output(rest.pop(name), strict=True)
         if rest.pop("timeout", None) is not None:
             self.warn("timeout was left out: set it on the Client.")
         headers, query, extra = (
-            plain.present(plain.to_plain(rest.pop(name, None) or {}))
+            present(to_plain(rest.pop(name, None) or {}))
             for name in ("extra_headers", "extra_query", "extra_body")
         )
-        if betas := plain.array(plain.to_plain(rest.pop("betas", None)), "betas"):
+        if betas := array(to_plain(rest.pop("betas", None)), "betas"):
             headers.setdefault("anthropic-beta", ",".join(map(str, betas)))
         self.settings |= {"extra_headers": headers or None, "extra_query": query or None}
         return rest | extra
 
     def each(self, key: str) -> Iterator[tuple[str, Any]]:
         """Take the array `key` from the body, and give each item with its place."""
-        for index, item in enumerate(plain.array(self.body.pop(key, None), key)):
+        for index, item in enumerate(array(self.body.pop(key, None), key)):
             yield f"{key}[{index}]", item
 
     def take_settings(
@@ -139,7 +141,7 @@ class Builder:
 
     def take_member(self, key: str, member: str) -> Any:
         """Take one member of an object in the body, and the object too if that empties it."""
-        rest = plain.present(self.body.pop(key, {}))
+        rest = present(self.body.pop(key, {}))
         value = rest.pop(member, None)
         if rest:
             self.body[key] = rest
@@ -161,7 +163,7 @@ class Builder:
         self._warnings[message] = None
 
     def leave_out(self, fields: JsonObject, of: str) -> None:
-        """Warn of each field that says something, and has nowhere to go."""
+        """Warn about each non-empty field that the import drops."""
         for name, value in fields.items():
             if value:
                 self.warn(f"The field {name!r} of {of} was left out of the import.")
@@ -198,7 +200,7 @@ class Builder:
         return Text(text, replay=self.replay({BLOCK: block}))
 
     def without_kept(self, parts: list[Content], of: str) -> list[Content]:
-        """`parts`, for a place from which kept blocks and fields are not sent back."""
+        """`parts` without their replay data, for places where it cannot be sent. Warns of that."""
         for kept in (part.replay.data for part in parts if part.replay):
             self.leave_out(kept.get(FIELDS, {}), of)
             if BLOCK in kept:
@@ -229,7 +231,7 @@ class Builder:
         return call_id in self._calls.names
 
     def decode(self, protocol: WireProtocol, reply: JsonObject) -> tuple[Part, ...]:
-        """The parts that `reply` would have had, had it come from the provider just now."""
+        """Decode `reply` into parts, as if the provider had just sent it."""
         self._replies += 1
         out = Assembler(self._target)
         # The id seeds those that are made up for calls without one.

@@ -8,8 +8,8 @@ from typing import Any
 
 import attrs
 
-from toolwire.core.plain import to_plain
 from toolwire.errors import RequestError
+from toolwire.plain import to_plain
 from toolwire.runtime.codec.fields import is_model
 from toolwire.tools.derive.scalars import scalar
 from toolwire.tools.derive.typed_schema import Mismatch

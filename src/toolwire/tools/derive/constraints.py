@@ -12,7 +12,7 @@ from typing import Any
 
 from attrs import evolve
 
-from toolwire.core.plain import to_plain
+from toolwire.plain import to_plain
 from toolwire.runtime.digits import rounded
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive import pydantic_fields

@@ -37,8 +37,8 @@ from typing_extensions import (
     is_typeddict,
 )
 
-from toolwire.core.plain import to_plain
 from toolwire.errors import RequestError
+from toolwire.plain import to_plain
 from toolwire.runtime.codec.fields import fields, is_model
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive import (

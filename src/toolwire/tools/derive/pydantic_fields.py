@@ -8,7 +8,7 @@ import copy
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
-from toolwire.core.plain import to_plain
+from toolwire.plain import to_plain
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive.annotations import Unsupported
 

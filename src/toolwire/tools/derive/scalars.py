@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
-from toolwire.core.plain import to_plain
 from toolwire.errors import RequestError
+from toolwire.plain import to_plain
 from toolwire.runtime.digits import rounded, text_of
 from toolwire.tools.derive.annotations import Unsupported
 from toolwire.tools.derive.typed_schema import Mismatch, TypedSchema, show

@@ -8,8 +8,7 @@ from toolwire.core.parts import CacheHint, Content, File, Image, Part, Text, dec
 from toolwire.errors import RequestError
 from toolwire.protocols.importing.builder import Builder
 from toolwire.protocols.importing.calls import CALL_ID, NAME, refuse_calls_in, respelled, take_text
-from toolwire.protocols.importing.common import tool_settings
-from toolwire.protocols.importing.plain import array, parse, present
+from toolwire.protocols.importing.data import array, parse, present, tool_settings
 from toolwire.protocols.messages import MESSAGES
 from toolwire.protocols.toolsets.native import SEARCH_TOOLS
 from toolwire.runtime import UNSET, structure, unstructure
@@ -28,8 +27,9 @@ _BLOCK_MEMBERS = ("source", "cache_control")
 _DECODED = ("text", "thinking", "redacted_thinking", "tool_use")
 
 
-def read(builder: Builder) -> None:
-    """Read the body into `builder`."""
+def read(builder: Builder, given: object) -> None:
+    """Read what was given to `from_wire` into `builder`."""
+    builder.load(given, "messages")
     with builder.at("system"):
         system = _blocks(builder.body.pop("system", None))
         texts = [_part(builder, block, only_text=True) for block in system]

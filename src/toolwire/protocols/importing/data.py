@@ -1,13 +1,19 @@
-"""Turns what applications hold into JSON: text, or data with the vendors' SDKs' objects in it."""
+"""Helpers that read another SDK's data: JSON text, or dicts that may hold that SDK's objects."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
-from typing import Any
+from mimetypes import guess_type
+from typing import TYPE_CHECKING, Any
 
+from toolwire.core.definitions import Output
+from toolwire.core.parts import File, decode_base64
 from toolwire.errors import RequestError
 from toolwire.runtime import Unknown, WireModel, jsonio, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.userfiles import decode_text
+
+if TYPE_CHECKING:
+    from toolwire.wire import openai_chat, openai_responses
 
 # What the SDKs' `parse` helpers add to a reply. It repeats the text, and the APIs refuse it.
 _PARSED = ("parsed", "parsed_arguments", "parsed_output")
@@ -63,3 +69,39 @@ def array(data: object, name: str) -> list[Any]:
     if not isinstance(data, list | None):
         raise RequestError(f"{name} must be an array, not {type(data).__name__}.")
     return data or []
+
+
+# Shapes that more than one protocol uses
+
+
+def with_parameters(function: JsonObject) -> JsonObject:
+    """The function with an explicit schema. OpenAI reads a missing one as no parameters."""
+    if function.get("parameters"):
+        return function
+    closed = {"required": [], "additionalProperties": False} if function.get("strict") else {}
+    return function | {"parameters": {"type": "object", "properties": {}, **closed}}
+
+
+def tool_settings(protocol: str, fields: JsonObject) -> dict[str, Any]:
+    """A tool's `defer` and `options`, from the fields that its definition has no place for."""
+    rest = dict(fields)
+    defer = rest.pop("defer_loading", False)
+    return {"defer": defer, "options": {protocol: rest} if rest else None}
+
+
+def output_of(shape: "openai_chat.JsonSchemaFormat | openai_responses.JsonSchemaFormat") -> Output:
+    """One of OpenAI's output formats."""
+    return Output(
+        shape.schema,
+        name=shape.name or None,
+        description=shape.description or None,
+        strict=shape.strict if isinstance(shape.strict, bool) else None,
+    )
+
+
+def inline_file(file_data: str, filename: str | None) -> File:
+    """The file in OpenAI's `file_data`: a `data:` URL, bare base 64 or, at some hosts, a URL."""
+    if ":" in file_data:
+        return File(url=file_data, filename=filename)
+    data, media_type = decode_base64(file_data), guess_type(filename or "")[0]
+    return File(data, media_type, filename=filename)

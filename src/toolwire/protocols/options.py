@@ -1,9 +1,10 @@
-"""Settings that an import keeps for its own protocol, because `Request` has no field for them."""
+"""Converts `Request.options` to the target protocol's own options model."""
 
 from typing import Any
 
 from attrs import evolve, field, frozen
 
+from toolwire.core.readonly import Immutable, read_only
 from toolwire.core.request import Request
 from toolwire.errors import DecodeError, RequestError
 from toolwire.protocols.base import WireProtocol
@@ -16,11 +17,16 @@ _BINDING = ("tool_choice", "max_tool_calls", "conversation", "prompt")
 
 
 @frozen
-class KeptSettings:
-    """As `Request.options`: settings in one protocol's JSON, which other protocols leave out."""
+class KeptSettings(Immutable):
+    """Settings in one protocol's JSON, which `from_wire` puts in `Request.options`.
+
+    Other protocols leave them out.
+    """
 
     protocol: str
-    settings: JsonObject = field(hash=False, repr=lambda settings: f"<{', '.join(settings)}>")
+    settings: JsonObject = field(
+        hash=False, converter=read_only, repr=lambda settings: f"<{', '.join(settings)}>"
+    )
 
 
 def resolve_settings(request: Request[Any], protocol: WireProtocol) -> Request[Any]:

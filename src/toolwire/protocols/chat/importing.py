@@ -15,13 +15,14 @@ from toolwire.protocols.importing.calls import (
     take,
     take_text,
 )
-from toolwire.protocols.importing.common import (
+from toolwire.protocols.importing.data import (
+    array,
     inline_file,
     output_of,
+    present,
     tool_settings,
     with_parameters,
 )
-from toolwire.protocols.importing.plain import array, present
 from toolwire.runtime import UNSET, structure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool
@@ -43,8 +44,9 @@ _CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "requ
 _PART_MEMBERS = ("file", "cache_control")
 
 
-def read(builder: Builder) -> None:
-    """Read the body into `builder`."""
+def read(builder: Builder, given: object) -> None:
+    """Read what was given to `from_wire` into `builder`."""
+    builder.load(given, "messages")
     body = builder.body
     for place, message in builder.each("messages"):
         with builder.at(place):

@@ -17,13 +17,14 @@ from toolwire.core.parts import CacheHint, Content, File, HostedItem, Image, Tex
 from toolwire.errors import RequestError
 from toolwire.protocols.importing.builder import Builder
 from toolwire.protocols.importing.calls import refuse_calls_in, respelled
-from toolwire.protocols.importing.common import (
+from toolwire.protocols.importing.data import (
+    array,
     inline_file,
     output_of,
+    present,
     tool_settings,
     with_parameters,
 )
-from toolwire.protocols.importing.plain import array, present
 from toolwire.protocols.responses import RESPONSES
 from toolwire.runtime import UNSET, Unknown, structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
@@ -47,8 +48,9 @@ _REFERENCE = "item_reference"
 _BOOKKEEPING = ("id", "status", "created_by")
 
 
-def read(builder: Builder) -> None:
-    """Read the body into `builder`."""
+def read(builder: Builder, given: object) -> None:
+    """Read what was given to `from_wire` into `builder`."""
+    builder.load(given, "input")
     if isinstance(text := builder.body.get("input"), str):
         builder.body["input"] = [{"role": "user", "content": text}]
     hosted: set[str] = set()
