@@ -51,9 +51,11 @@ drift: $(VENV)/.dev
 	$(BIN)/toolwire-codegen drift "$${TOOLWIRE_REFERENCE:-../shared}/vendor-specs"
 
 # The peers are heavy and pin their own dependencies, so they get an environment of their own.
+# For a rough answer sooner: make bench QUICK=--quick. Each module also runs alone; see its --help.
 bench: .venv-bench/.ready
-	.venv-bench/bin/python -m benchmarks.compare $(ARGS)
-	.venv-bench/bin/python -m benchmarks.long_run
+	.venv-bench/bin/python -m benchmarks.compare $(QUICK) $(ARGS)
+	.venv-bench/bin/python -m benchmarks.long_run $(QUICK)
+	.venv-bench/bin/python -m benchmarks.memory
 	.venv-bench/bin/python -m benchmarks.scaling
 	.venv-bench/bin/python -m benchmarks.generated
 

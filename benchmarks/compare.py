@@ -4,6 +4,7 @@ import argparse
 import compileall
 from collections import defaultdict
 
+from benchmarks import timing
 from benchmarks.clients import NAMES
 from benchmarks.processes import figures_from
 from benchmarks.server import serving
@@ -13,7 +14,8 @@ from benchmarks.worker import WORKLOADS
 ROWS = {
     "burst": ("10,000 deltas, µs each", 1e6, 4),
     "paced": ("100 paced streams, µs a delta", 1e6, 2),
-    "request": ("200 messages, 50 tools, ms", 1e3, 4),
+    "request": ("200 new messages, 50 tools, ms", 1e3, 4),
+    "turn": ("The same with one new message, ms", 1e3, 6),
     "start": ("Start to first answer, s", 1, 3),
     "memory": ("Memory after it, MB", 1, None),
 }
@@ -34,20 +36,21 @@ def main():
     parser.add_argument("--clients", nargs="+", default=NAMES, choices=NAMES)
     parser.add_argument("--workloads", nargs="+", default=list(WORKLOADS), choices=WORKLOADS)
     parser.add_argument("--protocols", nargs="+", default=["responses", "chat"])
-    parser.add_argument("--rounds", type=int, default=5)
-    args = parser.parse_args()
+    args = timing.parse_arguments(parser, clients=["floor", "toolwire", "openai_aiohttp"])
     compileall.compile_dir("src", quiet=1)
     with serving(recorded=True) as url, serving() as live_url:
         for protocol in args.protocols:
             for client in args.clients:  # Leaves its bytecode compiled and its files cached.
-                figures_from("benchmarks.worker", client, "start", protocol, url)
+                figures_from("benchmarks.worker", client, "start", protocol, url, 0)
             seen = defaultdict(lambda: defaultdict(list))
             # Clients take turns, and noise only ever adds, so each one's best round counts.
             for workload in args.workloads:
                 rounds = args.rounds * (STARTS_A_ROUND if workload == "start" else 1)
                 for client in args.clients * rounds:
                     server = live_url if workload == "paced" else url
-                    figures = figures_from("benchmarks.worker", client, workload, protocol, server)
+                    figures = figures_from(
+                        "benchmarks.worker", client, workload, protocol, server, args.seconds
+                    )
                     for row, figure in zip((workload, "memory"), figures, strict=False):
                         seen[row][client].append(figure)
             print(f"\n| {protocol} | {' | '.join(args.clients)} | against the fastest peer |")

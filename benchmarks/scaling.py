@@ -22,9 +22,9 @@ LINEAR_PAST_THE_CACHE = 35
 async def measure(url, dimension, size):
     """CPU seconds, the least of three, and peak bytes allocated."""
     sizes = {"deltas": 20, "messages": 0, "tools": 0, "streams": 1, dimension: size}
-    turns, tools = workloads.turns(sizes["messages"]), workloads.tools(sizes["tools"])
+    history, tools = workloads.history(sizes["messages"]), workloads.tools(sizes["tools"])
     expected = "".join(workloads.words(size if dimension == "arguments" else sizes["deltas"]))
-    async with connect(url, "responses", turns, tools) as ask, Client() as client:
+    async with connect(url, "responses", history, tools) as ask, Client() as client:
 
         async def once():
             if dimension == "arguments":

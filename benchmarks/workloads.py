@@ -28,6 +28,20 @@ def turns(messages):
     ]
 
 
+def history(messages, *, kept=False):
+    """A function that takes a client's `convert(turns, ...)`, and gives what that returns.
+
+    The messages are built anew for each call, as by a web backend that reads them from its
+    database. If they are `kept`, they are built once, as by a chat that stays in memory.
+    """
+    made = turns(messages)
+
+    def converted(convert, *arguments):
+        return convert(made, *arguments)
+
+    return cache(converted) if kept else converted
+
+
 def tools(count):
     properties = {
         "query": {"type": "string", "description": "What to look for."},

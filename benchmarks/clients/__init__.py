@@ -1,16 +1,15 @@
 """One module a client. Each has the same function:
 
-`connect(url, protocol, turns, tools)` is an async context manager that gives `ask(model)`, which
-streams one answer and returns its text. `turns` and `tools` are as `workloads` makes them. The
-tools are put into the client's own types once. The messages are built anew for each call, as by a
-web backend that reads them from its database.
+`connect(url, protocol, history, tools)` is an async context manager that gives `ask(model)`, which
+sends the history and one new question, streams the answer and returns its text. `history` and
+`tools` are as `workloads` makes them. The tools are put into the client's own types once.
 """
 
 NAMES = ["floor", "toolwire", "openai_httpx", "openai_aiohttp", "litellm", "pydantic_ai"]
+QUESTION = "Go on."
 
 
-def openai_arguments(protocol, turns, tools):
-    """The conversation and tools as OpenAI's JSON."""
+def openai_items(turns, protocol):
     items = []
     for question, call_id, name, arguments, result, answer in turns:
         items.append({"role": "user", "content": question})
@@ -24,7 +23,12 @@ def openai_arguments(protocol, turns, tools):
             items.append({"role": "assistant", "tool_calls": [call]})
             items.append({"role": "tool", "tool_call_id": call_id, "content": result})
         items.append({"role": "assistant", "content": answer})
-    items.append({"role": "user", "content": "Go on."})
+    return items
+
+
+def openai_arguments(protocol, history, tools):
+    """The conversation and tools as OpenAI's JSON."""
+    items = [*history(openai_items, protocol), {"role": "user", "content": QUESTION}]
     if protocol == "responses":
         arguments, tools = {"input": items}, [{"type": "function", **tool} for tool in tools]
     else:

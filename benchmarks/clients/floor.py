@@ -9,11 +9,11 @@ from benchmarks.clients import openai_arguments
 
 
 @asynccontextmanager
-async def connect(url, protocol, turns, tools):
+async def connect(url, protocol, history, tools):
     url += "/responses" if protocol == "responses" else "/chat/completions"
 
     async def ask(model):
-        text, rest, arguments = [], b"", openai_arguments(protocol, turns, tools)
+        text, rest, arguments = [], b"", openai_arguments(protocol, history, tools)
         async with session.post(url, data=orjson.dumps({"model": model, **arguments})) as response:
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")

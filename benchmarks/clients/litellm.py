@@ -6,7 +6,7 @@ from benchmarks.clients import openai_arguments, openai_text
 
 
 @asynccontextmanager
-async def connect(url, protocol, turns, tools):
+async def connect(url, protocol, history, tools):
     create = litellm.aresponses if protocol == "responses" else litellm.acompletion
 
     known = set()
@@ -23,7 +23,7 @@ async def connect(url, protocol, turns, tools):
         arguments = {
             "api_base": url,
             "api_key": "dummy",
-            **openai_arguments(protocol, turns, tools),
+            **openai_arguments(protocol, history, tools),
         }
         return await openai_text(protocol, await create(model=f"openai/{model}", **arguments))
 

@@ -9,6 +9,8 @@ from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.tools import ToolDefinition
 
+from benchmarks.clients import QUESTION
+
 
 def conversation(turns):
     history = []
@@ -19,11 +21,11 @@ def conversation(turns):
             m.ModelRequest([m.ToolReturnPart(name, result, call_id)]),
             m.ModelResponse([m.TextPart(answer)]),
         ]
-    return [*history, m.ModelRequest([m.UserPromptPart("Go on.")])]
+    return history
 
 
 @asynccontextmanager
-async def connect(url, protocol, turns, tools):
+async def connect(url, protocol, history, tools):
     provider = OpenAIProvider(api_key="dummy", base_url=url)
     parameters = ModelRequestParameters(
         function_tools=[
@@ -38,9 +40,9 @@ async def connect(url, protocol, turns, tools):
     async def ask(model):
         if model not in models:
             models[model] = kind(model, provider=provider)
-        text = []
+        text, messages = [], [*history(conversation), m.ModelRequest.user_text_prompt(QUESTION)]
         async with model_request_stream(
-            models[model], conversation(turns), model_request_parameters=parameters
+            models[model], messages, model_request_parameters=parameters
         ) as stream:
             async for event in stream:
                 if isinstance(event, m.PartStartEvent):
