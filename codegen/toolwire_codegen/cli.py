@@ -75,9 +75,6 @@ def _parser() -> argparse.ArgumentParser:
         generate.add_argument(
             f"--{feature}", dest=feature, action=argparse.BooleanOptionalAction, help=about
         )
-    generate.add_argument(
-        "--upgrade", action="store_true", help="give an older package the types of a new one"
-    )
 
     diff = command("diff", "List what changes on the wire; exit 1 if something breaks.")
     diff.set_defaults(run=_diff)
@@ -116,7 +113,7 @@ def _show(lines: Iterable[str]) -> None:
 
 
 def _targets(args: argparse.Namespace) -> list[BuildTarget]:
-    options = chosen_options({name: getattr(args, name) for name in FEATURES}, upgrade=args.upgrade)
+    options = chosen_options({name: getattr(args, name) for name in FEATURES})
     if args.spec is None:
         selects = args.operation or args.tag
         if args.out or args.overlay or selects or args.ref_root or args.no_client or options:

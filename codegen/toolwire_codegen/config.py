@@ -12,7 +12,7 @@ from toolwire_codegen.errors import CodegenError
 
 _TABLE = "tool.toolwire-codegen.targets"
 _SETTINGS = {"spec": str, "out": str, "client": bool, "overlays": list, "operations": list}
-_SETTINGS |= {"ref-root": str, "drift": str, "tags": list, "upgrade": bool}
+_SETTINGS |= {"ref-root": str, "drift": str, "tags": list}
 _SETTINGS |= {"rename-methods": dict, "rename-classes": dict}
 
 FEATURES = {
@@ -31,8 +31,6 @@ class Options:
     tools: bool = False
     group_by_tag: bool = False
     rich_formats: bool = False
-    legacy: bool = False
-    """Whether it keeps the names and types of toolwire's first generator, which created it."""
 
 
 @attrs.frozen(kw_only=True)
@@ -54,10 +52,9 @@ class BuildTarget:
     class_renames: Mapping[str, str] = attrs.Factory(dict)
 
 
-def chosen_options(features: Mapping[str, bool | None], *, upgrade: bool) -> dict[str, bool]:
+def chosen_options(features: Mapping[str, bool | None]) -> dict[str, bool]:
     """The fields of `Options` for the `FEATURES` that are not `None`."""
-    chosen = {name.replace("-", "_"): on for name, on in features.items() if on is not None}
-    return chosen | ({"legacy": False} if upgrade else {})
+    return {name.replace("-", "_"): on for name, on in features.items() if on is not None}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -121,10 +118,7 @@ def _target(name: str, table: Any, pyproject: Path) -> BuildTarget:
         ref_root=base / table["ref-root"] if "ref-root" in table else None,
         drift=base / table["drift"] if "drift" in table else None,
         tags=[str(tag) for tag in table.get("tags", ())],
-        options=chosen_options(
-            {feature: table.get(feature, False) for feature in FEATURES},
-            upgrade=table.get("upgrade", False),
-        ),
+        options=chosen_options({feature: table.get(feature, False) for feature in FEATURES}),
         method_renames={key: str(new) for key, new in table.get("rename-methods", {}).items()},
         class_renames={key: str(new) for key, new in table.get("rename-classes", {}).items()},
     )

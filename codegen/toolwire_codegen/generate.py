@@ -14,9 +14,8 @@ from toolwire_codegen.emitting.python import docstring, formatted
 from toolwire_codegen.errors import CodegenError, Note
 from toolwire_codegen.manifest import MANIFEST, Manifest, dumps, read_manifest
 from toolwire_codegen.modelling.api import Api
-from toolwire_codegen.modelling.groups import plan_groups
-from toolwire_codegen.modelling.methods import plan_methods, settle_files
-from toolwire_codegen.modelling.naming import Names, Naming
+from toolwire_codegen.modelling.client.methods import plan_groups, plan_methods, settle_files
+from toolwire_codegen.modelling.naming.namer import Choices, Namer
 from toolwire_codegen.modelling.operations import read_api
 from toolwire_codegen.modelling.selection import selectors
 from toolwire_codegen.reading.document import Document
@@ -35,14 +34,14 @@ class Generated:
     notes: list[Note]
 
 
-def names_after(manifest: Manifest, document: Document, routes: Sequence[str] | None) -> Names:
+def names_after(manifest: Manifest, document: Document, routes: Sequence[str] | None) -> Choices:
     """The names that a package would have if it were regenerated, for `routes` or for all."""
     if routes is not None and not routes:
-        return Names()
-    naming = Naming(manifest.options, manifest.names)
-    api = read_api(document, routes or (), naming)
+        return Choices()
+    namer = Namer(manifest.options, manifest.names)
+    api = read_api(document, routes or (), namer)
     plan_groups(api, plan_methods(api, []))
-    return naming.given
+    return namer.given
 
 
 def generate(target: BuildTarget) -> Generated:
@@ -54,10 +53,10 @@ def generate(target: BuildTarget) -> Generated:
     options = attrs.evolve(previous.options, **target.options)
     if options.tools and not target.client:
         raise CodegenError(f"{out}: tools make their calls through a client. Turn it on.")
-    naming = Naming(options, previous.names, target.method_renames, target.class_renames)
+    namer = Namer(options, previous.names, target.method_renames, target.class_renames)
     document = load(target.spec, target.overlays, target.ref_root)
     api, notes = (
-        read_api(document, selectors(target.operations, target.tags), naming),
+        read_api(document, selectors(target.operations, target.tags), namer),
         document.notes,
     )
     methods = plan_methods(api, notes) if target.client else []
@@ -75,7 +74,7 @@ def generate(target: BuildTarget) -> Generated:
     notes = sorted(set(notes))
     files: dict[Path, str | None] = dict.fromkeys(generated_files(out))
     files |= formatted({out / name: text for name, text in modules.items()})
-    files[out / MANIFEST] = dumps(Manifest(options, naming.given), notes)
+    files[out / MANIFEST] = dumps(Manifest(options, namer.given), notes)
     if not os.path.lexists(out / "py.typed") or generated_text(out / "py.typed"):
         files[out / "py.typed"] = f"# {MARK}\n"
     return Generated(api, files, notes)

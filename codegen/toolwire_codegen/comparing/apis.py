@@ -23,8 +23,8 @@ from toolwire.runtime.openapi.media import essence
 from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire_codegen.comparing.differences import Comparer, Difference, Direction, Pair, rules
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
+from toolwire_codegen.modelling.schemas.shapes import Definitions
 from toolwire_codegen.modelling.selection import select
-from toolwire_codegen.modelling.shapes import Definitions
 
 _Step: TypeAlias = tuple[str, Difference | Pair]
 

@@ -20,7 +20,7 @@ from typing import Literal, TypeAlias
 import attrs
 
 from toolwire_codegen.comparing.limits import changed_limits, default_of
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.modelling.schemas.shapes import (
     ANY,
     BINARY,
     NULL,
@@ -39,7 +39,7 @@ from toolwire_codegen.modelling.shapes import (
     union,
     within,
 )
-from toolwire_codegen.modelling.tags import tag_key
+from toolwire_codegen.modelling.schemas.tags import tag_key
 from toolwire_codegen.reading.document import Node
 
 Direction: TypeAlias = Literal["request", "response"]

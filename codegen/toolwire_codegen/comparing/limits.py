@@ -11,8 +11,8 @@ from itertools import islice, product
 from typing import Any, NamedTuple, TypeAlias
 
 from toolwire.runtime.jsonio import is_non_finite
-from toolwire_codegen.modelling import schema
-from toolwire_codegen.modelling.items import all_of, alternatives
+from toolwire_codegen.modelling.schemas import keywords
+from toolwire_codegen.modelling.schemas.keywords import all_of, alternatives
 from toolwire_codegen.reading.document import Node, Place
 
 _Parts: TypeAlias = list[Node]
@@ -53,9 +53,9 @@ def changed_limits(
 ) -> Iterator[LimitChange]:
     """The changes between two values, each given by the schemas that all apply to it."""
     before, after = _alternatives(old), _alternatives(new)
-    for kind, keywords in _KEYWORDS.items():
+    for kind, listed in _KEYWORDS.items():
         was, now = ([p for p in side if _may_be(p, kind)] for side in (before, after))
-        for keyword in keywords if was and now else ():
+        for keyword in listed if was and now else ():
             olds, news = ([_limits(parts, keyword) for parts in side] for side in (was, now))
             tighter, looser = not _covers(news, olds, keyword), not _covers(olds, news, keyword)
             if tighter or looser:
@@ -88,10 +88,10 @@ def _alternatives(nodes: Sequence[Node], seen: frozenset[Place] = frozenset()) -
 
 
 def _may_be(parts: _Parts, kind: str) -> bool:
-    stated = {"number" if t == "integer" else t for part in parts for t in schema.types(part)}
+    stated = {"number" if t == "integer" else t for part in parts for t in keywords.types(part)}
     if stated:
         return kind in stated
-    is_typed = any(schema.has_structure(part) for part in parts)
+    is_typed = any(keywords.has_structure(part) for part in parts)
     return not is_typed or any(key in part for part in parts for key in _hints(kind))
 
 
@@ -117,7 +117,7 @@ def _limits(parts: _Parts, keyword: str) -> list[_Limit]:
             found += [_Limit(exclusive, True)] if _is_number(exclusive) else []
         elif _is_number(value) and (value > 0 or keyword.startswith("max")):
             found.append(_Limit(value))
-    if any(schema.types(part) == ["integer"] for part in parts):
+    if any(keywords.types(part) == ["integer"] for part in parts):
         step = 1 if keyword == "minimum" else -1
         return [_Limit(v + step) if out and v % 1 == 0 else _Limit(v, out) for v, out in found]
     return found

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from toolwire_codegen.comparing.apis import Change, Use
-from toolwire_codegen.modelling.naming import Names
+from toolwire_codegen.modelling.naming.namer import Choices
 
 _HEADING = "Python names"
 
@@ -14,7 +14,7 @@ class _Named(NamedTuple):
     owner: str = ""
 
 
-def lost_names(package: Names, old: Names, new: Names) -> list[Change]:
+def lost_names(package: Choices, old: Choices, new: Choices) -> list[Change]:
     """The names in `package` that would go, or stand for something else, between two documents."""
     present, before, after = _listed(package), _listed(old), _listed(new)
     changes: dict[str, Change] = {}
@@ -32,7 +32,7 @@ def lost_names(package: Names, old: Names, new: Names) -> list[Change]:
     return list(changes.values())
 
 
-def _listed(names: Names) -> dict[str, _Named]:
+def _listed(names: Choices) -> dict[str, _Named]:
     """Each name as a program writes it. An owner comes before the names under it."""
     paths = {
         method: f"{group}.{short}"
@@ -55,7 +55,7 @@ def _listed(names: Names) -> dict[str, _Named]:
     return found
 
 
-def _successor(name: str, old: Names, new: Names) -> str:
+def _successor(name: str, old: Choices, new: Choices) -> str:
     """Point to the one new class that has the same fields, as after a schema is renamed."""
     record = old.classes.get(name.removeprefix("models."))
     added = (one for one in new.classes if one not in old.classes)

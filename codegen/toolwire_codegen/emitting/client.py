@@ -6,12 +6,10 @@ from collections.abc import Callable
 from toolwire_codegen.emitting.methods import IMPORTS, MethodWriter, constructor
 from toolwire_codegen.emitting.python import docstring
 from toolwire_codegen.emitting.tools import emit_tools
-from toolwire_codegen.modelling import names
-from toolwire_codegen.modelling.api import Api
-from toolwire_codegen.modelling.groups import Group, plan_groups
-from toolwire_codegen.modelling.methods import Method
-from toolwire_codegen.modelling.routes import is_absolute
-from toolwire_codegen.modelling.tools import plan_tools
+from toolwire_codegen.modelling.api import Api, is_absolute
+from toolwire_codegen.modelling.client.methods import Group, Method, plan_groups
+from toolwire_codegen.modelling.client.tools import plan_tools
+from toolwire_codegen.modelling.naming import identifiers
 
 
 def emit_client(api: Api, methods: list[Method], header: Callable[[str], str]) -> dict[str, str]:
@@ -20,7 +18,9 @@ def emit_client(api: Api, methods: list[Method], header: Callable[[str], str]) -
     usual = counts.most_common(1)[0][0] if counts else "[]"
     own, *groups = plan_groups(api, methods)
     taken: set[str] = set()
-    classes = {g.name: names.claim([f"{names.class_name(g.name)}Group"], taken) for g in groups}
+    classes = {
+        g.name: identifiers.claim([f"{identifiers.class_name(g.name)}Group"], taken) for g in groups
+    }
     client = ["if TYPE_CHECKING:"] if groups else []
     client += [f"    from .groups.{name} import {cls}" for name, cls in classes.items()]
     client += _client_class(api, usual)
@@ -51,8 +51,6 @@ def _client_class(api: Api, usual_security: str) -> list[str]:
         lines.append(f"    _server = {constructor(api.server, positional=2)}")
     lines.append(f"    _schemes: ClassVar = {{{', '.join(schemes)}}}")
     lines.append(f"    _security: ClassVar = {usual_security}")
-    if not api.options.legacy:
-        lines.append("    _raises_not_modified = True")
     return lines
 
 

@@ -8,11 +8,10 @@ import attrs
 
 from toolwire.runtime.openapi import Paging
 from toolwire_codegen.emitting.python import TYPE_IMPORTS, annotation, docstring, widened
-from toolwire_codegen.modelling import streams
-from toolwire_codegen.modelling.api import Api, Content, Parameter
-from toolwire_codegen.modelling.methods import SUFFIXED_OPTIONS, Method
-from toolwire_codegen.modelling.routes import is_absolute
-from toolwire_codegen.modelling.shapes import ANY, NULL, Array, Enum, Map, Shape, union
+from toolwire_codegen.modelling.api import Api, Content, Parameter, is_absolute
+from toolwire_codegen.modelling.client import streams
+from toolwire_codegen.modelling.client.methods import SUFFIXED_OPTIONS, Method
+from toolwire_codegen.modelling.schemas.shapes import ANY, NULL, Array, Enum, Map, Shape, union
 
 IMPORTS = f"""
 from __future__ import annotations

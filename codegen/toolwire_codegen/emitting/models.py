@@ -15,7 +15,7 @@ import datamodel_code_generator as dmcg
 from datamodel_code_generator.enums import ConstructorFieldOrder
 
 from toolwire_codegen.emitting.python import annotation, widened, wrapped
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.modelling.schemas.shapes import (
     FORMATS,
     NULL,
     Array,

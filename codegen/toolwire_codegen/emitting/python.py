@@ -10,7 +10,7 @@ from pathlib import Path
 from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from toolwire_codegen.errors import CodegenError
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.modelling.schemas.shapes import (
     ANY,
     FORMATS,
     NULL,

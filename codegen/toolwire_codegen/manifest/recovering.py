@@ -14,10 +14,9 @@ import attrs
 from toolwire_codegen.emitting.output import generated_text
 from toolwire_codegen.emitting.python import SCALARS
 from toolwire_codegen.errors import CodegenError
-from toolwire_codegen.modelling.class_names import Claim, origin_of
-from toolwire_codegen.modelling.class_records import ClassRecord, record_classes
-from toolwire_codegen.modelling.naming import Names, Table, parameter_keys
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.modelling.naming.classes import Claim, ClassRecord, origin_of, record_classes
+from toolwire_codegen.modelling.naming.namer import Choices, Table, parameter_keys
+from toolwire_codegen.modelling.schemas.shapes import (
     NULL,
     Alias,
     Array,
@@ -41,7 +40,7 @@ class _Parameter(NamedTuple):
     python_name: str
 
 
-def recover_package(package: Path, methods: Table, classes: Table) -> Names:
+def recover_package(package: Path, methods: Table, classes: Table) -> Choices:
     """The names of a package, given the two tables of a manifest in the first format."""
     keys = {name: key for key, name in classes.items()}
     client = [node for node in _statements(package / "client.py") if isinstance(node, ast.ClassDef)]
@@ -51,7 +50,7 @@ def recover_package(package: Path, methods: Table, classes: Table) -> Names:
         for node in cls.body
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     }
-    names = Names(methods=methods, classes=recover_classes(package / "models.py", keys))
+    names = Choices(methods=methods, classes=recover_classes(package / "models.py", keys))
     streams = {_route(f): name for name, f in functions.items() if name not in methods.values()}
     for method, function in functions.items():
         for call in _calls(function, "Events"):

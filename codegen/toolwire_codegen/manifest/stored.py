@@ -12,8 +12,8 @@ from toolwire_codegen.config import Options
 from toolwire_codegen.emitting.output import MARK, generated_text
 from toolwire_codegen.errors import CodegenError, Note
 from toolwire_codegen.manifest.recovering import recover_classes, recover_package
-from toolwire_codegen.modelling.names import is_usable
-from toolwire_codegen.modelling.naming import Names, Table
+from toolwire_codegen.modelling.naming.identifiers import is_usable
+from toolwire_codegen.modelling.naming.namer import Choices, Table
 
 MANIFEST = "toolwire-codegen.json"
 VERSION = 2
@@ -24,7 +24,7 @@ class Manifest:
     """What one run recorded. The default stands for a package that does not exist yet."""
 
     options: Options = attrs.Factory(Options)
-    names: Names = attrs.Factory(Names)
+    names: Choices = attrs.Factory(Choices)
 
 
 def dumps(manifest: Manifest, notes: Iterable[Note]) -> str:
@@ -43,7 +43,7 @@ def dumps(manifest: Manifest, notes: Iterable[Note]) -> str:
 def read_manifest(out: Path) -> Manifest:
     """What the last run recorded about `out`, which is a package or a module of models."""
     if out.suffix == ".py":
-        return Manifest(names=Names(classes=recover_classes(out, {})))
+        return Manifest(names=Choices(classes=recover_classes(out, {})))
     path = out / MANIFEST
     if not path.is_file():
         return Manifest()
@@ -62,7 +62,7 @@ def _parsed(data: Any, out: Path) -> Manifest:
     names = data["names"]
     if "version" not in data:
         methods, classes = (cattrs.structure(names[key], Table) for key in ("methods", "classes"))
-        return Manifest(Options(legacy=True), recover_package(out, methods, classes))
+        return Manifest(names=recover_package(out, methods, classes))
     if data["version"] > VERSION:
         raise CodegenError(f"{out / MANIFEST} is from a newer toolwire. Upgrade to regenerate.")
     if not isinstance(names, dict):
@@ -70,7 +70,7 @@ def _parsed(data: Any, out: Path) -> Manifest:
     return cattrs.structure(data, Manifest)
 
 
-def _scopes(names: Names) -> Iterator[list[str]]:
+def _scopes(names: Choices) -> Iterator[list[str]]:
     """Every text in the manifest that would become code, in the groups that share a scope."""
     nested = [*names.companions.values(), *names.parameters.values(), *names.grouped.values()]
     fields = [record.fields or {} for record in names.classes.values()]

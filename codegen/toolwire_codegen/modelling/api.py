@@ -10,9 +10,9 @@ import attrs
 from toolwire.runtime.openapi import Part, Scheme, Server
 from toolwire.runtime.openapi.media import Kind, kind_of
 from toolwire_codegen.config import Options
-from toolwire_codegen.modelling.naming import Naming
+from toolwire_codegen.modelling.naming.namer import Namer
+from toolwire_codegen.modelling.schemas.shapes import Definitions, Shape
 from toolwire_codegen.modelling.selection import Endpoint
-from toolwire_codegen.modelling.shapes import Definitions, Shape
 from toolwire_codegen.reading.document import Node
 
 
@@ -125,10 +125,15 @@ class Api:
     states_security: bool
     operations: list[Operation]
     definitions: Definitions
-    naming: Naming
+    namer: Namer
     """Hands out Python names that stay the same across revisions of the document."""
 
     @property
     def options(self) -> Options:
         """How the package is generated."""
-        return self.naming.options
+        return self.namer.options
+
+
+def is_absolute(server: Server) -> bool:
+    """Whether a server's URL is absolute, or starts with a variable that can make it so."""
+    return bool(re.match(r"https?://|\{", server.url))

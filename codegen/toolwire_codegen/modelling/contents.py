@@ -1,14 +1,25 @@
-"""Read the `content` of a request or a response: a shape for each media type."""
+"""Read the `content` of a request or a response: a shape for each media type.
+
+A stream may have OpenAPI 3.2's `itemSchema`. For JSON lines it describes one item. For server-sent
+events it describes the event around the item: `event` is its name, and `data` is a string whose
+`contentSchema` is the item. Alternatives under `oneOf` may give each name its own data.
+"""
 
 from functools import partial
+
+import attrs
 
 from toolwire.runtime.openapi import Part
 from toolwire.runtime.openapi.media import kind_of
 from toolwire_codegen.modelling.api import Content
-from toolwire_codegen.modelling.items import event_data
-from toolwire_codegen.modelling.normalise import Normaliser
-from toolwire_codegen.modelling.shapes import ANY, STRING, Shape, union
+from toolwire_codegen.modelling.schemas import keywords
+from toolwire_codegen.modelling.schemas.keywords import all_of, alternatives
+from toolwire_codegen.modelling.schemas.normalise import Normaliser
+from toolwire_codegen.modelling.schemas.shapes import ANY, STRING, Shape, union
 from toolwire_codegen.reading.document import Node
+
+_DEFAULT_NAME = "message"  # What an event without a name is called.
+_EVENT_FIELDS = {"event", "data", "id", "retry"}
 
 
 def read_contents(owner: Node, words: tuple[str, ...], normaliser: Normaliser) -> list[Content]:
@@ -19,10 +30,8 @@ def read_contents(owner: Node, words: tuple[str, ...], normaliser: Normaliser) -
     for media_type, given in sorted(listed, key=lambda pair: kind_of(pair[0]) != "json"):
         node, kind = given.resolved(), kind_of(media_type)
         if "itemSchema" in node and kind in ("events", "lines"):
-            if not normaliser.options.legacy:
-                contents.append(_items(media_type, node, words, normaliser))
-                continue
-            node["itemSchema"].note("skipped: it would change this package's types; use --upgrade")
+            contents.append(_items(media_type, node, words, normaliser))
+            continue
         schema = node["schema"]
         # Identical inline schemas under several media types share one model.
         written = repr(schema.value)
@@ -41,7 +50,7 @@ def _items(media_type: str, node: Node, words: tuple[str, ...], normaliser: Norm
     content = partial(Content, media_type, pointer=node.pointer, is_item=True)
     if kind_of(media_type) == "lines":
         return content(normaliser.shape(item, *words, "Item"), schema=item)
-    variants = event_data(item)
+    variants = _event_data(item)
     several = len(variants) > 1
     shapes = [
         STRING
@@ -67,3 +76,50 @@ def _part(node: Node) -> Part:
         style=node.text("style") or None,
         explode=explode if isinstance(explode, bool) else None,
     )
+
+
+@attrs.frozen
+class _EventData:
+    """The data of some server-sent events.
+
+    Attributes:
+        names: The names of those events; empty for any name.
+        schema: Describes the data, which is JSON unless `is_text`.
+    """
+
+    names: tuple[str, ...]
+    schema: Node
+    is_text: bool = False
+
+
+def _event_data(item: Node) -> list[_EventData]:
+    """What each alternative of an `itemSchema` for server-sent events carries."""
+    shared = list(all_of(item, set()))
+    branches = [branch for part in shared for branch in alternatives(part)]
+    variants = [[*shared, *all_of(branch, set())] for branch in branches] or [shared]
+    fields = {key for parts in variants for part in parts for key, _ in part["properties"].items()}
+    if "data" not in fields or not fields <= _EVENT_FIELDS:
+        return [_EventData((), item)]  # Some documents describe the data, and not the event.
+    return [_data_of(parts) for parts in variants]
+
+
+def _data_of(parts: list[Node]) -> _EventData:
+    def declared(key: str) -> list[Node]:
+        return [part["properties"][key] for part in reversed(parts) if key in part["properties"]]
+
+    listed = next(
+        filter(None, (keywords.values(node.resolved()) for node in declared("event"))), []
+    )
+    names = tuple(str(name or _DEFAULT_NAME) for name in listed)
+    for data in declared("data"):
+        resolved = data.resolved()
+        if "contentSchema" in resolved or "json" in resolved.text("contentMediaType"):
+            return _EventData(names, resolved["contentSchema"])
+        if keywords.affects_type(resolved) and not _is_string(resolved):
+            return _EventData(names, data)  # The item's schema, given in place of the string's.
+    return _EventData(names, parts[-1]["properties"]["data"], is_text=True)
+
+
+def _is_string(node: Node) -> bool:
+    listed = keywords.values(node)
+    return keywords.types(node) == ["string"] or (bool(listed) and isinstance(listed[0], str))

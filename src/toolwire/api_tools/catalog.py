@@ -10,6 +10,7 @@ from attrs import frozen
 
 from toolwire.api_tools.operations import ApiOperation, call_operation
 from toolwire.api_tools.schemas import self_contained
+from toolwire.core import checks
 from toolwire.core.definitions import Namespace
 from toolwire.errors import ToolDefinitionError
 from toolwire.runtime.jsonio import JsonObject
@@ -60,12 +61,10 @@ class Catalog:
         Raises:
             ToolDefinitionError: A name is unknown, or is that of an operation that was left out.
         """
-        if not isinstance(client, BaseClient):
-            raise ToolDefinitionError(
-                f"make_tools takes the package's own Client first, not a {type(client).__name__}."
-            )
-        if type(max_result_chars) is not int or max_result_chars < 1:
-            raise ToolDefinitionError("max_result_chars must be a whole number above zero.")
+        checks.argument("make_tools", "client", client, BaseClient, "the package's own Client")
+        checks.argument("make_tools", "max_result_chars", max_result_chars, int, "a whole number")
+        if max_result_chars < 1:
+            raise ToolDefinitionError("max_result_chars must be above zero.")
         options = checked(call_options or {})
         tools: list[Tool] = []
         for name in dict.fromkeys(map(self._find, names)) or self.operations:
@@ -90,10 +89,7 @@ class Catalog:
 
     def _find(self, wanted: str) -> str:
         """The name of a tool, given that name or its method's, such as `issues.create`."""
-        if not isinstance(wanted, str):
-            raise ToolDefinitionError(
-                f"make_tools takes names as separate strings, not a {type(wanted).__name__}."
-            )
+        checks.argument("make_tools", "names", wanted, str, "separate strings")
         if wanted in self.operations:
             return wanted
         for name, operation in self.operations.items():

@@ -211,15 +211,9 @@ def test_the_output_and_a_program_pass_the_checkers(package, directory):
     check_with_ruff_and_mypy(directory, "api", "program.py")
 
 
-async def test_a_package_from_the_first_generator_keeps_its_types_until_upgraded(tmp_path, server):
+def test_a_package_from_the_first_generator_gets_the_types_of_a_new_one(tmp_path):
     manifest = {"about": MARK, "notes": [], "names": {"classes": {}, "methods": {}}}
     save(tmp_path / "api/toolwire-codegen.json", manifest)
-    old = built(tmp_path, SPEC).Client
-    assert old.rows.__annotations__["return"] == "EventStream[Any]"
-    assert old.cached.__annotations__["return"] == "models.Pod | None"
-    server.reply("", 304)
-    async with old(server.url) as client:
-        assert await client.cached() is None
-    new = built(tmp_path, SPEC, "--upgrade").Client
+    new = built(tmp_path, SPEC).Client
     assert new.rows.__annotations__["return"] == "EventStream[list[models.Pod]]"
     assert new.cached.__annotations__["return"] == "models.Pod"

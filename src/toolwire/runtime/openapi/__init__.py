@@ -3,11 +3,11 @@
 from toolwire.runtime.limits import Timeouts
 from toolwire.runtime.openapi.bodies import Body, Part
 from toolwire.runtime.openapi.calls import Call, CallOptions, MethodOptions, Server, SuffixedOptions
-from toolwire.runtime.openapi.client import BaseClient, Group
+from toolwire.runtime.openapi.client import BaseClient, Group, raw
+from toolwire.runtime.openapi.downloads import Download, download
 from toolwire.runtime.openapi.events import Events, EventStream, WatchEvent
 from toolwire.runtime.openapi.paging import Paging
 from toolwire.runtime.openapi.parameters import Parameter
-from toolwire.runtime.openapi.receiving import Download, download, raw
 from toolwire.runtime.openapi.replies import RawResponse
 from toolwire.runtime.openapi.security import Scheme
 

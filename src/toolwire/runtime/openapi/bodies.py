@@ -1,10 +1,13 @@
-"""Request bodies: JSON, forms, multipart and bytes."""
+"""Request bodies: JSON, forms, multipart, and files, which are streamed if they are large."""
 
+import asyncio
 import mimetypes
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+import stat
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, TypeVar
 
 from attrs import field, frozen
 
@@ -12,17 +15,21 @@ from toolwire.errors import RequestError
 from toolwire.runtime import jsonio
 from toolwire.runtime.codec.fields import members
 from toolwire.runtime.files import File
+from toolwire.runtime.limits import MIB
 from toolwire.runtime.model import WireModel
 from toolwire.runtime.openapi.media import RECORD_SEPARATOR, essence, kind_of
 from toolwire.runtime.openapi.parameters import Parameter, pairs, text, utf8
-from toolwire.runtime.openapi.sources import as_file, is_file, open_content
-from toolwire.runtime.transport.uploads import Upload, join
+from toolwire.runtime.transport.uploads import CHUNK_SIZE, Upload, join
 
 JSON_PATCH = "application/json-patch+json"
 
 _STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
 _OCTETS = "application/octet-stream"
 _UNQUOTABLE = re.compile(r'["\\\x00-\x1f\x7f]')
+T = TypeVar("T")
+
+# A file up to this size is read at once, so it can be retried even if it cannot seek.
+_MAX_BUFFERED = 4 * MIB
 
 
 @frozen(kw_only=True)
@@ -55,11 +62,11 @@ def choose(accepted: Sequence[Body], value: Any, data: Any, content_type: str | 
         accepted = [body for body in accepted if type(value) in members(body.hint)] or accepted
     accepted = _for_patch(accepted, data)
     wanted: tuple[str, ...] = ()
-    if is_file(data):
+    if _is_file(data):
         wanted = ("binary", "text", "lines")
     elif isinstance(data, str):
         accepted = [body for body in accepted if str in members(body.hint)] or accepted
-    elif isinstance(data, dict) and any(map(is_file, _values(data))):
+    elif isinstance(data, dict) and any(map(_is_file, _values(data))):
         wanted = ("multipart",)
     return next((body for body in accepted if kind_of(body.media_type) in wanted), accepted[0])
 
@@ -78,11 +85,11 @@ def _for_patch(accepted: Sequence[Body], data: Any) -> Sequence[Body]:
 async def encode(body: Body, data: Any) -> tuple[bytes | Upload, str]:
     """The content for unstructured `data`, and their content type."""
     kind = kind_of(body.media_type)
-    if is_file(data):
+    if _is_file(data):
         if kind == "multipart" and "boundary=" not in body.media_type:
             raise RequestError("This body is a form: put the file in one of its fields.")
-        file = as_file(data, "")
-        return await open_content(file.content), _content_type(body.media_type, file)
+        file = _as_file(data, "")
+        return await _open_content(file.content), _content_type(body.media_type, file)
     is_yaml = essence(body.media_type).endswith("yaml")  # JSON is valid YAML.
     if kind == "json" or (is_yaml and isinstance(data, dict | list)):
         return jsonio.dumps(data), body.media_type
@@ -123,10 +130,10 @@ async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[b
         part = parts.get(name, Part())
         for item in _items(value, part):
             disposition = f"form-data; name={_quoted(name)}"
-            if is_file(item):
-                file = as_file(item, name)
+            if _is_file(item):
+                file = _as_file(item, name)
                 disposition += f"; filename={_quoted(file.name)}"
-                content = await open_content(file.content)
+                content = await _open_content(file.content)
                 content_type = _content_type(part.content_type, file)
             elif part.file:
                 raise RequestError(f"{name!r} takes a file: File(name, content), bytes or a Path.")
@@ -159,3 +166,112 @@ def _field(value: Any, part: Part) -> tuple[bytes, str]:
 
 def _quoted(name: str) -> str:
     return '"' + _UNQUOTABLE.sub(lambda found: f"%{ord(found[0]):02X}", name) + '"'
+
+
+def _is_file(value: Any) -> bool:
+    """Whether `value` is a `FileInput`."""
+    known = (File, bytes, bytearray, os.PathLike, AsyncIterable)
+    return isinstance(value, known) or hasattr(value, "read")
+
+
+def _as_file(value: Any, default_name: str) -> File:
+    """A `FileInput` with a name: its own if it has one."""
+    if isinstance(value, File):
+        return value
+    name = os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "name", None)
+    return File(Path(name).name if isinstance(name, str) else default_name, value)
+
+
+async def _open_content(content: Any) -> bytes | Upload:
+    """The content of a `File`, ready to send."""
+    if isinstance(content, bytes | bytearray):
+        return bytes(content)
+    if isinstance(content, os.PathLike):
+        return await _from_path(Path(content))
+    if isinstance(content, AsyncIterable):
+        return _once(content)
+    if hasattr(content, "read"):
+        return await _from_file(content)
+    raise RequestError(
+        f"A file's content is bytes, a Path, a binary file or an async iterator of bytes, "
+        f"not {type(content).__name__}."
+    )
+
+
+async def _from_path(path: Path) -> bytes | Upload:
+    status = await _in_thread(path.stat)
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None  # A pipe has no size.
+    if size is not None and size <= _MAX_BUFFERED:
+        return await _in_thread(path.read_bytes)
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        with await _in_thread(lambda: path.open("rb")) as file:
+            async for chunk in _read_chunks(file, size):
+                yield chunk
+
+    return _once(chunks()) if size is None else Upload(chunks, size)
+
+
+async def _from_file(file: IO[bytes]) -> bytes | Upload:
+    """The file from its current position on."""
+    head = bytearray()
+    async for chunk in _read_chunks(file):
+        head += chunk
+        if len(head) > _MAX_BUFFERED:
+            break
+    else:
+        return bytes(head)
+    if not (hasattr(file, "seekable") and file.seekable()):
+        return join([bytes(head), _once(_read_chunks(file))])
+    start = file.tell() - len(head)
+    size = await _in_thread(file.seek, 0, os.SEEK_END) - start
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        await _in_thread(file.seek, start)
+        async for chunk in _read_chunks(file, size):
+            yield chunk
+
+    return Upload(chunks, size)
+
+
+async def _read_chunks(file: IO[bytes], size: int | None = None) -> AsyncGenerator[bytes, None]:
+    """Read to the end of the file, or exactly the `size` bytes promised to the server."""
+    left = size
+    while left != 0:
+        chunk = await _in_thread(file.read, min(left or CHUNK_SIZE, CHUNK_SIZE))
+        if not isinstance(chunk, bytes):
+            raise RequestError("Open the file to upload in binary mode.")
+        if not chunk:
+            break
+        left = left and left - len(chunk)
+        yield chunk
+    if left:
+        raise RequestError("The file got shorter while it was being uploaded.")
+
+
+def _once(source: AsyncIterable[Any]) -> Upload:
+    """An upload from a source that cannot be read again."""
+    started = False
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        nonlocal started
+        if started:
+            raise RequestError(
+                "The upload has to be sent again, after a redirect or a dropped connection, but "
+                "an iterator can be read only once. Pass a Path or a seekable file."
+            )
+        started = True
+        async for chunk in source:
+            if not isinstance(chunk, bytes | bytearray | memoryview):
+                raise RequestError(f"An upload yields bytes, not {type(chunk).__name__}.")
+            if chunk:
+                yield bytes(chunk)
+
+    return Upload(chunks, None, rewinds=False)
+
+
+async def _in_thread(function: Callable[..., T], *arguments: Any) -> T:
+    try:
+        return await asyncio.to_thread(function, *arguments)
+    except (OSError, ValueError) as error:
+        raise RequestError(f"The file to upload cannot be read: {error}") from None

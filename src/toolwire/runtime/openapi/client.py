@@ -1,23 +1,23 @@
 """The base class of generated clients: sends an operation's request and decodes its reply."""
 
+import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from ssl import SSLContext
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar, overload
 
 import aiohttp
 from attrs import evolve, frozen
 
-from toolwire.errors import DecodeError, LimitError, ProviderError, ToolwireError
+from toolwire.errors import DecodeError, LimitError, ProviderError, RequestError, ToolwireError
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.openapi import events, replies
 from toolwire.runtime.openapi.calls import Call, CallOptions, MethodOptions, Server, checked
 from toolwire.runtime.openapi.events import Events, EventStream
-from toolwire.runtime.openapi.failures import api_error
 from toolwire.runtime.openapi.paging import Pager, Paging
-from toolwire.runtime.openapi.replies import RawResponse
+from toolwire.runtime.openapi.replies import RawResponse, api_error
 from toolwire.runtime.openapi.requests import build_request, lowered, server_url
 from toolwire.runtime.openapi.security import Credentials, Scheme
 from toolwire.runtime.transport.auth import Secret
@@ -26,10 +26,11 @@ from toolwire.runtime.transport.redaction import redact
 from toolwire.runtime.transport.reply import HttpReply
 from toolwire.runtime.transport.retry import Backoff
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
-INTERCEPT = "_intercept"
-"""An option that makes a method pass its `Exchange` to this function, and send nothing."""
+# The option by which `exchange_of` makes a method hand over its request instead of sending it.
+_INTERCEPT = "_intercept"
 
 
 class BaseClient:
@@ -50,7 +51,6 @@ class BaseClient:
     _server: ClassVar[Server | None] = None
     _schemes: ClassVar[Mapping[str, Scheme]] = {}
     _security: ClassVar[Sequence[Sequence[str]]] = ()
-    _raises_not_modified: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class BaseClient:
 
     async def _fetch(self, call: Call, returns: replies.Returns, options: CallOptions) -> Any:
         accept = dict.fromkeys(media for content in returns.values() for media in content)
-        parser = partial(self._parse, returns)
+        parser = partial(replies.parse, returns, self._transport.limits)
         if exchange := self._exchange(call, ", ".join(accept), parser, options):
             return (await exchange.fetch()).parse()
         return None
@@ -131,17 +131,12 @@ class BaseClient:
     ) -> "Exchange | None":
         """The exchange to carry out; `None` if it was intercepted."""
         options = dict(options)
-        intercept = options.pop(INTERCEPT, None)
+        intercept = options.pop(_INTERCEPT, None)
         exchange = Exchange(self, call, accept, parser, checked(options), stream)
         if intercept:
             intercept(exchange)
             return None
         return exchange
-
-    def _parse(self, returns: replies.Returns, reply: RawResponse[Any]) -> Any:
-        if self._raises_not_modified:
-            replies.check_modified(reply.status, reply.headers)
-        return replies.parse(returns, self._transport.limits, reply)
 
 
 class Group:
@@ -242,3 +237,37 @@ def _add_detail(error: ProviderError, errors: Mapping[str, Any]) -> None:
     if hint is not None:
         with suppress(DecodeError):  # The body may be something else, like a proxy's error page.
             error.detail = structurer(hint, lenient=True)(error.body)
+
+
+@overload
+async def raw(
+    method: Callable[P, EventStream[T]], /, *args: P.args, **kwargs: P.kwargs
+) -> RawResponse[list[T]]: ...
+
+
+@overload
+async def raw(
+    method: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+) -> RawResponse[T]: ...
+
+
+async def raw(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> RawResponse[Any]:
+    """Call a generated method, and return its reply unparsed: `await raw(client.get_pet, 7)`."""
+    return await (await exchange_of(method, args, kwargs)).fetch()
+
+
+async def exchange_of(
+    method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Exchange:
+    """The request that a generated method would send with these arguments."""
+    found: list[Exchange] = []
+    if callable(method):
+        result = method(*args, **kwargs, **{_INTERCEPT: found.append})
+        if inspect.iscoroutine(result):
+            await result
+    if not found:
+        raise RequestError(
+            "Pass a generated method that makes one request, and then its arguments, "
+            "as in raw(client.get_pet, 7)."
+        )
+    return found[0]

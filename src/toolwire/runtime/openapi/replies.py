@@ -1,4 +1,4 @@
-"""Reading a whole reply as the type that the document declares for its status and media type."""
+"""Reads a whole reply: as the type that the document declares for it, or as an error."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -9,12 +9,20 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from attrs import field, frozen
 from multidict import CIMultiDict
 
-from toolwire.errors import DecodeError, NotModifiedError
+from toolwire.errors import (
+    AuthenticationError,
+    DecodeError,
+    NotModifiedError,
+    ProviderError,
+    QuotaError,
+    RateLimitError,
+    ServerError,
+)
 from toolwire.runtime import jsonio
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.openapi.media import essence, kind_of
-from toolwire.runtime.transport.failures import parse_error_body
+from toolwire.runtime.transport.failures import parse_error_body, provider_error
 from toolwire.runtime.transport.redaction import redact
 
 T = TypeVar("T")
@@ -22,7 +30,13 @@ T = TypeVar("T")
 Returns: TypeAlias = Mapping[str, Mapping[str, Any]]
 """By status and then by media type, the type of a successful reply."""
 
-_NO_BODY = (204, 205, 304)
+_NO_BODY = (204, 205)
+_CLASSES: dict[int, type[ProviderError]] = {
+    HTTPStatus.UNAUTHORIZED: AuthenticationError,
+    HTTPStatus.PAYMENT_REQUIRED: QuotaError,
+    HTTPStatus.FORBIDDEN: AuthenticationError,
+    HTTPStatus.TOO_MANY_REQUESTS: RateLimitError,
+}
 
 
 @frozen
@@ -75,6 +89,7 @@ def check_modified(status: int, headers: Mapping[str, str]) -> None:
 
 def parse(returns: Returns, limits: Limits, reply: RawResponse[Any]) -> Any:
     """The body of a successful reply."""
+    check_modified(reply.status, reply.headers)
     declared = for_status(returns, reply.status)
     if declared is None:  # For example, a server answers 201 where its document says 200.
         declared = next(filter(None, returns.values()), {})
@@ -137,3 +152,30 @@ def decode_text(content: bytes, content_type: str) -> str:
             "The reply is not text in its stated charset. If it is meant to be bytes, give the "
             "response `format: binary` with an overlay."
         ) from None
+
+
+def api_error(
+    body: Any, status: int = 200, headers: Mapping[str, str] | None = None
+) -> ProviderError:
+    """The error that `body` describes. Leave `status` out for one inside a stream.
+
+    Its class depends on the status alone, since an API's wording is not a model provider's.
+    """
+    read = provider_error(body, status, headers)
+    is_server_fault = status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    error = (ServerError if is_server_fault else _CLASSES.get(status, ProviderError))(
+        read.message,
+        status=status,
+        code=read.code,
+        param=read.param,
+        request_id=read.request_id,
+        retry_after=read.retry_after,
+        body=body,
+    )
+    error.should_retry = {"true": True, "false": False}.get(
+        (headers or {}).get("x-should-retry", "")
+    )
+    if status == HTTPStatus.CONFLICT and error.should_retry is None:
+        # A conflict is about the resource's state, which waiting does not change.
+        error.should_retry = error.retry_after is not None
+    return error

@@ -1,8 +1,7 @@
 """Choose a package's method, parameter, group and class names, keeping those that it already has.
 
-Each name is recorded under the wire identity of what it stands for. On the next run, whatever is
-still in the document gets its recorded name first, and only then is anything new named. So an
-addition can never take a name, or change what one means.
+Regenerating never renames an existing method, class or parameter. Each name is recorded with what
+identifies it on the wire. The next run gives out the recorded names first, and then names the rest.
 """
 
 from __future__ import annotations
@@ -18,9 +17,8 @@ from toolwire.runtime.openapi import Paging
 from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire_codegen.config import Options
 from toolwire_codegen.errors import CodegenError
-from toolwire_codegen.modelling import names
-from toolwire_codegen.modelling.class_names import Claim, reserved_classes
-from toolwire_codegen.modelling.class_records import ClassRecord
+from toolwire_codegen.modelling.naming import identifiers
+from toolwire_codegen.modelling.naming.classes import Claim, ClassRecord, reserved_classes
 from toolwire_codegen.modelling.selection import Endpoint, select, without_placeholders
 
 Table: TypeAlias = dict[str, str]
@@ -28,7 +26,7 @@ Table: TypeAlias = dict[str, str]
 
 
 @attrs.define
-class Names:
+class Choices:
     """Every Python name of one package, as its manifest records them."""
 
     methods: Table = attrs.Factory(dict)
@@ -73,14 +71,14 @@ def parameter_keys(parameters: Iterable[Located]) -> list[str]:
 
 
 @attrs.define
-class Naming:
+class Namer:
     """Hands out the names of one run. Call `methods` first; asking twice gives the same answer."""
 
     options: Options = attrs.Factory(Options)
-    previous: Names = attrs.Factory(Names)
+    previous: Choices = attrs.Factory(Choices)
     method_renames: Mapping[str, str] = attrs.Factory(dict)
     class_renames: Mapping[str, str] = attrs.Factory(dict)
-    given: Names = attrs.field(factory=Names, init=False)
+    given: Choices = attrs.field(factory=Choices, init=False)
     former: Table = attrs.field(factory=dict, init=False)
     """The name that each method had in the previous run, by its name in this one."""
     _taken: set[str] = attrs.field(factory=set, init=False)
@@ -101,7 +99,7 @@ class Naming:
         spelled = {one: self._method_candidates(one, reserved) for one in ordered}
         for endpoint in ordered:
             if endpoint not in found:
-                found[endpoint] = names.claim(spelled[endpoint], self._taken, "_")
+                found[endpoint] = identifiers.claim(spelled[endpoint], self._taken, "_")
         self._rename(found, spelled, reserved)
         self.former = {found[endpoint]: name for endpoint, name in former.items()}
         self.given.methods = {endpoint.key: name for endpoint, name in found.items()}
@@ -129,7 +127,7 @@ class Naming:
             is_renamed = self.former.get(method) != method
             kept = None if is_renamed else self.previous.companions.get(method, {}).get(suffix)
             wanted = f"{method.rstrip('_')}_{suffix}"
-            given[suffix] = kept or names.claim([wanted], self._taken, "_")
+            given[suffix] = kept or identifiers.claim([wanted], self._taken, "_")
         return given[suffix]
 
     def parameters(
@@ -141,20 +139,20 @@ class Naming:
             name = parameter.name
             labels[key] = f"{name} {parameter.location}" if name in labels.values() else name
         kept = self.former_parameters(method)
-        given = names.snake_all(labels, kept, reserved, "param", whole_words=self._is_current)
+        given = identifiers.snake_all(labels, kept, reserved, "param")
         self.given.parameters[method] = given
         return [given[key] for key in labels]
 
     def groups(self, tags: Iterable[str], reserved: Collection[str]) -> Table:
         """Name the group of each tag. Each name is also safe as the name of a module."""
         labels = {tag: tag for tag in tags}
-        self.given.groups = names.snake_all(labels, self.previous.groups, reserved, "group")
+        self.given.groups = identifiers.snake_all(labels, self.previous.groups, reserved, "group")
         return self.given.groups
 
     def grouped(self, group: str, wanted: Mapping[str, str], reserved: Collection[str]) -> Table:
         """Name a group's methods. `wanted` maps their ungrouped names to the shorter ones."""
         kept = self.previous.grouped.get(group, {})
-        self.given.grouped[group] = names.snake_all(wanted, kept, reserved, "call")
+        self.given.grouped[group] = identifiers.snake_all(wanted, kept, reserved, "call")
         return self.given.grouped[group]
 
     def classes(self, claims: Mapping[str, Claim], former: Table) -> Table:
@@ -165,7 +163,7 @@ class Naming:
         reserved = reserved_classes(self.options)
         wanted = {now: name for now, name in former.items() if name not in reserved}
         for selector, name in self.class_renames.items():
-            if names.class_name(name) != name or name in reserved:
+            if identifiers.class_name(name) != name or name in reserved:
                 raise CodegenError(f"rename-classes: {name!r} is not a free PascalCase name.")
             found = [now for now in claims if selector in (claims[now].source, former.get(now))]
             # After the first run the manifest holds the new name, and no longer the selector.
@@ -178,18 +176,14 @@ class Naming:
                 raise CodegenError(f"rename-classes: {name!r} is the name of another class.")
         return wanted
 
-    @property
-    def _is_current(self) -> bool:
-        return not self.options.legacy
-
     def _method_candidates(self, endpoint: Endpoint, reserved: Collection[str]) -> list[str]:
         operation_id, method = endpoint.operation_id, endpoint.method
         texts = [PLACEHOLDER.sub(r" by \1", f"{method.lower()} {endpoint.path}")]
-        if names.words(operation_id):
+        if identifiers.words(operation_id):
             texts = [operation_id, f"{operation_id} {method}"]
-            if self._is_current and (function := fastapi_function(endpoint)):
+            if function := _fastapi_function(endpoint):
                 texts = [function, f"{function} {method}", *texts]
-        return [names.snake(t, reserved, "call", whole_words=self._is_current) for t in texts]
+        return [identifiers.snake(t, reserved, "call") for t in texts]
 
     def _rename(
         self,
@@ -205,8 +199,8 @@ class Naming:
             endpoint, *others = select(known, [selector])
             if others:
                 raise CodegenError(f"rename-methods: {selector!r} matches several operations.")
-            if names.snake(name, reserved, "call").rstrip("_") != name.rstrip("_") or (
-                not names.is_usable(name, reserved)
+            if identifiers.snake(name, reserved, "call").rstrip("_") != name.rstrip("_") or (
+                not identifiers.is_usable(name, reserved)
             ):
                 raise CodegenError(f"rename-methods: {name!r} is not a free snake_case name.")
             found[endpoint] = name
@@ -218,11 +212,11 @@ class Naming:
         self._taken |= renamed
 
 
-def fastapi_function(endpoint: Endpoint) -> str:
+def _fastapi_function(endpoint: Endpoint) -> str:
     """The handler's name, if FastAPI made the `operationId` from it, the path and the method."""
     ending = re.sub(r"\W", "_", f"{endpoint.path}_{endpoint.method.lower()}")
     function = endpoint.operation_id.removesuffix(ending)
-    return function if function != endpoint.operation_id and names.words(function) else ""
+    return function if function != endpoint.operation_id and identifiers.words(function) else ""
 
 
 def _recognised(endpoints: Sequence[Endpoint], recorded: Table) -> dict[Endpoint, str]:

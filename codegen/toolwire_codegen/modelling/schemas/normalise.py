@@ -22,10 +22,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from toolwire_codegen.config import Options
-from toolwire_codegen.modelling import schema
-from toolwire_codegen.modelling.class_names import ClassNamer
-from toolwire_codegen.modelling.schema import Site
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.modelling.naming.classes import ClassNamer
+from toolwire_codegen.modelling.schemas import keywords
+from toolwire_codegen.modelling.schemas.keywords import Site
+from toolwire_codegen.modelling.schemas.shapes import (
     ANY,
     BINARY,
     FORMATS,
@@ -43,7 +43,7 @@ from toolwire_codegen.modelling.shapes import (
     Union,
     union,
 )
-from toolwire_codegen.modelling.tags import Discriminator, settle_tags
+from toolwire_codegen.modelling.schemas.tags import Discriminator, settle_tags
 from toolwire_codegen.reading.document import Document, Node, Place
 
 # Several unions in one `allOf` multiply. Past this many variants they are ignored, with a note.
@@ -59,7 +59,7 @@ class Normaliser:
         self.definitions = Definitions()
         self.options = options
         self._namer = namer
-        self._components = schema.components(document.root)
+        self._components = keywords.components(document.root)
         self._component_nodes = {node.place: node for _, node in self._components}
         self._started: set[Place] = set()
         self._models: dict[tuple[Place, ...], Ref] = {}
@@ -68,7 +68,7 @@ class Normaliser:
         # A queue rather than recursion, since a long chain of references would overflow the stack.
         self._pending: deque[Callable[[], None]] = deque()
         self._merges = 0
-        self._children = schema.children(self._components)
+        self._children = keywords.children(self._components)
         given = namer.components(key for key, _ in self._components)
         self._names = {node.place: given[key] for key, node in self._components}
 
@@ -101,8 +101,8 @@ class Normaliser:
         if node.place in self._names:
             return Site(node, (self._names[node.place],))
         if owner := self._component_of(node):
-            return Site(node, (self._names[owner], *schema.name_words(node.place[len(owner) :])))
-        return Site(node, (schema.name_for(node.place),))
+            return Site(node, (self._names[owner], *keywords.name_words(node.place[len(owner) :])))
+        return Site(node, (keywords.name_for(node.place),))
 
     def _reference(self, target: Node) -> Ref:
         if target.place not in self._names:
@@ -119,10 +119,10 @@ class Normaliser:
         definition = self.definitions.get(name)
         if isinstance(definition, Model):
             definition.nullable = isinstance(shape, Union) and NULL in shape.members
-            definition.description = schema.description(site.node)
+            definition.description = keywords.description(site.node)
         else:
             node = site.node
-            self.definitions[name] = Alias(name, node.pointer, schema.description(node), shape)
+            self.definitions[name] = Alias(name, node.pointer, keywords.description(node), shape)
 
     def _shape(self, site: Site, name: str | None = None) -> Shape:
         """Convert a schema. If it is a single object type, its model is called `name`."""
@@ -130,10 +130,10 @@ class Normaliser:
         if not isinstance(node.value, dict):
             plain = node.value is None or node.value is True
             return ANY if plain else _any_with_note(node, "typed as Any: not a schema object")
-        if schema.is_null(node) and schema.affects_type(node):
+        if keywords.is_null(node) and keywords.affects_type(node):
             return NULL
         shape = self._not_null(site, name)
-        return union([shape, NULL]) if schema.admits_null(node) else shape
+        return union([shape, NULL]) if keywords.admits_null(node) else shape
 
     def _not_null(self, site: Site, name: str | None) -> Shape:
         node = site.node
@@ -141,15 +141,15 @@ class Normaliser:
             return self._enclosing(node)
         if not node.text("$ref") and "allOf" not in node:
             return self._all_of([site], site, name)
-        parents = [m for m in node.listed("allOf") if schema.affects_type(m)]
-        untyped = [m for m in node.listed("allOf") if not schema.affects_type(m)]
-        adds = schema.has_structure(node) or schema.branches(node)
+        parents = [m for m in node.listed("allOf") if keywords.affects_type(m)]
+        untyped = [m for m in node.listed("allOf") if not keywords.affects_type(m)]
+        adds = keywords.has_structure(node) or keywords.branches(node)
         if len(parents) + bool(node.text("$ref")) == 1 and not adds:
             inline = parents and not parents[0].text("$ref")
-            if not schema.required([node, *untyped] if name or inline else untyped):
+            if not keywords.required([node, *untyped] if name or inline else untyped):
                 only = self._shape(site.child(parents[0]), name) if parents else None
                 shape = only or self._with_subtypes(node.target())
-                return union([shape, NULL]) if any(map(schema.admits_null, untyped)) else shape
+                return union([shape, NULL]) if any(map(keywords.admits_null, untyped)) else shape
         return self._all_of(self._flatten(site), site, name)
 
     def _with_subtypes(self, target: Node) -> Shape:
@@ -186,7 +186,7 @@ class Normaliser:
         paths = {part.node.place for part in parts}
         choices = []
         for part in parts:
-            listed = [] if part.node.place in done else schema.branches(part.node)
+            listed = [] if part.node.place in done else keywords.branches(part.node)
             # A base schema may list its subtypes. Do not expand that list inside one of them.
             chosen = any(b.text("$ref") and b.target().place in paths for b in listed)
             if listed and (not chosen or part is site):
@@ -197,9 +197,9 @@ class Normaliser:
             owner = choices[0][0]
             return self._one_of(owner, parts, site, name, done | {owner.node.place})
         nodes = [part.node for part in parts]
-        stated = [own for node in nodes if (own := set(schema.types(node)) - {"null"})]
-        kinds = [k for node in nodes for k in schema.types(node) if stated and k in stated[-1]]
-        if listed_values := next((v for n in reversed(nodes) if (v := schema.values(n))), None):
+        stated = [own for node in nodes if (own := set(keywords.types(node)) - {"null"})]
+        kinds = [k for node in nodes for k in keywords.types(node) if stated and k in stated[-1]]
+        if listed_values := next((v for n in reversed(nodes) if (v := keywords.values(n))), None):
             return _enum(listed_values, kinds)
         kinds = list(dict.fromkeys(kinds)) or _implied_types(nodes)
         if not kinds and any(key in node for node in nodes for key in ("not", "if")):
@@ -210,15 +210,15 @@ class Normaliser:
         self, owner: Site, parts: list[Site], site: Site, name: str | None, done: frozenset[Place]
     ) -> Shape:
         """The union of `owner`'s variants, each merged with `parts` where it needs them."""
-        listed = schema.branches(owner.node)
-        real = [branch for branch in listed if not schema.is_null(branch)]
+        listed = keywords.branches(owner.node)
+        real = [branch for branch in listed if not keywords.is_null(branch)]
         objects = [b for b in real if b.get("properties") or b.get("allOf") or b.text("$ref")]
         shared = {key for part in parts for key, _ in part.node["properties"].items()}
         home = site if shared else owner
         members: list[Shape] = []
         for branch in real:
             several = branch in objects and len(objects) > 1
-            child = home.child(branch, *([schema.variant_word(branch)] if several else []))
+            child = home.child(branch, *([keywords.variant_word(branch)] if several else []))
             own_name = name if len(real) == 1 else None
             if self._needs_merging(child, owner, parts, shared):
                 known = {part.node.place for part in parts}
@@ -240,9 +240,9 @@ class Normaliser:
     def _needs_merging(self, child: Site, owner: Site, parts: list[Site], shared: set[str]) -> bool:
         """Whether a variant needs the `type` or `properties` declared beside its `oneOf`."""
         own = [part.node for part in self._flatten(child)]
-        stated = {kind for node in own for kind in schema.types(node)}
+        stated = {kind for node in own for kind in keywords.types(node)}
         if not shared:
-            return not stated and not child.node.text("$ref") and bool(schema.types(owner.node))
+            return not stated and not child.node.text("$ref") and bool(keywords.types(owner.node))
         if (stated and "object" not in stated) or any(n.place == owner.node.place for n in own):
             return False
         declared = {key for node in own for key, _ in node["properties"].items()}
@@ -298,21 +298,21 @@ class Normaliser:
         if name is None and identity in self._models:
             return self._models[identity]
         name = name or self._namer.name(identity, site.candidates(), site.words)
-        model = Model(name, site.node.pointer, schema.description(site.node))
+        model = Model(name, site.node.pointer, keywords.description(site.node))
         self.definitions[name] = model
         self._models[identity] = Ref(name)
         self._pending.append(partial(self._add_fields, model, parts))
         return Ref(name)
 
     def _add_fields(self, model: Model, parts: list[Site]) -> None:
-        required = schema.required([part.node for part in parts])
+        required = keywords.required([part.node for part in parts])
         declared: dict[str, list[Site]] = {}
         for part in parts:
             for key, node in part.node["properties"].items():
                 if node.value is not False:
                     declared.setdefault(key, []).append(part.child(node, key))
         for part in parts:
-            schema.note_untyped(part.node, declared)
+            keywords.note_untyped(part.node, declared)
         for key, sites in declared.items():
             nodes = [site.node for site in reversed(sites)]
             flagged = [*nodes, *(node.target() for node in nodes if node.text("$ref"))]
@@ -320,25 +320,25 @@ class Normaliser:
                 key,
                 self._property(sites),
                 required=key in required or any(n.get("required") is True for n in nodes),
-                description=next(filter(None, map(schema.description, nodes)), ""),
+                description=next(filter(None, map(keywords.description, nodes)), ""),
                 read_only=any(node.flag("readOnly") for node in flagged),
                 write_only=any(node.flag("writeOnly") for node in flagged),
-                secret=schema.is_secret(nodes),
+                secret=keywords.is_secret(nodes),
                 schemas=nodes,
             )
 
     def _property(self, sites: list[Site]) -> Shape:
         """A property's shape. If declared repeatedly, objects merge; otherwise the last wins."""
-        real = [site for site in sites if schema.affects_type(site.node)] or sites
+        real = [site for site in sites if keywords.affects_type(site.node)] or sites
         if len(real) > 1:
             seen: set[Place] = set()
             first = self._flatten(real[0], seen)
             rest = [part for site in real[1:] for part in self._flatten(site, seen)]
             if all(any(p.node.get("properties") for p in parts) for parts in (first, rest)):
                 merged = self._all_of(first + rest, real[-1], None)
-                return union([merged, NULL]) if schema.admits_null(real[-1].node) else merged
+                return union([merged, NULL]) if keywords.admits_null(real[-1].node) else merged
         shape = self._shape(real[-1])
-        return union([shape, NULL]) if schema.admits_null(sites[-1].node) else shape
+        return union([shape, NULL]) if keywords.admits_null(sites[-1].node) else shape
 
 
 def _any_with_note(node: Node, reason: str) -> Shape:
@@ -353,7 +353,7 @@ def _is_binary(node: Node) -> bool:
 
 def _implied_types(nodes: Sequence[Node]) -> list[str]:
     has_members = any("properties" in n or "additionalProperties" in n for n in nodes)
-    if has_members or schema.required(nodes):
+    if has_members or keywords.required(nodes):
         return ["object"]
     return ["array"] if any("items" in node or "prefixItems" in node for node in nodes) else []
 

@@ -8,9 +8,9 @@ import attrs
 
 from toolwire.runtime.openapi.media import is_watch
 from toolwire_codegen.errors import Note
-from toolwire_codegen.modelling import names
 from toolwire_codegen.modelling.api import Content, Operation
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.modelling.naming import identifiers
+from toolwire_codegen.modelling.schemas.shapes import (
     ANY,
     BINARY,
     STRING,
@@ -23,7 +23,7 @@ from toolwire_codegen.modelling.shapes import (
     Shape,
     union,
 )
-from toolwire_codegen.modelling.tags import tag_key
+from toolwire_codegen.modelling.schemas.tags import tag_key
 
 SWITCH = "stream"
 WATCH = "watch"
@@ -161,7 +161,7 @@ def _terminal_kinds(kinds: list[str]) -> tuple[str, ...]:
 
     These end in a word for success or failure, and have no more words than the shortest success.
     """
-    words = {kind: [word.lower() for word in names.words(kind)] or [""] for kind in kinds}
+    words = {kind: [word.lower() for word in identifiers.words(kind)] or [""] for kind in kinds}
     finished = [len(parts) for parts in words.values() if parts[-1] in _FINISHED]
     if not finished:
         return ()

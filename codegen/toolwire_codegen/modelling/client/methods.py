@@ -1,22 +1,40 @@
-"""Plan the client's methods: what each one is called, takes and returns."""
+"""Plan the client's methods: what each one is called, takes and returns, and its group."""
+
+from collections.abc import Sequence
 
 import attrs
 
-from toolwire.runtime.openapi import CallOptions, MethodOptions, Paging
+from toolwire.runtime.openapi import BaseClient, CallOptions, MethodOptions, Paging
 from toolwire.runtime.openapi.requests import IDEMPOTENCY_HEADER
 from toolwire_codegen.errors import Note
-from toolwire_codegen.modelling import names, streams
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
-from toolwire_codegen.modelling.bodies import as_text, error_shapes, reply_shapes, request_bodies
-from toolwire_codegen.modelling.naming import Naming
-from toolwire_codegen.modelling.paging_overlay import find_paging
-from toolwire_codegen.modelling.shapes import BINARY, STRING, Alias, Definitions, Shape, union
+from toolwire_codegen.modelling.client import streams
+from toolwire_codegen.modelling.client.bodies import (
+    as_text,
+    error_shapes,
+    reply_shapes,
+    request_bodies,
+)
+from toolwire_codegen.modelling.client.paging import find_paging
+from toolwire_codegen.modelling.naming import identifiers
+from toolwire_codegen.modelling.naming.namer import Namer
+from toolwire_codegen.modelling.schemas.shapes import (
+    BINARY,
+    STRING,
+    Alias,
+    Definitions,
+    Shape,
+    union,
+)
 
 SUFFIXED_OPTIONS = MethodOptions.__optional_keys__ - CallOptions.__optional_keys__
 """The options, such as `timeout`, that end in `_` where a parameter has the same name."""
 
-_RESERVED = names.BUILTIN_TYPES | {"self", "body", "call", "models", "options", "result"}
+_RESERVED = identifiers.BUILTIN_TYPES | {"self", "body", "call", "models", "options", "result"}
 _RESERVED |= CallOptions.__optional_keys__
+# Choices that the body of a generated class uses. The emitter works round `list` and `models`.
+_RESERVED_METHODS = identifiers.BUILTIN_TYPES - {"list"}
+_RESERVED_GROUPS = identifiers.BUILTIN_TYPES | {"cached_property", *vars(BaseClient)}
 
 
 @attrs.frozen(kw_only=True)
@@ -47,17 +65,15 @@ def plan_methods(api: Api, notes: list[Note]) -> list[Method]:
 
 
 def _plan(operation: Operation, api: Api, notes: list[Note]) -> list[Method]:
-    definitions, naming = api.definitions, api.naming
-    stream = streams.find_stream(
-        operation, definitions, notes, naming.former_stream(operation.name)
-    )
+    definitions, namer = api.definitions, api.namer
+    stream = streams.find_stream(operation, definitions, notes, namer.former_stream(operation.name))
     switch = streams.switch_in_query(operation, definitions) if stream else None
     parameters = _parameters(operation, switch, api)
     unswitched = {n: p for n, p in parameters.items() if (p.location, p.name) != ("query", switch)}
     returns = {
         status: reply_shapes(contents, definitions, notes)
         for status, contents in operation.successes.items()
-        if status != "304" or api.options.legacy  # Otherwise it raises `NotModifiedError`.
+        if status != "304"  # It raises `NotModifiedError`.
     }
     whole = Method(
         name=operation.name,
@@ -71,47 +87,47 @@ def _plan(operation: Operation, api: Api, notes: list[Note]) -> list[Method]:
     methods = [whole]
     if stream:
         streamed = attrs.evolve(whole, parameters=unswitched, stream=stream, switch_in_query=switch)
-        methods = _with_stream(whole, streamed, naming)
-        naming.given.streams[methods[-1].name] = stream.media_type
+        methods = _with_stream(whole, streamed, namer)
+        namer.given.streams[methods[-1].name] = stream.media_type
     if paging := find_paging(operation, api, notes):
-        name = naming.companion(whole.name, "iter")
+        name = namer.companion(whole.name, "iter")
         paging = attrs.evolve(paging, item=as_text(paging.item))
         methods.append(attrs.evolve(whole, name=name, parameters=unswitched, paging=paging))
     return methods
 
 
-def _with_stream(whole: Method, streamed: Method, naming: Naming) -> list[Method]:
+def _with_stream(whole: Method, streamed: Method, namer: Namer) -> list[Method]:
     """The methods of an operation that streams, with the streaming one last.
 
     The operation's own name goes to the kind of method that had it in the previous run.
     """
     only_streams = any(whole.operation.successes.values()) and not any(whole.returns.values())
-    former = naming.generated_as(whole.name)
-    name_streams = former in naming.previous.streams if former else only_streams
+    former = namer.generated_as(whole.name)
+    name_streams = former in namer.previous.streams if former else only_streams
     if not name_streams:
-        return [whole, attrs.evolve(streamed, name=naming.companion(whole.name, "stream"))]
+        return [whole, attrs.evolve(streamed, name=namer.companion(whole.name, "stream"))]
     if only_streams:
         return [streamed]
-    return [attrs.evolve(whole, name=naming.companion(whole.name, "whole")), streamed]
+    return [attrs.evolve(whole, name=namer.companion(whole.name, "whole")), streamed]
 
 
 def _parameters(operation: Operation, switch: str | None, api: Api) -> dict[str, Parameter]:
     """The parameters by Python name, without the flag that asks for a stream."""
-    naming, reserved = api.naming, _RESERVED
-    kept = naming.former_parameters(operation.name)
+    namer, reserved = api.namer, _RESERVED
+    kept = namer.former_parameters(operation.name)
     if f"query {switch}" in kept:
         switch = None  # It was a parameter before the operation had a stream.
     listed = [p for p in operation.parameters if (p.location, p.name) != ("query", switch)]
-    if naming.generated_as(operation.name) and SUFFIXED_OPTIONS.isdisjoint(kept.values()):
+    if namer.generated_as(operation.name) and SUFFIXED_OPTIONS.isdisjoint(kept.values()):
         reserved |= SUFFIXED_OPTIONS  # Callers may be using these names for the options.
-    given = naming.parameters(operation.name, listed, reserved)
+    given = namer.parameters(operation.name, listed, reserved)
     return {name: _parameter(p, api) for name, p in zip(given, listed, strict=True)}
 
 
 def _parameter(parameter: Parameter, api: Api) -> Parameter:
     """The client fills in credentials and idempotency keys, so those are never required."""
     is_key = parameter.location == "header" and IDEMPOTENCY_HEADER.fullmatch(parameter.name)
-    is_filled = is_credential(parameter, api) or (is_key and not api.options.legacy)
+    is_filled = is_credential(parameter, api) or is_key
     required = parameter.required and not is_filled
     return attrs.evolve(parameter, shape=as_text(parameter.shape), required=required)
 
@@ -139,3 +155,67 @@ def settle_files(definitions: Definitions, methods: list[Method]) -> None:
                 [definition] if isinstance(definition, Alias) else definition.fields.values()
             ):
                 holder.shape = as_text(holder.shape, text)
+
+
+@attrs.frozen
+class Group:
+    """The methods of one tag, by the names that they have on `client.NAME`.
+
+    The group whose `name` is empty has the methods of the client itself.
+    """
+
+    name: str
+    description: str
+    methods: dict[str, Method]
+
+
+def plan_groups(api: Api, methods: Sequence[Method]) -> list[Group]:
+    """The client's own methods, and then any groups."""
+    by_tag: dict[str, list[Method]] = {}
+    for method in methods:
+        tag = _tag(method.operation, api) if api.options.group_by_tag else ""
+        by_tag.setdefault(tag, []).append(method)
+    own = {method.name: method for method in by_tag.pop("", [])}
+    if api.options.group_by_tag:
+        api.namer.given.grouped[""] = {name: name for name in own}
+    groups = []
+    for tag, name in api.namer.groups(by_tag, _RESERVED_GROUPS | set(own)).items():
+        wanted = {method.name: _short_name(method, name, api) for method in by_tag[tag]}
+        given = api.namer.grouped(name, wanted, _RESERVED_METHODS)
+        about = _description(by_tag[tag][0].operation, tag)
+        groups.append(Group(name, about, {given[method.name]: method for method in by_tag[tag]}))
+    return [Group("", "", own), *sorted(groups, key=lambda group: group.name)]
+
+
+def _tag(operation: Operation, api: Api) -> str:
+    """The operation's first tag, unless the previous run put it somewhere else."""
+    previous = api.namer.previous
+    if operation.name in previous.grouped.get("", {}):
+        return ""
+    tags = [tag for tag in operation.tags if tag.strip()]
+    for tag in tags:
+        if operation.name in previous.grouped.get(previous.groups.get(tag, ""), {}):
+            return tag
+    return tags[0] if tags else ""
+
+
+def _short_name(method: Method, group: str, api: Api) -> str:
+    """The method's name without its group's: `issues_create` and `create_issue` give `create`."""
+    base = method.operation.name
+    if base in api.namer.method_renames.values():
+        return method.name
+    words = identifiers.words(base)
+    stems, label = ([*map(identifiers.singular, w)] for w in (words, identifiers.words(group)))
+    # The group's name comes first, or straight after a verb.
+    for start in (0, 1):
+        end = start + len(label)
+        if stems[start:end] == label and len(words) > len(label):
+            suffix = identifiers.words(method.name)[len(words) :]
+            return "_".join([*words[:start], *words[end:], *suffix])
+    return method.name
+
+
+def _description(operation: Operation, tag: str) -> str:
+    declared = (node for node in operation.node.document.root["tags"].elements())
+    texts = (n.text("description") or n.text("summary") for n in declared if n.get("name") == tag)
+    return next(texts, "").strip() or f"The operations tagged `{tag}`."

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import attrs
 
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.modelling.schemas.shapes import (
     NULL,
     STRING,
     Definitions,

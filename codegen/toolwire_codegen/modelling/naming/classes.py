@@ -1,27 +1,28 @@
-"""Record what each class stands for on the wire, and find it again in a later document.
+"""Name a package's classes, aliases and fields, and recognise them in a later document.
 
-A component is known by its key. An inline object has no name, and its index in a `oneOf` changes
-when a variant is added. So it is known by its slot: the field, alias, parameter or body that holds
-it. Where a slot holds several objects, each record goes to the one whose fields fit it best.
+A component is identified by its key. An inline object has no name, and its index in a `oneOf`
+changes when a variant is added. So it is identified by its slot: the field, alias, parameter or
+body that holds it. Where a slot holds several objects, each gets the record that fits it best.
 
-A field's slot is written with its class's name, so `recognise` works from the components and
-operations downwards. What is then left is matched by origin, and lastly by name. Those steps serve
-schemas that have moved, and records that were recovered from generated code.
+A field's slot includes its class's name, so `recognise` works down from the components and
+operations. The rest are matched by origin, and lastly by name, which finds schemas that have moved
+and records that were recovered from generated code.
 
-A component that was a class may have become a union of inline objects. Programs construct that
-class, so its name goes to the variant that it stood for, and the union gets a new name.
+When a component that was a class becomes a union of inline objects, the matching variant keeps the
+name, since programs construct it. The union gets a new one.
 """
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from string import digits
 from typing import TypeAlias
 
 import attrs
 
-from toolwire_codegen.modelling.class_names import Claim
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.config import Options
+from toolwire_codegen.modelling.naming import identifiers
+from toolwire_codegen.modelling.schemas.shapes import (
     BINARY,
     FORMATS,
     NULL,
@@ -38,11 +39,92 @@ from toolwire_codegen.modelling.shapes import (
     kind_of,
     within,
 )
+from toolwire_codegen.reading.document import Place
 
+Identity: TypeAlias = str | tuple[Place, ...]
+"""A schema within one document: a component's key, a `$ref`'s target, or an inline one's parts."""
 Slots: TypeAlias = Iterable[tuple[str, Shape]]
 
 _SEPARATOR = " | "
 _VALUE = "="  # Marks an enum's value among a field's traits.
+
+
+@attrs.frozen
+class Claim:
+    """What a name was given to. `origin` is the first words of an inline schema's location."""
+
+    identity: Identity
+    candidates: Sequence[str]
+    origin: str = ""
+
+    @property
+    def source(self) -> str:
+        """The key or pointer by which the document knows the schema. Empty for an inline one."""
+        return self.identity if isinstance(self.identity, str) else ""
+
+
+class ClassNamer:
+    """Gives each schema its name in `kept`, or else the best one that is free.
+
+    Args:
+        methods: Method names by `operationId`.
+    """
+
+    def __init__(
+        self, options: Options, methods: Mapping[str, str], kept: Mapping[Identity, str]
+    ) -> None:
+        self.claims: dict[str, Claim] = {}
+        self._methods = methods
+        self._kept = kept
+        self._taken = {*kept.values(), *reserved_classes(options)}
+
+    def components(self, keys: Iterable[str]) -> dict[str, str]:
+        """Name the component schemas. Keys that are good class names already get priority."""
+        given = {}
+        for key in sorted(keys, key=lambda key: (self._spelled(key) != key, key)):
+            # FastAPI calls the schema of a form `Body_` and the operation's id.
+            method = self._methods.get(key.removeprefix("Body_")) if "Body_" in key else None
+            name = self._spelled(f"{method} body" if method else key)
+            given[key] = self._claim(
+                Claim(key, [name, identifiers.class_name(key), f"{name}Schema"])
+            )
+        return given
+
+    def name(self, identity: Identity, texts: Sequence[str], words: Sequence[str]) -> str:
+        """Name any other schema after one of `texts`. `words` say where it is."""
+        return self._claim(Claim(identity, [*map(self._spelled, texts)], origin_of(words)))
+
+    def _spelled(self, text: str) -> str:
+        return identifiers.class_name(identifiers.tidied(text))
+
+    def _claim(self, claim: Claim) -> str:
+        name = self._kept.get(claim.identity) or identifiers.claim(claim.candidates, self._taken)
+        self.claims[name] = claim
+        return name
+
+
+def origin_of(words: Sequence[str]) -> str:
+    """The start of a location, such as an operation and `Body`, which additions leave alone."""
+    return ".".join(words[:2])
+
+
+def reserved_classes(options: Options) -> frozenset[str]:
+    """The names that a models module imports."""
+    return identifiers.RESERVED_CLASSES | (
+        identifiers.FORMAT_TYPES if options.rich_formats else frozenset()
+    )
+
+
+def name_fields(definitions: Definitions, kept: Mapping[str, Mapping[str, str]]) -> None:
+    """Name every field, in place. `kept` has earlier names, by class and then by JSON key."""
+    for name, model in definitions.items():
+        if isinstance(model, Model):
+            keys = {key: key for key in model.fields}
+            given = identifiers.snake_all(
+                keys, kept.get(name, {}), identifiers.RESERVED_FIELDS, "field"
+            )
+            for key, field in model.fields.items():
+                field.name = given[key]
 
 
 @attrs.frozen(kw_only=True)

@@ -1,75 +1,35 @@
-"""Other ways to receive any method's reply: raw, or as a download.
-
-Both take the method and its arguments, so they work on every generated client and need no second
-set of methods. The method describes its request as usual, and they take over before it is sent.
-"""
+"""Streams any generated method's reply, to a file or chunk by chunk."""
 
 import asyncio
-import inspect
 import os
 import shutil
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, ParamSpec, Self, TypeVar, overload
+from typing import IO, Any, ParamSpec, Self
 from uuid import uuid4
 
 from toolwire.errors import RequestError
 from toolwire.runtime.limits import MIB
-from toolwire.runtime.openapi.client import INTERCEPT, Exchange
-from toolwire.runtime.openapi.events import EventStream
-from toolwire.runtime.openapi.replies import RawResponse, check_modified
+from toolwire.runtime.openapi.client import exchange_of
+from toolwire.runtime.openapi.replies import check_modified
 from toolwire.runtime.transport.reply import HttpReply
 
 P = ParamSpec("P")
-T = TypeVar("T")
 
 # Chunks are gathered to this size, since each write costs a trip to a thread.
 _WRITE_SIZE = MIB
-
-
-@overload
-async def raw(
-    method: Callable[P, EventStream[T]], /, *args: P.args, **kwargs: P.kwargs
-) -> RawResponse[list[T]]: ...
-
-
-@overload
-async def raw(
-    method: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
-) -> RawResponse[T]: ...
-
-
-async def raw(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> RawResponse[Any]:
-    """Call a generated method, and return its reply unparsed: `await raw(client.get_pet, 7)`."""
-    return await (await _exchange_of(method, args, kwargs)).fetch()
 
 
 def download(method: Callable[P, Any], /, *args: P.args, **kwargs: P.kwargs) -> "Download":
     """Call a generated method, and stream its reply's body: `download(client.get_file, 7)`."""
 
     async def send() -> HttpReply:
-        exchange = await _exchange_of(method, args, kwargs)
+        exchange = await exchange_of(method, args, kwargs)
         # Compression would hide the size, and put the body under the decompression limit.
         return await exchange.open(**{"accept-encoding": "identity"})
 
     return Download(send)
-
-
-async def _exchange_of(
-    method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Exchange:
-    found: list[Exchange] = []
-    if callable(method):
-        result = method(*args, **kwargs, **{INTERCEPT: found.append})
-        if inspect.iscoroutine(result):
-            await result
-    if not found:
-        raise RequestError(
-            "Pass a generated method that makes one request, and then its arguments, "
-            "as in raw(client.get_pet, 7)."
-        )
-    return found[0]
 
 
 class Download:

@@ -9,12 +9,12 @@ from toolwire.runtime.openapi.media import is_watch
 from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire.runtime.openapi.requests import IDEMPOTENCY_HEADER
 from toolwire.tools import legal_names
-from toolwire_codegen.modelling import names, streams
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
-from toolwire_codegen.modelling.groups import Group
-from toolwire_codegen.modelling.methods import Method, is_credential
-from toolwire_codegen.modelling.shapes import BINARY, BYTES, Array
-from toolwire_codegen.modelling.tools_schemas import ToolSchemas
+from toolwire_codegen.modelling.client import streams
+from toolwire_codegen.modelling.client.methods import Group, Method, is_credential
+from toolwire_codegen.modelling.naming import identifiers
+from toolwire_codegen.modelling.schemas.json_schema import ToolSchemas
+from toolwire_codegen.modelling.schemas.shapes import BINARY, BYTES, Array
 
 # These are matched against a parameter's name in snake_case.
 _SECRET = re.compile(
@@ -102,7 +102,7 @@ def _tool(
 
 def _is_withheld(parameter: Parameter, operation: Operation, api: Api) -> bool:
     """Whether a parameter is for the application or the client to set, and not for a model."""
-    location, name = parameter.location, "_".join(names.words(parameter.name)).lower()
+    location, name = parameter.location, "_".join(identifiers.words(parameter.name)).lower()
     if location == "path":
         return False
     if is_credential(parameter, api) or _SECRET.fullmatch(name):

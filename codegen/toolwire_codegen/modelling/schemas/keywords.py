@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
 
-from toolwire_codegen.modelling import names
+from toolwire_codegen.modelling.naming import identifiers
 from toolwire_codegen.reading.document import Node, Place
 
 _STRUCTURE = ("properties", "items", "prefixItems", "enum", "const", "patternProperties")
@@ -39,12 +39,12 @@ class Site:
     def item(self, node: Node) -> Site:
         """The site of this array's item schema, named in the singular."""
         *first, last = self.words
-        return Site(node, (*first, names.singular(last)) if first else (last, "Item"))
+        return Site(node, (*first, identifiers.singular(last)) if first else (last, "Item"))
 
     def candidates(self) -> list[str]:
         """Texts for its class name, best first. A long name loses its repeated or middle words."""
         first, *rest = self.words
-        rest = [names.pascal(word) for word in rest]
+        rest = [identifiers.pascal(word) for word in rest]
         full = [first + "".join(rest[start:]) for start in range(max(len(rest), 1))]
         terse = first + _without_repeats("".join(rest), first)
         best = next((name for name in [full[0], terse, *full] if len(name) <= _LONG_NAME), terse)
@@ -53,8 +53,8 @@ class Site:
 
 def _without_repeats(text: str, before: str) -> str:
     """`text` without the words that are in `before`, and with each other word once."""
-    said = {names.singular(word) for word in names.words(before)}
-    fresh = {names.singular(word): word for word in names.words(text)}
+    said = {identifiers.singular(word) for word in identifiers.words(before)}
+    fresh = {identifiers.singular(word): word for word in identifiers.words(text)}
     return "".join(word for stem, word in fresh.items() if stem not in said) or text
 
 
@@ -66,7 +66,7 @@ def name_words(steps: Iterable[str]) -> list[str]:
 def name_for(place: Place) -> str:
     """A class name for a referenced schema that is not in `components/schemas`."""
     stem = place[0].rpartition("/")[2].rpartition(".")[0]
-    return names.class_name(" ".join(name_words(place[1:])[-_POINTER_WORDS:]) or stem)
+    return identifiers.class_name(" ".join(name_words(place[1:])[-_POINTER_WORDS:]) or stem)
 
 
 def components(root: Node) -> list[tuple[str, Node]]:
@@ -172,9 +172,23 @@ def affects_type(node: Node) -> bool:
     return "$recursiveRef" in node or "$dynamicRef" in node
 
 
+def alternatives(node: Node) -> list[Node]:
+    """A schema's `oneOf` or `anyOf`."""
+    return node.listed("oneOf") or node.listed("anyOf")
+
+
+def all_of(node: Node, seen: set[Place]) -> Iterator[Node]:
+    """`node` and the schemas that it includes with `$ref` or `allOf`, most specific last."""
+    if node.place not in seen:
+        seen.add(node.place)
+        for parent in [*([node.target()] if node.text("$ref") else []), *node["allOf"].elements()]:
+            yield from all_of(parent, seen)
+        yield node
+
+
 def branches(node: Node) -> list[Node]:
     """A schema's `oneOf` or `anyOf` variants, or none if they only add rules like `required`."""
-    listed = node.listed("oneOf") or node.listed("anyOf")
+    listed = alternatives(node)
     if not listed:
         return []
     real = [b for b in listed if affects_type(b) or is_null(b)]
@@ -200,9 +214,9 @@ def variant_word(branch: Node) -> str:
     properties = {key: node for part in parts for key, node in part["properties"].items()}
     for key in sorted(properties, key=lambda key: key != "type"):
         listed = values(properties[key])
-        if len(listed) == 1 and isinstance(listed[0], str) and names.pascal(listed[0]):
+        if len(listed) == 1 and isinstance(listed[0], str) and identifiers.pascal(listed[0]):
             return listed[0]
-    if 0 < len(names.words(branch.text("title"))) <= _MAX_TITLE_WORDS:
+    if 0 < len(identifiers.words(branch.text("title"))) <= _MAX_TITLE_WORDS:
         return branch.text("title")
     for part in parts:
         if part.text("$ref"):

@@ -60,12 +60,9 @@ def tidied(text: str) -> str:
     return pascal(text.lower() if text.isupper() else text)
 
 
-def snake(
-    text: str, reserved: Collection[str] = (), prefix: str = "field", *, whole_words: bool = True
-) -> str:
+def snake(text: str, reserved: Collection[str] = (), prefix: str = "field") -> str:
     """`text` in snake_case, with an underscore after a keyword or a reserved name."""
-    text = shortened(text) if whole_words else text
-    name = unicodedata.normalize("NFKC", "_".join(words(text)).lower())
+    name = unicodedata.normalize("NFKC", "_".join(words(shortened(text))).lower())
     if not name.isidentifier():
         name = f"{prefix}_{name}".rstrip("_")
     return name if is_usable(name, reserved) else f"{name}_"
@@ -86,12 +83,7 @@ def shortened(text: str) -> str:
 
 
 def snake_all(
-    texts: Mapping[str, str],
-    kept: Mapping[str, str],
-    reserved: Collection[str],
-    prefix: str,
-    *,
-    whole_words: bool = True,
+    texts: Mapping[str, str], kept: Mapping[str, str], reserved: Collection[str], prefix: str
 ) -> dict[str, str]:
     """A distinct snake_case name for each key of `texts`: its name in `kept`, or a new one.
 
@@ -99,11 +91,7 @@ def snake_all(
     """
     names = {key: kept[key] for key in texts if key in kept}
     taken = set(names.values())
-    wanted = {
-        key: snake(text, reserved, prefix, whole_words=whole_words)
-        for key, text in texts.items()
-        if key not in kept
-    }
+    wanted = {key: snake(text, reserved, prefix) for key, text in texts.items() if key not in kept}
     for key in sorted(wanted, key=lambda key: (wanted[key].rstrip("_") != texts[key], texts[key])):
         names[key] = claim([wanted[key]], taken, "_")
     return {key: names[key] for key in texts}

@@ -17,8 +17,9 @@ from typing import Any
 
 from toolwire.api_tools import REFERENCE
 from toolwire.runtime.jsonio import JsonObject, is_non_finite
-from toolwire_codegen.modelling import names, schema
-from toolwire_codegen.modelling.items import all_of, alternatives
+from toolwire_codegen.modelling.naming import identifiers
+from toolwire_codegen.modelling.schemas import keywords
+from toolwire_codegen.modelling.schemas.keywords import all_of, alternatives
 from toolwire_codegen.reading.document import Node, Place
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
@@ -45,7 +46,7 @@ class ToolSchemas:
         self._names: dict[tuple[Place, ...], str] = {}
         self._taken: set[str] = set()
         self._pending: deque[tuple[str, Sequence[Node]]] = deque()
-        self._subtypes = schema.children(schema.components(root))
+        self._subtypes = keywords.children(keywords.components(root))
 
     def convert(self, node: Node, without: Collection[str] = ()) -> JsonObject:
         """The schema for `node`, less the properties named in `without`."""
@@ -68,15 +69,15 @@ class ToolSchemas:
             return self._reference(nodes, target)
         variants = [self._reference([one], one) for one in self._subtypes.get(target.place, [])]
         variants = variants or [self._reference([target], target)]
-        variants += [{"type": "null"}] if any(map(schema.admits_null, outside)) else []
+        variants += [{"type": "null"}] if any(map(keywords.admits_null, outside)) else []
         notes = {key: value for key, value in _copied(outside).items() if key in _ANNOTATIONS}
         return notes | ({"anyOf": variants} if len(variants) > 1 else variants[0])
 
     def _reference(self, nodes: Sequence[Node], named_after: Node) -> JsonObject:
         identity = tuple(node.place for node in nodes)
         if identity not in self._names:
-            wanted = schema.name_for(named_after.place).encode("ascii", "ignore").decode()
-            self._names[identity] = names.claim([wanted or "Schema"], self._taken)
+            wanted = keywords.name_for(named_after.place).encode("ascii", "ignore").decode()
+            self._names[identity] = identifiers.claim([wanted or "Schema"], self._taken)
             self._pending.append((self._names[identity], nodes))
         return {"$ref": REFERENCE + self._names[identity]}
 
@@ -89,11 +90,11 @@ class ToolSchemas:
         places = {part.place for part in parts}
         unions = []
         for part in parts:
-            listed = schema.branches(part) and alternatives(part)
+            listed = keywords.branches(part) and alternatives(part)
             # A base schema may list its subtypes. Inside one of them, that list no longer applies.
             if listed and not any(b.text("$ref") and b.target().place in places for b in listed):
                 unions.append([self._schema([branch], depth + 1) for branch in listed])
-        if any(map(schema.admits_null, parts)):
+        if any(map(keywords.admits_null, parts)):
             unions = [[*variants, {"type": "null"}] for variants in unions]
         if len(unions) > 1:
             return merged | {"allOf": [{"anyOf": variants} for variants in unions]}
@@ -110,7 +111,7 @@ class ToolSchemas:
             shown = {key: nodes for key, nodes in declared.items() if key not in hidden}
             found["properties"] = {key: self._schema(nodes, depth) for key, nodes in shown.items()}
         marked = {k for k, nodes in declared.items() if any(n.flag("required") for n in nodes)}
-        if required := (schema.required(parts) | marked) - hidden:
+        if required := (keywords.required(parts) | marked) - hidden:
             found["required"] = sorted(required)
         for part in parts:
             extra = part["additionalProperties"]
@@ -128,7 +129,7 @@ class ToolSchemas:
         found: JsonObject = {}
         if items := [part["items"] for part in parts if isinstance(part.get("items"), dict)]:
             found["items"] = self._schema(items, depth)
-        elif any("array" in schema.types(part) for part in parts):
+        elif any("array" in keywords.types(part) for part in parts):
             found["items"] = {}  # OpenAI refuses an array without it.
         for part in parts:
             if listed := part["prefixItems"].elements() or part["items"].elements():
@@ -143,7 +144,7 @@ def _parts(nodes: Sequence[Node]) -> list[Node]:
 
 def _constrains(node: Node) -> bool:
     """Whether a schema beside a `$ref` adds more than a description, a default or null."""
-    adds = schema.has_structure(node) or alternatives(node) or schema.required([node])
+    adds = keywords.has_structure(node) or alternatives(node) or keywords.required([node])
     return bool(adds or _copied([node]).keys() - _ANNOTATIONS)
 
 
@@ -153,14 +154,14 @@ def _is_unwritable(nodes: Sequence[Node]) -> bool:
 
 def _types(parts: list[Node]) -> JsonObject:
     """`type` and `enum`, from the most specific part that has each."""
-    stated = next(filter(None, map(schema.types, reversed(parts))), [])
+    stated = next(filter(None, map(keywords.types, reversed(parts))), [])
     kinds = [kind for kind in stated if kind in _TYPES]
     if not stated and any("properties" in part for part in parts):
         kinds = ["object"]
-    values = next(filter(None, map(schema.values, reversed(parts))), [])
+    values = next(filter(None, map(keywords.values, reversed(parts))), [])
     if kinds == ["string"]:  # With `type: string`, `enum: [1, true]` means "1" and "true".
         values = [str(v).lower() if isinstance(v, int | float) else v for v in values]
-    if any(map(schema.admits_null, parts)):
+    if any(map(keywords.admits_null, parts)):
         kinds += ["null"] if kinds and "null" not in kinds else []
         values += [None] if values and None not in values else []
     found: JsonObject = {"type": kinds[0] if len(kinds) == 1 else kinds} if kinds else {}

@@ -9,7 +9,7 @@ from toolwire.runtime.openapi.bodies import JSON_PATCH
 from toolwire.runtime.openapi.media import essence
 from toolwire_codegen.errors import Note
 from toolwire_codegen.modelling.api import Content, Operation
-from toolwire_codegen.modelling.shapes import (
+from toolwire_codegen.modelling.schemas.shapes import (
     ANY,
     BINARY,
     BYTES,

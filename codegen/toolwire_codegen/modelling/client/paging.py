@@ -1,4 +1,4 @@
-"""Infer how an operation is paginated.
+"""Decide how an operation is paginated: by inference, and then by `x-toolwire-paging`.
 
 A wrong guess would lose items without any error, so inference needs both halves stated: a reply
 with one list of items, and a way to the next page under a conventional name. In order of
@@ -8,15 +8,33 @@ case and without separators, so `nextPageToken` and `next_page_token` are the sa
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from operator import attrgetter
+from typing import Any, get_args
 
 import attrs
 
 from toolwire.runtime.openapi import Paging
-from toolwire.runtime.openapi.paging import Keys
-from toolwire_codegen.modelling.api import Content, Operation, Parameter
-from toolwire_codegen.modelling.shapes import NULL, Array, Definitions, Field, Scalar, Shape, union
+from toolwire.runtime.openapi.paging import Keys, PagingStyle
+from toolwire_codegen.errors import Note
+from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
+from toolwire_codegen.modelling.schemas.shapes import (
+    ANY,
+    NULL,
+    Array,
+    Definitions,
+    Field,
+    Map,
+    Scalar,
+    Shape,
+    union,
+)
+from toolwire_codegen.reading.document import Node
 
+_STYLES = get_args(PagingStyle)
+_PATHS = ("items", "next", "more", "total", "total-pages")
+_VALUES: dict[str, type] = {"style": str, "parameter": str, "item-key": str, "first": int}
+# What decides which requests an iterator sends, and which list it yields.
+_PAGES = attrgetter("style", "parameter", "in_body", "items", "next", "item_key")
 PAGING = "x-toolwire-paging"
 
 # The reply's fields.
@@ -45,22 +63,142 @@ _FIRST_PAGE = re.compile(
 _MAX_NESTING = 3  # As deep as `links.pages.next`.
 
 
-def page_content(operation: Operation) -> Content | None:
+def find_paging(operation: Operation, api: Api, notes: list[Note]) -> Paging | None:
+    """The operation's pagination, if it has any. Its `item` is a shape."""
+    declared = operation.node[PAGING]
+    content = _page_content(operation)
+    if declared.value is False:
+        return None
+    found = _inferred(operation, content.shape, api) if content else None
+    if declared.value is not None:
+        if content is None:
+            raise declared.error("only an operation with a JSON reply can be paginated.")
+        found = _declared(declared, found, operation, content.shape, api.definitions)
+    elif found is None and content and _seems_paged(operation):
+        reason = f"no iterator: its pagination is not clear; state it with `{PAGING}`"
+        notes.append(Note(operation.pointer, reason))
+    if found and content and content.kind == "json" and "*" not in content.media_type:
+        return attrs.evolve(found, media_type=content.media_type)
+    return found
+
+
+def _inferred(operation: Operation, reply: Shape, api: Api) -> Paging | None:
+    """The inferred pagination, unless additions would take the iterator away from its pages."""
+    namer = api.namer
+    found = _infer_paging(operation, api.definitions)
+    earlier = namer.previous.paging.get(namer.generated_as(operation.name))
+    if earlier and not (found and _PAGES(found) == _PAGES(earlier)):
+        found = _if_still_possible(earlier, operation, reply, api.definitions) or found
+    if found:
+        namer.given.paging[operation.name] = attrs.evolve(found, item=Any)
+    return found
+
+
+def _if_still_possible(
+    earlier: Paging, operation: Operation, reply: Shape, definitions: Definitions
+) -> Paging | None:
+    """`earlier` with the shape of its items, if the document has all that it uses."""
+    paths = (earlier.next, earlier.more, earlier.total, earlier.total_pages)
+    if not all(_shape_at(reply, keys, definitions) for keys in paths):
+        return None
+    if earlier.style == "link":
+        has_way = bool(earlier.next) or _has_link_header(operation)
+    else:
+        has_way = _is_in_body(earlier.parameter, operation, definitions) == earlier.in_body
+    item = _list_item(_shape_at(reply, earlier.items, definitions) or ANY, definitions)
+    return attrs.evolve(earlier, item=item) if has_way and item else None
+
+
+def _declared(
+    node: Node,
+    inferred: Paging | None,
+    operation: Operation,
+    reply: Shape,
+    definitions: Definitions,
+) -> Paging:
+    """What `node` states. Where it keeps the inferred style, the rest stays as inferred."""
+    if not isinstance(node.value, dict):
+        raise node.error("expected an object, or `false` for no pagination.")
+    stated = {key.replace("-", "_"): _setting(key, value) for key, value in node.items()}
+    style: Any = stated.get("style", inferred and inferred.style)
+    if style not in _STYLES:
+        raise node.error(f"`style` must be one of {', '.join(_STYLES)}.")
+    if inferred is None or inferred.style != style:
+        inferred = Paging(style, ANY, items=_infer_items(operation, definitions) or ())
+    if "next" in stated:
+        stated.setdefault("item_key", "")
+    found = attrs.evolve(inferred, **stated)
+    for key in _PATHS:
+        if key in node and _shape_at(reply, stated[key.replace("-", "_")], definitions) is None:
+            raise node[key].error("the reply has no such field.")
+    items = _shape_at(reply, found.items, definitions) or ANY
+    is_untyped = definitions.members(items) == [ANY]
+    if (item := ANY if is_untyped else _list_item(items, definitions)) is None:
+        raise node.error("`items` must name the reply's list of items.")
+    if style == "cursor" and not (found.next or found.item_key):
+        raise node.error("a cursor needs `next` or `item-key`.")
+    in_body = style != "link" and _is_in_body(found.parameter, operation, definitions)
+    if in_body is None:
+        raise node.error(
+            "`parameter` must name a query parameter, or a field of the request's body."
+        )
+    return attrs.evolve(found, item=item, in_body=in_body)
+
+
+def _setting(key: str, node: Node) -> Any:
+    if key in _VALUES:
+        if type(node.value) is not _VALUES[key]:
+            raise node.error(f"expected {'a whole number' if key == 'first' else 'text'} here.")
+        return node.value
+    if key not in _PATHS:
+        raise node.error(f"not one of {', '.join([*_VALUES, *_PATHS])}.")
+    keys = node.value.split(".") if isinstance(node.value, str) else node.value
+    if not isinstance(keys, list) or not all(isinstance(one, str) for one in keys):
+        raise node.error("expected a path such as `meta.next`, or a list of keys.")
+    return tuple(filter(None, keys))
+
+
+def _shape_at(shape: Shape, keys: Keys, definitions: Definitions) -> Shape | None:
+    """The shape at a path into `shape`; `None` if nothing can be there."""
+    for key in keys:
+        members = definitions.members(shape)
+        found = [m.fields[key].shape for m in definitions.models(shape) if key in m.fields]
+        found += [m.item if isinstance(m, Map) else m for m in members if _is_open(m)]
+        if not found:
+            return None
+        shape = union(found)
+    return shape
+
+
+def _is_open(shape: Shape) -> bool:
+    return shape == ANY or isinstance(shape, Map)
+
+
+def _is_in_body(name: str, operation: Operation, definitions: Definitions) -> bool | None:
+    """False for a query parameter, true for a field of the body, and `None` for neither."""
+    if any((p.location, p.name) == ("query", name) for p in operation.parameters):
+        return False
+    if name and any(_shape_at(c.shape, (name,), definitions) for c in operation.body):
+        return True
+    return None
+
+
+def _page_content(operation: Operation) -> Content | None:
     """The JSON reply that would hold a page."""
     contents = (content for listed in operation.successes.values() for content in listed)
     return next((c for c in contents if c.kind == "json" or c.media_type == "*/*"), None)
 
 
-def list_item(shape: Shape, definitions: Definitions) -> Shape | None:
+def _list_item(shape: Shape, definitions: Definitions) -> Shape | None:
     """The shape of the items, if `shape` is always a list or null."""
     members = [member for member in definitions.members(shape) if member != NULL]
     items = [member.item for member in members if isinstance(member, Array)]
     return union(items) if items and len(items) == len(members) else None
 
 
-def infer_paging(operation: Operation, definitions: Definitions) -> Paging | None:
+def _infer_paging(operation: Operation, definitions: Definitions) -> Paging | None:
     """The operation's pagination, if its document leaves no doubt. Its `item` is a shape."""
-    content = page_content(operation)
+    content = _page_content(operation)
     if content is None or not (operation.read_only or operation.method == "POST"):
         return None
     clues = _Clues(operation, content.shape, definitions)
@@ -71,20 +209,20 @@ def infer_paging(operation: Operation, definitions: Definitions) -> Paging | Non
     return Paging(item=found[1], items=found[0], more=clues.field(_MORE, "boolean"), **way)
 
 
-def infer_items(operation: Operation, definitions: Definitions) -> Keys | None:
+def _infer_items(operation: Operation, definitions: Definitions) -> Keys | None:
     """The path to the reply's list of items, if there is no doubt which that is."""
-    content = page_content(operation)
+    content = _page_content(operation)
     found = content and _Clues(operation, content.shape, definitions).items()
     return found[0] if found else None
 
 
-def seems_paged(operation: Operation) -> bool:
+def _seems_paged(operation: Operation) -> bool:
     """Whether a reading operation has a parameter that usually selects a page."""
     names = (p.name for p in operation.parameters if p.location == "query")
     return operation.read_only and any(_is(f"{_CURSOR}|{_PAGE}|{_OFFSET}", n) for n in names)
 
 
-def has_link_header(operation: Operation) -> bool:
+def _has_link_header(operation: Operation) -> bool:
     """Whether a successful reply declares a `Link` header, or a parameter's text mentions one."""
     responses = operation.node["responses"].resolved()
     replies = (node.resolved() for status, node in responses.items() if status.startswith("2"))
@@ -113,10 +251,10 @@ class _Clues:
     definitions: Definitions
 
     def items(self) -> tuple[Keys, Shape] | None:
-        if item := list_item(self.reply, self.definitions):
+        if item := _list_item(self.reply, self.definitions):
             return (), item
         fields = (f for f in self._fields_of(self.reply) if not _is(_NOT_ITEMS, f.key))
-        lists = {f.key: item for f in fields if (item := list_item(f.shape, self.definitions))}
+        lists = {f.key: item for f in fields if (item := _list_item(f.shape, self.definitions))}
         keys = [key for key in lists if _is(_ITEMS, key)] or list(lists)
         return ((keys[0],), lists[keys[0]]) if len(keys) == 1 else None
 
@@ -125,9 +263,9 @@ class _Clues:
 
     def _link(self, items: Keys) -> dict[str, Any] | None:
         # A list inside a single resource is not a page, though the resource may have links.
-        is_page = not items or _is(_ITEMS, *items) or seems_paged(self.operation)
+        is_page = not items or _is(_ITEMS, *items) or _seems_paged(self.operation)
         is_page = is_page or bool(self._parameters(_SIZE, "integer"))
-        if is_page and has_link_header(self.operation):
+        if is_page and _has_link_header(self.operation):
             return {"style": "link"}
         for keys, field in self._fields():
             is_link = _is(_NEXT_LINK, *keys) or _is(_NEXT_LINK, keys[-1])

@@ -1,0 +1,1 @@
+"""What a client offers for each operation: methods, streams, iterators and tools."""

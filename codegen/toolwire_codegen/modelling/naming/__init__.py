@@ -1,0 +1,1 @@
+"""Python names, which stay the same when a package is regenerated."""

@@ -1,0 +1,1 @@
+"""The types of values: JSON Schema reduced to shapes, or rewritten for a tool."""
