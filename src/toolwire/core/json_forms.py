@@ -134,7 +134,7 @@ def _converter(public: bool) -> cattrs.Converter:
     progress = {"value": override(unstruct_hook=lambda value: to_plain(value, relay))}
 
     def writer(cls: Any) -> Callable[[Any], Any]:
-        overrides = special | hidden | (progress if cls is ToolProgress else {})
+        overrides: dict[str, Any] = special | hidden | (progress if cls is ToolProgress else {})
         return make_dict_unstructure_fn(cls, converter, **overrides)
 
     def reader(cls: Any) -> Callable[[Any, Any], Any]:

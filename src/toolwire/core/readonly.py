@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import attrs
 
-_SCALARS = frozenset({str, int, float, bool, type(None)})
+_SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None)})
 
 
 def _refuse(self: object, *_: object, **__: object) -> NoReturn:
