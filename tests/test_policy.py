@@ -3,6 +3,7 @@ import gc
 import json
 import weakref
 from itertools import groupby
+from operator import is_
 from typing import Annotated, Any
 
 import pytest
@@ -35,6 +36,7 @@ from toolwire import (
     Tool,
     ToolCall,
     ToolDefinition,
+    ToolSearch,
     providers,
 )
 from toolwire.errors import RequestError, SchemaError, SchemaRefusedError, ToolDefinitionError
@@ -211,6 +213,30 @@ def test_default_strict_fills_only_unset_flags_and_rewrites_no_raw_schema():
 def test_compose_runs_from_left_to_right():
     assert flags(prepare(compose(default_strict(True), non_strict), three())) == [False] * 3
     assert flags(prepare(compose(default_strict(False), auto_strict), three()))[2] is False
+
+
+def test_compose_is_the_same_as_a_list_when_a_policy_adds_a_search():
+    def add_search(request, model):
+        return evolve(request, tools=[*request.tools, ToolSearch(local=True)])
+
+    tools = [Tool.from_schema("hidden", BOOKS, defer=True)]
+    listed = prepare([add_search, non_strict], tools)
+    assert flags(listed) == [False]
+    assert prepare(compose(add_search, non_strict), tools) == listed
+    assert prepare([compose(compose(add_search), non_strict)], tools) == listed
+
+
+@pytest.mark.parametrize(
+    "policy", [auto_strict, codex_parity, default_strict(True), non_strict, repair_schemas]
+)
+def test_a_policy_gives_the_same_objects_each_time(policy):
+    no_root_type = {"properties": {"a": {"type": "string"}}}
+    tools = [Tool.from_schema("a", no_root_type), ToolDefinition("b", None, no_root_type)]
+    reply = Message.assistant(Text("Hi", replay=Replay("openai", "responses", {"id": "msg_1"})))
+    request, model = Request(["Hi", reply], tools=tools), providers.model("openai:gpt-5.5")
+    first, second = policy(request, model), policy(request, model)
+    assert first.tools != request.tools
+    assert all(map(is_, first.tools + first.messages, second.tools + second.messages))
 
 
 def test_auto_strict_converts_what_it_can_and_says_why_not():

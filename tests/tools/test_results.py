@@ -1,4 +1,5 @@
 import array
+import copy
 import email
 import ipaddress
 import itertools
@@ -8,13 +9,15 @@ import threading
 import time
 from collections import UserString, deque, namedtuple
 from contextlib import closing
+from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
 from multidict import MultiDict
 
-from toolwire import Image, RequestError, Tool, ToolCall, ToolDefinitionError, dispatch
+from toolwire import Image, RequestError, Tool, ToolCall, ToolContext, ToolDefinitionError, dispatch
 
 FRAME = pd.DataFrame({"city": ["Oslo", "Rome"], "rain": [7, 2]})
 
@@ -132,13 +135,40 @@ async def test_an_edited_schema_is_both_sent_and_validated(typed, strict):
         tool = Tool.from_schema("roll", tool.schema, execute=str, strict=strict, convert=True)
     assert not (await run(tool, {"sides": 100})).is_error
     assert "maximum" not in str(tool.definition.input_schema)
-    tool.schema["properties"]["sides"]["maximum"] = 20
+    with pytest.raises(TypeError, match="read-only"):
+        tool.schema["properties"]["sides"]["maximum"] = 20
+    schema = copy.deepcopy(tool.schema)
+    schema["properties"]["sides"]["maximum"] = 20
+    tool = attrs.evolve(tool, schema=schema)
     assert "maximum" in str(tool.definition.input_schema)
     assert (await run(tool, {"sides": 100})).is_error
 
 
 async def test_a_schema_edited_past_its_function_is_the_application_s_error():
-    tool = Tool.make(roll)
-    tool.schema["properties"]["sides"] = {"type": "string"}
+    tool = attrs.evolve(Tool.make(roll), schema={"properties": {"sides": {"type": "string"}}})
     with pytest.raises(ToolDefinitionError, match="edited schema"):
         await run(tool, {"sides": "six"})
+
+
+def pop_from(data: dict, more: Any) -> int:
+    return data["items"].pop() + more["items"].pop()
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [Tool.make(pop_from), Tool.from_schema("pop_from", {}, execute=lambda it: pop_from(**it))],
+)
+async def test_a_tool_edits_its_own_copy_of_the_arguments(tool):
+    call = ToolCall("1", "pop_from", {"data": {"items": [1]}, "more": {"items": [2]}})
+    assert (await dispatch([tool], call)).text == "3"
+    assert call.arguments == {"data": {"items": [1]}, "more": {"items": [2]}}
+
+
+async def test_a_raw_handler_s_context_is_found_by_its_type():
+    Mine = ToolContext[str]
+
+    def handle(arguments, context: "Mine", other: "NotAToolContext" = "!"):  # noqa: F821
+        return context.value + other
+
+    tool = attrs.evolve(Tool.from_schema("h", {}, execute=handle), strict=False)
+    assert (await dispatch([tool], ToolCall("1", "h", {}), context="Ann")).text == "Ann!"

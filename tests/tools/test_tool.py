@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.tools.helpers import call, taking
-from toolwire import strict
+from toolwire import RequestError, strict
 from toolwire.core.definitions import FreeformTool, ToolDefinition
 from toolwire.errors import SchemaError, ToolDefinitionError
 from toolwire.tools import Tool, ToolContext, check_names, legal_names, to_definitions
@@ -226,21 +226,31 @@ async def test_tools_pickle():
         (lambda: Tool.make(double, name="a\n"), "not a legal"),
         (lambda: Tool.from_schema("n" * 129, {}), "not a legal"),
         (lambda: Tool.make(lambda: 1), "<lambda>"),
-        (lambda: Tool.make(double, strict=0), "True, False or None"),
-        (lambda: attrs.evolve(weather, strict="false"), "True, False or None"),
-        (lambda: Tool.make(double, timeout=0), "positive"),
-        (lambda: Tool.make("double"), "name="),
         (lambda: Tool.make(echo), "'arguments': it has no type"),
         (lambda: Tool.make(lambda **rest: 1, name="a"), "'rest'"),
-        (lambda: Tool.from_schema("a", "{}"), "dict"),
-        (lambda: Tool.from_schema("a", {}, execute=1), "callable"),
         (lambda: to_definitions([weather, weather.definition]), "Two tools are named 'weather'"),
-        (lambda: to_definitions([FreeformTool("a")]), "not a function tool"),
         (lambda: check_names(["n" * 65], 64), "1 to 64"),
     ],
 )
 def test_mistakes_are_local_errors(make, mention):
     with pytest.raises(ToolDefinitionError, match=mention):
+        make()
+
+
+@pytest.mark.parametrize(
+    ("make", "mention"),
+    [
+        (lambda: Tool.make(double, strict=0), "True, False or None"),
+        (lambda: attrs.evolve(weather, strict="false"), "True, False or None"),
+        (lambda: Tool.make(double, timeout=0), "positive"),
+        (lambda: Tool.make("double"), "name="),
+        (lambda: Tool.from_schema("a", "{}"), "dict"),
+        (lambda: Tool.from_schema("a", {}, execute=1), "execute must be a function"),
+        (lambda: to_definitions([FreeformTool("a")]), "must be function tools"),
+    ],
+)
+def test_a_wrong_setting_is_a_request_error(make, mention):
+    with pytest.raises(RequestError, match=mention):
         make()
 
 

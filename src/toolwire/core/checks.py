@@ -39,6 +39,15 @@ def arguments(owner: object, kind: Any, expected: str, /, **values: object) -> N
         argument(owner, name, value, kind, expected)
 
 
+def sequence(owner: object, name: str, values: Any, kind: Any, expected: str) -> tuple[Any, ...]:
+    """`values` as a tuple. Raises `wrong_type` unless they are an iterable of `kind`."""
+    if not isinstance(values, Iterable) or isinstance(values, _NOT_SEQUENCES):
+        raise wrong_type(owner, name, expected, values)
+    for value in (items := tuple(values)):
+        argument(owner, name, value, kind, expected)
+    return items
+
+
 def takes(kind: Any, expected: str) -> Validator:
     """A validator for instances of `kind`, which `expected` describes."""
 
@@ -78,11 +87,6 @@ def to_tuple(value: Any) -> tuple[Any, ...]:
 def to_functions(value: Any) -> tuple[Any, ...]:
     """One function, several, or `None`, as a tuple."""
     return (value,) if callable(value) else to_tuple(value)
-
-
-def to_flag(value: Any) -> Any:
-    """0, 1 and `None` as a bool. Anything else is left for the validator."""
-    return bool(value) if value is None or (type(value) is int and value in (0, 1)) else value
 
 
 def to_number(value: Any) -> Any:

@@ -19,7 +19,7 @@ from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import AnswerCalls, CallModel, Finish, RunState, finish, next_action, resume
 from toolwire.prepare.policies import check_model
 from toolwire.providers.base import Model
-from toolwire.tools.slots import Slots
+from toolwire.tools.handlers import Slots
 
 
 class Run(EventIterator, Generic[OutputT]):

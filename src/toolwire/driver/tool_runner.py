@@ -22,8 +22,8 @@ from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.driver.journal import Journal
 from toolwire.driver.settings import LoopSettings, call_back
 from toolwire.loop import decide, record_result, recovered
+from toolwire.tools.handlers import Slot, Slots
 from toolwire.tools.running import resolve_call, run_call, runs_in_thread, timeout_of
-from toolwire.tools.slots import Slot, Slots
 
 # After a failure, how long running async tools get to finish before they are cancelled.
 _GRACE_SECONDS = 1

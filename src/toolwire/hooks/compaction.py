@@ -22,7 +22,7 @@ from toolwire.loop.machine import without_conversation
 from toolwire.prepare.policies import searches_natively
 from toolwire.protocols.encoding.adapting import without_reasoning
 from toolwire.runtime.limits import check_amount, check_count
-from toolwire.tools.search import search_among
+from toolwire.tools.names import search_among
 
 log = logging.getLogger("toolwire")
 

@@ -5,11 +5,11 @@ appends to `Request.warnings` what the caller should know.
 """
 
 from toolwire.policy.codex import codex_parity, no_store, strip_item_ids
-from toolwire.policy.common import compose
 from toolwire.policy.repairs import repair_or_omit, repair_schemas
 from toolwire.policy.strict import auto_strict, default_strict, non_strict
 from toolwire.policy.thinking import drop_stale_thinking
 from toolwire.prepare.plan import Policy
+from toolwire.prepare.policies import compose
 
 __all__ = [
     "Policy",

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import evolve
 
-from toolwire.core import reuse
+from toolwire.core.derived import derived
 from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.policy.strict import non_strict_tools
-from toolwire.prepare.watching import watch_messages
 from toolwire.protocols.encoding.adapting import with_parts
 from toolwire.runtime import WireModel, unstructure
 
@@ -50,8 +49,8 @@ def _no_store(request: Request[Any], model: Model) -> dict[str, Any]:
 def _stripped(request: Request[Any], model: Model) -> dict[str, Any]:
     if model.protocol.name != "responses" or _requested_store(request):
         return {}
-    watch_messages(strip_item_ids, request.messages)
-    return {"messages": reuse.each(_without_ids, request.messages)}
+    messages = [derived(m, _without_ids) if m.role == "assistant" else m for m in request.messages]
+    return {"messages": messages}
 
 
 def _requested_store(request: Request[Any]) -> bool | None:
@@ -62,8 +61,6 @@ def _requested_store(request: Request[Any]) -> bool | None:
 
 
 def _without_ids(message: Message) -> Message:
-    if message.role != "assistant":
-        return message
     return with_parts([*map(_without_id, message.parts)], message)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
 from attrs import evolve
@@ -10,18 +9,19 @@ from attrs import evolve
 from toolwire.core.definitions import (
     AnyTool,
     ForcedTool,
-    ToolChoice,
+    FreeformTool,
+    HostedTool,
     ToolDefinition,
+    ToolSearch,
     full_name,
 )
+from toolwire.core.derived import derived
 from toolwire.core.request import Request
 from toolwire.errors import SchemaError
-from toolwire.policy.common import CACHE_SIZE, from_tools, function_tool
-from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict import Dialect, repair
 from toolwire.tools import Tool
-from toolwire.tools.schemas import SchemaCache
+from toolwire.tools.schemas import CompiledSchema, compiled
 
 if TYPE_CHECKING:
     from toolwire.providers import Model
@@ -48,59 +48,59 @@ def repair_or_omit(request: Request[T], model: Model) -> Request[T]:
 
 
 def _repair_all(request: Request[T], model: Model, *, omit: bool) -> Request[T]:
-    tools, warnings = from_tools(_repair_tools, request, model, request.tool_choice, omit)
-    return evolve(request, tools=tools, warnings=(*request.warnings, *warnings))
-
-
-def _repair_tools(
-    given: list[AnyTool], model: Model, choice: ToolChoice | None, omit: bool
-) -> tuple[list[AnyTool], list[str]]:
+    dialect = model.protocol.dialect_for(model.profile) or _OBJECT_ROOT
     tools: list[AnyTool] = []
     warnings: list[str] = []
-    for tool in given:
+    for tool in request.tools:
         if not (function := function_tool(tool)):
             tools.append(tool)
-        elif not isinstance(outcome := _repair_tool(function, model), SchemaError):
+            continue
+        outcome = derived(function, _repair_tool, dialect, bool(model.dialect))
+        if not isinstance(outcome, SchemaError):
             tools.append(outcome or tool)
         else:
             name = full_name(function)
             problem = f"Tool {name!r} is beyond repair for {model.provider.name}. {outcome}"
-            if choice == ForcedTool(name):
+            if request.tool_choice == ForcedTool(name):
                 raise SchemaError(f"{problem} tool_choice forces it.", pointer=outcome.pointer)
             if not omit:
                 ways = "policy.repair_or_omit leaves it out, and policy.auto_strict may convert it."
                 raise SchemaError(f"{problem} {ways}", pointer=outcome.pointer)
             warnings.append(f"{problem} It was left out.")
-    return tools, warnings
+    return evolve(request, tools=tools, warnings=(*request.warnings, *warnings))
 
 
-def _repair_tool(tool: Tool | ToolDefinition, model: Model) -> AnyTool | SchemaError | None:
+def _repair_tool(
+    tool: Tool | ToolDefinition, dialect: Dialect, converts: bool
+) -> AnyTool | SchemaError | None:
     """The repaired tool, an error if it cannot be repaired, or `None` if it needs no repair."""
-    if isinstance(tool, Tool) and tool.strict and tool.convert and model.dialect:
+    if isinstance(tool, Tool) and tool.strict and tool.convert and converts:
         return None
     schema = tool.schema if isinstance(tool, Tool) else tool.input_schema
-    outcome = _repaired(
-        jsonio.dumps(schema), model.protocol.dialect_for(model.profile) or _OBJECT_ROOT
-    )
-    if not isinstance(outcome, SchemaCache):
+    if not isinstance(outcome := derived(compiled(schema), _repaired, dialect), CompiledSchema):
         return outcome
     if isinstance(tool, Tool):
         return evolve(tool, schema=outcome.schema, cache=outcome)
     return evolve(tool, input_schema=outcome.schema)
 
 
-@lru_cache(maxsize=CACHE_SIZE)
-def _repaired(written: bytes, dialect: Dialect) -> SchemaCache | SchemaError | None:
-    schema = jsonio.loads(written)
+def _repaired(original: CompiledSchema, dialect: Dialect) -> CompiledSchema | SchemaError | None:
     try:
-        repaired = repair(schema, dialect)
+        repaired = repair(original.schema, dialect)
     except SchemaError as error:
         return error.with_traceback(None)
-    return None if repaired == schema else SchemaCache(repaired)
+    return None if repaired == original.schema else CompiledSchema(repaired)
 
 
 def takes_object(schema: JsonObject) -> bool:
     """Whether the schema's root is an object, or can be repaired to be one."""
     return schema.get("type") == "object" or not isinstance(
-        _repaired(jsonio.dumps(schema), _OBJECT_ROOT), SchemaError
+        _repaired(compiled(schema), _OBJECT_ROOT), SchemaError
     )
+
+
+def function_tool(tool: AnyTool) -> Tool | ToolDefinition | None:
+    """The tool, if it is a function tool."""
+    if isinstance(tool, Tool | ToolDefinition):
+        return tool
+    return None if isinstance(tool, FreeformTool | HostedTool | ToolSearch) else tool.definition

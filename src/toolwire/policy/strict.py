@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from attrs import evolve
 
+from toolwire.core import checks
 from toolwire.core.definitions import (
     AnyTool,
     Output,
     ToolDefinition,
     full_name,
 )
+from toolwire.core.derived import derived
 from toolwire.core.request import Request
-from toolwire.errors import RequestError, SchemaError
-from toolwire.policy.common import CACHE_SIZE, from_tools, function_tool, with_flags
-from toolwire.policy.repairs import takes_object
+from toolwire.errors import SchemaError
+from toolwire.policy.repairs import function_tool, takes_object
 from toolwire.prepare.offering import carries_strict
 from toolwire.prepare.plan import Policy
-from toolwire.runtime import jsonio
-from toolwire.strict.rules import rules_of
+from toolwire.strict.rules import Dialect, rules_of
 from toolwire.strict.schema.measure import MEASURES, measure
 from toolwire.tools import Tool
 from toolwire.tools.output import offer_output
+from toolwire.tools.schemas import CompiledSchema, compiled
 
 if TYPE_CHECKING:
     from toolwire.providers import Model
@@ -40,7 +39,7 @@ def non_strict(request: Request[T], model: Model) -> Request[T]:
 
 def non_strict_tools(request: Request[Any]) -> list[AnyTool]:
     """The request's tools, with `strict=False` on each function tool."""
-    return with_flags(_all_false, request)
+    return [_with_strict(tool, False) for tool in request.tools]
 
 
 def default_strict(value: bool) -> Policy:
@@ -48,11 +47,10 @@ def default_strict(value: bool) -> Policy:
 
     It rewrites no raw schema; `auto_strict` does.
     """
-    if not isinstance(value, bool):
-        raise RequestError(f"default_strict takes True or False, not {value!r}.")
+    checks.argument("default_strict", "value", value, bool, "True or False")
 
     def fill(request: Request[T], model: Model) -> Request[T]:
-        tools = with_flags(_filled, request, value)
+        tools = [_with_strict(tool, value) if _is_unset(tool) else tool for tool in request.tools]
         output = _output(request)
         if output and output.strict is None:
             return evolve(request, tools=tools, output=evolve(output, strict=value))
@@ -67,37 +65,27 @@ def auto_strict(request: Request[T], model: Model) -> Request[T]:
     An explicit flag is respected, and counts against the request's budgets first; then the
     output, then the other tools in order. Handlers see arguments in the original schema's shape.
     """
-    output = _output(request)
-    # A raw schema may be edited in place, so its text is among what the result depends on.
-    raw = jsonio.dumps(dict(output.shape)) if output and isinstance(output.shape, Mapping) else None
-    tools, output_fits, warnings = from_tools(_within_budgets, request, model, output, raw)
-    if output and output.strict is None:
-        output = _converting(output) if output_fits else evolve(output, strict=False)
-    return evolve(request, tools=tools, output=output, warnings=(*request.warnings, *warnings))
-
-
-def _within_budgets(
-    given: list[AnyTool], model: Model, output: Output[Any] | None, _: bytes | None
-) -> tuple[list[AnyTool], bool, list[str]]:
-    """The tools with their flags, whether the output can be strict, and the warnings."""
-    budget = _StrictBudget(model)
-    for function in map(function_tool, given):
+    output, budget = _output(request), _StrictBudget(model)
+    for function in map(function_tool, request.tools):
         if function and function.strict:
-            budget.reserve(_as_tool(function))
+            budget.reserve(derived(function, _as_tool))
     if output and output.strict:
         budget.reserve(output)
-    output_fits = bool(output and output.strict is None and budget.admit(_converting(output)))
+    if output and output.strict is None:
+        converting = evolve(output, strict=True, convert=True)
+        output = converting if budget.admit(converting) else evolve(output, strict=False)
     tools = []
-    for tool in given:
+    for tool in request.tools:
         if (function := function_tool(tool)) and function.strict is None:
-            converted = evolve(_as_tool(function), strict=True, convert=True)
+            converted = derived(function, _converting)
             tool = converted if budget.admit(converted) else _with_strict(tool, False)
         tools.append(tool)
-    return tools, output_fits, budget.warnings()
+    warnings = (*request.warnings, *budget.warnings())
+    return evolve(request, tools=tools, output=output, warnings=warnings)
 
 
-def _converting(output: Output[T]) -> Output[T]:
-    return evolve(output, strict=True, convert=True)
+def _converting(tool: Tool | ToolDefinition) -> Tool:
+    return evolve(_as_tool(tool), strict=True, convert=True)
 
 
 class _StrictBudget:
@@ -139,34 +127,30 @@ class _StrictBudget:
             if cost[name] and self._spent[name] + cost[name] > limit:
                 taken = f"{self._spent[name]} are taken, and {cost[name]} more would not fit"
                 return f"A request may have {limit} {MEASURES[name]}: {taken}."
-        self._spent.update(cost)
+        if cost:
+            self._spent.update(cost)
         return None
 
     def _cost(self, item: Tool | Output[Any]) -> dict[str, int]:
         if isinstance(item, Tool):
-            schema = item.offer(self._model.dialect).definition.input_schema
-        else:
-            schema = offer_output(item, self._model.dialect, always_strict=False).schema
-        cost = {name: _measured(jsonio.dumps(schema))[name] for name in self._budgets}
-        return cost if isinstance(item, Tool) else cost | {"strict-tools": 0}
+            return derived(item, _tool_cost, self._model.dialect)
+        schema = offer_output(item, self._model.dialect, always_strict=False).schema
+        return derived(compiled(schema), _measured) | {"strict-tools": 0}
 
 
-@lru_cache(maxsize=CACHE_SIZE)
-def _measured(schema: bytes) -> Counter[str]:
-    return measure(jsonio.loads(schema))
+def _tool_cost(tool: Tool, dialect: Dialect | None) -> dict[str, int]:
+    schema = tool.offer(dialect).definition.input_schema
+    return derived(compiled(schema), _measured) if dialect and rules_of(dialect).budgets else {}
+
+
+def _measured(schema: CompiledSchema) -> dict[str, int]:
+    sizes = measure(schema.schema)
+    return {name: sizes[name] for name in MEASURES}
 
 
 def _output(request: Request[T]) -> Output[T] | None:
     output = request.output
     return output if output is None or isinstance(output, Output) else Output(output)
-
-
-def _all_false(tools: list[AnyTool]) -> list[AnyTool]:
-    return [_with_strict(tool, False) for tool in tools]
-
-
-def _filled(tools: list[AnyTool], value: bool) -> list[AnyTool]:
-    return [_with_strict(tool, value) if _is_unset(tool) else tool for tool in tools]
 
 
 def _is_unset(tool: AnyTool) -> bool:
@@ -177,18 +161,24 @@ def _with_strict(tool: AnyTool, strict: bool) -> AnyTool:
     function = function_tool(tool)
     if function is None or function.strict is strict:
         return tool
-    return evolve(function, strict=strict)
+    return derived(function, _flagged, strict)
+
+
+def _flagged(tool: Tool | ToolDefinition, strict: bool) -> Tool | ToolDefinition:
+    return evolve(tool, strict=strict)
 
 
 def _as_tool(tool: Tool | ToolDefinition) -> Tool:
     if isinstance(tool, Tool):
         return tool
-    wrapped = _wrapped(tool.name, tool.description, jsonio.dumps(tool.input_schema), tool.strict)
-    if tool.defer or tool.namespace or tool.options:
-        return evolve(wrapped, defer=tool.defer, namespace=tool.namespace, options=tool.options)
-    return wrapped
-
-
-@lru_cache(maxsize=CACHE_SIZE)
-def _wrapped(name: str, description: str | None, schema: bytes, strict: bool | None) -> Tool:
-    return Tool.from_schema(name, jsonio.loads(schema), description=description, strict=strict)
+    shared = compiled(tool.input_schema)
+    return Tool(
+        tool.name,
+        tool.description,
+        shared.schema,
+        cache=shared,
+        strict=tool.strict,
+        defer=tool.defer,
+        namespace=tool.namespace,
+        options=tool.options,
+    )

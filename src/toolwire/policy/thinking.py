@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from attrs import evolve
 
+from toolwire.core.derived import derived
 from toolwire.core.request import Request
 from toolwire.prepare.plan import merge, overrides
 from toolwire.protocols.encoding.adapting import without_reasoning
@@ -51,7 +52,7 @@ def drop_stale_thinking(request: Request[T], model: Model) -> Request[T]:
 
 
 def _without_thinking(request: Request[T]) -> Request[T]:
-    messages = tuple(map(without_reasoning, request.messages))
+    messages = tuple([derived(message, without_reasoning) for message in request.messages])
     if messages == request.messages:
         return request
     warning = "drop_stale_thinking left out all thinking, as it cannot ask for drop_block here."

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from toolwire.core import reuse
 from toolwire.core.checks import to_functions
 from toolwire.core.definitions import ToolSearch
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
-from toolwire.prepare.watching import watch_messages
 from toolwire.protocols.toolsets.native import SEARCH_TOOLS
 from toolwire.providers.base import Model
-from toolwire.tools.search import Search, search_among
+from toolwire.tools.names import search_among
 
 
 def check_model(model: object) -> None:
@@ -22,11 +20,29 @@ def check_model(model: object) -> None:
         raise RequestError('model must be a Model, such as providers.model("openai:gpt-5.5").')
 
 
+@frozen
+class Composed:
+    """What `compose` returns. A client takes it apart, so that it acts exactly as a list does."""
+
+    policies: tuple[Callable[..., Request[Any]], ...]
+
+    def __call__(self, request: Request[Any], model: Model) -> Request[Any]:
+        for policy in self.policies:
+            request = _apply(policy, request, model)
+        return request
+
+
+def compose(*policies: Callable[..., Request[Any]]) -> Callable[..., Request[Any]]:
+    """One policy that applies these from left to right. It is the same as a list of them."""
+    return Composed(to_policies(policies))
+
+
 def to_policies(given: object) -> tuple[Callable[..., Request[Any]], ...]:
-    """A `policy=` argument, as a tuple of functions."""
+    """A `policy=` argument, as a flat tuple of functions."""
     if not all(map(callable, policies := to_functions(given))):
         raise RequestError("policy takes a function, or a sequence of functions.")
-    return policies
+    groups = [each.policies if isinstance(each, Composed) else (each,) for each in policies]
+    return tuple(policy for group in groups for policy in group)
 
 
 def searches_natively(model: Model, search: ToolSearch) -> bool:
@@ -52,22 +68,22 @@ def apply_policies(
     check_model(model)
     request, search = _with_search_tool(model, request)
     for policy in policies:
-        request = policy(request, model)
-        if not isinstance(request, Request):
-            raise RequestError(f"The policy {policy!r} did not return a Request.")
-        request, added = _with_search_tool(model, request)
+        request, added = _with_search_tool(model, _apply(policy, request, model))
         search = added or search
-    if search:
-        search.look_in(request.tools)
-    watch_messages(apply_policies, request.messages)
-    return Rewritten(request, search.settings if search else None)
+    return Rewritten(request, search)
 
 
-def _with_search_tool(model: Model, request: Request[Any]) -> tuple[Request[Any], Search | None]:
-    if not (settings := search_among(request.tools)):
-        return request, None
-    # The same search for every step, so that the tools stay equal.
-    search = reuse.once(Search, lambda: Search(settings, request.tools), settings)
+def _apply(policy: Callable[..., object], request: Request[Any], model: Model) -> Request[Any]:
+    if not isinstance(rewritten := policy(request, model), Request):
+        raise RequestError(f"The policy {policy!r} did not return a Request.")
+    return rewritten
+
+
+def _with_search_tool(model: Model, request: Request[Any]) -> Rewritten:
+    if not (search := search_among(request.tools)):
+        return Rewritten(request, None)
+    from toolwire.tools.search import with_search_tool
+
     # A tool that will not be sent must not use up the budget for strict tools.
-    strict = False if searches_natively(model, settings) else None
-    return evolve(request, tools=search.among(request.tools, strict=strict)), search
+    strict = False if searches_natively(model, search) else None
+    return Rewritten(evolve(request, tools=with_search_tool(request.tools, strict=strict)), search)

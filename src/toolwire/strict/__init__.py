@@ -3,8 +3,9 @@
 Each name is imported when it is first used, since many programs never convert a schema.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from toolwire.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from toolwire.strict.checks import Violation, check, check_tools
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from toolwire.strict.refusals import explain_refusal
     from toolwire.strict.repairs import repair
     from toolwire.strict.rules import DIALECTS, Dialect
-    from toolwire.strict.validate import validator
+    from toolwire.strict.validation import validator
 
 __all__ = [
     "DIALECTS",
@@ -30,22 +31,20 @@ __all__ = [
 ]
 
 _MODULES = {
-    "checks": ("Violation", "check", "check_tools"),
-    "conversion": ("Conversion", "convert"),
-    "conversion.source": ("Change",),
-    "refusals": ("explain_refusal",),
-    "repairs": ("repair",),
-    "rules": ("DIALECTS", "Dialect"),
-    "validate": ("validator",),
+    "DIALECTS": "rules",
+    "Change": "conversion.source",
+    "Conversion": "conversion",
+    "Dialect": "rules",
+    "Violation": "checks",
+    "check": "checks",
+    "check_tools": "checks",
+    "convert": "conversion",
+    "explain_refusal": "refusals",
+    "repair": "repairs",
+    "validator": "validation",
 }
 
 if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
-
-    def __getattr__(name: str) -> object:
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(f"{__name__}.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return __all__
+    __getattr__, __dir__ = lazy_exports(
+        globals(), {name: f"{__name__}.{module}" for name, module in _MODULES.items()}
+    )

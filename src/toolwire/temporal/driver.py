@@ -30,8 +30,8 @@ from toolwire.temporal.log import Notes, Writer
 from toolwire.temporal.outputs import plain_output
 from toolwire.temporal.steps import DurableStepper, DurableToolRunner, RetryLater
 from toolwire.temporal.store import TemporaryError
+from toolwire.tools.handlers import Slots
 from toolwire.tools.running import tool_for
-from toolwire.tools.slots import Slots
 
 # How long an event waits to be stored with the next record, before it is sent in a batch.
 _BATCH_SECONDS = 0.1

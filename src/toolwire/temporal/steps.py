@@ -21,7 +21,7 @@ from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import NextStep
 from toolwire.providers.base import Model
 from toolwire.runtime.transport.retry import retry_delay
-from toolwire.tools.slots import Slots
+from toolwire.tools.handlers import Slots
 
 if TYPE_CHECKING:
     from toolwire.temporal.driver import Driver

@@ -1,9 +1,11 @@
-"""Tool names that providers accept."""
+"""Rules for a set of tools: names that providers accept, no duplicates, and one search."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 
+from toolwire.core import checks
+from toolwire.core.definitions import AnyTool, ToolSearch
 from toolwire.errors import ToolDefinitionError
 
 MAX_LENGTH = 128
@@ -29,13 +31,21 @@ def check_names(names: Iterable[str], max_length: int = MAX_LENGTH) -> None:
         seen.add(name)
 
 
+def search_among(tools: Iterable[AnyTool]) -> ToolSearch | None:
+    """The one `ToolSearch` among these tools, if there is one."""
+    found = [tool for tool in tools if type(tool) is ToolSearch]
+    if len(found) > 1:
+        raise ToolDefinitionError("The tools have more than one ToolSearch. One finds them all.")
+    return found[0] if found else None
+
+
 def legal_names(names: Iterable[str]) -> list[str]:
     """For each name, a distinct one that every provider accepts.
 
     A name that is legal already is kept. Others have `_` for each illegal character, and a hash
     of the original if they are too long or would collide. The order of `names` has no effect.
     """
-    originals = list(names)
+    originals = checks.sequence("legal_names", "names", names, str, "a sequence of strings")
     cleaned = {name: _clean(name) for name in originals}
     wanted = Counter(cleaned.values())
     taken = {name for name, clean in cleaned.items() if name == clean} | {

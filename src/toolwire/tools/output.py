@@ -21,7 +21,7 @@ from toolwire.runtime.digits import Digits
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive.typed_schema import Mismatch
 from toolwire.tools.names import legal_names
-from toolwire.tools.schemas import SchemaCache
+from toolwire.tools.schemas import CompiledSchema, compiled
 
 if TYPE_CHECKING:
     from toolwire.strict import Dialect
@@ -69,7 +69,7 @@ class OutputOffer:
 
 class _Format(NamedTuple):
     name: str
-    cache: SchemaCache
+    compiled: CompiledSchema
     load: Callable[[Any], Any]
     wrapped: bool = False
 
@@ -88,9 +88,9 @@ def offer_output(
     asked = output if isinstance(output, Output) else Output(output)
     raw = isinstance(asked.shape, Mapping)
     form = _format(asked.shape)
-    name, schema, restore = asked.name or form.name, form.cache.schema, None
+    name, schema, restore = asked.name or form.name, form.compiled.schema, None
     if dialect and (asked.strict or always_strict) and (asked.convert or not raw):
-        conversion = form.cache.conversion(dialect, f"Output {name!r}", typed=not raw)
+        conversion = form.compiled.conversion(dialect, f"Output {name!r}", typed=not raw)
         schema, restore = conversion.schema, conversion.restore
     return OutputOffer(
         name=name,
@@ -105,19 +105,14 @@ def offer_output(
 
 
 def _format(source: Any) -> _Format:
-    if isinstance(source, Mapping):  # Cached by content, since the caller may change their dict.
-        return _raw(jsonio.dumps(dict(source)))
+    if isinstance(source, Mapping):
+        raw = compiled(source)
+        return _Format("output", raw, raw.validate)
     try:
         hash(source)
     except TypeError:
         return _derive.__wrapped__(source)
     return _derive(source)
-
-
-@lru_cache(maxsize=256)
-def _raw(schema: bytes) -> _Format:
-    cache = SchemaCache(jsonio.loads(schema))
-    return _Format("output", cache, cache.validate)
 
 
 @lru_cache(maxsize=256)
@@ -133,11 +128,11 @@ def _derive(annotation: Any) -> _Format:
         raise RequestError(f"This type cannot be the output: {error}.") from None
     if "properties" in (schema := deriver.document(typed)):
         [name] = legal_names([getattr(annotation, "__name__", "output")])
-        return _Format(name, SchemaCache(schema), typed.load)
+        return _Format(name, CompiledSchema(schema), typed.load)
     # Providers take only an object with properties as the root.
     outer = composites.record([composites.Property(_WRAPPER, typed, required=True)])
-    cache = SchemaCache(deriver.document(outer))
-    return _Format("output", cache, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
+    wrapper = CompiledSchema(deriver.document(outer))
+    return _Format("output", wrapper, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
 
 
 def _read(response: Response[Any]) -> tuple[Any, str]:

@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
+from toolwire.core import checks
 from toolwire.core.definitions import AnyTool, FreeformTool, HostedTool, full_name
 from toolwire.core.parts import ToolCall, ToolResult
-from toolwire.errors import DecodeError, RequestError, ToolDefinitionError, ToolError
+from toolwire.core.request import Request
+from toolwire.errors import DecodeError, ToolDefinitionError, ToolError
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.tools.context import ToolContext
+from toolwire.runtime.limits import check_amount
+from toolwire.tools.context import ToolContext, offered_tools
 from toolwire.tools.derive.typed_schema import Mismatch, show
-from toolwire.tools.handlers import is_async, run_handler
-from toolwire.tools.names import MAX_LENGTH
-from toolwire.tools.search import Search, search_among
-from toolwire.tools.slots import Slot
+from toolwire.tools.handlers import Slot, is_async, run_handler
+from toolwire.tools.names import MAX_LENGTH, search_among
 from toolwire.tools.tool import Tool
 
 _MAX_SUGGESTIONS = 5
@@ -49,11 +50,14 @@ async def dispatch(
     Raises:
         ToolDefinitionError: The tool has no handler.
     """
-    if not isinstance(call, ToolCall):
-        raise RequestError(f"dispatch takes a ToolCall, not {type(call).__name__}.")
-    tools = list(tools)
-    if search := search_among(tools):
-        tools = Search(search, tools).among(tools)
+    tools = Request((), tools=tools).tools  # A request checks their types.
+    checks.argument("dispatch", "call", call, ToolCall, "a ToolCall")
+    if timeout is not None:
+        check_amount("timeout", timeout, "seconds")
+    if search_among(tools):
+        from toolwire.tools.search import with_search_tool
+
+        tools = with_search_tool(tools)
     return await run_call(tools, call, context, timeout)
 
 
@@ -67,12 +71,15 @@ async def run_call(
     slot: Slot | None = None,
 ) -> ToolResult:
     """`dispatch`, with a place for progress to go, and a slot that a thread keeps until it ends."""
+    token = offered_tools.set(tools)
     try:
         with _exit_as_error(call):
             bound = _bind(_find(tools, call), ToolContext(call, context, report))
             return await run_handler(bound, call, timeout_of(tools, call, timeout), slot)
     except ToolError as error:
         return _error_result(call, error)
+    finally:
+        offered_tools.reset(token)
 
 
 class Resolved(NamedTuple):

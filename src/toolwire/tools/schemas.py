@@ -1,10 +1,15 @@
-"""Caches a schema's validator and strict conversions."""
+"""A schema with its validator and its strict conversions."""
 
-import copy
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from attrs import evolve
+
+from toolwire.core.derived import Derivable
+from toolwire.core.readonly import read_only
 from toolwire.errors import SchemaError
+from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.derive.typed_schema import Mismatch
 
@@ -12,11 +17,11 @@ if TYPE_CHECKING:
     from toolwire.strict import Conversion, Dialect
 
 
-class SchemaCache:
-    """A copy of a schema, with its validator and its conversions, each made at first use."""
+class CompiledSchema(Derivable):
+    """A read-only schema. Its validator and conversions are each made at first use."""
 
     def __init__(self, schema: JsonObject) -> None:
-        self.schema = snapshot(schema)
+        self.schema: JsonObject = read_only(schema)
         self._conversions: dict[tuple[Dialect, bool], Conversion | SchemaError] = {}
         self._validator: Callable[[Any], list[str]] | None = None
 
@@ -30,6 +35,7 @@ class SchemaCache:
 
             try:
                 outcome = convert(self.schema, dialect, defaults_apply=typed)
+                outcome = evolve(outcome, schema=read_only(outcome.schema))
             except SchemaError as error:
                 outcome = error.with_traceback(None)
             self._conversions[dialect, typed] = outcome
@@ -53,6 +59,11 @@ class SchemaCache:
         return self._validator(value)
 
 
-def snapshot(schema: Mapping[str, Any]) -> JsonObject:
-    """A deep copy, unaffected by later changes to the original."""
-    return copy.deepcopy(dict(schema))
+def compiled(schema: Mapping[str, Any]) -> CompiledSchema:
+    """One `CompiledSchema` for all equal schemas, since some are built anew for each request."""
+    return _from_json(jsonio.dumps(dict(schema)))
+
+
+@lru_cache(maxsize=1024)
+def _from_json(schema: bytes) -> CompiledSchema:
+    return CompiledSchema(jsonio.loads(schema))

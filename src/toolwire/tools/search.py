@@ -1,15 +1,16 @@
-"""The local tool search: an ordinary tool, whose result names the deferred tools that it found.
+"""The local tool search: an ordinary tool that ranks deferred tools with BM25, and names the best.
 
 The result is the only record of a search, so `names_in` must go on reading stored conversations.
 """
 
 import re
-import weakref
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
-from typing import TypeAlias
-
-from attrs import evolve
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from heapq import nsmallest
+from math import log
+from typing import NamedTuple
 
 from toolwire.core.definitions import (
     AnyTool,
@@ -19,53 +20,30 @@ from toolwire.core.definitions import (
     is_deferred,
     plain_tool,
 )
+from toolwire.core.derived import Derivable, derived
 from toolwire.core.parts import ToolResult
-from toolwire.errors import ToolDefinitionError
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.tools.ranking import Entry, Index
+from toolwire.tools.context import offered_tools
 from toolwire.tools.tool import Tool
 
 _FOUND = "You can now call these tools:"
 _NOTHING = "No tool matches. Try other words."
 _LISTED = re.compile(r"^- (\S+)$", re.MULTILINE)
+_INDEXES_PER_SET = 4  # Policies may give different users different parts of one tool set.
 
-_Indexes: TypeAlias = Callable[[tuple[Entry, ...]], Index]
-# A tool set has no object of its own, and policies copy tools on every request. So the indexes are
-# kept under the `id()` of one of the application's own tools, until that is garbage collected.
-_indexes: dict[int, _Indexes] = {}
-_INDEXES_PER_TOOL = 4  # Policies may give different users different parts of one set.
-
-
-class Search:
-    """The handler of a search among `tools`."""
-
-    def __init__(self, settings: ToolSearch, tools: Sequence[AnyTool]) -> None:
-        self.settings = settings
-        self._owner = next(filter(is_deferred, tools), settings)
-        self.look_in(tools)
-
-    def look_in(self, tools: Sequence[AnyTool]) -> None:
-        """Search these tools from now on."""
-        self._deferred = [*filter(is_deferred, tools)]
-
-    def __call__(self, arguments: JsonObject) -> str:
-        own_name, limit = self.settings.name, self.settings.limit
-        entries = [entry for entry in map(_entry, self._deferred) if entry.full_name != own_name]
-        names = _indexes_of(self._owner)(tuple(entries)).best(arguments["query"], limit)
-        return "\n- ".join([_FOUND, *names]) if names else _NOTHING
-
-    def among(self, tools: Sequence[AnyTool], *, strict: bool | None = None) -> list[AnyTool]:
-        """`tools`, with a tool that runs this search in place of the `ToolSearch`."""
-        own = evolve(_template(), name=self.settings.name, strict=strict, function=self)
-        return [own if type(tool) is ToolSearch else tool for tool in tools]
+# BM25's usual constants: how soon a repeated word stops counting, and how much length matters.
+_K1, _B = 1.2, 0.75
+_NAME_WEIGHT = 2
+_CAMEL_CASE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# Thai, Japanese and Chinese have no spaces between words, so each character counts as one.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"  # Slow to compile, so `re` does that at first use.
+_ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|e|y|(?<!s)s)$")
 
 
-def search_among(tools: Iterable[AnyTool]) -> ToolSearch | None:
-    """The one `ToolSearch` among these tools, if there is one."""
-    found = [tool for tool in tools if type(tool) is ToolSearch]
-    if len(found) > 1:
-        raise ToolDefinitionError("The tools have more than one ToolSearch. One finds them all.")
-    return found[0] if found else None
+def with_search_tool(tools: Sequence[AnyTool], *, strict: bool | None = None) -> list[AnyTool]:
+    """`tools`, with a tool that runs the search in place of the `ToolSearch`."""
+    return [_search_tool(tool, strict) if type(tool) is ToolSearch else tool for tool in tools]
 
 
 def names_in(result: ToolResult) -> list[str]:
@@ -73,24 +51,90 @@ def names_in(result: ToolResult) -> list[str]:
     return _LISTED.findall(result.text)
 
 
-@cache
-def _template() -> Tool:
-    """Its copies share one validator and one strict conversion."""
-    about = ToolSearch().definition
+@lru_cache(maxsize=64)
+def _search_tool(settings: ToolSearch, strict: bool | None) -> Tool:
+    def search(arguments: JsonObject) -> str:
+        tools = [t for t in offered_tools.get() if is_deferred(t) and full_name(t) != settings.name]
+        names = _index(tools).best(arguments["query"], settings.limit) if tools else []
+        return "\n- ".join([_FOUND, *names]) if names else _NOTHING
+
+    about = settings.definition
     return Tool.from_schema(
-        about.name, about.input_schema, description=about.description, idempotent=True
+        about.name,
+        about.input_schema,
+        description=about.description,
+        execute=search,
+        strict=strict,
+        idempotent=True,
     )
 
 
-def _entry(tool: AnyTool) -> Entry:
+def _index(tools: Sequence[AnyTool]) -> "Index":
+    """A tool set has no object of its own, so its first tool holds the index, and frees it."""
+    # Copies of a `Tool`, which a policy may make for each request, share its compiled schema.
+    owner = tools[0]._compiled if isinstance(tools[0], Tool) else tools[0]
+    build = derived(owner, _index_cache) if isinstance(owner, Derivable) else Index
+    return build(tuple(map(_entry, tools)))
+
+
+def _index_cache(_: Derivable) -> "Callable[[tuple[Entry, ...]], Index]":
+    return lru_cache(_INDEXES_PER_SET)(Index)
+
+
+def _entry(tool: AnyTool) -> "Entry":
     assert not isinstance(tool, HostedTool)
     about = tool if isinstance(tool, Tool) else plain_tool(tool)
     texts = (about.description, getattr(about.namespace, "description", None))
     return Entry(full_name(about), about.name, " ".join(filter(None, texts)))
 
 
-def _indexes_of(owner: AnyTool) -> _Indexes:
-    if (key := id(owner)) not in _indexes:
-        weakref.finalize(owner, _indexes.pop, key, None)
-        _indexes[key] = lru_cache(_INDEXES_PER_TOOL)(Index)
-    return _indexes[key]
+class Entry(NamedTuple):
+    """What is searched of one tool. `full_name` includes its namespace."""
+
+    full_name: str
+    name: str
+    description: str
+
+
+class Index:
+    """For each word, the tools that have it and its score in each."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+        self._scores: dict[str, dict[int, float]] = defaultdict(dict)
+        texts = [_words(e.full_name) * _NAME_WEIGHT + _words(e.description) for e in entries]
+        total_length = sum(map(len, texts)) or 1
+        for place, words in enumerate(texts):
+            damping = _K1 * (1 - _B + _B * len(words) * len(texts) / total_length)
+            for word, count in Counter(words).items():
+                self._scores[word][place] = count / (count + damping)
+
+    def best(self, query: str, limit: int) -> list[str]:
+        """The full names of the best matches. Tools that the query names come first."""
+        totals: dict[int, float] = defaultdict(float)
+        for word in dict.fromkeys(_words(query)):
+            scores = self._scores.get(word, {})
+            rarity = log(1 + (len(self._entries) - len(scores) + 0.5) / (len(scores) + 0.5))
+            for place, score in scores.items():
+                totals[place] += rarity * score
+        asked = "_".join(query.replace(".", " ").lower().split())
+
+        def rank(place: int) -> tuple[bool, bool, float, int]:
+            entry = self._entries[place]
+            return (
+                asked != entry.full_name.lower(),
+                asked != entry.name.lower(),
+                -totals[place],
+                place,
+            )
+
+        return [self._entries[place].full_name for place in nsmallest(limit, totals, rank)]
+
+
+def _words(text: str) -> list[str]:
+    """The words in lower case, without common English endings. "GitHub" is also "git" and "hub"."""
+    words = []
+    for word in re.findall(_WORD, unicodedata.normalize("NFKC", text)):
+        pieces = _CAMEL_CASE.split(word)
+        words += [word, *pieces] if len(pieces) > 1 else pieces
+    return [_ENDING.sub("", word.casefold()) for word in words]

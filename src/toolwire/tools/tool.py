@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from types import MethodType
 from typing import (
     TYPE_CHECKING,
@@ -30,14 +30,18 @@ from toolwire.core.definitions import (
     check_namespace,
     check_options,
     full_name,
+    to_read_only_json,
 )
-from toolwire.errors import SchemaError, ToolDefinitionError
+from toolwire.core.derived import Derivable
+from toolwire.core.readonly import editable, read_only
+from toolwire.errors import RequestError, SchemaError, ToolDefinitionError
 from toolwire.runtime.digits import Digits
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools.context import ToolContext, context_parameters
+from toolwire.tools.derive.annotations import source_of
 from toolwire.tools.derive.typed_schema import Mismatch
 from toolwire.tools.names import check_names
-from toolwire.tools.schemas import SchemaCache, snapshot
+from toolwire.tools.schemas import CompiledSchema
 
 if TYPE_CHECKING:
     from toolwire.strict import Dialect
@@ -57,6 +61,13 @@ class Offer(NamedTuple):
     restore: Callable[[JsonObject], JsonObject] | None = None
 
 
+class _Contexts(NamedTuple):
+    """The parameters of a raw schema's handler that take a `ToolContext`."""
+
+    function: object
+    names: tuple[str, ...]
+
+
 class _Options(TypedDict, total=False):
     name: str | None
     description: str | None
@@ -71,7 +82,7 @@ class _Options(TypedDict, total=False):
 
 
 @frozen
-class Tool(Generic[P, R]):
+class Tool(Derivable, Generic[P, R]):
     """A function that a model can call. Make one with `Tool.make` or `Tool.from_schema`.
 
     Change a setting with `attrs.evolve(tool, strict=False)`.
@@ -90,62 +101,58 @@ class Tool(Generic[P, R]):
         function: The handler, if there is one.
     """
 
-    name: str
-    description: str | None
-    schema: JsonObject = field(hash=False, repr=False)
-    strict: bool | None = field(default=None, kw_only=True)
-    convert: bool = field(
-        default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag
+    name: str = field(validator=checks.string)
+    description: str | None = field(validator=checks.optional_string)
+    schema: JsonObject = field(
+        hash=False, repr=False, converter=read_only, validator=checks.takes(dict, "a dict")
     )
-    timeout: float | None = field(default=None, kw_only=True)
-    manual: bool = field(
-        default=False, kw_only=True, converter=checks.to_flag, validator=checks.flag
+    strict: bool | None = field(default=None, kw_only=True, validator=checks.optional_flag)
+    convert: bool = field(default=False, kw_only=True, validator=checks.flag)
+    timeout: float | None = field(
+        default=None, kw_only=True, converter=checks.to_number, validator=checks.optional_number
     )
+    manual: bool = field(default=False, kw_only=True, validator=checks.flag)
     idempotent: bool = field(default=False, kw_only=True, validator=checks.flag)
     annotations: Mapping[str, Any] = field(
         factory=dict,
         kw_only=True,
         hash=False,
         repr=False,
+        converter=read_only,
         validator=checks.takes(Mapping, "a dict"),
     )
     defer: bool = field(default=False, kw_only=True, validator=checks.flag)
     namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
     options: ToolOptions | None = field(
-        default=None, kw_only=True, hash=False, repr=False, validator=check_options
+        default=None,
+        kw_only=True,
+        hash=False,
+        repr=False,
+        converter=to_read_only_json,
+        validator=check_options,
     )
-    function: Callable[P, R] | None = field(default=None, kw_only=True, repr=False)
+    function: Callable[P, R] | None = field(
+        default=None, kw_only=True, repr=False, validator=checks.optional_function
+    )
+    # These three are init fields, so that a copy made by `evolve` shares them.
     _signature: Signature | None = field(default=None, kw_only=True, repr=False, eq=False)
-    # An init field, so that copies made by `evolve` share the cache.
-    _cache: SchemaCache = field(default=None, kw_only=True, repr=False, eq=False)
+    _compiled: CompiledSchema = field(
+        default=None, alias="cache", kw_only=True, repr=False, eq=False
+    )
+    _contexts: _Contexts = field(default=_Contexts(None, ()), kw_only=True, repr=False, eq=False)
     _offers: dict[Dialect | None, Offer] = field(factory=dict, init=False, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         check_names([self.name])
         if self.namespace is not None:
             check_names([str(self.namespace)])
-        if not isinstance(self.strict, bool | None):
-            raise self._definition_error(f"strict must be True, False or None, not {self.strict!r}")
-        if not isinstance(self.description, str | None):
-            raise self._definition_error("description must be a string or None")
-        if self.timeout is not None and not (
-            isinstance(self.timeout, int | float) and self.timeout > 0
-        ):
-            raise self._definition_error(
-                f"timeout must be a positive number or None, not {self.timeout!r}"
-            )
-        if self.function is not None and not callable(self.function):
-            raise self._definition_error("its handler must be callable")
-        if not isinstance(self.schema, dict):
-            raise self._definition_error(f"schema must be a dict, not {type(self.schema).__name__}")
-        self._current()
-
-    def _current(self) -> SchemaCache:
-        """The validator and conversions of `schema`, dropped if it has been edited."""
-        if self._cache is None or self._cache.schema != self.schema:
-            object.__setattr__(self, "_cache", SchemaCache(self.schema))
-            self._offers.clear()
-        return self._cache
+        if self.timeout is not None and not self.timeout > 0:
+            raise RequestError(f"Tool's timeout must be a positive number, not {self.timeout}.")
+        if self._compiled is None or self._compiled.schema is not self.schema:
+            object.__setattr__(self, "_compiled", CompiledSchema(self.schema))
+        if self.function and not self._signature and self._contexts.function is not self.function:
+            contexts = _Contexts(self.function, context_parameters(self.function))
+            object.__setattr__(self, "_contexts", contexts)
 
     def _definition_error(self, reason: str) -> ToolDefinitionError:
         return ToolDefinitionError(f"Tool {self.name!r}: {reason}.")
@@ -178,28 +185,26 @@ class Tool(Generic[P, R]):
         Raises:
             ToolDefinitionError: The name is illegal, or a parameter's type is not supported.
         """
-        from toolwire.tools.derive.signature import read_signature, source_of
+        from toolwire.tools.derive.signature import read_signature
 
         def decorate(function: Callable[..., Any]) -> Tool:
             if isinstance(function, Tool) and function.function:
                 function = function.function
             if not callable(function):
-                raise ToolDefinitionError(
-                    f"Tool.make takes a function, not a {type(function).__name__}. "
-                    "Pass a name as name=, and a JSON Schema to Tool.from_schema."
-                )
+                error = checks.wrong_type("Tool.make", "fn", "a function", function)
+                raise RequestError(f"{error} Pass a name as name=, and a schema to from_schema.")
             label = source_of(function).__name__ if name is None else name
             signature = read_signature(function, label)
             tool = Tool(
                 label,
                 signature.description if description is None else description,
-                snapshot(signature.schema),
+                signature.schema,
                 strict=strict,
                 convert=True,
                 timeout=timeout,
                 manual=manual,
                 idempotent=idempotent,
-                annotations=annotations or {},
+                annotations={} if annotations is None else annotations,
                 defer=defer,
                 namespace=namespace,
                 options=options,
@@ -236,16 +241,17 @@ class Tool(Generic[P, R]):
         `execute`, sync or async, takes the validated arguments as one dict. It may have a further
         parameter annotated with `ToolContext`.
         """
+        checks.argument("Tool.from_schema", "execute", execute, Callable | None, "a function")
         return Tool(
             name,
             description,
-            snapshot(schema) if isinstance(schema, Mapping) else schema,
+            schema,
             strict=strict,
             convert=convert,
             timeout=timeout,
             manual=manual,
             idempotent=idempotent,
-            annotations=annotations or {},
+            annotations={} if annotations is None else annotations,
             defer=defer,
             namespace=namespace,
             options=options,
@@ -268,7 +274,6 @@ class Tool(Generic[P, R]):
         Raises:
             SchemaError: The schema needs converting, and no strict schema keeps its meaning.
         """
-        self._current()
         if (offer := self._offers.get(dialect)) is None:
             offer = self._offers[dialect] = self._new_offer(dialect)
         return offer
@@ -277,7 +282,7 @@ class Tool(Generic[P, R]):
         schema, restore = self.schema, None
         if self.strict and self.convert and dialect:
             typed = self._signature is not None
-            conversion = self._cache.conversion(dialect, f"Tool {self.name!r}", typed=typed)
+            conversion = self._compiled.conversion(dialect, f"Tool {self.name!r}", typed=typed)
             schema, restore = conversion.schema, conversion.restore
         definition = ToolDefinition(
             self.name,
@@ -290,27 +295,22 @@ class Tool(Generic[P, R]):
         )
         return Offer(definition, restore)
 
-    @cached_property
-    def _context_parameters(self) -> list[str]:
-        return context_parameters(self.function or self.__call__)
-
     def _load(self, arguments: JsonObject, source: str) -> dict[str, Any]:
         """Validate arguments parsed from `source`, and convert them to the handler's types.
 
-        The result is a copy, so a handler's changes do not reach the history. Raises `Mismatch`.
+        The result is the handler's own editable copy. Raises `Mismatch`.
         """
-        cache = self._current()
+        arguments = editable(arguments)
         if self._signature is None:
-            return snapshot(cache.validate(arguments))
-        edited = cache.schema != self._signature.schema
-        if edited:
-            cache.validate(arguments)
+            return dict(self._compiled.validate(arguments))
+        if edited := self.schema is not self._signature.schema:
+            self._compiled.validate(arguments)
         if self._signature.unbound:
             raise self._definition_error("it is a method, so take it from an instance of its class")
         try:
             return dict(self._signature.typed.load(Digits(source).restore(arguments)))
         except Mismatch as mismatch:
-            if edited and SchemaCache(self._signature.schema).problems(arguments):
+            if edited and CompiledSchema(self._signature.schema).problems(arguments):
                 reason = f"its edited schema allows what its function cannot take ({mismatch})"
                 raise self._definition_error(reason) from None
             raise
@@ -319,7 +319,7 @@ class Tool(Generic[P, R]):
         """Bind the handler to what `_load` returned."""
         function: Callable[..., Any] = self.function or self.__call__
         if self._signature is None:
-            return partial(function, loaded, **dict.fromkeys(self._context_parameters, context))
+            return partial(function, loaded, **dict.fromkeys(self._contexts.names, context))
         return self._signature.bind(function, loaded, context)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -360,10 +360,11 @@ class Tool(Generic[P, R]):
 
 def to_definitions(tools: Iterable[HasDefinition | ToolDefinition]) -> list[ToolDefinition]:
     """Function tools as plain data. A duplicate or illegal name is a `ToolDefinitionError`."""
+    checks.argument("to_definitions", "tools", tools, Iterable, "a sequence of tools")
     definitions = []
     for tool in tools:
         if not isinstance(definition := getattr(tool, "definition", tool), ToolDefinition):
-            raise ToolDefinitionError(f"A {type(tool).__name__} is not a function tool.")
+            raise checks.wrong_type("to_definitions", "tools", "function tools", tool)
         definitions.append(definition)
     check_names(map(full_name, definitions))
     return definitions
@@ -391,4 +392,6 @@ def _unpickle(function: Any, typed: bool, settings: dict[str, Any]) -> Tool:
     found = resolve_name(function) if isinstance(function, str) else function
     function = found.function if isinstance(found, Tool) else found
     signature = read_signature(function, settings["name"]) if typed else None
+    if signature and signature.schema == settings["schema"]:
+        settings["schema"] = signature.schema
     return Tool(**settings, function=function, signature=signature)

@@ -12,7 +12,7 @@ from toolwire.errors import DecodeError
 from toolwire.strict.conversion.graph import Slot, StrictType
 from toolwire.strict.conversion.rivals import Rivals
 from toolwire.strict.schema.syntax import child, is_of_type, place
-from toolwire.strict.validate import validator
+from toolwire.strict.validation import validator
 
 # Trying each of this many options is quicker than indexing them.
 _MAX_UNINDEXED = 8

@@ -8,6 +8,7 @@ furthest into. Results are memoised, since branches that share a recursive child
 take exponential time.
 """
 
+import reprlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -17,9 +18,7 @@ from toolwire.strict.schema.patterns import matcher
 from toolwire.strict.schema.syntax import UNIONS, child
 from toolwire.strict.validation.branches import json_types
 from toolwire.strict.validation.checker import Checker
-from toolwire.strict.validation.messages import COMPLAINTS, MAX_MESSAGE, complaint, quote, shorten
 from toolwire.strict.validation.salvage import children
-from toolwire.strict.validation.values import sizes
 
 _UNEVALUATED = ("unevaluatedProperties", "unevaluatedItems")
 _MAX_PROBLEMS = 20
@@ -27,6 +26,34 @@ _MAX_PROBLEMS = 20
 _MAX_VISITS = 10_000
 # Each nested subschema takes a few Python frames, so a deeper one is explained from the top.
 _MAX_NESTING = 32
+_CONTAINERS = (dict, list, tuple)
+MAX_MESSAGE = 400
+_MAX_QUOTED = 80
+
+# Each keyword that looks at a value as a whole, and what to say after a value that fails it.
+COMPLAINTS = {
+    "enum": "is not one of {}",
+    "const": "is not the expected {}",
+    "type": "is not of type {}",
+    "minimum": "is less than the minimum of {}",
+    "maximum": "is greater than the maximum of {}",
+    "exclusiveMinimum": "is less than or equal to the minimum of {}",
+    "exclusiveMaximum": "is greater than or equal to the maximum of {}",
+    "multipleOf": "is not a multiple of {}",
+    "pattern": "does not match {}",
+    "minLength": "is too short: the minimum length is {}",
+    "maxLength": "is too long: the maximum length is {}",
+    "minItems": "is too short: the minimum number of items is {}",
+    "maxItems": "is too long: the maximum number of items is {}",
+    "minProperties": "has too few properties: the minimum is {}",
+    "maxProperties": "has too many properties: the maximum is {}",
+    "uniqueItems": "has non-unique elements",
+}
+
+# Unlike `repr`, this takes no longer for a huge value than for a small one.
+_brief = reprlib.Repr()
+_brief.maxlevel = 3
+_brief.maxstring = _brief.maxother = _MAX_QUOTED
 
 
 class Problem(NamedTuple):
@@ -222,3 +249,45 @@ def _matches(pattern: str, name: str) -> bool:
 def _declares(node: JsonObject, name: str) -> bool:
     patterns = node.get("patternProperties", ())
     return name in node.get("properties", ()) or any(_matches(p, name) for p in patterns)
+
+
+def complaint(keyword: str, expected: Any, value: Any) -> str:
+    """The message for a value that fails one of `COMPLAINTS`."""
+    listed = keyword == "type" and isinstance(expected, list)
+    wanted = " or ".join(map(repr, expected)) if listed else repr(expected)
+    return f"{quote(value)} {COMPLAINTS[keyword].format(wanted)}"
+
+
+def quote(value: Any) -> str:
+    """The start of a value, so that it does not crowd out the reason."""
+    return shorten(_brief.repr(value), _MAX_QUOTED)
+
+
+def shorten(text: str, length: int) -> str:
+    """`text`, cut to at most `length` characters."""
+    return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def levels(value: Any) -> Iterator[list[Any]]:
+    """The objects and arrays in `value`, one level of nesting at a time. It does not recurse."""
+    level = [value] if isinstance(value, _CONTAINERS) else []
+    while level:
+        yield level
+        level = [
+            item for outer in level for item in _contents(outer) if isinstance(item, _CONTAINERS)
+        ]
+
+
+def sizes(value: Any) -> dict[int, int]:
+    """How many values each object and array in `value` holds at any depth, by its `id`."""
+    found: dict[int, int] = {}
+    for level in reversed(list(levels(value))):
+        for outer in level:
+            found[id(outer)] = len(outer) + sum(
+                [found.get(id(item), 0) for item in _contents(outer)]
+            )
+    return found
+
+
+def _contents(container: Any) -> Iterable[Any]:
+    return container.values() if isinstance(container, dict) else container

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeVar, get_origin
 
@@ -35,6 +36,16 @@ def evaluate(annotation: object, owner: Any, *, lenient: bool = False) -> Any:
     names = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
     hints = _resolve_names(lambda found: get_type_hints(holder, names, found, True), owner, lenient)
     return hints["it"]
+
+
+def source_of(function: Callable[..., Any]) -> Any:
+    """The function or class that holds a callable's name, docstring and annotations."""
+    source = inspect.unwrap(function)
+    if isinstance(source, partial):
+        return source_of(source.func)
+    if inspect.isroutine(source) or isinstance(source, type):
+        return source
+    return type(source)
 
 
 def stands_for(annotation: object, cls: type) -> bool:

@@ -2,18 +2,18 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from inspect import Parameter
-from typing import Annotated, Any, get_args, get_origin
+from typing import Any
 
 from attrs import frozen
 
+from toolwire.core.readonly import read_only
 from toolwire.errors import ToolDefinitionError
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.tools.context import ToolContext
+from toolwire.tools.context import ToolContext, is_context
 from toolwire.tools.derive import composites
-from toolwire.tools.derive.annotations import Unsupported, evaluate, stands_for
+from toolwire.tools.derive.annotations import Unsupported, evaluate, source_of
 from toolwire.tools.derive.arguments import describe
 from toolwire.tools.derive.deriver import EMPTY, Deriver, Member
 from toolwire.tools.derive.docstrings import read_docs
@@ -88,21 +88,11 @@ def read_signature(function: Callable[..., Any], tool: str) -> Signature:
         typed = composites.record(properties)
     except Unsupported as error:
         raise ToolDefinitionError(f"Tool {tool!r}: {error}.") from None
-    schema = deriver.document(typed)
+    schema = read_only(deriver.document(typed))
     aliases = {each.keyword: each.name for each in properties if each.keyword}
     return Signature(
         docs.description, schema, typed, (*parameters,), frozenset(contexts), unbound, aliases
     )
-
-
-def source_of(function: Callable[..., Any]) -> Any:
-    """The function or class that holds a callable's name, docstring and annotations."""
-    source = inspect.unwrap(function)
-    if isinstance(source, partial):
-        return source_of(source.func)
-    if inspect.isroutine(source) or isinstance(source, type):
-        return source
-    return type(source)
 
 
 def _docstring(function: Callable[..., Any], source: Any) -> str | None:
@@ -124,24 +114,7 @@ def _member(parameter: Parameter, source: Any) -> Member | None:
     annotation, default = parameter.annotation, parameter.default
     if annotation is EMPTY:
         raise Unsupported("it has no type annotation. Add one; `Any` takes any JSON value")
-    try:
-        annotation = evaluate(annotation, source)
-    except Unsupported:
-        # A context never enters the schema, so its names may exist for type checkers only.
-        with suppress(Unsupported):
-            if _is_context(evaluate(annotation, source, lenient=True)):
-                return None
-        raise
-    if _is_context(annotation):
+    if is_context(annotation, source):
         return None
+    annotation = evaluate(annotation, source)
     return Member(parameter.name, annotation, default is EMPTY, default)
-
-
-def _is_context(annotation: Any) -> bool:
-    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
-    wraps = origin is Annotated or (len(arguments) == 2 and type(None) in arguments)
-    return (
-        origin is ToolContext
-        or stands_for(origin, ToolContext)
-        or (wraps and any(map(_is_context, arguments)))
-    )
