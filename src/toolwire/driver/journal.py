@@ -31,7 +31,7 @@ class Journal:
             try:
                 await self._write()
             except BaseException:
-                self.state = decide(self.state, index, True)  # It never began after all.
+                self.state = decide(self.state, index, True)  # The tool will not run.
                 raise
 
     async def _write(self) -> None:

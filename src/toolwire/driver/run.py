@@ -10,11 +10,11 @@ from toolwire.calls.tracing import Span
 from toolwire.core.definitions import OutputT
 from toolwire.core.request import Request
 from toolwire.core.response import RunResult
-from toolwire.driver.answers import answer_format, parse_answer, with_output
 from toolwire.driver.journal import Journal
+from toolwire.driver.model_calls import Stepper
+from toolwire.driver.output import answer_format, parse_answer, with_output
 from toolwire.driver.settings import LoopSettings
-from toolwire.driver.stepper import Stepper
-from toolwire.driver.tool_runner import ToolRunner
+from toolwire.driver.tool_calls import ToolRunner
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import AnswerCalls, CallModel, Finish, RunState, finish, next_action, resume
 from toolwire.prepare.policies import check_model
@@ -68,7 +68,6 @@ class Driver:
             raise RequestError("state takes a RunState. Read stored text with RunState.loads.")
         self.journal = Journal(state or RunState(request.messages), settings.checkpoint)
         self.stepper = Stepper(model, request, caller, self.journal, settings)
-        self._caller = caller
         self._settings = settings
         self._slots = Slots(settings.max_concurrent_tools)
         if state:
@@ -96,7 +95,6 @@ class Driver:
                 error.run = error.run or journal.state.progress  # A sub-agent's keeps its own.
                 raise
             finally:
-                self._caller.forget_work()
                 run_span.record(journal.state.progress)
 
     def _next_action(self) -> CallModel | AnswerCalls | Finish:

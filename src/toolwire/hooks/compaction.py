@@ -18,7 +18,7 @@ from toolwire.errors import (
 )
 from toolwire.hooks import history
 from toolwire.loop import NextStep
-from toolwire.loop.machine import without_conversation
+from toolwire.loop.conversation import without_conversation
 from toolwire.prepare.policies import searches_natively
 from toolwire.protocols.encoding.adapting import without_reasoning
 from toolwire.runtime.limits import check_amount, check_count

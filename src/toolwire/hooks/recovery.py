@@ -21,8 +21,8 @@ from toolwire.errors import (
     TransportError,
 )
 from toolwire.loop import NextStep
-from toolwire.loop.decisions import host_of
-from toolwire.loop.machine import conversation_id
+from toolwire.loop.conversation import conversation_id
+from toolwire.loop.steering import host_of
 from toolwire.prepare.policies import check_model
 from toolwire.providers.base import Model
 from toolwire.runtime.limits import check_amount

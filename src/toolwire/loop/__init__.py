@@ -5,24 +5,24 @@ one of the functions here, which returns the next state. `Client.run` and `toolw
 both such drivers.
 """
 
-from toolwire.loop.decisions import NextStep, decide, recovered
+from toolwire.loop.conversation import outgoing
 from toolwire.loop.machine import (
     Action,
     AnswerCalls,
     CallModel,
     Finish,
-    adopt,
+    decide,
     finish,
     next_action,
     next_request,
-    outgoing,
     record_reply,
     record_result,
     record_start,
+    recovered,
     resume,
 )
-from toolwire.loop.state import RunState
-from toolwire.loop.values import OpenCall
+from toolwire.loop.state import OpenCall, RunState
+from toolwire.loop.steering import NextStep, adopt
 from toolwire.signals import DEFER, STOP
 
 __all__ = [

@@ -3,8 +3,8 @@
 The goal is that a run can stop between any two transitions and go on elsewhere, with no side effect
 repeated. A step goes round this cycle:
 
-1. `CallModel`: `next_request` closes the last turn, hooks may change it (`adopt`), and
-   `record_reply` opens a new turn with the reply's tool calls.
+1. `CallModel`: `next_request` closes the last step, hooks may change it (`adopt`), and
+   `record_reply` adds the reply and opens its tool calls.
 2. `AnswerCalls`: each call is decided (`decide`), marked with `record_start` and saved *before* its
    tool runs, and then given its result (`record_result`).
 3. `Finish`, when the model has answered or nothing more can be done.
@@ -12,7 +12,7 @@ repeated. A step goes round this cycle:
 So a saved call that is "started" may have had its effect, and `resume` does not run it again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from attrs import evolve, frozen
@@ -21,14 +21,16 @@ from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, full_name
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, Step, StopReason
-from toolwire.loop.decisions import NextStep
+from toolwire.errors import RequestError
+from toolwire.loop.conversation import conversation_id
 from toolwire.loop.restraints import NOT_ALLOWED, refusals
-from toolwire.loop.state import RunState
-from toolwire.loop.values import OpenCall, StoredConversation
+from toolwire.loop.state import OpenCall, RunState, StoredConversation
 from toolwire.providers.base import Model
-from toolwire.runtime import UNSET, unstructure
+from toolwire.runtime import unstructure
+from toolwire.signals import DEFER
 from toolwire.tools.running import can_run, tool_for
 
+_DECLINED = "The user declined this call, so it was not run."
 _UNKNOWN_OUTCOME = (
     "This call was interrupted after it began, so its outcome is unknown. It was not run again. "
     "Check whether it took effect before you repeat it."
@@ -93,7 +95,7 @@ def resume(state: RunState, tools: Sequence[AnyTool]) -> RunState:
         elif open_call.status == "started":
             unknown = ToolResult(call.id, call.name, _UNKNOWN_OUTCOME, is_error=True)
             state = record_result(state, index, unknown)
-    return evolve(state, stop_reason="unfinished")
+    return state._with(stop_reason="unfinished")
 
 
 def is_idempotent(tools: Sequence[AnyTool], call: ToolCall) -> bool:
@@ -103,72 +105,22 @@ def is_idempotent(tools: Sequence[AnyTool], call: ToolCall) -> bool:
 
 def finish(state: RunState, reason: StopReason) -> RunState:
     """End the run."""
-    return state if state.stop_reason == reason else evolve(state, stop_reason=reason)
+    return state if state.stop_reason == reason else state._with(stop_reason=reason)
 
 
 # Model calls
 
 
 def next_request(state: RunState, request: Request[Any]) -> tuple[RunState, Request[Any]]:
-    """Close the last turn, and give `request` the whole conversation."""
+    """Move the last step's results into the history, and give `request` the whole conversation."""
     if state.calls or state.queued:
         history = (*state.messages, *state.queued)
-        state = evolve(state, history=history, steps=state._steps_so_far(), calls=(), queued=())
+        state = state._with(history=history, steps=state._steps_so_far(), calls=(), queued=())
     choice = request.tool_choice
     # A choice that stayed forced would never let the model answer.
     if (choice == "required" or isinstance(choice, ForcedTool)) and _obeyed(state.steps):
         choice = None
     return state, evolve(request, messages=state.history, tool_choice=choice)
-
-
-def adopt(state: RunState, step: NextStep) -> RunState:
-    """Take over the messages and usage of a step that a hook returned."""
-    messages, conversation = step.request.messages, state.conversation
-    made = tuple(step.progress.hook_responses)
-    if step.max_calls is not None and (state.max_calls is None or step.max_calls < state.max_calls):
-        state = evolve(state, max_calls=step.max_calls)
-    if messages == state.history and len(made) == len(state.hook_responses):
-        return state
-    if conversation and conversation.length is not None:
-        # The provider also has a reply that was rejected, which the history lacks.
-        held = (*state.history, state.steps[-1].response.message)[: conversation.length]
-        if messages[: len(held)] != held:
-            conversation = evolve(conversation, length=None)
-    return evolve(state, history=messages, hook_responses=made, conversation=conversation)
-
-
-def outgoing(state: RunState, model: Model, request: Request[Any]) -> Request[Any]:
-    """`request` as it is sent: without the messages that the provider's conversation has.
-
-    If the history has departed from that conversation, all of it is sent, outside the conversation.
-    """
-    stored, asked = state.conversation, conversation_id(request)
-    if stored is None or asked not in (None, stored.id):
-        return request
-    same_host = model.provider.name == stored.provider and model.protocol.stateful
-    if same_host and stored.length is not None and stored.length <= len(request.messages):
-        return evolve(request, messages=request.messages[stored.length :])
-    return without_conversation(request)
-
-
-def without_conversation(request: Request[Any]) -> Request[Any]:
-    """`request`, no longer naming a conversation that the provider keeps."""
-    if conversation_id(request) is None:
-        return request
-    options: Any = request.options
-    if getattr(options, "conversation", None):
-        options = evolve(options, conversation=UNSET)
-    extra = {k: value for k, value in (request.extra_body or {}).items() if k != "conversation"}
-    warning = "The run left its stored conversation, and sent its own history in full."
-    return evolve(request, options=options, extra_body=extra, warnings=(*request.warnings, warning))
-
-
-def conversation_id(request: Request[Any]) -> str | None:
-    """The id of the provider's conversation that `request` continues."""
-    given = (request.extra_body or {}).get("conversation")
-    named = unstructure(given or getattr(request.options, "conversation", None) or None)
-    found: str | None = named.get("id") if isinstance(named, Mapping) else named
-    return found
 
 
 def record_reply(
@@ -186,12 +138,11 @@ def record_reply(
         conversation = evolve(conversation, length=None)
     steps = (*state.steps, Step(response, rejected=rejected))
     if rejected:
-        return evolve(state, steps=steps, conversation=conversation)
+        return state._with(steps=steps, conversation=conversation)
     calls = tuple(map(OpenCall, response.tool_calls))
     if calls:
         calls = tuple(map(_refused, calls, refusals(model, sent, response, state.max_calls)))
-    return evolve(
-        state,
+    return state._with(
         history=(*state.history, response.message),
         steps=steps,
         calls=calls,
@@ -234,6 +185,34 @@ def _obeyed(steps: Sequence[Step]) -> bool:
 # Tool calls
 
 
+def decide(state: RunState, index: int, answer: object) -> RunState:
+    """Apply what `approve` returned for an open call. Only `True` and a `ToolCall` let it run."""
+    call = state.calls[index].call
+    if answer is True:
+        return state._changed(index, status="approved")
+    if answer is DEFER:
+        return state._changed(index, status="deferred")
+    if isinstance(answer, ToolResult):
+        return state._answered(index, answer)
+    if answer is False or answer is None or isinstance(answer, str):
+        text = f"{_DECLINED} Reason: {answer}" if answer else _DECLINED
+        return state._answered(index, ToolResult(call.id, call.name, text, is_error=True))
+    if isinstance(answer, ToolCall) and full_name(answer) == full_name(call):
+        if _input(answer) == _input(call):
+            return state._changed(index, status="approved")
+        edited = evolve(answer, id=call.id)
+        return state._changed(index, status="approved", call=edited, edited=True, source=None)
+    found = "a call to another tool" if isinstance(answer, ToolCall) else type(answer).__name__
+    raise RequestError(
+        f"approve returned {found} for {call.name!r}, so nothing was run. Return True, False, "
+        "None, a reason, the call with other arguments, a ToolResult or DEFER."
+    )
+
+
+def _input(call: ToolCall) -> object:
+    return call.raw_arguments if call.arguments is None else call.arguments
+
+
 def record_start(state: RunState, index: int) -> RunState:
     """Mark an approved call as begun. Save this state before its tool runs."""
     return state._changed(index, status="started")
@@ -242,6 +221,17 @@ def record_start(state: RunState, index: int) -> RunState:
 def record_result(state: RunState, index: int, result: ToolResult) -> RunState:
     """Give an open call its result."""
     return state._answered(index, result)
+
+
+def recovered(call: ToolCall, answer: object) -> ToolResult:
+    """The error result for what `on_tool_error` returned, other than `None`."""
+    if isinstance(answer, str):
+        return ToolResult(call.id, call.name, answer or "The tool failed.", is_error=True)
+    if isinstance(answer, ToolResult):
+        return evolve(answer, call_id=call.id, name=call.name, is_error=True)
+    raise RequestError(
+        f"on_tool_error returned {type(answer).__name__}. Return a string, a ToolResult or None."
+    )
 
 
 def _is_manual(call: ToolCall, tools: Sequence[AnyTool]) -> bool:

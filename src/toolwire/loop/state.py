@@ -1,7 +1,7 @@
 """All that a run needs in order to go on, as one frozen value."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from attrs import evolve, field, frozen
 
@@ -11,13 +11,46 @@ from toolwire.core.parts import Text, ToolCall, ToolResult
 from toolwire.core.request import to_messages
 from toolwire.core.response import Response, RunResult, Step, StopReason
 from toolwire.errors import RequestError
-from toolwire.loop import storage
-from toolwire.loop.values import OpenCall, StoredConversation
 
 _EDITED = "The user changed this call's arguments. It was made with these instead:"
 
+CallStatus: TypeAlias = Literal["new", "deferred", "approved", "started", "answered"]
 
-@frozen(repr=False)
+
+@frozen
+class OpenCall:
+    """A tool call of the latest reply, and how far it has got.
+
+    Attributes:
+        call: As `approve` was shown it, or with the arguments that approval gave it.
+        status: "new" until it is "approved" or "deferred", "started" from just before its tool
+            runs, and "answered" once it has a result.
+        edited: Approval changed the arguments, which the result then tells the model.
+        source: The call from which the tool will get the arguments of `call`, if that is another.
+            Validating `call` itself would apply the tool's validators twice.
+    """
+
+    call: ToolCall
+    status: CallStatus = "new"
+    result: ToolResult | None = None
+    edited: bool = False
+    source: ToolCall | None = None
+
+
+@frozen
+class StoredConversation:
+    """A conversation that the provider keeps, so that only new messages are sent.
+
+    Attributes:
+        length: How many of the run's messages it has; `None` once the history differs from it.
+    """
+
+    provider: str
+    id: str
+    length: int | None
+
+
+@frozen(repr=False, slots=False)
 class RunState:
     """A run's state. It holds no model, tools, settings or credentials.
 
@@ -42,9 +75,10 @@ class RunState:
 
     def __attrs_post_init__(self) -> None:
         for name, kind in (("steps", Step), ("calls", OpenCall), ("hook_responses", Response)):
-            # Each transition makes a state, so only the latest item is looked at.
             items = getattr(self, name)
-            if not isinstance(items, tuple) or (items and not isinstance(items[-1], kind)):
+            if not isinstance(items, tuple) or not all(
+                isinstance(item, kind) for item in items[-1:]
+            ):
                 raise wrong_type(self, name, f"a tuple of {kind.__name__}s", items)
 
     def __repr__(self) -> str:
@@ -89,7 +123,7 @@ class RunState:
 
         A run that was done goes on from here when it is resumed.
         """
-        return evolve(self, queued=self.queued + to_messages(messages), stop_reason="unfinished")
+        return self._with(queued=self.queued + to_messages(messages), stop_reason="unfinished")
 
     def answer(self, call: ToolCall, result: object, *, is_error: bool = False) -> Self:
         """This state with a result for a pending or interrupted call, as for `Message.tool`."""
@@ -102,12 +136,22 @@ class RunState:
 
     def dumps(self) -> str:
         """The state as JSON text, under a format version."""
+        from toolwire.loop import storage
+
         return storage.dumps(self)
 
     @classmethod
     def loads(cls, text: str | bytes) -> Self:
         """The state that `dumps` wrote. Raises `HistoryError` if it is damaged or too new."""
+        from toolwire.loop import storage
+
         return cls(**storage.loads(text))
+
+    def _with(self, **changes: Any) -> Self:
+        """`evolve` without the checks, whose cost would grow with the history."""
+        state = object.__new__(type(self))
+        vars(state).update(vars(self), **changes)
+        return state
 
     def _steps_so_far(self) -> tuple[Step, ...]:
         """The steps, with the results that the open calls have."""
@@ -118,7 +162,7 @@ class RunState:
     def _changed(self, index: int, **changes: Any) -> Self:
         calls = list(self.calls)
         calls[index] = evolve(calls[index], **changes)
-        return evolve(self, calls=tuple(calls))
+        return self._with(calls=tuple(calls))
 
     def _answered(self, index: int, result: ToolResult) -> Self:
         open_call = self.calls[index]

@@ -6,7 +6,9 @@ anywhere, and can store only what changed since an earlier state.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, get_args
+from itertools import compress, count
+from operator import is_not
+from typing import Any, get_args
 
 from attrs import asdict, evolve
 
@@ -16,7 +18,7 @@ from toolwire.core.parts import Part, ToolCall, ToolResult
 from toolwire.core.response import Response, Step, StopReason
 from toolwire.core.storage import read_document, read_part, reading, require_type, write_part
 from toolwire.errors import HistoryError, RequestError
-from toolwire.loop.values import CallStatus, OpenCall, StoredConversation
+from toolwire.loop.state import CallStatus, OpenCall, RunState, StoredConversation
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 
@@ -27,28 +29,7 @@ _NO_PARTS = Message.assistant()
 _list, _int, _str = require_type(list), require_type(int), require_type(str)
 
 
-class State(Protocol):
-    """The fields of a `RunState`."""
-
-    @property
-    def history(self) -> tuple[Message, ...]: ...
-    @property
-    def steps(self) -> tuple[Step, ...]: ...
-    @property
-    def calls(self) -> tuple[OpenCall, ...]: ...
-    @property
-    def queued(self) -> tuple[Message, ...]: ...
-    @property
-    def stop_reason(self) -> StopReason: ...
-    @property
-    def hook_responses(self) -> tuple[Response[Any], ...]: ...
-    @property
-    def conversation(self) -> StoredConversation | None: ...
-    @property
-    def max_calls(self) -> int | None: ...
-
-
-def dumps(state: State) -> str:
+def dumps(state: RunState) -> str:
     """`state` as one JSON document."""
     parts: list[JsonObject] = []
     indexes: dict[int, int] = {}
@@ -74,7 +55,7 @@ def loads(text: str | bytes) -> dict[str, Any]:
         return unpack(document, lambda index: parts[_int(index)])
 
 
-def pack(state: State, put: Callable[[Part], Any], base: State | None = None) -> JsonObject:
+def pack(state: RunState, put: Callable[[Part], Any], base: RunState | None = None) -> JsonObject:
     """`state` as JSON data, with `put(part)` in place of each part.
 
     Args:
@@ -120,7 +101,9 @@ def pack(state: State, put: Callable[[Part], Any], base: State | None = None) ->
     return data
 
 
-def unpack(data: JsonObject, get: Callable[[Any], Part], base: State | None = None) -> JsonObject:
+def unpack(
+    data: JsonObject, get: Callable[[Any], Part], base: RunState | None = None
+) -> JsonObject:
     """The fields of the state that `pack` wrote. Call it inside `reading`."""
 
     def part(reference: Any, kind: type) -> Any:
@@ -176,5 +159,6 @@ def _one_of(literal: Any, value: Any) -> Any:
 
 
 def _common_length(old: Sequence[object], new: Sequence[object]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((index for index, (a, b) in pairs if a is not b), min(len(old), len(new)))
+    if old is new:
+        return len(old)
+    return next(compress(count(), map(is_not, old, new)), min(len(old), len(new)))

@@ -12,7 +12,7 @@ from toolwire.core.embeddings import Embeddings
 from toolwire.core.parts import ToolCall
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
-from toolwire.loop.machine import conversation_id
+from toolwire.loop.conversation import conversation_id
 from toolwire.providers.base import Model
 from toolwire.runtime.transport.http import http_url
 

@@ -14,7 +14,7 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import to_messages
 from toolwire.core.response import RunResult
-from toolwire.driver.answers import with_output
+from toolwire.driver.output import with_output
 from toolwire.errors import HistoryError, RequestError
 from toolwire.loop import RunState
 from toolwire.temporal import inbox

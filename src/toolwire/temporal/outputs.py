@@ -7,7 +7,7 @@ from attrs import evolve
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.core.response import Response
-from toolwire.driver.answers import answer_format, parse_answer
+from toolwire.driver.output import answer_format, parse_answer
 from toolwire.loop import RunState
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio

@@ -15,8 +15,8 @@ from toolwire.core.events import StepRestarted, ToolProgress
 from toolwire.core.json_forms import to_json
 from toolwire.core.parts import ToolCall
 from toolwire.core.request import Request
-from toolwire.driver.stepper import Stepper
-from toolwire.driver.tool_runner import ToolRunner
+from toolwire.driver.model_calls import Stepper
+from toolwire.driver.tool_calls import ToolRunner
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.loop import NextStep
 from toolwire.providers.base import Model

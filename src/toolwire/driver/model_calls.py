@@ -17,8 +17,8 @@ from toolwire.driver.journal import Journal
 from toolwire.driver.settings import LoopSettings, call_back
 from toolwire.errors import OutputError, RequestError, ToolwireError
 from toolwire.loop import STOP, NextStep, adopt, finish, next_request, outgoing, record_reply
-from toolwire.loop.decisions import without_credentials
-from toolwire.loop.machine import conversation_id, without_conversation
+from toolwire.loop.conversation import conversation_id, without_conversation
+from toolwire.loop.steering import without_credentials
 from toolwire.providers.base import Model
 
 

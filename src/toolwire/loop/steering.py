@@ -1,4 +1,4 @@
-"""What an application's callbacks are given and may return, and what their answers mean."""
+"""The step that hooks are given, and how their changes enter the run."""
 
 import re
 from collections.abc import Iterable
@@ -7,17 +7,13 @@ from urllib.parse import urlsplit
 
 from attrs import evolve, field, frozen
 
-from toolwire.core.definitions import full_name
 from toolwire.core.messages import Message
-from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request, to_messages
 from toolwire.core.response import Response, RunResult
 from toolwire.errors import RequestError
 from toolwire.loop.state import RunState
 from toolwire.providers.base import Model
-from toolwire.signals import DEFER
 
-_DECLINED = "The user declined this call, so it was not run."
 _NOT_SENT = "These headers and query parameters were for another host, and were not sent:"
 _HARMLESS = re.compile(
     r"user-agent|tracestate|(x-)?(client-)?(trace(parent)?|request|correlation)(-id)?",
@@ -60,6 +56,22 @@ class NextStep:
         return evolve(self, progress=evolve(self.progress, hook_responses=made))
 
 
+def adopt(state: RunState, step: NextStep) -> RunState:
+    """Take over the messages and usage of a step that a hook returned."""
+    messages, conversation = step.request.messages, state.conversation
+    made = tuple(step.progress.hook_responses)
+    if step.max_calls is not None and (state.max_calls is None or step.max_calls < state.max_calls):
+        state = state._with(max_calls=step.max_calls)
+    if messages == state.history and len(made) == len(state.hook_responses):
+        return state
+    if conversation and conversation.length is not None:
+        # The provider also has a reply that was rejected, which the history lacks.
+        held = (*state.history, state.steps[-1].response.message)[: conversation.length]
+        if messages[: len(held)] != held:
+            conversation = evolve(conversation, length=None)
+    return state._with(history=messages, hook_responses=made, conversation=conversation)
+
+
 def without_credentials(step: NextStep, before: NextStep, home: NextStep) -> NextStep:
     """If a hook moved `step` to another host, remove the headers and query that it inherited.
 
@@ -88,42 +100,3 @@ def without_credentials(step: NextStep, before: NextStep, home: NextStep) -> Nex
 def host_of(model: Model) -> tuple[str, str]:
     """One gateway can lead to several providers, so the provider's name counts too."""
     return model.provider.name, urlsplit(model.provider.base_url).netloc
-
-
-def decide(state: RunState, index: int, answer: object) -> RunState:
-    """Apply what `approve` returned for an open call. Only `True` and a `ToolCall` let it run."""
-    call = state.calls[index].call
-    if answer is True:
-        return state._changed(index, status="approved")
-    if answer is DEFER:
-        return state._changed(index, status="deferred")
-    if isinstance(answer, ToolResult):
-        return state._answered(index, answer)
-    if answer is False or answer is None or isinstance(answer, str):
-        text = f"{_DECLINED} Reason: {answer}" if answer else _DECLINED
-        return state._answered(index, ToolResult(call.id, call.name, text, is_error=True))
-    if isinstance(answer, ToolCall) and full_name(answer) == full_name(call):
-        if _input(answer) == _input(call):
-            return state._changed(index, status="approved")
-        edited = evolve(answer, id=call.id)
-        return state._changed(index, status="approved", call=edited, edited=True, source=None)
-    found = "a call to another tool" if isinstance(answer, ToolCall) else type(answer).__name__
-    raise RequestError(
-        f"approve returned {found} for {call.name!r}, so nothing was run. Return True, False, "
-        "None, a reason, the call with other arguments, a ToolResult or DEFER."
-    )
-
-
-def _input(call: ToolCall) -> object:
-    return call.raw_arguments if call.arguments is None else call.arguments
-
-
-def recovered(call: ToolCall, answer: object) -> ToolResult:
-    """The error result for what `on_tool_error` returned, other than `None`."""
-    if isinstance(answer, str):
-        return ToolResult(call.id, call.name, answer or "The tool failed.", is_error=True)
-    if isinstance(answer, ToolResult):
-        return evolve(answer, call_id=call.id, name=call.name, is_error=True)
-    raise RequestError(
-        f"on_tool_error returned {type(answer).__name__}. Return a string, a ToolResult or None."
-    )
