@@ -1,9 +1,9 @@
 """A provider-neutral request to a model."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Generic, Literal, TypeAlias
+from typing import Any, Generic, Literal, Self, TypeAlias
 
-from attrs import field, frozen
+from attrs import field, fields_dict, frozen
 
 from toolwire.core import checks
 from toolwire.core.definitions import (
@@ -32,7 +32,7 @@ _PLAIN_TOOLS = (ToolDefinition, FreeformTool, HostedTool)
 def to_messages(value: str | Message | Iterable[str | Message]) -> tuple[Message, ...]:
     """Messages and a user's strings, alone or in a sequence, as a tuple of messages."""
     items = (None,) if value is None else checks.to_tuple(value)
-    if set(map(type, items)) <= {Message}:  # Much quicker, and each step of a run comes here.
+    if set(map(type, items)) <= {Message}:  # The usual case, and much quicker.
         return items
     return tuple([item if isinstance(item, Message) else _user_message(item) for item in items])
 
@@ -157,3 +157,14 @@ class Request(Immutable, Generic[OutputT]):
             raise checks.wrong_type(
                 self, "output", "a type, or a JSON Schema as a dict", self.output
             )
+
+    def _with(self, **changes: Any) -> Self:
+        """`evolve` for values that are checked and converted already, such as a run's history."""
+        request = object.__new__(type(self))
+        for name in _FIELDS:
+            _set(request, name, changes[name] if name in changes else getattr(self, name))
+        return request
+
+
+_FIELDS = tuple(fields_dict(Request))
+_set = object.__setattr__

@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 from attrs import evolve, frozen
 
 from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, full_name
+from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, Step, StopReason
@@ -114,13 +115,14 @@ def finish(state: RunState, reason: StopReason) -> RunState:
 def next_request(state: RunState, request: Request[Any]) -> tuple[RunState, Request[Any]]:
     """Move the last step's results into the history, and give `request` the whole conversation."""
     if state.calls or state.queued:
-        history = (*state.messages, *state.queued)
+        results = tuple([Message("tool", result) for result in state.results])
+        history = state.history + (results + state.queued)
         state = state._with(history=history, steps=state._steps_so_far(), calls=(), queued=())
     choice = request.tool_choice
     # A choice that stayed forced would never let the model answer.
     if (choice == "required" or isinstance(choice, ForcedTool)) and _obeyed(state.steps):
         choice = None
-    return state, evolve(request, messages=state.history, tool_choice=choice)
+    return state, request._with(messages=state.history, tool_choice=choice)
 
 
 def record_reply(
