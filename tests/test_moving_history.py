@@ -187,7 +187,10 @@ def faults(client, source, history, reply, counts):
     yield from (f"its issuer lacks {blob[:20]}" for blob in owed(reply) if blob not in home)
     sealed = any(n.get("type") == "compaction" and "content" not in n for n in objects(reply))
     for protocol, target in MODELS.items():
-        if sealed and (target.provider.name, protocol) != source.target[:2]:
+        if sealed and (target.provider.name, protocol) != (
+            source.provider.name,
+            source.protocol.name,
+        ):
             with pytest.raises(RequestError, match="cannot read the result"):
                 client.prepare(target, request)
             continue

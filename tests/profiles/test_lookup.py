@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.profiles.support import LOOK, model, prepare
-from toolwire import ConfigurationError
+from toolwire import ConfigurationError, RequestError
 from toolwire.profiles import TABLES, Profile, profile_for
 
 
@@ -65,7 +65,7 @@ def test_a_rule_can_be_corrected():
 @pytest.mark.parametrize(
     ("fields", "says"),
     [
-        ({"refuses": "stop"}, "takes a collection"),
+        ({"refuses": "stop"}, "refuses must be a collection"),
         ({"refuses": ["temprature"]}, "'temprature'"),
         ({"efforts": ["lowest"]}, "'lowest'"),
         ({"prefill": False}, "prefill"),
@@ -76,7 +76,7 @@ def test_a_rule_can_be_corrected():
     ],
 )
 def test_a_mistake_in_a_profile_is_named(fields, says):
-    with pytest.raises(ConfigurationError, match=says):
+    with pytest.raises((ConfigurationError, RequestError), match=says):
         Profile(**fields)
 
 

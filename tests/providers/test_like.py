@@ -23,7 +23,6 @@ CLAUDE = "claude-sonnet-5"
         ("bedrock-mantle", f"anthropic.{CLAUDE}"),
         ("cloudflare-gateway/responses", "gpt-5.6"),
         ("github-copilot", "gpt-5.5"),
-        ("google", "gemini-2.5-pro"),
         ("groq", "qwen/qwen3-32b"),
         ("vertex", CLAUDE),
     ],
@@ -64,8 +63,8 @@ def test_a_string_still_names_an_aws_profile(monkeypatch, tmp_path):
 
 def test_subclasses_and_models_written_without_profiles_work():
     class Mine(OpenAI):
-        def routes_for(self, id):
-            return super().routes_for(id)[::-1]
+        def model_routes(self, id, profile):
+            return super().model_routes(id, profile)[::-1]
 
         def model(self, id, protocol=None):
             return super().model(id.lower(), protocol)

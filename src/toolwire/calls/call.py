@@ -127,7 +127,7 @@ class ModelCall:
 
             tools = _as_listed(self.plan.draft.tools)
             model = self.plan.model
-            explain_refusal(error, tools, model.protocol.dialect_for(model.profile))
+            explain_refusal(error, tools, model.target.dialect)
         elif isinstance(error, ProviderError) and _STALE_THINKING in error.message:
             error.advice = (
                 "The system text, tools or earlier messages changed after Claude wrote this "

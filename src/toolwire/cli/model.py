@@ -8,13 +8,12 @@ from enum import Enum
 from attrs import asdict
 
 from toolwire import providers
-from toolwire.prepare.offering import carries_strict
 from toolwire.profiles import Profile
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.terminal import printable
 
 _ANY_URL = "http://localhost"  # With a base URL, no provider asks for a region or an account.
-_NOT_SHOWN = ("guessed", "converse")  # The heading and the route say these.
+_NOT_SHOWN = ("guessed", "converse", "converse_refuses")  # The heading and the route say these.
 _GUESS = (
     "This is a guess: toolwire does not know this model, and sends its settings as you give them.\n"
     "If it is a known model under another name, use --like, and like= in code."
@@ -31,10 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 async def run(args: argparse.Namespace) -> int:
     """Print the model's profile and route. It needs no credentials, and makes no request."""
     model = providers.model(args.spec, like=args.like, base_url=_ANY_URL)
-    fields, unrestricted = _fields(model.profile), _fields(Profile())
+    fields, unrestricted = _fields(model.target.profile), _fields(Profile())
     route = {
         "protocol": model.protocol.name,
-        "strict_tools": carries_strict(model),
+        "strict_tools": model.target.strict_tools,
         "host_quirks": _plain(model.route.quirks),
     }
     if args.json:

@@ -19,9 +19,8 @@ def answer_format(state: RunState, model: Model, request: Request[Any]) -> "Outp
         return None
     from toolwire.tools.output import offer_output
 
-    protocol = model.protocol
-    dialect = protocol.dialect_for(model.profile)
-    return offer_output(request.output, dialect, always_strict=protocol.always_strict_output)
+    always = model.protocol.always_strict_output
+    return offer_output(request.output, model.target.dialect, always_strict=always)
 
 
 def parse_answer(state: RunState, offer: "OutputOffer") -> Any:

@@ -40,7 +40,7 @@ async def _compact(
     end = _finished_length(request.messages)
     finished, rest = evolve(request, messages=request.messages[:end]), request.messages[end:]
     system = [*takewhile(lambda message: message.role == "system", finished.messages)]
-    native = "compaction" in model.route.native and model.profile.compacts
+    native = "compaction" in model.target.native
     # Only the provider can compact the messages that it stores.
     if len(system) == end and not (native and request.previous_response_id):
         return Compacted(request.messages)

@@ -48,7 +48,7 @@ def repair_or_omit(request: Request[T], model: Model) -> Request[T]:
 
 
 def _repair_all(request: Request[T], model: Model, *, omit: bool) -> Request[T]:
-    dialect = model.protocol.dialect_for(model.profile) or _OBJECT_ROOT
+    dialect = model.target.dialect or _OBJECT_ROOT
     tools: list[AnyTool] = []
     warnings: list[str] = []
     for tool in request.tools:

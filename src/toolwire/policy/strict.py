@@ -18,7 +18,6 @@ from toolwire.core.derived import derived
 from toolwire.core.request import Request
 from toolwire.errors import SchemaError
 from toolwire.policy.repairs import function_tool, takes_object
-from toolwire.prepare.offering import carries_strict
 from toolwire.prepare.plan import Policy
 from toolwire.strict.rules import Dialect, rules_of
 from toolwire.strict.schema.measure import MEASURES, measure
@@ -115,7 +114,7 @@ class _StrictBudget:
 
     def _spend(self, item: Tool | Output[Any]) -> str | None:
         """Count `item` against the budgets, or return the reason why it cannot be strict."""
-        if not carries_strict(self._model):
+        if not self._model.target.strict_tools:
             return f"{self._model.provider.name} takes no strict flag for {self._model.id}."
         if isinstance(item, Tool) and not takes_object(item.schema):
             return "The schema's root is not an object."

@@ -56,12 +56,6 @@ class Offered(NamedTuple):
     restorers: dict[str, Restore]
 
 
-def carries_strict(model: Model) -> bool:
-    """Whether a tool's `strict` reaches this model, as a flag or as a mode of the request."""
-    spoken = model.dialect or (model.protocol.strict_mode and model.route.strict)
-    return bool(spoken) and "strict" not in model.profile.refuses
-
-
 def offer_tools(
     draft: Draft, model: Model, search: ToolSearch | None, stored: Sequence[Message]
 ) -> Offered:
@@ -81,7 +75,7 @@ def offer_tools(
         tools = choose(draft, tools, tool, forced, stored)
     else:
         tools = without_search(draft, tools)
-    grouped = model.protocol.name == "responses" and "tool_search" in model.route.native
+    grouped = model.target.namespaces
     draft.tools, restorers = draft.once(_definitions, tools, model, grouped)
     if not grouped:
         flatten_calls(draft, max_length)
@@ -137,7 +131,7 @@ def _definitions(
     """The tools as they are sent, and the way back for each whose schema was converted."""
     sent: list[SentTool] = []
     restorers: dict[str, Restore] = {}
-    strict = carries_strict(model)
+    strict = model.target.strict_tools
     for tool in tools:
         if isinstance(tool, HostedTool):
             sent.append(tool)

@@ -115,13 +115,13 @@ def _plan(
     )
     offered = offer_tools(draft, model, search, stored)
     _check_settings(draft, model)
-    dialect = protocol.dialect_for(model.profile)
+    dialect = model.target.dialect
     if request.output is not None:
         from toolwire.tools.output import offer_output
 
         always = protocol.always_strict_output
         draft.output = offer_output(request.output, dialect, always_strict=always)
-        if "output" in model.route.ignores:
+        if "output" in model.target.ignores:
             describe_output(draft, f"{model.provider.name} ignores one over {protocol.name}")
     if dialect and (draft.output or any(getattr(tool, "strict", None) for tool in draft.tools)):
         from toolwire.protocols.encoding.budgets import check_budgets
@@ -160,7 +160,7 @@ def _check_settings(draft: Draft, model: Model) -> None:
     if request.previous_response_id is not None and not model.protocol.stateful:
         raise draft.cannot_take("previous_response_id; send the whole conversation")
     forced = request.tool_choice
-    if "tool_choice" in model.route.ignores and isinstance(forced, ForcedTool):
+    if "tool_choice" in model.target.ignores and isinstance(forced, ForcedTool):
         # The server honours "required", so it is shown only the chosen tool.
         only = [tool for tool in draft.tools if getattr(tool, "name", None) == forced.name]
         if only:

@@ -47,8 +47,8 @@ def to_policies(given: object) -> tuple[Callable[..., Request[Any]], ...]:
 
 def searches_natively(model: Model, search: ToolSearch) -> bool:
     """Whether the provider does this search itself."""
-    offered = "tool_search" in model.route.native and model.protocol.name in SEARCH_TOOLS
-    return offered and model.profile.searches_tools and not search.local
+    offered = "tool_search" in model.target.native and model.protocol.name in SEARCH_TOOLS
+    return offered and not search.local
 
 
 class Rewritten(NamedTuple):

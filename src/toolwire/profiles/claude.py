@@ -35,9 +35,8 @@ _V3 = Profile(
         Converse.NO_CACHE_TTL,
         Converse.NO_DOCUMENTS_BESIDE_RESULTS,
         Converse.NO_S3,
-        Converse.NO_STRICT,
-        Converse.PLAIN_CALL_IDS,
     },
+    converse_refuses={"strict"},
 )
 # Until 4.5 the input plus `max_tokens` must fit in the context, so the default stays low.
 _V3_5 = evolve(
@@ -58,7 +57,8 @@ _V4_5 = evolve(
     default_max_tokens=64_000,
     refuses={"temperature_with_top_p"},
     searches_tools=True,
-    converse=_V4.converse - {Converse.NO_CACHE_TTL, Converse.NO_STRICT},
+    converse=_V4.converse - {Converse.NO_CACHE_TTL},
+    converse_refuses=(),
 )
 _V4_6 = evolve(
     _V4_5,
@@ -83,7 +83,6 @@ _V5 = evolve(_V4_8, reasons_by_default=True)
 _MYTHOS_5 = evolve(_V5, efforts=efforts("low", "max"))
 _MYTHOS_5_1 = evolve(_MYTHOS_5, refuses=_V5.refuses | {"forced_tool"})
 _LATEST = evolve(_MYTHOS_5_1, binds_thinking=True)
-_FABLE_ON_CONVERSE = _V5.converse | {Converse.NO_STRICT}
 
 ROWS: Rows = (
     (r"claude-(v?[12](\.\d)?|instant)|claude-(opus|sonnet|haiku)-3", _V3),
@@ -99,8 +98,8 @@ ROWS: Rows = (
     (r"claude-haiku-5\.5", evolve(_V5, binds_thinking=True)),
     (r"claude-sonnet-5\.5", evolve(_LATEST, efforts=_V5.efforts, thinking_off="between_tools")),
     (r"claude-(opus-5\.[56]|sonnet-5\.6|mythos-5\.2)", _LATEST),
-    (r"claude-fable-5", evolve(_MYTHOS_5, converse=_FABLE_ON_CONVERSE)),
-    (r"claude-fable-5\.[12]", evolve(_LATEST, converse=_FABLE_ON_CONVERSE)),
+    (r"claude-fable-5", evolve(_MYTHOS_5, converse_refuses={"strict"})),
+    (r"claude-fable-5\.[12]", evolve(_LATEST, converse_refuses={"strict"})),
     (r"claude-mythos-preview", evolve(_V4_6, efforts=_MYTHOS_5.efforts, reasons_by_default=True)),
     (r"claude-mythos-5", _MYTHOS_5),
     (r"claude-mythos-5\.1", _MYTHOS_5_1),

@@ -6,14 +6,8 @@ from enum import Enum, auto
 class ConverseQuirk(Enum):
     """Ways in which a model differs from the default. Import it as `protocols.converse.Quirk`."""
 
-    NO_STRICT = auto()
-    """Refuses the `strict` key, whatever its value."""
     NO_STRICT_FALSE = auto()
     """May refuse the `strict` key, so false, which means the same as no key, is not sent."""
-    NO_SAMPLING = auto()
-    """Refuses `temperature`, `top_p` and `top_k`."""
-    NO_STOP_SEQUENCES = auto()
-    """Refuses stop sequences."""
     NO_CITATIONS = auto()
     """Refuses to cite documents."""
     NO_S3 = auto()
@@ -38,10 +32,6 @@ class ConverseQuirk(Enum):
     """Refuses a turn that has both tool results and anything else."""
     NO_DOCUMENTS_BESIDE_RESULTS = auto()
     """Refuses a turn that has both tool results and documents."""
-    PLAIN_CALL_IDS = auto()
-    """Refuses dots and colons in a call's id."""
-    SHORT_CALL_IDS = auto()
-    """Wants a call's id to be nine letters and digits."""
 
     NOVA_FIELDS = auto()
     """Takes `top_k` and the reasoning effort in Nova-specific fields."""
@@ -55,17 +45,13 @@ class ConverseQuirk(Enum):
     """Has no setting for how hard it reasons."""
 
 
-# An unrecognised id may be Claude's, and these two are harmless for other models.
-UNRECOGNISED = frozenset({ConverseQuirk.NO_STRICT_FALSE, ConverseQuirk.PLAIN_CALL_IDS})
+# An unrecognised id may be Claude's, and this is harmless for other models.
+UNRECOGNISED = frozenset({ConverseQuirk.NO_STRICT_FALSE})
 
 _NO_EXTRAS = frozenset({ConverseQuirk.NO_CITATIONS, ConverseQuirk.NO_CACHE_POINTS})
 
-# The models that Bedrock served before it had strict tools and reasoning settings.
-EARLY = _NO_EXTRAS | {ConverseQuirk.NO_STRICT, ConverseQuirk.NO_EFFORT}
+# The models that Bedrock served before it had reasoning settings.
+EARLY = _NO_EXTRAS | {ConverseQuirk.NO_EFFORT}
 
 # Most other makers' models since then.
-RECENT = _NO_EXTRAS | {
-    ConverseQuirk.NO_STOP_SEQUENCES,
-    ConverseQuirk.NO_IMAGES_IN_RESULTS,
-    ConverseQuirk.NO_DOCUMENTS_IN_RESULTS,
-}
+RECENT = _NO_EXTRAS | {ConverseQuirk.NO_IMAGES_IN_RESULTS, ConverseQuirk.NO_DOCUMENTS_IN_RESULTS}

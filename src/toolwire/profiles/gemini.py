@@ -44,7 +44,9 @@ _V3_6 = evolve(_V3, prefill="never")
 _V3_7 = evolve(_V3_6, efforts=efforts("low", "high"))
 _V4 = evolve(_V3_7, output_limit=1_048_576)
 
-_GEMMA = Profile(family="gemma", maker="google", source=_SOURCE, converse=RECENT)
+_GEMMA = Profile(
+    family="gemma", maker="google", source=_SOURCE, converse=RECENT, converse_refuses={"stop"}
+)
 _GEMMA_4 = evolve(_GEMMA, efforts=["none", "minimal", "high"], mantle_openai_path=True)
 
 ROWS: Rows = (

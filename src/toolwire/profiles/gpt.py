@@ -4,7 +4,7 @@ from attrs import evolve
 
 from toolwire.profiles.converse import RECENT
 from toolwire.profiles.converse import ConverseQuirk as Converse
-from toolwire.profiles.profile import COMMON_IMAGES, Profile, Rows, efforts, guess
+from toolwire.profiles.profile import COMMON_IMAGES, SAMPLING, Profile, Rows, efforts, guess
 
 _V4O = Profile(
     family="gpt",
@@ -18,7 +18,8 @@ _V4O = Profile(
     call_ids="short",
     searches_tools=False,
     mantle_openai_path=True,
-    converse=RECENT | {Converse.NO_SAMPLING, Converse.NO_DOCUMENTS, Converse.NESTED_EFFORT},
+    converse=RECENT | {Converse.NO_DOCUMENTS, Converse.NESTED_EFFORT},
+    converse_refuses={"stop", *SAMPLING},
 )
 _AUDIO = evolve(_V4O, image_types=(), refused_files={"video/"})
 _TEXT_ONLY = evolve(_V4O, context_limit=None, output_limit=None, image_types=())
@@ -63,6 +64,7 @@ _OSS = Profile(
     refused_files={"audio/", "video/"},
     searches_tools=False,
     converse=RECENT | {Converse.FLAT_EFFORT},
+    converse_refuses={"stop"},
 )
 
 ROWS: Rows = (

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from toolwire.profiles.converse import EARLY, RECENT
 from toolwire.profiles.converse import ConverseQuirk as Converse
-from toolwire.profiles.profile import COMMON_IMAGES, Profile, Rows, efforts, guess
+from toolwire.profiles.profile import COMMON_IMAGES, SAMPLING, Profile, Rows, efforts, guess
 
 _PEERS = "pydantic-ai; litellm"
 
@@ -16,7 +16,6 @@ _MISTRAL_ON_CONVERSE = frozenset(
         Converse.NO_CITATIONS,
         Converse.NO_IMAGES_IN_RESULTS,
         Converse.RESULTS_ALONE,
-        Converse.SHORT_CALL_IDS,
     }
 )
 _MISTRAL = Profile(
@@ -28,8 +27,10 @@ _MISTRAL = Profile(
     user_after_tool=False,
     converse=_MISTRAL_ON_CONVERSE,
 )
-_MISTRAL_EARLY = evolve(_MISTRAL, converse=_MISTRAL_ON_CONVERSE | EARLY)
-_MISTRAL_RECENT = evolve(_MISTRAL, converse=_MISTRAL_ON_CONVERSE | {Converse.NO_STOP_SEQUENCES})
+_MISTRAL_EARLY = evolve(
+    _MISTRAL, converse=_MISTRAL_ON_CONVERSE | EARLY, converse_refuses={"strict"}
+)
+_MISTRAL_RECENT = evolve(_MISTRAL, converse_refuses={"stop"})
 _MISTRAL_3 = evolve(
     _MISTRAL,
     context_limit=262_144,
@@ -63,6 +64,7 @@ _DEEPSEEK = Profile(
     reasoning_required=True,
     reasons_in_text=True,
     converse=RECENT | {Converse.FLAT_EFFORT},
+    converse_refuses={"stop"},
 )
 _DEEPSEEK_4 = evolve(_DEEPSEEK, context_limit=1_000_000, reasons_by_default=True)
 _DEEPSEEK_R1 = evolve(
@@ -72,6 +74,7 @@ _DEEPSEEK_R1 = evolve(
     refused_files={"audio/", "video/"},
     reasoning_required=False,
     converse=EARLY,
+    converse_refuses={"strict"},
 )
 
 _DEEPSEEK_ROWS: Rows = (
@@ -95,7 +98,8 @@ _GROK = Profile(
     refuses={"stop"},
     image_types=COMMON_IMAGES - {"image/gif"} | {"image/x-icon", "image/vnd.microsoft.icon"},
     mantle_openai_path=True,
-    converse=RECENT | {Converse.NO_SAMPLING, Converse.NESTED_EFFORT},
+    converse=RECENT | {Converse.NESTED_EFFORT},
+    converse_refuses={"stop", *SAMPLING},
 )
 _GROK_4_5 = evolve(
     _GROK, context_limit=500_000, efforts=efforts("low", "high"), reasons_by_default=True
@@ -121,10 +125,10 @@ _NOVA_2 = Profile(
         Converse.NO_CACHE_TTL,
         Converse.NO_CITATIONS,
         Converse.NO_DOCUMENTS_IN_RESULTS,
-        Converse.NO_STRICT,
         Converse.NO_TOOL_CACHE_POINTS,
         Converse.NOVA_FIELDS,
     },
+    converse_refuses={"strict"},
 )
 _NOVA_1 = evolve(_NOVA_2, context_limit=300_000, efforts=())
 
@@ -140,28 +144,34 @@ _NOVA_ROWS: Rows = (
 # Families of which little is known but how Bedrock serves them
 
 
-def _family(family: str, maker: str, converse: frozenset[Converse]) -> Profile:
-    return Profile(family=family, maker=maker, source=_PEERS, converse=converse)
+def _early(family: str, maker: str, *quirks: Converse) -> Profile:
+    profile = Profile(family=family, maker=maker, source=_PEERS)
+    return evolve(profile, converse={*EARLY, *quirks}, converse_refuses={"strict"})
 
 
-_LLAMA = _family("llama", "meta", EARLY | {Converse.RESULTS_ALONE})
-_QWEN = evolve(_family("qwen", "qwen", RECENT | {Converse.EFFORT_AS_CONFIG}), reasons_in_text=True)
-_PALMYRA_ON_CONVERSE = EARLY | {Converse.RESULTS_ALONE, Converse.NO_RESULT_STATUS}
+def _recent(family: str, maker: str, *quirks: Converse) -> Profile:
+    profile = Profile(family=family, maker=maker, source=_PEERS)
+    return evolve(profile, converse={*RECENT, *quirks}, converse_refuses={"stop"})
+
+
+_LLAMA = _early("llama", "meta", Converse.RESULTS_ALONE)
+_QWEN = evolve(_recent("qwen", "qwen", Converse.EFFORT_AS_CONFIG), reasons_in_text=True)
+_PALMYRA = _early("palmyra", "writer", Converse.RESULTS_ALONE, Converse.NO_RESULT_STATUS)
 
 ROWS: Rows = (
     *_MISTRAL_ROWS,
     *_DEEPSEEK_ROWS,
     *_GROK_ROWS,
     *_NOVA_ROWS,
-    (r"nemotron|nvidia\.", _family("nemotron", "nvidia", RECENT)),
+    (r"nemotron|nvidia\.", _recent("nemotron", "nvidia")),
     (r"llama-?3([.-][13])?(?=[-:]\d+b)", evolve(_LLAMA, image_types=())),
     (r"llama|meta\.", _LLAMA),
     (r"qwen|qwq", _QWEN),
-    (r"glm|zai\.", _family("glm", "zai", RECENT | {Converse.FLAT_EFFORT})),
-    (r"kimi|moonshot", _family("kimi", "moonshot", RECENT)),
-    (r"minimax", evolve(_family("minimax", "minimax", RECENT), reasons_in_text=True)),
-    (r"palmyra|writer\.", _family("palmyra", "writer", _PALMYRA_ON_CONVERSE)),
-    (r"cohere\.", _family("command", "cohere", EARLY)),
-    (r"jamba|ai21\.", _family("jamba", "ai21", EARLY)),
-    (r"amazon\.titan", _family("titan", "amazon", EARLY)),
+    (r"glm|zai\.", _recent("glm", "zai", Converse.FLAT_EFFORT)),
+    (r"kimi|moonshot", _recent("kimi", "moonshot")),
+    (r"minimax", evolve(_recent("minimax", "minimax"), reasons_in_text=True)),
+    (r"palmyra|writer\.", _PALMYRA),
+    (r"cohere\.", _early("command", "cohere")),
+    (r"jamba|ai21\.", _early("jamba", "ai21")),
+    (r"amazon\.titan", _early("titan", "amazon")),
 )

@@ -1,10 +1,11 @@
 """The fields of a model's profile."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, get_args, get_origin
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast, get_args, get_origin
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field, fields_dict, frozen
 
+from toolwire.core import checks
 from toolwire.core.request import ReasoningEffort
 from toolwire.errors import ConfigurationError
 from toolwire.profiles.converse import UNRECOGNISED, ConverseQuirk
@@ -32,36 +33,49 @@ EFFORTS: tuple[ReasoningEffort, ...] = get_args(ReasoningEffort)
 COMMON_IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 
 
-def _set(items: Iterable[T]) -> frozenset[T]:
-    if isinstance(items, str):
-        raise ConfigurationError(f"A profile takes a collection here: write [{items!r}].")
-    return frozenset(items)
+SAMPLING: tuple[Setting, ...] = ("temperature", "top_p", "top_k")
+
+_CALL_IDS = ("any", "short", "plain", "nine")  # From the loosest to the strictest.
 
 
-def _among(items: Iterable[T], allowed: tuple[T, ...]) -> frozenset[T]:
-    if unknown := (chosen := _set(items)).difference(allowed):
-        raise ConfigurationError(f"A profile has {next(iter(unknown))!r}, not one of {allowed}.")
-    return chosen
+def to_set(items: Iterable[T], allowed: Collection[T] | None = None) -> frozenset[T]:
+    """A collection of facts as a set. A misspelt one is an error, since it would be ignored.
+
+    A value that is no collection is returned as it is, for a check that can name its field.
+    """
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        return cast(frozenset[T], items)
+    listed = list(items)
+    for item in listed:
+        if allowed is None:
+            checks.argument("Profile", "media types", item, str, "strings")
+        elif item not in allowed:
+            raise ConfigurationError(f"{item!r} is not one of {', '.join(map(str, allowed))}.")
+    return frozenset(listed)
 
 
 def _efforts(items: Iterable[ReasoningEffort] | None) -> tuple[ReasoningEffort, ...] | None:
-    return None if items is None else tuple(sorted(_among(items, EFFORTS), key=EFFORTS.index))
+    if items is None:
+        return None
+    chosen = to_set(items, EFFORTS)
+    checks.argument("Profile", "efforts", chosen, frozenset, "a collection or None")
+    return tuple(sorted(chosen, key=EFFORTS.index))
 
 
 def _settings(items: Iterable[Setting]) -> frozenset[Setting]:
-    return _among(items, get_args(Setting))
+    return to_set(items, get_args(Setting))
 
 
 def _strings(items: Iterable[str]) -> frozenset[str]:
-    return _set(items)
+    return to_set(items)
 
 
 def _types(items: Iterable[str] | None) -> frozenset[str] | None:
-    return None if items is None else _set(items)
+    return None if items is None else to_set(items)
 
 
 def _quirks(items: Iterable[ConverseQuirk]) -> frozenset[ConverseQuirk]:
-    return _among(items, tuple(ConverseQuirk))
+    return to_set(items, tuple(ConverseQuirk))
 
 
 @frozen(kw_only=True, cache_hash=True)
@@ -139,8 +153,8 @@ class Profile:
     # History
 
     call_ids: Literal["any", "short", "plain", "nine"] = "any"
-    """Short is 40 characters over Chat. Plain is that, and only letters, digits, _ and -
-    anywhere. Nine is exactly nine letters and digits."""
+    """`short`: on Chat, at most 40 of `[A-Za-z0-9_-]`. `plain`: as `short`, and only those
+    characters on every protocol. `nine`: exactly nine letters and digits."""
     blank_text: bool = True
     """It takes text that is empty or only white space."""
     prefill: Literal["any", "trimmed", "never"] = "any"
@@ -175,21 +189,38 @@ class Profile:
     """Bedrock Mantle serves it under /openai/v1, and not /v1."""
     converse: frozenset[ConverseQuirk] = field(default=UNRECOGNISED, converter=_quirks)
     """How it differs on Bedrock's Converse API."""
+    converse_refuses: frozenset[Setting] = field(default=(), converter=_settings)
+    """What it refuses there, besides `refuses`."""
 
     def __attrs_post_init__(self) -> None:
+        for name, (kind, expected) in _TYPES.items():
+            checks.argument(self, name, getattr(self, name), kind, expected)
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ConfigurationError(f"A profile's {name} is one of {choices}.")
         for name in _LIMITS:
-            value = getattr(self, name)
-            if not (value is None or (isinstance(value, int) and value > 0)):
+            if (limit := getattr(self, name)) is not None and (limit is True or limit < 1):
                 raise ConfigurationError(f"A profile's {name} is a positive integer, or None.")
 
 
-_HINTS: dict[str, object] = Profile.__annotations__
+_HINTS: dict[str, Any] = Profile.__annotations__
 _CHOICES = {name: get_args(hint) for name, hint in _HINTS.items() if get_origin(hint) is Literal}
 _LIMITS = [name for name, hint in _HINTS.items() if hint == int | None]
+_KINDS: dict[object, tuple[object, str]] = {
+    bool: (bool, "True or False"),
+    str: (str, "a string"),
+    float: (int | float, "a number"),
+    int | None: (int | None, "a whole number or None"),
+    frozenset[str] | None: (frozenset | None, "a collection or None"),
+    **dict.fromkeys(
+        (frozenset[str], frozenset[Setting], frozenset[ConverseQuirk]), (frozenset, "a collection")
+    ),
+    tuple[int, int] | None: (tuple | None, "a tuple of two numbers or None"),
+}
+_TYPES = {name: _KINDS[hint] for name, hint in _HINTS.items() if hint in _KINDS}
 
+ANYTHING = Profile()
+"""The profile that restricts nothing."""
 
 UNKNOWN = Profile(guessed=True)
 """The profile of a model of no known family."""
@@ -199,8 +230,6 @@ Rows: TypeAlias = tuple[tuple[str, Profile], ...]
 
 An id is matched in lower case, without its path, and with a point in its version: "gpt-5.1".
 """
-
-_REFUSED_ON_CONVERSE = {ConverseQuirk.NO_SAMPLING, ConverseQuirk.NO_STOP_SEQUENCES}
 
 
 def efforts(least: ReasoningEffort, most: ReasoningEffort) -> tuple[ReasoningEffort, ...]:
@@ -220,5 +249,25 @@ def guess(latest: Profile) -> Profile:
         refuses_while_reasoning=(),
         min_top_p_while_reasoning=0.0,
         chat_tools="always",
-        converse=latest.converse - _REFUSED_ON_CONVERSE,
+        converse_refuses=latest.converse_refuses & {"strict"},
     )
+
+
+def restricted(profile: Profile, server: Profile) -> Profile:
+    """`profile` with each fact that `server` sets. Where both restrict, the stricter one holds."""
+    changes = {}
+    for name in fields_dict(Profile):
+        own, imposed, default = (getattr(each, name) for each in (profile, server, ANYTHING))
+        if imposed != default:
+            changes[name] = imposed if own == default else _stricter(name, own, imposed)
+    return evolve(profile, **changes) if changes else profile
+
+
+def _stricter(name: str, own: Any, imposed: Any) -> Any:
+    if name in _LIMITS:
+        return min(own, imposed)
+    if name == "call_ids":
+        return max(own, imposed, key=_CALL_IDS.index)
+    if name in ("efforts", "image_types"):  # These list what is taken; other sets, what is not.
+        return set(own) & set(imposed)
+    return own | imposed if isinstance(own, frozenset) else imposed

@@ -13,7 +13,6 @@ from toolwire.protocols.target import Target
 from toolwire.runtime.framing import Framer, SseFramer
 
 if TYPE_CHECKING:
-    from toolwire.profiles import Profile
     from toolwire.protocols.decoding.assembler import Assembler
     from toolwire.protocols.encoding.draft import Draft
     from toolwire.runtime import WireModel
@@ -80,10 +79,6 @@ class WireProtocol:
         """The generated model that `Request.options` must be."""
         options: type[WireModel] = self._module("request").OPTIONS
         return options
-
-    def dialect_for(self, profile: Profile) -> Dialect | None:
-        """Whose rules a model's strict schemas follow over this protocol."""
-        return self.dialect and (profile.dialect or self.dialect)
 
     def lower(self, draft: Draft) -> Lowered:
         """Convert `draft` to this protocol's wire format."""

@@ -86,9 +86,7 @@ class Provider:
             profile (Profile): What the model takes, in place of what toolwire believes.
         """
         profile = _chosen(Profile, profile_for, id, **known)
-        # A subclass may override either hook. `routes_for` wins, though it ignores `like=`.
-        by_id = type(self).routes_for is not Provider.routes_for
-        routes = self.routes_for(id) if by_id else self.model_routes(id, profile)
+        routes = self.model_routes(id, profile)
         for route in routes:
             if protocol in (None, route.protocol.name):
                 return Model(id, self.host_for(route), route, profile)
@@ -113,7 +111,9 @@ class Provider:
         """An embedding model. `like` and `profile` are as for `model`."""
         profile = _chosen(EmbeddingProfile, embedding_profile_for, id, like=like, profile=profile)
         api = self.embedding_api(profile)
-        if all(route.protocol.name != api.beside for route in self.routes_for(id)):
+        if all(
+            route.protocol.name != api.beside for route in self.model_routes(id, profile_for(id))
+        ):
             raise ConfigurationError(f"{self.name} has no embeddings API.")
         return EmbeddingModel(self.model(id, api.beside), api, profile)
 
@@ -123,12 +123,8 @@ class Provider:
         """The base URL when none is given."""
         return self._configured_url() or self.url
 
-    def routes_for(self, id: str) -> tuple[Route, ...]:
-        """The routes to the model with this id, the default first."""
-        return self.model_routes(id, profile_for(id))
-
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
-        """The routes to a model with this profile, which `like=` or `profile=` may have chosen."""
+        """The routes to a model with this profile, the default first."""
         return self.routes
 
     def embedding_api(self, profile: EmbeddingProfile) -> EmbeddingApi:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import ClassVar
 
+from attrs import evolve
 from yarl import URL
 
 from toolwire.errors import ConfigurationError
@@ -15,6 +16,7 @@ from toolwire.protocols import chat, converse, embeddings, messages, responses
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment
 from toolwire.providers.models import ALL_FEATURES
+from toolwire.providers.openai import OPENAI_CHAT
 from toolwire.providers.sigv4 import AwsCredentials, Signer, profile_region, profile_settings
 from toolwire.runtime.transport.auth import HttpRequest, Secret
 from toolwire.runtime.transport.http import http_url
@@ -150,8 +152,11 @@ class Bedrock(_Aws):
         return profile_settings(self._profile, "bedrock_runtime")
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
-        quirks = profile.converse
-        return (Route(converse.CONVERSE, quirks, strict=converse.Quirk.NO_STRICT not in quirks),)
+        # An unrecognised id may be Claude's, which refuses dots and colons in a call's id.
+        here = Profile(
+            refuses=profile.converse_refuses, call_ids="any" if profile.family else "plain"
+        )
+        return (Route(converse.CONVERSE, profile.converse, profile=here),)
 
 
 class BedrockMantle(_Aws):
@@ -166,10 +171,9 @@ class BedrockMantle(_Aws):
         anthropic = "/anthropic/v1"
         if self._own_url:
             openai = anthropic = ""
-        as_openai = (chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS)
         routes = (
             Route(responses.RESPONSES, prefix=openai),
-            Route(chat.CHAT, as_openai if profile.family == "gpt" else (), prefix=openai),
+            evolve(OPENAI_CHAT if profile.family == "gpt" else Route(chat.CHAT), prefix=openai),
             Route(messages.MESSAGES, prefix=anthropic, native=ALL_FEATURES),
         )
         # Claude is served only over Messages.

@@ -10,7 +10,9 @@ from toolwire.protocols.responses import RESPONSES
 from toolwire.providers.base import Model, Provider, Route
 
 _CHAT = Route(
-    CHAT, [Quirk.ARGUMENTS_MUST_PARSE, Quirk.NO_CACHE_KEY, Quirk.NO_STORE, Quirk.SHORT_CALL_IDS]
+    CHAT,
+    [Quirk.ARGUMENTS_MUST_PARSE, Quirk.NO_CACHE_KEY, Quirk.NO_STORE],
+    profile=Profile(call_ids="short"),
 )
 
 

@@ -57,10 +57,9 @@ class DeepSeek(Provider):
         Quirk.MAX_TOKENS,
         Quirk.NO_CACHE_KEY,
         Quirk.NO_JSON_SCHEMA,
-        Quirk.REASONING_REQUIRED,
         Quirk.THINKING_SWITCH,
     )
-    routes = (Route(CHAT, _quirks), OPEN_RESPONSES)
+    routes = (Route(CHAT, _quirks, profile=Profile(reasoning_required=True)), OPEN_RESPONSES)
 
 
 class Groq(Provider):
@@ -137,13 +136,11 @@ class Mistral(Provider):
         Quirk.CHOICE_ANY,
         Quirk.DOCUMENT_URLS,
         Quirk.MAX_TOKENS,
-        Quirk.NINE_CHARACTER_IDS,
         Quirk.NO_STREAM_OPTIONS,
-        Quirk.NO_USER_AFTER_TOOL,
         Quirk.RANDOM_SEED,
         Quirk.TOP_K,
     )
-    routes = (Route(CHAT, _quirks),)
+    routes = (Route(CHAT, _quirks, profile=Profile(call_ids="nine", user_after_tool=False)),)
 
     def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
         return embeddings.MISTRAL

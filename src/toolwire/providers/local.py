@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from yarl import URL
 
 from toolwire.errors import ConfigurationError
+from toolwire.profiles import Profile
 from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.protocols import chat, embeddings, messages, responses
 from toolwire.providers.base import Provider, Route
@@ -13,6 +14,7 @@ from toolwire.providers.openai import LLAMA_RESPONSES, OPEN_MODELS, OPEN_RESPONS
 
 _LOCAL = (*OPEN_MODELS, chat.Quirk.NO_CACHE_KEY, chat.Quirk.NO_DOCUMENTS, chat.Quirk.NO_STORE)
 _MESSAGES = Route(messages.MESSAGES, [messages.Quirk.UNSIGNED_THINKING])
+_SCHEMA_BLOCKS_TOOLS = Profile(refuses={"output_with_tools"})
 _OLLAMA_PORT = 11434
 # Ollama's server reads the same variable, and these tell it to listen on every interface.
 _ANY_INTERFACE = (None, "0.0.0.0", "::")
@@ -64,7 +66,7 @@ class LlamaCpp(Provider):
     key_variables = ("LLAMA_API_KEY",)
     key_required = False
     routes = (
-        Route(chat.CHAT, [*_LOCAL, chat.Quirk.OUTPUT_BLOCKS_TOOLS], ignores=("tool_choice",)),
+        Route(chat.CHAT, _LOCAL, ignores=("tool_choice",), profile=_SCHEMA_BLOCKS_TOOLS),
         Route(responses.RESPONSES, LLAMA_RESPONSES, ignores=("tool_choice", "output")),
         Route(messages.MESSAGES, _MESSAGES.quirks, ignores=("tool_choice", "output")),
     )

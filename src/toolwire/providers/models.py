@@ -2,33 +2,42 @@
 
 from collections.abc import Iterable
 from enum import Enum
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from functools import lru_cache
+from typing import TYPE_CHECKING, get_args
 
 from attrs import Factory, field, frozen
 
+from toolwire.core import checks
+from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile, profile_for
 from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.profiles.profile import ANYTHING, restricted, to_set
 from toolwire.protocols.base import WireProtocol
-from toolwire.protocols.embeddings import EmbeddingApi
-from toolwire.protocols.target import Target
+from toolwire.protocols.target import Feature, Ignorable, Target
 
 if TYPE_CHECKING:
+    from toolwire.protocols.embeddings import EmbeddingApi
     from toolwire.providers.base import Provider
     from toolwire.strict import Dialect
-
-
-Feature: TypeAlias = Literal["compaction", "tool_search"]
-"""Something in a vendor's own API that hosts which imitate it usually lack."""
 
 ALL_FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 
 
 def _features(features: Iterable[Feature]) -> frozenset[Feature]:
-    return frozenset(features)
+    return to_set(features, get_args(Feature))
+
+
+def _ignored(settings: Iterable[Ignorable]) -> tuple[Ignorable, ...]:
+    chosen = to_set(settings, get_args(Ignorable))
+    checks.argument("Route", "ignores", chosen, frozenset, "a collection")
+    return tuple(sorted(chosen))
 
 
 def _quirks(quirks: Iterable[Enum]) -> frozenset[Enum]:
-    return frozenset(quirks)
+    listed = checks.to_tuple(quirks)
+    for quirk in listed:
+        checks.argument("Route", "quirks", quirk, Enum, "members of its protocol's Quirk")
+    return frozenset(listed)
 
 
 @frozen
@@ -43,27 +52,51 @@ class Route:
             tool chosen by name. toolwire then enforces them.
         native: What the host does itself, and toolwire otherwise does locally. "tool_search"
             covers namespaces too.
+        profile: The server's own restrictions, which are added to the model's.
     """
 
-    protocol: WireProtocol
+    protocol: WireProtocol = field(validator=checks.takes(WireProtocol, "a protocol, such as CHAT"))
     quirks: frozenset[Enum] = field(default=(), converter=_quirks)
-    strict: bool = field(default=True, kw_only=True)
-    prefix: str = field(default="", kw_only=True)
-    ignores: tuple[Literal["output", "tool_choice"], ...] = field(default=(), kw_only=True)
-    native: frozenset[Feature] = field(default=(), kw_only=True, converter=_features)
+    strict: bool = field(default=True, kw_only=True, validator=checks.flag)
+    prefix: str = field(default="", kw_only=True, validator=checks.string)
+    ignores: tuple[Ignorable, ...] = field(default=(), kw_only=True, converter=_ignored)
+    native: frozenset[Feature] = field(
+        default=(),
+        kw_only=True,
+        converter=_features,
+        validator=checks.takes(frozenset, "a collection"),
+    )
+    profile: Profile = field(
+        default=ANYTHING, kw_only=True, repr=False, validator=checks.takes(Profile, "a Profile")
+    )
+
+    def __attrs_post_init__(self) -> None:
+        for quirk in self.quirks:
+            if type(quirk).__module__.rpartition(".")[2] != self.protocol.name:
+                raise ConfigurationError(f"{quirk} is not a Quirk of {self.protocol.name}.")
 
 
 @frozen
 class Model:
     """One model at one provider, over one protocol."""
 
-    id: str
+    id: str = field(validator=checks.string)
     provider: "Provider"
-    route: Route = field(repr=lambda route: route.protocol.name)
+    route: Route = field(
+        repr=lambda route: route.protocol.name, validator=checks.takes(Route, "a Route")
+    )
     profile: Profile = field(
-        default=Factory(lambda self: profile_for(self.id), takes_self=True), repr=False
+        default=Factory(lambda self: profile_for(self.id), takes_self=True),
+        repr=False,
+        validator=checks.takes(Profile, "a Profile"),
     )
     """What it takes: its limits, settings and media."""
+    target: Target = field(init=False, eq=False, repr=False)
+    """The route and the profile resolved into one value, which is all that protocols read."""
+
+    def __attrs_post_init__(self) -> None:
+        target = _resolve(self.provider.name, self.id, self.route, self.profile)
+        object.__setattr__(self, "target", target)
 
     @property
     def protocol(self) -> WireProtocol:
@@ -73,14 +106,27 @@ class Model:
     @property
     def dialect(self) -> "Dialect | None":
         """Whose rules strict tools follow; `None` if a tool cannot be marked strict."""
-        return self.protocol.dialect_for(self.profile) if self.route.strict else None
+        return self.target.dialect if self.target.strict_tools else None
 
-    @property
-    def target(self) -> Target:
-        """This model as a protocol sees it."""
-        return Target(
-            self.provider.name, self.protocol.name, self.id, self.route.quirks, self.profile
-        )
+
+# Models that are made alike share one target, so it is compared by identity as a cache key.
+@lru_cache(maxsize=256)
+def _resolve(provider: str, id: str, route: Route, profile: Profile) -> Target:
+    protocol, profile = route.protocol, restricted(profile, route.profile)
+    has_strict = bool(protocol.dialect) or protocol.strict_mode
+    usable = {"compaction": profile.compacts, "tool_search": profile.searches_tools}
+    return Target(
+        provider,
+        protocol.name,
+        id,
+        route.quirks,
+        profile,
+        dialect=protocol.dialect and (profile.dialect or protocol.dialect),
+        strict_tools=has_strict and route.strict and "strict" not in profile.refuses,
+        native=frozenset(feature for feature in route.native if usable[feature]),
+        namespaces=protocol.name == "responses" and "tool_search" in route.native,
+        ignores=route.ignores,
+    )
 
 
 @frozen(repr=False)
@@ -92,7 +138,7 @@ class EmbeddingModel:
     """
 
     beside: Model
-    api: EmbeddingApi
+    api: "EmbeddingApi"
     profile: EmbeddingProfile
 
     @property

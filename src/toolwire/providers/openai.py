@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from attrs import evolve
+
 from toolwire.profiles import Profile
 from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.protocols import chat, embeddings, responses
@@ -17,11 +19,11 @@ OPEN_RESPONSES = Route(responses.RESPONSES, [responses.Quirk.ARGUMENTS_MUST_PARS
 LLAMA_RESPONSES = (*OPEN_RESPONSES.quirks, responses.Quirk.HIDES_TRUNCATION)
 
 _BILLING_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
-_CHAT = (chat.Quirk.LATER_SYSTEM, chat.Quirk.SHORT_CALL_IDS)
-_EARLIER = (Route(responses.RESPONSES, native=ALL_FEATURES), Route(chat.CHAT, _CHAT))
+OPENAI_CHAT = Route(chat.CHAT, [chat.Quirk.LATER_SYSTEM], profile=Profile(call_ids="short"))
+_EARLIER = (Route(responses.RESPONSES, native=ALL_FEATURES), OPENAI_CHAT)
 _WITH_BREAKPOINTS = (
     Route(responses.RESPONSES, [responses.Quirk.CACHE_BREAKPOINTS], native=ALL_FEATURES),
-    Route(chat.CHAT, [*_CHAT, chat.Quirk.CACHE_BREAKPOINTS]),
+    evolve(OPENAI_CHAT, quirks=[*OPENAI_CHAT.quirks, chat.Quirk.CACHE_BREAKPOINTS]),
 )
 
 

@@ -14,7 +14,6 @@ from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.protocols import embeddings, gemini, messages
 from toolwire.providers.base import Provider, Route
 from toolwire.providers.environment import from_environment, with_version
-from toolwire.providers.google import BEFORE_GEMINI_3
 from toolwire.providers.google_credentials import GoogleCredentials, Tokens
 from toolwire.providers.models import ALL_FEATURES
 from toolwire.runtime.transport.auth import HttpRequest, Secret
@@ -106,8 +105,7 @@ class Vertex(Provider):
         return self._google.base_url
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
-        own = (gemini.Quirk.NO_STORE, gemini.Quirk.VERTEX)
-        quirks = [*own, *(() if profile.signed_calls else BEFORE_GEMINI_3)]
+        quirks = (gemini.Quirk.NO_STORE, gemini.Quirk.VERTEX)
         google = Route(gemini.GEMINI, quirks, prefix=self._google.prefix)
         anthropic = Route(
             messages.MESSAGES,

@@ -38,8 +38,6 @@ class Quirk(Enum):
     """Uses "any" for the tool choice "required"."""
     NO_JSON_SCHEMA = auto()
     """Supports JSON mode, but not a JSON schema."""
-    OUTPUT_BLOCKS_TOOLS = auto()
-    """Lets the model call no tool while the request has an output schema."""
 
     # Messages
 
@@ -49,18 +47,10 @@ class Quirk(Enum):
     """Takes cache hints as `cache_control`."""
     LATER_SYSTEM = auto()
     """Takes a system message anywhere. Many chat templates allow only one, at the start."""
-    NO_USER_AFTER_TOOL = auto()
-    """Requires an assistant message between a tool result and a user message."""
-    SHORT_CALL_IDS = auto()
-    """Takes call ids of up to 40 characters."""
-    NINE_CHARACTER_IDS = auto()
-    """Takes only call ids of nine letters and digits."""
     ARGUMENTS_MUST_PARSE = auto()
     """Refuses a history in which a call's arguments are not JSON."""
     CONTENT_REQUIRED = auto()
     """Refuses null as the content of a turn that only calls tools."""
-    REASONING_REQUIRED = auto()
-    """Refuses a turn with calls that has no `reasoning_content`."""
     FILE_URLS = auto()
     """Fetches a file whose `file_data` is a URL."""
     DOCUMENT_URLS = auto()

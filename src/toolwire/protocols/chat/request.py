@@ -153,10 +153,7 @@ def _output_format(draft: Draft) -> wire.ResponseFormat | Unset:
     if (output := draft.output) is None:
         return UNSET
     target = draft.target
-    blocks_tools = (
-        Quirk.OUTPUT_BLOCKS_TOOLS in target.quirks or "output_with_tools" in target.profile.refuses
-    )
-    if blocks_tools and settings.may_call_functions(draft):
+    if "output_with_tools" in target.profile.refuses and settings.may_call_functions(draft):
         settings.describe_output(draft, f"held to a schema, {target.model} can call no tool")
         return UNSET
     if Quirk.NO_JSON_SCHEMA in target.quirks:

@@ -13,7 +13,6 @@ from toolwire.protocols.target import Target
 
 _ANY_ID = re.compile(r".+")
 _SHORT_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-_NINE_CHARACTERS = re.compile(r"[A-Za-z0-9]{9}")
 
 
 def adapt_turns(draft: Draft) -> None:
@@ -39,9 +38,7 @@ def file_kind(file: File) -> Literal["text", "audio", "video", "image", "documen
 
 
 def _call_id(target: Target) -> re.Pattern[str]:
-    if Quirk.NINE_CHARACTER_IDS in target.quirks:
-        return _NINE_CHARACTERS
-    if Quirk.SHORT_CALL_IDS in target.quirks or target.profile.call_ids != "any":
+    if target.profile.call_ids != "any":
         return _SHORT_ID
     # Keep ids unchanged: Kimi parses its own, and Gemini's signatures depend on them.
     return _ANY_ID

@@ -48,7 +48,7 @@ def turns(draft: Draft) -> list[wire.Message]:
 
     system = [Message.system(draft.system)] if draft.system else []
     written = chain.from_iterable(draft.each(_turns, system + draft.messages, bool(draft.tools)))
-    if profile.user_after_tool and Quirk.NO_USER_AFTER_TOOL not in quirks:
+    if profile.user_after_tool:
         return list(written)
     lowered: list[wire.Message] = []
     for turn in written:
@@ -195,8 +195,7 @@ def _assistant(scope: Scope, message: Message, has_tools: bool) -> list[wire.Mes
     turn.tool_calls = calls or UNSET
     if reasoning:
         echo(reasoning, turn)
-    required = Quirk.REASONING_REQUIRED in quirks or scope.target.profile.reasoning_required
-    if required and (calls or has_tools):
+    if scope.target.profile.reasoning_required and (calls or has_tools):
         turn.reasoning_content = turn.reasoning_content or ""
     if not turn.content and (calls or turn.audio):
         turn.content = "" if Quirk.CONTENT_REQUIRED in quirks else None

@@ -128,21 +128,15 @@ def _output_format(draft: Draft, body: wire.ConverseRequest) -> None:
 
 
 def _inference(draft: Draft, body: wire.ConverseRequest) -> None:
-    request, quirks = draft.request, draft.target.quirks
+    request = draft.request
     config = body.inference_config or wire.InferenceConfig(max_tokens=given(request.max_tokens))
-    if Quirk.NO_SAMPLING in quirks:
-        draft.leave_out("temperature", "top_p", "top_k")
-    else:
-        config.temperature, config.top_p = given(request.temperature), given(request.top_p)
-    if Quirk.NO_STOP_SEQUENCES not in quirks:
-        config.stop_sequences = list(request.stop) or UNSET
+    config.temperature, config.top_p = given(request.temperature), given(request.top_p)
+    config.stop_sequences = list(request.stop) or UNSET
     body.inference_config = config if unstructure(config) else UNSET
 
 
 def _claude_fields(draft: Draft, body: wire.ConverseRequest) -> wire.ClaudeFields:
-    fields = wire.ClaudeFields()
-    if Quirk.NO_SAMPLING not in draft.target.quirks:
-        fields.top_k = given(draft.request.top_k)
+    fields = wire.ClaudeFields(top_k=given(draft.request.top_k))
     thinking = plan_thinking(draft)
     if thinking.type:
         budget = given(thinking.budget_tokens)

@@ -4,7 +4,7 @@ import re
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Reasoning, Refusal, Text
-from toolwire.protocols.converse import CONVERSE, Quirk
+from toolwire.protocols.converse import CONVERSE
 from toolwire.protocols.converse.media import media_fault
 from toolwire.protocols.encoding import order
 from toolwire.protocols.encoding.adapting import with_parts
@@ -12,21 +12,10 @@ from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.history import adapt_history
 from toolwire.protocols.encoding.media import warn_of_assistant_media
 from toolwire.protocols.encoding.rules import Rules
-from toolwire.protocols.target import Target
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
-_PLAIN_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_SHORT_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
-
-
-def _call_id(target: Target) -> re.Pattern[str]:
-    if Quirk.SHORT_CALL_IDS in target.quirks:
-        return _SHORT_CALL_ID
-    return _PLAIN_CALL_ID if Quirk.PLAIN_CALL_IDS in target.quirks else _CALL_ID
-
-
 _RULES = Rules(
-    call_id=_call_id,
+    call_id=lambda target: _CALL_ID,
     name_length=CONVERSE.max_name_length,
     media_fault=media_fault,
     images_per_turn=20,

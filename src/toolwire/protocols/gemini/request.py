@@ -117,7 +117,11 @@ def _tool_config(draft: Draft) -> wire.ToolConfig | Unset:
     names = [tool.name for tool in draft.tools if not isinstance(tool, HostedTool)]
     calling = _tool_choice(draft, names)
     mixed = 0 < len(names) < len(draft.tools)
-    if mixed and Quirk.SHOW_HOSTED_CALLS in draft.target.quirks:
+    if (
+        mixed
+        and Quirk.SHOW_HOSTED_CALLS in draft.target.quirks
+        and draft.target.profile.signed_calls
+    ):
         return wire.ToolConfig(
             function_calling_config=calling, include_server_side_tool_invocations=True
         )
@@ -182,9 +186,7 @@ def _thinking(draft: Draft) -> wire.ThinkingConfig | Unset:
     if own and (own.thinking_level or own.thinking_budget is not UNSET):
         draft.warn("reasoning_effort was left out: options give a thinking budget or level.")
         return UNSET
-    budgeted = (
-        Quirk.THINKING_BUDGET in draft.target.quirks or draft.target.profile.thinking == "budget"
-    )
+    budgeted = draft.target.profile.thinking == "budget"
     effort: str = asked
     if effort not in (_BUDGETS if budgeted else _LEVELS):
         if effort not in ("none", "xhigh", "max"):

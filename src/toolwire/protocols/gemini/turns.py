@@ -20,7 +20,6 @@ from toolwire.protocols.arguments import arguments_object
 from toolwire.protocols.encoding import order
 from toolwire.protocols.encoding.draft import Draft, Scope, WithPrevious
 from toolwire.protocols.encoding.media import holds_media
-from toolwire.protocols.gemini import Quirk
 from toolwire.protocols.gemini.sources import REPORTS
 from toolwire.runtime import UNSET, Unset, structure
 from toolwire.wire import gemini as wire
@@ -121,8 +120,7 @@ def _parts(scope: Scope, message: Message) -> list[wire.Part]:
     parts = [_part(scope, part) for part in message.parts if _is_sent(part)]
     # Of parallel calls, the model signs only the first, and only the first is checked.
     first = next((part for part in parts if part.function_call), None)
-    checked = Quirk.NO_SIGNATURE_CHECK not in scope.target.quirks
-    if first and checked and scope.target.profile.signed_calls:
+    if first and scope.target.profile.signed_calls:
         first.thought_signature = first.thought_signature or _UNSIGNED
     return parts
 
@@ -150,7 +148,7 @@ def _results(scope: Scope, message: Message, ids: tuple[str | Unset, ...]) -> li
 
 
 def _fits_in_result(scope: Scope, part: wire.Part, result: ToolResult) -> bool:
-    if not part.inline_data or Quirk.NO_MEDIA_IN_RESULTS in scope.target.quirks:
+    if not part.inline_data:
         return False
     fits = (part.inline_data.mime_type or "").startswith(_FITS_IN_A_RESULT)
     return fits and holds_media(scope, result)
@@ -158,7 +156,7 @@ def _fits_in_result(scope: Scope, part: wire.Part, result: ToolResult) -> bool:
 
 def _call_id(scope: Scope, call: ToolCall) -> str | Unset:
     """Gemini's own call goes back with the id that it came with, or with none."""
-    if Quirk.NO_CALL_IDS in scope.target.quirks or not scope.target.profile.signed_calls:
+    if not scope.target.profile.signed_calls:
         return UNSET
     return _replay_value(call, "id") if call.replay else call.id
 
