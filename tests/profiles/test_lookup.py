@@ -65,18 +65,24 @@ def test_a_rule_can_be_corrected():
 @pytest.mark.parametrize(
     ("fields", "says"),
     [
-        ({"refuses": "stop"}, "refuses must be a collection"),
         ({"refuses": ["temprature"]}, "'temprature'"),
         ({"efforts": ["lowest"]}, "'lowest'"),
         ({"prefill": False}, "prefill"),
         ({"thinking": "budgeted"}, "thinking"),
         ({"call_ids": "9"}, "call_ids"),
-        ({"output_limit": "64k"}, "output_limit"),
         ({"max_images": 0}, "max_images"),
     ],
 )
 def test_a_mistake_in_a_profile_is_named(fields, says):
-    with pytest.raises((ConfigurationError, RequestError), match=says):
+    with pytest.raises(ConfigurationError, match=says):
+        Profile(**fields)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"refuses": "stop"}, {"output_limit": "64k"}, {"efforts": 3}, {"compacts": 1}]
+)
+def test_a_wrong_type_in_a_profile_is_named(fields):
+    with pytest.raises(RequestError, match=f"{next(iter(fields))} must be"):
         Profile(**fields)
 
 

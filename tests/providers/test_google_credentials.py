@@ -14,7 +14,7 @@ from google.auth import jwt
 from google.oauth2 import service_account
 
 from tests.protocols.gemini.sample import EVENTS
-from toolwire import Client, ConfigurationError, ProviderError, TransportError
+from toolwire import Client, ConfigurationError, ProviderError, RequestError, TransportError
 from toolwire.providers import Vertex
 from toolwire.testing import ErrorReply, RawReply
 
@@ -152,10 +152,8 @@ async def test_neither_key_nor_token_shows_or_is_pickled(server, client, call):
     assert (await call(pickle.loads(stored)))["authorization"] == "Bearer dummy-token-2"
 
 
-@pytest.mark.parametrize(
-    ("settings", "says"),
-    [({"credentials": "key.json"}, "google-auth's"), ({"credentials": 1, "api_key": "k"}, "both")],
-)
-async def test_bad_settings(settings, says):
-    with pytest.raises(ConfigurationError, match=says):
-        Vertex(project="p", **settings)
+async def test_bad_settings():
+    with pytest.raises(RequestError, match="google-auth's"):
+        Vertex(project="p", credentials="key.json")
+    with pytest.raises(ConfigurationError, match="both"):
+        Vertex(project="p", credentials=1, api_key="k")

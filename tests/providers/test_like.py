@@ -5,7 +5,7 @@ import pickle
 import pytest
 from attrs import evolve
 
-from toolwire import Client, ConfigurationError, providers
+from toolwire import Client, ConfigurationError, RequestError, providers
 from toolwire.profiles import profile_for
 from toolwire.providers import Azure, Bedrock, Model, OpenAI
 
@@ -78,11 +78,15 @@ def test_subclasses_and_models_written_without_profiles_work():
     ("known", "says"),
     [
         ({"like": ""}, "like="),
-        ({"like": profile_for(CLAUDE)}, "like="),
-        ({"profile": CLAUDE}, "use like="),
         ({"like": CLAUDE, "profile": profile_for(CLAUDE)}, "not both"),
     ],
 )
 def test_mistakes_are_named(known, says):
     with pytest.raises(ConfigurationError, match=says):
         providers.model("openai:alias", **known)
+
+
+@pytest.mark.parametrize("known", [{"id": 5}, {"like": profile_for(CLAUDE)}, {"profile": CLAUDE}])
+def test_a_wrong_type_is_named(known):
+    with pytest.raises(RequestError, match=f"{next(iter(known))} must be"):
+        OpenAI().model(**{"id": "alias"} | known)

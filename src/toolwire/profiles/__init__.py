@@ -9,11 +9,18 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from attrs import evolve
 
-from toolwire.profiles.embeddings import EmbeddingProfile
+from toolwire.core import checks
+from toolwire.lazy import lazy_exports
 from toolwire.profiles.profile import UNKNOWN, Profile
+
+if TYPE_CHECKING:
+    from toolwire.profiles.embeddings import EmbeddingProfile
+else:
+    __getattr__, __dir__ = lazy_exports(globals(), {"EmbeddingProfile": f"{__name__}.embeddings"})
 
 __all__ = ["EmbeddingProfile", "Profile", "profile_for"]
 
@@ -34,9 +41,14 @@ _BEDROCK_REGION = re.compile(r"^(?:[a-z]{2}|us-gov|apac|global)\.(?=[a-z0-9]+\.)
 _BEDROCK_MAKER = re.compile(r"([a-z]+)\.[a-z]")
 
 
-@lru_cache(maxsize=256)
 def profile_for(id: str) -> Profile:
     """The profile of a model, by its id at any host or its ARN. `guessed` is set if no row fits."""
+    checks.argument("profile_for", "id", id, str, "a string")
+    return _look_up(id)
+
+
+@lru_cache(maxsize=256)
+def _look_up(id: str) -> Profile:
     name = _VERSION_POINT.sub(".", id.lower()).rpartition("/")[2]
     name = _VERSION_FIRST.sub(r"claude-\2-\1", name)
     for pattern, profile in _rows_for(name):

@@ -3,9 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
+from toolwire.core import checks
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
-from toolwire.providers.base import EmbeddingModel, Model, Provider, Route
+from toolwire.providers.base import Provider
+from toolwire.providers.models import EmbeddingModel, Model, Route
 
 if TYPE_CHECKING:
     from toolwire.providers.anthropic import Anthropic
@@ -99,6 +101,7 @@ def model(
         like: The model behind an alias, a deployment or an ARN.
         profile: What the model takes. On Bedrock, a string names an AWS profile instead.
     """
+    checks.argument("providers.model", "spec", spec, str, "a string")
     where, _, id = spec.partition(":")
     name, _, protocol = where.strip().lower().partition("/")
     if name not in _PROVIDERS or not id:

@@ -9,12 +9,10 @@ from yarl import URL
 
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
-from toolwire.profiles.embeddings import EmbeddingProfile
-from toolwire.protocols import embeddings
 from toolwire.protocols.messages import MESSAGES
-from toolwire.providers.base import Provider, Route
+from toolwire.providers.base import Provider
 from toolwire.providers.environment import from_environment, with_version
-from toolwire.providers.models import ALL_FEATURES
+from toolwire.providers.models import ALL_FEATURES, Route
 from toolwire.providers.openai import openai_routes
 from toolwire.runtime.transport.auth import HeaderAuth, Secret
 from toolwire.runtime.transport.http import http_url
@@ -29,7 +27,7 @@ _OPENAI_DOMAIN = re.compile(r"\.(openai|cognitiveservices)\.azure\.com$")
 class _Resource(Provider):
     """Authenticates to an Azure resource, with its key or a Microsoft Entra token."""
 
-    name = "azure"
+    name = _vendor = "azure"
     _token_variable = "AZURE_OPENAI_AD_TOKEN"
 
     def _key_auth(self, key: Secret) -> HeaderAuth:
@@ -84,6 +82,14 @@ class Azure(_Resource):
         base_url: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
+        self._check(
+            api_key,
+            headers,
+            base_url=base_url,
+            resource=resource,
+            endpoint=endpoint,
+            api_version=api_version,
+        )
         if resource and endpoint:
             raise ConfigurationError("Azure takes resource or endpoint, not both.")
         self._by_deployment = bool(api_version and not base_url)
@@ -110,10 +116,6 @@ class Azure(_Resource):
         if profile.family == "claude":
             return messages, responses, chat
         return responses, chat, messages
-
-    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
-        # A deployment of another maker's model may take fewer texts, and no base64.
-        return embeddings.OPENAI if profile.family == "openai" else embeddings.COMPATIBLE
 
     def host_for(self, route: Route) -> Provider:
         return self._claude if route.protocol is MESSAGES else self

@@ -5,25 +5,30 @@ the caller gave no credential, and only at an address that they are meant for.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, TypedDict, TypeVar, Unpack
 from urllib.parse import urlsplit
 
 from yarl import URL
 
+from toolwire.core import checks
 from toolwire.core.request import Request
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile, profile_for
-from toolwire.profiles.embeddings import EmbeddingProfile, embedding_profile_for
-from toolwire.protocols.embeddings import COMPATIBLE, EmbeddingApi
 from toolwire.providers.environment import from_environment, headers_in, is_under
 from toolwire.providers.models import EmbeddingModel, Model, Route
 from toolwire.runtime.transport.auth import HeaderAuth, HttpRequest, Secret, public_url
 from toolwire.runtime.transport.connections import is_loopback
 from toolwire.runtime.transport.http import http_url
 
-__all__ = ["EmbeddingModel", "Model", "Provider", "Route"]
+if TYPE_CHECKING:
+    from toolwire.profiles.embeddings import EmbeddingProfile
+    from toolwire.protocols.embeddings import EmbeddingApi
 
-ProfileT = TypeVar("ProfileT", Profile, EmbeddingProfile)
+__all__ = ["Model", "Provider"]
+
+ProfileT = TypeVar("ProfileT")
+
+SECRET_OR_NONE = (str, Callable, type(None))
 
 
 class Known(TypedDict, total=False):
@@ -53,6 +58,7 @@ class Provider:
     key_required: ClassVar[bool] = True
     headers_variable: ClassVar[str] = ""
     routes: tuple[Route, ...]
+    _vendor = ""  # Whose APIs it has besides chat. Unlike `name`, a subclass keeps it.
     _token_variable: ClassVar[str] = ""  # A bearer token, for when there is no key.
     _credential_headers: ClassVar[tuple[str, ...]] = ("authorization", "api-key", "x-api-key")
 
@@ -67,6 +73,7 @@ class Provider:
 
         An empty one sends no key.
         """
+        self._check(api_key, headers, base_url=base_url)
         self.base_url = (base_url or self.default_url()).strip()
         if not self.base_url:
             raise self.missing("base_url", *filter(None, [self.url_variable]))
@@ -85,6 +92,7 @@ class Provider:
             like (str): The model behind an alias, a deployment or an ARN.
             profile (Profile): What the model takes, in place of what toolwire believes.
         """
+        checks.argument("A model", "protocol", protocol, str | None, "a string or None")
         profile = _chosen(Profile, profile_for, id, **known)
         routes = self.model_routes(id, profile)
         for route in routes:
@@ -106,9 +114,11 @@ class Provider:
         return self.model(id, "messages", **known)
 
     def embedding(
-        self, id: str, *, like: str | None = None, profile: EmbeddingProfile | None = None
+        self, id: str, *, like: str | None = None, profile: "EmbeddingProfile | None" = None
     ) -> EmbeddingModel:
         """An embedding model. `like` and `profile` are as for `model`."""
+        from toolwire.profiles.embeddings import EmbeddingProfile, embedding_profile_for
+
         profile = _chosen(EmbeddingProfile, embedding_profile_for, id, like=like, profile=profile)
         api = self.embedding_api(profile)
         if all(
@@ -127,9 +137,11 @@ class Provider:
         """The routes to a model with this profile, the default first."""
         return self.routes
 
-    def embedding_api(self, profile: EmbeddingProfile) -> EmbeddingApi:
+    def embedding_api(self, profile: "EmbeddingProfile") -> "EmbeddingApi":
         """How a model with this profile is asked for embeddings, and the limits of a request."""
-        return COMPATIBLE
+        from toolwire.providers.embeddings import api_for
+
+        return api_for(self._vendor, profile)
 
     def host_for(self, route: Route) -> "Provider":
         """The provider that serves `route`, where its address or credentials are not this one's."""
@@ -157,6 +169,15 @@ class Provider:
         """The error for a setting that was neither passed nor found."""
         advice = f"set {' or '.join(variables)}, or pass" if variables else "pass"
         return ConfigurationError(f"{type(self).__name__} has no {argument}: {advice} {argument}=.")
+
+    def _check(self, api_key: object, headers: object, **strings: object) -> None:
+        """Check the types of a constructor's arguments, before any is used."""
+        checks.argument(self, "api_key", api_key, SECRET_OR_NONE, "a string, a function or None")
+        checks.argument(self, "headers", headers, Mapping | None, "a mapping or None")
+        for name, value in headers.items() if isinstance(headers, Mapping) else ():
+            for text in (name, value):
+                checks.argument(self, "headers", text, str, "strings")
+        checks.arguments(self, str | None, "a string or None", **strings)
 
     # Credentials
 
@@ -220,14 +241,14 @@ def _chosen(
     profile: ProfileT | None = None,
 ) -> ProfileT:
     """The profile that was given, or else that of `like` or `id`."""
-    if not isinstance(id, str) or not id.strip():
-        raise ConfigurationError("A model's id must be a string that is not empty.")
-    if like is not None and not (isinstance(like, str) and like.strip()):
+    checks.argument("A model", "id", id, str, "a string")
+    checks.argument("A model", "like", like, str | None, "the id of the model behind this name")
+    expected = f"of type {kind.__name__} (for a name, use like=)"
+    checks.argument("A model", "profile", profile, kind | None, expected)
+    if not id.strip():
+        raise ConfigurationError("A model's id must not be empty.")
+    if like is not None and not like.strip():
         raise ConfigurationError("like= takes the id of the model behind this name.")
-    if profile is None:
-        return look_up(like or id)
-    if like is not None:
+    if like and profile:
         raise ConfigurationError("A model takes like= or profile=, not both.")
-    if not isinstance(profile, kind):
-        raise ConfigurationError(f"profile= takes the type {kind.__name__}; for a name, use like=.")
-    return profile
+    return profile or look_up(like or id)

@@ -9,13 +9,13 @@ from typing import ClassVar
 from attrs import evolve
 from yarl import URL
 
+from toolwire.core import checks
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
-from toolwire.profiles.embeddings import EmbeddingProfile
-from toolwire.protocols import chat, converse, embeddings, messages, responses
-from toolwire.providers.base import Provider, Route
+from toolwire.protocols import chat, converse, messages, responses
+from toolwire.providers.base import Provider
 from toolwire.providers.environment import from_environment
-from toolwire.providers.models import ALL_FEATURES
+from toolwire.providers.models import ALL_FEATURES, Route
 from toolwire.providers.openai import OPENAI_CHAT
 from toolwire.providers.sigv4 import AwsCredentials, Signer, profile_region, profile_settings
 from toolwire.runtime.transport.auth import HttpRequest, Secret
@@ -59,10 +59,11 @@ class _Aws(Provider):
         credentials: AwsCredentials | None = None,
     ) -> None:
         """Pass at most one of `api_key`, `profile` and `credentials`; it overrides variables."""
+        self._check(api_key, headers, base_url=base_url, region=region, profile=profile)
         if sum(map(bool, (api_key, profile, credentials))) > 1:
             raise ConfigurationError("Pass only one of api_key=, profile= and credentials=.")
-        if credentials and not hasattr(credentials, "get_frozen_credentials"):
-            raise ConfigurationError("credentials= takes botocore's Credentials(key, secret).")
+        if credentials is not None and not hasattr(credentials, "get_frozen_credentials"):
+            raise checks.wrong_type(self, "credentials", "botocore's Credentials", credentials)
         self._region = region and _checked(region)
         self._profile = profile
         self._must_sign = bool(profile or credentials)
@@ -116,7 +117,7 @@ class _Aws(Provider):
 class Bedrock(_Aws):
     """Bedrock's Converse API. A model's id may be an ARN."""
 
-    name = "bedrock"
+    name = _vendor = "bedrock"
     service = "bedrock"
     url = "https://bedrock-runtime.{region}.amazonaws.com"
     url_variable = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"
@@ -128,14 +129,6 @@ class Bedrock(_Aws):
         fips = "-fips" if self._is_set("use_fips_endpoint") else ""
         url = super().default_url()
         return url.replace(f".{region}.amazonaws.com", f"{fips}.{region}.{domain}")
-
-    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
-        if profile.family not in embeddings.BEDROCK:
-            raise ConfigurationError(
-                "Bedrock embeds with Titan, Cohere and Nova models, and this id names none of "
-                "them. For an ARN or an alias, pass like= with the id of the model behind it."
-            )
-        return embeddings.BEDROCK[profile.family]
 
     def _configured_url(self) -> str | None:
         if self._is_set("ignore_configured_endpoint_urls"):

@@ -10,8 +10,9 @@ from toolwire.core.request import Request
 from toolwire.profiles import Profile
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.protocols.messages import MESSAGES
-from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.base import Provider
 from toolwire.providers.environment import from_environment
+from toolwire.providers.models import Model, Route
 from toolwire.providers.openai import OPEN_MODELS, openai_routes
 from toolwire.runtime.transport.auth import Secret
 
@@ -40,6 +41,7 @@ class WorkersAI(Provider):
         base_url: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
+        self._check(api_key, headers, account_id=account_id)
         url = base_url or self.url.format(account=_account(self, account_id))
         super().__init__(api_key=api_key, base_url=url, headers=headers)
 
@@ -72,6 +74,7 @@ class CloudflareGateway(Provider):
         base_url: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
+        self._check(api_key, headers, account_id=account_id, gateway_id=gateway_id)
         gateway = gateway_id or from_environment("CLOUDFLARE_GATEWAY_ID") or "default"
         url = base_url or self.url.format(
             account=_account(self, account_id), gateway=quote(gateway, safe="")

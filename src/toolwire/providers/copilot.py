@@ -7,7 +7,8 @@ from toolwire.core.request import Request
 from toolwire.profiles import Profile
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.protocols.responses import RESPONSES
-from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.base import Provider
+from toolwire.providers.models import Model, Route
 
 _CHAT = Route(
     CHAT,

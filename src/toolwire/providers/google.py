@@ -1,15 +1,15 @@
 """Google's Gemini API."""
 
-from toolwire.profiles.embeddings import EmbeddingProfile
-from toolwire.protocols import embeddings, gemini
-from toolwire.providers.base import Provider, Route
+from toolwire.protocols import gemini
+from toolwire.providers.base import Provider
 from toolwire.providers.environment import with_version
+from toolwire.providers.models import Route
 
 
 class Google(Provider):
     """The Gemini API."""
 
-    name = "google"
+    name = _vendor = "google"
     url = "https://generativelanguage.googleapis.com/v1beta"
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
@@ -18,6 +18,3 @@ class Google(Provider):
 
     def default_url(self) -> str:
         return with_version(super().default_url(), "/v1beta")
-
-    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
-        return embeddings.GEMINI

@@ -5,11 +5,10 @@ from urllib.parse import quote
 
 from toolwire.core.request import Request
 from toolwire.profiles import Profile
-from toolwire.profiles.embeddings import EmbeddingProfile
-from toolwire.protocols import embeddings
 from toolwire.protocols.chat import CHAT, Quirk
-from toolwire.providers.base import Model, Provider, Route
+from toolwire.providers.base import Provider
 from toolwire.providers.environment import with_version
+from toolwire.providers.models import Model, Route
 from toolwire.providers.openai import OPEN_MODELS, OPEN_RESPONSES
 
 _HOST = (Quirk.ARGUMENTS_MUST_PARSE, Quirk.NO_STORE)
@@ -128,7 +127,7 @@ class Baseten(Provider):
 class Mistral(Provider):
     """Mistral AI."""
 
-    name = "mistral"
+    name = _vendor = "mistral"
     url = "https://api.mistral.ai/v1"
     key_variables = ("MISTRAL_API_KEY",)
     _quirks = (
@@ -141,6 +140,3 @@ class Mistral(Provider):
         Quirk.TOP_K,
     )
     routes = (Route(CHAT, _quirks, profile=Profile(call_ids="nine", user_after_tool=False)),)
-
-    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
-        return embeddings.MISTRAL

@@ -6,10 +6,10 @@ from yarl import URL
 
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
-from toolwire.profiles.embeddings import EmbeddingProfile
-from toolwire.protocols import chat, embeddings, messages, responses
-from toolwire.providers.base import Provider, Route
+from toolwire.protocols import chat, messages, responses
+from toolwire.providers.base import Provider
 from toolwire.providers.environment import from_environment, is_under, with_version
+from toolwire.providers.models import Route
 from toolwire.providers.openai import LLAMA_RESPONSES, OPEN_MODELS, OPEN_RESPONSES
 
 _LOCAL = (*OPEN_MODELS, chat.Quirk.NO_CACHE_KEY, chat.Quirk.NO_DOCUMENTS, chat.Quirk.NO_STORE)
@@ -23,16 +23,13 @@ _ANY_INTERFACE = (None, "0.0.0.0", "::")
 class Ollama(Provider):
     """Ollama. For its cloud, the base URL is https://ollama.com/v1."""
 
-    name = "ollama"
+    name = _vendor = "ollama"
     url = f"http://localhost:{_OLLAMA_PORT}/v1"
     url_variable = "OLLAMA_BASE_URL"
     key_variables = ("OLLAMA_API_KEY",)
     key_required = False
     _quirks = frozenset(_LOCAL) - {chat.Quirk.TOP_K}
     routes = (Route(chat.CHAT, _quirks, strict=False), OPEN_RESPONSES, _MESSAGES)
-
-    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
-        return embeddings.OLLAMA
 
     def _configured_url(self) -> str | None:
         host = from_environment("OLLAMA_HOST")

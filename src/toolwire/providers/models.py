@@ -10,12 +10,12 @@ from attrs import Factory, field, frozen
 from toolwire.core import checks
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile, profile_for
-from toolwire.profiles.embeddings import EmbeddingProfile
 from toolwire.profiles.profile import ANYTHING, restricted, to_set
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.target import Feature, Ignorable, Target
 
 if TYPE_CHECKING:
+    from toolwire.profiles.embeddings import EmbeddingProfile
     from toolwire.protocols.embeddings import EmbeddingApi
     from toolwire.providers.base import Provider
     from toolwire.strict import Dialect
@@ -139,7 +139,7 @@ class EmbeddingModel:
 
     beside: Model
     api: "EmbeddingApi"
-    profile: EmbeddingProfile
+    profile: "EmbeddingProfile"
 
     @property
     def id(self) -> str:

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from toolwire.profiles import Profile
-from toolwire.profiles.embeddings import EmbeddingProfile
-from toolwire.protocols import chat, embeddings, responses
-from toolwire.providers.base import Provider, Route
+from toolwire.protocols import chat, responses
+from toolwire.providers.base import Provider
 from toolwire.providers.environment import from_environment
-from toolwire.providers.models import ALL_FEATURES
+from toolwire.providers.models import ALL_FEATURES, Route
 from toolwire.runtime.transport.auth import Secret
 from toolwire.runtime.transport.http import http_url
 
@@ -30,7 +29,7 @@ _WITH_BREAKPOINTS = (
 class OpenAI(Provider):
     """OpenAI's own API."""
 
-    name = "openai"
+    name = _vendor = "openai"
     url = "https://api.openai.com/v1"
     url_variable = "OPENAI_BASE_URL"
     key_variables = ("OPENAI_API_KEY",)
@@ -38,9 +37,6 @@ class OpenAI(Provider):
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         return openai_routes(profile)
-
-    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
-        return embeddings.OPENAI
 
     def _environment_headers(self) -> dict[str, str]:
         if not self._uses_environment():
@@ -68,6 +64,7 @@ class OpenAICompatible(Provider):
         headers: Mapping[str, str] | None = None,
         name: str | None = None,
     ) -> None:
+        self._check(api_key, headers, name=name)
         super().__init__(api_key=api_key, base_url=base_url, headers=headers)
         self.name = name or str(http_url(self.base_url).host)
 

@@ -8,14 +8,14 @@ from urllib.parse import quote
 
 from yarl import URL
 
+from toolwire.core import checks
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
-from toolwire.profiles.embeddings import EmbeddingProfile
-from toolwire.protocols import embeddings, gemini, messages
-from toolwire.providers.base import Provider, Route
+from toolwire.protocols import gemini, messages
+from toolwire.providers.base import Provider
 from toolwire.providers.environment import from_environment, with_version
 from toolwire.providers.google_credentials import GoogleCredentials, Tokens
-from toolwire.providers.models import ALL_FEATURES
+from toolwire.providers.models import ALL_FEATURES, Route
 from toolwire.runtime.transport.auth import HttpRequest, Secret
 from toolwire.runtime.transport.connections import is_loopback
 from toolwire.runtime.transport.http import http_url
@@ -71,7 +71,7 @@ class Vertex(Provider):
         base_url: A URL that ends with the API version, or with `/publishers/NAME`.
     """
 
-    name = "vertex"
+    name = _vendor = "vertex"
     url_variable = _GOOGLE.url_variable
     _credential_headers = ("x-goog-api-key",)
 
@@ -85,10 +85,11 @@ class Vertex(Provider):
         base_url: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
+        self._check(api_key, headers, base_url=base_url, project=project, location=location)
         if api_key and credentials:
             raise ConfigurationError("Vertex takes api_key or credentials, not both.")
-        if credentials and not hasattr(credentials, "refresh"):
-            raise ConfigurationError("credentials= takes one of google-auth's Credentials.")
+        if credentials is not None and not hasattr(credentials, "refresh"):
+            raise checks.wrong_type(self, "credentials", "google-auth's Credentials", credentials)
         self._tokens = Tokens(credentials)
         self._has_own_credentials = bool(credentials)
         api_key = None if credentials else api_key
@@ -114,9 +115,6 @@ class Vertex(Provider):
             native=ALL_FEATURES,
         )
         return (anthropic,) if profile.family == "claude" else (google, anthropic)
-
-    def embedding_api(self, profile: EmbeddingProfile) -> embeddings.EmbeddingApi:
-        return embeddings.VERTEX[profile.vertex_api]
 
     def host_for(self, route: Route) -> Provider:
         if self._anthropic.base_url == self._google.base_url:

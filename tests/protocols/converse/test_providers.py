@@ -10,7 +10,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from tests.protocols.converse.sample import CLAUDE, EVENTS
-from toolwire import ConfigurationError, ProviderError, Request, providers
+from toolwire import ConfigurationError, ProviderError, Request, RequestError, providers
 from toolwire.providers import Bedrock, BedrockMantle
 from toolwire.runtime.transport.auth import HttpRequest
 from toolwire.testing import ErrorReply, RawReply
@@ -137,12 +137,16 @@ async def test_what_is_missing_is_named(client, server, provider):
     [
         ({"region": "example.com/"}, "such as us-east-1"),
         ({"api_key": "dummy", "profile": "work"}, "only one"),
-        ({"credentials": ("key", "secret")}, "botocore's Credentials"),
     ],
 )
 def test_bad_settings(settings, says):
     with pytest.raises(ConfigurationError, match=says):
         Bedrock(**settings)
+
+
+def test_credentials_of_the_wrong_type():
+    with pytest.raises(RequestError, match="botocore's Credentials"):
+        Bedrock(credentials=("key", "secret"))
 
 
 async def test_the_region_in_a_host_is_the_one_signed_for(monkeypatch):
