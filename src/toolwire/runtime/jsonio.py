@@ -44,7 +44,8 @@ def dumps(value: Any) -> bytes:
     except orjson.JSONEncodeError:
         # A large integer, a lone surrogate or deep nesting; or else not JSON at all.
         return _dumps_exactly(value)
-    if b"null" in data and _holds_non_finite(value):  # orjson writes those as null.
+    # orjson writes NaN and infinities as null. On short data, `find` is faster than `in`.
+    if data.find(b"null") >= 0 and _holds_non_finite(value):
         raise RequestError(f"Cannot be written as JSON: {next(_non_finite(value, '$'))}.")
     return data
 
