@@ -28,17 +28,17 @@ def codex_parity(request: Request[T], model: Model) -> Request[T]:
     if model.provider.name not in _CODEX_PROVIDERS or model.protocol.name not in _OPENAI_PROTOCOLS:
         return request
     changes = _no_store(request, model) | _stripped(request, model)
-    return evolve(request, tools=non_strict_tools(request), **changes)
+    return request._with(tools=non_strict_tools(request), **changes)
 
 
 def no_store(request: Request[T], model: Model) -> Request[T]:
     """Send `store: false` over Responses and Chat, unless the caller set `store`."""
-    return evolve(request, **changes) if (changes := _no_store(request, model)) else request
+    return request._with(**changes) if (changes := _no_store(request, model)) else request
 
 
 def strip_item_ids(request: Request[T], model: Model) -> Request[T]:
     """Replay Responses items without their ids, unless the caller asked for storage."""
-    return evolve(request, **changes) if (changes := _stripped(request, model)) else request
+    return request._with(**changes) if (changes := _stripped(request, model)) else request
 
 
 def _no_store(request: Request[Any], model: Model) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def _stripped(request: Request[Any], model: Model) -> dict[str, Any]:
     if model.protocol.name != "responses" or _requested_store(request):
         return {}
     messages = [derived(m, _without_ids) if m.role == "assistant" else m for m in request.messages]
-    return {"messages": messages}
+    return {"messages": tuple(messages)}
 
 
 def _requested_store(request: Request[Any]) -> bool | None:

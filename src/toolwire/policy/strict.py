@@ -33,12 +33,12 @@ T = TypeVar("T")
 
 def non_strict(request: Request[T], model: Model) -> Request[T]:
     """Send `strict: false` on every function tool, even one that is marked true."""
-    return evolve(request, tools=non_strict_tools(request))
+    return request._with(tools=non_strict_tools(request))
 
 
-def non_strict_tools(request: Request[Any]) -> list[AnyTool]:
+def non_strict_tools(request: Request[Any]) -> tuple[AnyTool, ...]:
     """The request's tools, with `strict=False` on each function tool."""
-    return [_with_strict(tool, False) for tool in request.tools]
+    return tuple([_with_strict(tool, False) for tool in request.tools])
 
 
 def default_strict(value: bool) -> Policy:
