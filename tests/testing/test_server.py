@@ -10,6 +10,7 @@ import pytest
 import trustme
 
 from tests.testing.reading import parse, post
+from toolwire import RequestError
 from toolwire.testing import RawReply, Reply, ScriptedServer, Stall
 
 
@@ -44,11 +45,11 @@ async def test_a_scripted_functions_failure_reaches_the_test(function, error):
 
 
 def test_mistakes_in_a_script_are_found_when_it_is_written():
-    with pytest.raises(TypeError, match="cannot hold a list"):
+    with pytest.raises(RequestError, match="cannot hold a list"):
         ScriptedServer(["one", "two"])
-    with pytest.raises(TypeError, match="takes one fault"):
+    with pytest.raises(RequestError, match="must be one fault"):
         Reply("Hi", fault=Stall)
-    with pytest.raises(ValueError, match="not both"):
+    with pytest.raises(RequestError, match="not both"):
         Stall(after_bytes=1, after_events=1)
     with pytest.raises(RuntimeError, match="async with"):
         _ = ScriptedServer().url

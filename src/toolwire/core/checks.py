@@ -5,6 +5,7 @@ Functions call `argument`. attrs classes use the validators and converters below
 
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
+from types import NoneType
 from typing import Any, TypeAlias
 
 from attrs import Attribute
@@ -24,7 +25,8 @@ def wrong_type(owner: object, name: str, expected: str, value: object) -> Reques
     """
     subject = owner if isinstance(owner, str) else type(owner).__name__
     found = "None" if value is None else type(value).__name__
-    return RequestError(f"{subject}'s {name} must be {expected}, not {found}.")
+    owned = f"{subject}'" if subject.endswith("s") else f"{subject}'s"
+    return RequestError(f"{owned} {name} must be {expected}, not {found}.")
 
 
 def argument(owner: object, name: str, value: object, kind: Any, expected: str) -> None:
@@ -48,6 +50,11 @@ def sequence(owner: object, name: str, values: Any, kind: Any, expected: str) ->
     return items
 
 
+def flags(owner: object, /, **values: object) -> None:
+    """`argument`, for arguments that take only `True` or `False`."""
+    arguments(owner, bool, "True or False", **values)
+
+
 def takes(kind: Any, expected: str) -> Validator:
     """A validator for instances of `kind`, which `expected` describes."""
 
@@ -62,9 +69,8 @@ def each(kind: Any, expected: str) -> Validator:
     """A validator for a sequence of instances of `kind`."""
 
     def validate(owner: object, field: "Attribute[Any]", values: Iterable[object]) -> None:
-        for value in values:
-            if not isinstance(value, kind):
-                raise wrong_type(owner, field.name, expected, value)
+        if values != ():
+            sequence(owner, field.name, values, kind, expected)
 
     return validate
 
@@ -73,6 +79,7 @@ string = takes(str, "a string")
 optional_string = takes(str | None, "a string or None")
 flag = takes(bool, "True or False")
 optional_flag = takes(bool | None, "True, False or None")
+mapping = takes(Mapping, "a dict")
 optional_function = takes(Callable | None, "a function or None")
 
 
@@ -98,19 +105,21 @@ def to_number(value: Any) -> Any:
 
 def to_integer(value: Any) -> Any:
     """A whole number of any class as an int."""
-    number = to_number(value)
-    return int(number) if isinstance(number, float) and number.is_integer() else number
+    plain = to_number(value)
+    return int(plain) if isinstance(plain, float) and plain.is_integer() else plain
 
 
 def _exactly(kinds: tuple[type, ...], expected: str) -> Validator:
     """Unlike `takes`, this does not count a bool as a number."""
 
     def validate(owner: object, field: "Attribute[Any]", value: object) -> None:
-        if value is not None and type(value) not in kinds:
+        if type(value) not in kinds:
             raise wrong_type(owner, field.name, expected, value)
 
     return validate
 
 
-optional_integer = _exactly((int,), "a whole number or None")
-optional_number = _exactly((int, float), "a number or None")
+integer = _exactly((int,), "a whole number")
+number = _exactly((int, float), "a number")
+optional_integer = _exactly((int, NoneType), "a whole number or None")
+optional_number = _exactly((int, float, NoneType), "a number or None")

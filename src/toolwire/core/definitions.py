@@ -16,6 +16,7 @@ from toolwire.runtime.limits import check_count
 
 OutputT = TypeVar("OutputT", default=Any, covariant=True)
 
+_TYPING_MODULES = ("types", "typing", "typing_extensions")
 _PROTOCOLS = ("responses", "chat", "messages", "gemini", "converse")
 
 ToolOptions: TypeAlias = Mapping[str, Mapping[str, Any]]
@@ -136,7 +137,12 @@ class HostedTool(Immutable, Derivable):
     """
 
     # Not in the repr, since it may hold a remote server's credentials.
-    spec: Any = field(hash=False, repr=False, converter=to_read_only_json)
+    spec: Any = field(
+        hash=False,
+        repr=False,
+        converter=to_read_only_json,
+        validator=checks.takes(dict, "a generated model or a dict"),
+    )
     protocol: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
 
 
@@ -201,6 +207,12 @@ class ForcedTool:
 ToolChoice: TypeAlias = Literal["auto", "none", "required"] | ForcedTool
 
 
+def check_shape(owner: object, name: str, shape: object) -> None:
+    """Raise `RequestError` unless `shape` is a JSON Schema, a class or a form from `typing`."""
+    if not isinstance(shape, type | Mapping) and type(shape).__module__ not in _TYPING_MODULES:
+        raise checks.wrong_type(owner, name, "a type, or a JSON Schema as a dict", shape)
+
+
 @frozen
 class Output(Immutable, Generic[OutputT]):
     """The shape of a structured answer: a type, or a raw JSON Schema.
@@ -215,3 +227,6 @@ class Output(Immutable, Generic[OutputT]):
     description: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     strict: bool | None = field(default=None, kw_only=True, validator=checks.optional_flag)
     convert: bool = field(default=False, kw_only=True, validator=checks.flag)
+
+    def __attrs_post_init__(self) -> None:
+        check_shape(self, "shape", self.shape)

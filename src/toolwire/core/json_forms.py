@@ -15,7 +15,7 @@ import attrs
 import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
-from toolwire.core import storage
+from toolwire.core import checks, storage
 from toolwire.core.events import Event, RawEvent, ToolProgress
 from toolwire.core.messages import Message
 from toolwire.core.parts import Citation, HostedItem, Part
@@ -44,20 +44,21 @@ def to_json(value: object, *, public: bool = False) -> JsonObject:
         public: Write the form for browsers, with no system text, signatures, encrypted reasoning
             or raw events at any depth. Its messages cannot stand in for the history.
     """
+    checks.flags("to_json", public=public)
     if isinstance(value, Part):
         return _write_public_part(value) if public else storage.write_part(value)
     if type(value) not in _NAMES:
-        raise RequestError(
-            f"to_json takes an event, response, usage, message or part, not {type(value).__name__}."
-        )
+        expected = "an event, response, usage, message or part"
+        raise checks.wrong_type("to_json", "value", expected, value)
     shown = _for_browsers(value) if public else value
     return {"type": _NAMES[type(value)], **_converter(public).unstructure(shown)}
 
 
 def from_json(data: Mapping[str, Any]) -> Any:
     """The value that `to_json` wrote. Raises `HistoryError` if `data` is not such a form."""
-    if not isinstance(data, Mapping) or not isinstance(name := data.get("type"), str):
-        raise HistoryError('from_json takes a dict with a "type". Parse JSON text first.')
+    checks.argument("from_json", "data", data, Mapping, "a dict, such as json.loads gives")
+    if not isinstance(name := data.get("type"), str):
+        raise HistoryError('from_json takes a dict with a "type".')
     fields = dict(data)
     storage.check_version("value", fields.pop("version", 1), VERSION)
     with storage.reading(f"The {name[:40]!r} is damaged"):

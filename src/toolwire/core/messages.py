@@ -5,6 +5,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from attrs import evolve, field, frozen
 
+from toolwire.core import checks
 from toolwire.core.checks import to_tuple
 from toolwire.core.derived import Derivable
 from toolwire.core.parts import (
@@ -69,7 +70,10 @@ class Message(Derivable):
         for part in self.parts:
             if not isinstance(part, allowed):
                 found, advice = type(part).__name__, _ADVICE[self.role]
-                raise RequestError(f"A {self.role} message cannot hold {found}. {advice}")
+                raise RequestError(
+                    f"This {self.role} message cannot hold {found} among the parts of its "
+                    f"content. {advice}"
+                )
 
     @classmethod
     def system(cls, *content: str | Text | Iterable[str | Text]) -> Self:
@@ -92,7 +96,7 @@ class Message(Derivable):
         if not isinstance(result, ToolResult):
             if not isinstance(call, ToolCall):
                 raise RequestError(
-                    f"Message.tool takes the ToolCall, not {type(call).__name__}. "
+                    f"Message.tool's call must be the ToolCall, not {type(call).__name__}. "
                     'With only its id, write Message("tool", ToolResult(id, name, result)).'
                 )
             content = result if isinstance(result, str) else to_content(result)
@@ -102,8 +106,8 @@ class Message(Derivable):
     @classmethod
     def hosted(cls, item: HostedItem, answer: JsonObject) -> Self:
         """The answer, in the provider's own JSON, to a hosted item such as an approval request."""
-        if not isinstance(item, HostedItem) or not isinstance(answer, dict):
-            raise RequestError("Message.hosted takes a HostedItem, and its answer as a dict.")
+        checks.argument("Message.hosted", "item", item, HostedItem, "a HostedItem")
+        checks.argument("Message.hosted", "answer", answer, dict, "a dict")
         replay = evolve(item.replay, data=answer)
         return cls("assistant", HostedItem(str(answer.get("type")), replay))
 

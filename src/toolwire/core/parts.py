@@ -37,13 +37,10 @@ class CacheHint:
 
 def to_cache_hint(value: bool | CacheHint | None) -> CacheHint | None:
     """`True` as a hint with the provider's default lifetime, and `False` as no hint."""
-    if value is None or isinstance(value, CacheHint):
-        return value
-    if value not in (True, False):
-        found = type(value).__name__
-        raise RequestError(f'A cache hint is True or CacheHint(ttl="1h"), not {found}.')
-    return CacheHint() if value else None
+    return (CacheHint() if value else None) if isinstance(value, bool) else value
 
+
+check_cache_hint = checks.takes(CacheHint | None, 'True, False or a CacheHint(ttl="1h")')
 
 _replay = checks.takes(Replay | None, "a Replay or None")
 
@@ -65,12 +62,14 @@ class Text:
 
     text: str
     citations: tuple[Citation, ...] = field(default=(), kw_only=True, converter=checks.to_tuple)
-    cache: CacheHint | None = field(default=None, kw_only=True, converter=to_cache_hint)
+    cache: CacheHint | None = field(
+        default=None, kw_only=True, converter=to_cache_hint, validator=check_cache_hint
+    )
     replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.text, str):
-            raise RequestError(f"Text takes a string, not {type(self.text).__name__}.")
+            raise checks.wrong_type(self, "text", "a string", self.text)
         for citation in self.citations:
             if not isinstance(citation, Citation):
                 raise checks.wrong_type(self, "citations", "Citations", citation)
@@ -113,7 +112,9 @@ class Media:
     media_type: str | None = field(default=None, validator=checks.optional_string)
     url: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     file_id: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
-    cache: CacheHint | None = field(default=None, kw_only=True, converter=to_cache_hint)
+    cache: CacheHint | None = field(
+        default=None, kw_only=True, converter=to_cache_hint, validator=check_cache_hint
+    )
     replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
 
     def __attrs_post_init__(self) -> None:
@@ -300,7 +301,9 @@ class ToolResult:
     name: str = field(validator=checks.string)
     content: tuple[Content, ...] = field(converter=_to_result_content)
     is_error: bool = field(default=False, kw_only=True, validator=checks.flag)
-    cache: CacheHint | None = field(default=None, kw_only=True, converter=to_cache_hint)
+    cache: CacheHint | None = field(
+        default=None, kw_only=True, converter=to_cache_hint, validator=check_cache_hint
+    )
 
     @property
     def text(self) -> str:

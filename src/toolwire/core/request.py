@@ -16,12 +16,14 @@ from toolwire.core.definitions import (
     OutputT,
     ToolChoice,
     ToolDefinition,
+    check_shape,
     full_name,
 )
 from toolwire.core.messages import Message
-from toolwire.core.parts import CacheHint, Text, to_cache_hint
+from toolwire.core.parts import CacheHint, Text, check_cache_hint, to_cache_hint
 from toolwire.core.readonly import Immutable, read_only
 from toolwire.errors import RequestError
+from toolwire.runtime import WireModel
 from toolwire.runtime.jsonio import is_non_finite
 
 ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -132,8 +134,12 @@ class Request(Immutable, Generic[OutputT]):
     )
     stop: tuple[str, ...] = field(default=None, converter=_strings, validator=_all_strings)
     reasoning_effort: ReasoningEffort | None = field(default=None, validator=checks.optional_string)
-    auto_cache: CacheHint | None = field(default=None, converter=to_cache_hint)
-    cache_tools: CacheHint | None = field(default=None, converter=to_cache_hint)
+    auto_cache: CacheHint | None = field(
+        default=None, converter=to_cache_hint, validator=check_cache_hint
+    )
+    cache_tools: CacheHint | None = field(
+        default=None, converter=to_cache_hint, validator=check_cache_hint
+    )
     prompt_cache_key: str | None = field(default=None, validator=checks.optional_string)
     store: bool | None = field(default=None, validator=checks.optional_flag)
     previous_response_id: str | None = field(default=None, validator=checks.optional_string)
@@ -153,10 +159,11 @@ class Request(Immutable, Generic[OutputT]):
                 raise checks.wrong_type(self, name, "a dict or None", value)
             if not all(isinstance(key, str) for key in value or ()):
                 raise RequestError(f"The keys of Request's {name} must be strings.")
-        if isinstance(self.output, str | bytes | int | list):
-            raise checks.wrong_type(
-                self, "output", "a type, or a JSON Schema as a dict", self.output
-            )
+        if not isinstance(self.output, Output | None):
+            check_shape(self, "output", self.output)
+        if not isinstance(self.options, WireModel | None):
+            error = checks.wrong_type(self, "options", "a protocol's options model", self.options)
+            raise RequestError(f"{error} Raw JSON goes in extra_body.")
 
     def _with(self, **changes: Any) -> Self:
         """`evolve` for values that are checked and converted already, such as a run's history."""

@@ -28,7 +28,7 @@ class Usage:
 
     def __attrs_post_init__(self) -> None:
         for name in self.__match_args__:
-            if not isinstance(count := getattr(self, name), int):
+            if type(count := getattr(self, name)) is not int:
                 raise checks.wrong_type(self, name, "a whole number", count)
 
     def __add__(self, other: "Usage") -> "Usage":

@@ -15,7 +15,7 @@ import cattrs
 from cattrs.errors import CattrsError
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
-from toolwire.core import parts
+from toolwire.core import checks, parts
 from toolwire.core.messages import Message
 from toolwire.core.readonly import editable
 from toolwire.errors import HistoryError, RequestError
@@ -42,9 +42,7 @@ _MAX_DEPTH = 1000
 def dumps(messages: Iterable[Message]) -> str:
     """`messages` as JSON, under a format version."""
     stored = []
-    for message in messages:
-        if not isinstance(message, Message):
-            raise HistoryError(f"dumps takes Messages, not {type(message).__name__}.")
+    for message in checks.sequence("dumps", "messages", messages, Message, "a list of Messages"):
         stored.append({"role": message.role, "parts": [write_part(part) for part in message.parts]})
     try:
         return jsonio.dumps({"format": FORMAT, "version": VERSION, "messages": stored}).decode()
@@ -62,8 +60,7 @@ def loads(text: str | bytes) -> list[Message]:
 
 def read_document(text: str | bytes, noun: str, format: str, newest: int) -> jsonio.JsonObject:
     """Parse stored JSON, and check its format and version. `noun` names it in errors."""
-    if not isinstance(text, str | bytes):
-        raise HistoryError(f"A stored {noun} is text or bytes, not {type(text).__name__}.")
+    checks.argument("loads", "text", text, str | bytes, "a string or bytes")
     with reading(f"The {noun} is damaged"):
         if isinstance(text, bytes):
             text = decode_text(text, "surrogatepass")

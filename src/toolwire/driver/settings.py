@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from attrs import field, frozen
 
+from toolwire.core import checks
 from toolwire.core.checks import to_functions
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.errors import RequestError, ToolwireError
@@ -46,6 +47,7 @@ class LoopSettings:
     progress: bool = False
 
     def __attrs_post_init__(self) -> None:
+        checks.flags("A run", progress=self.progress)
         check_amount("max_steps", self.max_steps, "steps")
         check_amount("max_concurrent_tools", self.max_concurrent_tools, "tools")
         if self.max_steps < 1 or self.max_concurrent_tools < 1:

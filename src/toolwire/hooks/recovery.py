@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from attrs import evolve
 
+from toolwire.core import checks
 from toolwire.driver.settings import OnError
 from toolwire.errors import (
     AuthenticationError,
@@ -23,7 +24,6 @@ from toolwire.errors import (
 from toolwire.loop import NextStep
 from toolwire.loop.conversation import conversation_id
 from toolwire.loop.steering import host_of
-from toolwire.prepare.policies import check_model
 from toolwire.providers.base import Model
 from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import is_transient
@@ -50,8 +50,7 @@ def fallback(*models: Model) -> OnError:
     refusal and output that does not fit to you. A conversation that the provider stores stays with
     that provider.
     """
-    for model in models:
-        check_model(model)
+    checks.sequence("fallback", "models", models, Model, "Models, such as providers.model gives")
 
     def fallback(error: ToolwireError, step: NextStep) -> NextStep | None:
         unknown = isinstance(error, ProviderError) and error.status == HTTPStatus.NOT_FOUND

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from attrs import evolve, field, frozen
 
+from toolwire.core import checks
 from toolwire.core.checks import wrong_type
 from toolwire.core.messages import Message
 from toolwire.core.parts import Text, ToolCall, ToolResult
@@ -127,6 +128,8 @@ class RunState:
 
     def answer(self, call: ToolCall, result: object, *, is_error: bool = False) -> Self:
         """This state with a result for a pending or interrupted call, as for `Message.tool`."""
+        checks.argument("answer", "call", call, ToolCall, "a ToolCall")
+        checks.flags("answer", is_error=is_error)
         for index, open_call in enumerate(self.calls):
             if open_call.result is None and open_call.call.id == call.id:
                 [part] = Message.tool(call, result, is_error=is_error).parts

@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 from attrs import field, frozen
 
-from toolwire.errors import ConfigurationError
+from toolwire.core import checks
+from toolwire.errors import ConfigurationError, RequestError
 from toolwire.userfiles import decode_text, strip_comments
 
 _SERVER_TABLE_KEYS = ("mcpServers", "servers")
@@ -27,26 +28,25 @@ def _word(value: Any, what: str) -> str:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if not isinstance(value, str):
-        raise ConfigurationError(f"{what} must be a string, not {type(value).__name__}.")
+        raise RequestError(f"{what} must be a string, not {type(value).__name__}.")
     return value
 
 
 def _to_args(value: Iterable[Any] | None) -> list[str]:
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable | None):
-        raise ConfigurationError('args must be a list of strings, such as ["--port", "80"].')
+        raise RequestError('args must be a list of strings, such as ["--port", "80"].')
     return [_word(word, "each of args") for word in value or ()]
 
 
 def _to_table(value: Mapping[str, Any] | None, what: str) -> dict[str, str]:
     if not isinstance(value, Mapping | None):
-        raise ConfigurationError(f"{what} must be a dict of strings, not {type(value).__name__}.")
+        raise RequestError(f"{what} must be a dict of strings, not {type(value).__name__}.")
     pairs = (value or {}).items()
     return {_word(k, f"each name in {what}"): _word(item, f"{what}.{k}") for k, item in pairs}
 
 
 def _check(server: object, name: str, kind: Any, expected: str) -> None:
-    if not isinstance(value := getattr(server, name), kind):
-        raise ConfigurationError(f"{name} must be {expected}, not {type(value).__name__}.")
+    checks.argument(server, name, getattr(server, name), kind, expected)
 
 
 @frozen
@@ -123,6 +123,7 @@ def _host(url: str) -> str:
 
 def parse_server(text: str) -> Server:
     """Parse a URL or a command line. A command is split by shell rules, but no shell runs it."""
+    checks.argument("parse_server", "text", text, str, "a string")
     if re.match(r"\s*[A-Za-z][\w+.-]*://", text):
         return HttpServer(text.strip())
     try:
@@ -143,11 +144,12 @@ def read_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> list[Serv
 
     `${NAME}`, `${env:NAME}` and `${NAME:-default}` are taken from the environment.
     """
+    checks.argument("read_config", "source", source, str | os.PathLike | Mapping, "a path or dict")
     where = "The MCP configuration" if isinstance(source, Mapping) else os.fspath(source)
     try:
         document = source if isinstance(source, Mapping) else _parse(Path(source).expanduser())
         return [_server(name, entry) for name, entry in _entries(document) if _enabled(name, entry)]
-    except ConfigurationError as error:
+    except (ConfigurationError, RequestError) as error:
         raise ConfigurationError(f"{where}: {error}") from None
 
 
@@ -216,7 +218,7 @@ def _server(name: str | None, entry: Mapping[str, Any]) -> Server:
         program, *rest = (_text(word, "the command and each of args") for word in words)
         cwd = os.path.expanduser(_text(entry["cwd"], "cwd")) if entry.get("cwd") else None
         return StdioServer(program, rest, env=_table(entry, "env"), cwd=cwd, name=name)
-    except ConfigurationError as error:
+    except (ConfigurationError, RequestError) as error:
         raise ConfigurationError(f"server {name!r}: {error}" if name else str(error)) from None
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from toolwire.core import checks
 from toolwire.core.definitions import Namespace
-from toolwire.errors import ConfigurationError, TransportError
+from toolwire.errors import RequestError, TransportError
 from toolwire.extras import needs_extra
 from toolwire.mcp.config import Server, StdioServer, parse_server, read_config
 from toolwire.mcp.listing import fetch
@@ -26,8 +27,7 @@ ServerSpec: TypeAlias = (
 )
 
 
-@asynccontextmanager
-async def connect(
+def connect(
     *targets: ServerSpec,
     prefix: str = "",
     strict: bool | None = None,
@@ -37,7 +37,7 @@ async def connect(
     timeout: float | None = 60,
     reconnect_timeout: float = 5,
     limits: Limits | None = None,
-) -> AsyncIterator[Toolset]:
+) -> AbstractAsyncContextManager[Toolset]:
     """Connect to MCP servers, concurrently, and yield their tools. Leaving the block stops them.
 
     Args:
@@ -59,9 +59,21 @@ async def connect(
     check_amount("reconnect_timeout", reconnect_timeout, "seconds")
     if timeout is not None:
         check_amount("timeout", timeout, "seconds")
-    if not isinstance(limits, Limits | None):
-        raise ConfigurationError("limits takes a toolwire.Limits.")
+    checks.argument("connect", "limits", limits, Limits | None, "a Limits or None")
+    checks.argument("connect", "prefix", prefix, str, "a string")
     maker = ToolMaker(strict, defer, namespace, adjust)
+    return _connected(servers, maker, prefix, limits or Limits(), timeout, reconnect_timeout)
+
+
+@asynccontextmanager
+async def _connected(
+    servers: list[Server],
+    maker: ToolMaker,
+    prefix: str,
+    limits: Limits,
+    timeout: float | None,
+    reconnect_timeout: float,
+) -> AsyncIterator[Toolset]:
     if not servers:
         yield Toolset([], maker, prefix)
         return
@@ -69,9 +81,7 @@ async def connect(
         import mcp  # noqa: F401
 
         from toolwire.mcp.connection import Connection
-    connections = [
-        Connection(each, limits or Limits(), timeout, reconnect_timeout) for each in servers
-    ]
+    connections = [Connection(each, limits, timeout, reconnect_timeout) for each in servers]
     starts = [asyncio.create_task(connection.start()) for connection in connections]
     try:
         await asyncio.gather(*starts)
@@ -118,4 +128,4 @@ def _servers(target: ServerSpec) -> list[Server]:
         return servers
     if len(words) == len(items):
         return [StdioServer(words[0], words[1:])]
-    raise ConfigurationError("connect takes commands, URLs, servers and mcpServers configurations.")
+    raise RequestError("connect's targets are commands, URLs, servers and configurations.")

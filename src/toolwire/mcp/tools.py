@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from attrs import define, evolve, field, frozen
 
-from toolwire.core.definitions import Namespace
+from toolwire.core import checks
+from toolwire.core.definitions import Namespace, check_namespace
 from toolwire.core.parts import ToolResult
 from toolwire.errors import ToolDefinitionError, ToolError, TransportError
 from toolwire.mcp.listing import annotations_of, schema_of
@@ -48,6 +49,7 @@ def trust_hints(tool: Tool) -> Tool:
 
     An interrupted call of it then runs again when its run is resumed, on the server's word alone.
     """
+    checks.argument("trust_hints", "tool", tool, Tool, "a Tool")
     claimed = tool.annotations.get("idempotentHint") or tool.annotations.get("readOnlyHint")
     return evolve(tool, idempotent=True) if claimed else tool
 
@@ -56,10 +58,12 @@ def trust_hints(tool: Tool) -> Tool:
 class ToolMaker:
     """Makes the tools of successive listings. A name, once given, always means the same tool."""
 
-    _strict: bool | None
-    _defer: bool
-    _namespace: str | Namespace | None
-    _adjust: Callable[[Tool], Tool | None] | None = None
+    _strict: bool | None = field(validator=checks.optional_flag)
+    _defer: bool = field(validator=checks.flag)
+    _namespace: str | Namespace | None = field(validator=check_namespace)
+    _adjust: Callable[[Tool], Tool | None] | None = field(
+        default=None, validator=checks.optional_function
+    )
     _names: dict[tuple[Source, str], str] = field(factory=dict, init=False)
     _made: dict[str, tuple[types.Tool, Tool | None]] = field(factory=dict, init=False)
 

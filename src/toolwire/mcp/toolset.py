@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve, fields
 
+from toolwire.core import checks
 from toolwire.core.definitions import full_name
-from toolwire.errors import ConfigurationError, ToolwireError
+from toolwire.errors import ToolwireError
 from toolwire.mcp.tools import Listed, ToolMaker
 from toolwire.tools import Tool
 
@@ -68,8 +69,7 @@ def follow_changes(tools: Toolset) -> Callable[[NextStep], Awaitable[NextStep | 
     Only changes since the hook was made are applied, so a tool that the request left out stays out.
     Make one for each run.
     """
-    if not isinstance(tools, Toolset):
-        raise ConfigurationError("follow_changes takes the list that connect yields, as it is.")
+    checks.argument("follow_changes", "tools", tools, Toolset, "the list that connect yields")
     seen = _by_name(tools._listed)
 
     async def follow(step: NextStep) -> NextStep | None:

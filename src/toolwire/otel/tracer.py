@@ -10,6 +10,7 @@ from opentelemetry import trace
 from opentelemetry.metrics import MeterProvider
 
 from toolwire.calls.tracing import Outcome, Span
+from toolwire.core import checks
 from toolwire.core.definitions import full_name
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
@@ -37,6 +38,11 @@ class Tracer(Span):
         meter_provider: MeterProvider | None = None,
         content: bool = False,
     ) -> None:
+        checks.argument(self, "provider", provider, trace.TracerProvider | None, "a TracerProvider")
+        checks.argument(
+            self, "meter_provider", meter_provider, MeterProvider | None, "a MeterProvider"
+        )
+        checks.flags(self, content=content)
         self._tracer = trace.get_tracer("toolwire", tracer_provider=provider)
         self._metrics = Metrics(meter_provider)
         self._content = content

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from attrs import evolve, frozen
 
+from toolwire.core import checks
 from toolwire.core.checks import to_functions
 from toolwire.core.definitions import ToolSearch
 from toolwire.core.request import Request
@@ -34,6 +35,7 @@ class Composed:
 
 def compose(*policies: Callable[..., Request[Any]]) -> Callable[..., Request[Any]]:
     """One policy that applies these from left to right. It is the same as a list of them."""
+    checks.sequence("compose", "policies", policies, Callable, "functions")
     return Composed(to_policies(policies))
 
 

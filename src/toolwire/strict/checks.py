@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from toolwire.core import checks
 from toolwire.core.definitions import ToolDefinition
 from toolwire.errors import SchemaError
 from toolwire.runtime.jsonio import JsonObject
@@ -58,6 +59,7 @@ class Violation:
 
 def check(schema: Any, dialect: Dialect, *, strict: bool = True) -> list[Violation]:
     """List what the dialect refuses in `schema`; with `strict=False`, in non-strict mode."""
+    checks.flags("check", strict=strict)
     rules = rules_of(dialect)
     try:
         schema = plain_copy(schema)
@@ -80,7 +82,10 @@ def check_tools(definitions: Sequence[ToolDefinition], dialect: Dialect) -> list
     rules = rules_of(dialect)
     found: list[Violation] = []
     sizes_by_tool = []
-    for tool in definitions:
+    expected = "ToolDefinitions, such as to_definitions gives"
+    for tool in checks.sequence(
+        "check_tools", "definitions", definitions, ToolDefinition, expected
+    ):
         violations = check(tool.input_schema, dialect, strict=bool(tool.strict))
         found += [evolve(violation, tool=tool.name) for violation in violations]
         if tool.strict and rules.budgets and all(v.rule != "malformed" for v in violations):

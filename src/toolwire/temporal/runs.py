@@ -12,6 +12,7 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from toolwire.calls.call import log as logger
+from toolwire.core import checks
 from toolwire.core.definitions import Output, OutputT
 from toolwire.core.messages import Message
 from toolwire.core.storage import reading
@@ -49,6 +50,7 @@ class Runs:
     ) -> None:
         if not isinstance(temporal, temporalio.client.Client):
             raise RequestError("Runs takes Temporal's client: await Client.connect(address).")
+        checks.argument(self, "task_queue", task_queue, str, "a string")
         self._temporal = temporal
         self._task_queue = task_queue
         self._store = Store(store) / temporal.namespace

@@ -20,6 +20,7 @@ import obstore
 from obstore import exceptions
 from obstore.store import LocalStore, ObjectStore, from_url
 
+from toolwire.core import checks
 from toolwire.core.storage import read_document
 from toolwire.errors import ConfigurationError, HistoryError, RequestError
 from toolwire.runtime import jsonio
@@ -139,11 +140,8 @@ class Store:
 def _open(location: Location) -> ObjectStore:
     if isinstance(location, ObjectStore):
         return location
-    if not isinstance(location, str | os.PathLike):
-        found = type(location).__name__
-        raise ConfigurationError(
-            f"store takes a directory, a URL or an obstore store, not {found}."
-        )
+    expected = "a directory, a URL or an obstore store"
+    checks.argument("A run", "store", location, str | os.PathLike, expected)
     if location == "":
         raise ConfigurationError("store is empty. Give a directory or a URL.")
     try:

@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from attrs import field, frozen, validators
+from attrs import field, frozen
+
+from toolwire.core import checks
+from toolwire.errors import RequestError
+from toolwire.runtime.limits import check_count
 
 
 @frozen(kw_only=True)
 class Interruption:
     """A fault at one place in the body: by default, halfway. Negative counts are from the end."""
 
-    after_bytes: int | None = None
-    after_events: int | None = None
+    after_bytes: int | None = field(default=None, validator=checks.optional_integer)
+    after_events: int | None = field(default=None, validator=checks.optional_integer)
 
     def __attrs_post_init__(self) -> None:
         if self.after_bytes is not None and self.after_events is not None:
-            raise ValueError("A fault takes after_bytes or after_events, not both.")
+            raise RequestError("A fault takes after_bytes or after_events, not both.")
 
     def split(self, events: Sequence[bytes]) -> tuple[list[bytes], list[bytes]]:
         """Split the events into those before the fault and those after it."""
@@ -38,22 +42,22 @@ class Interruption:
 class EarlyEnd(Interruption):
     """The body ends, with valid HTTP framing. With `before_headers`, the connection closes."""
 
-    before_headers: bool = False
+    before_headers: bool = field(default=False, validator=checks.flag)
 
 
 @frozen(kw_only=True)
 class Reset(Interruption):
     """The TCP connection is reset."""
 
-    before_headers: bool = False
+    before_headers: bool = field(default=False, validator=checks.flag)
 
 
 @frozen(kw_only=True)
 class Stall(Interruption):
     """Nothing is sent for `seconds`, or else until the client hangs up."""
 
-    before_headers: bool = False
-    seconds: float | None = None
+    before_headers: bool = field(default=False, validator=checks.flag)
+    seconds: float | None = field(default=None, validator=checks.optional_number)
 
 
 @frozen(kw_only=True)
@@ -65,8 +69,10 @@ class MalformedEvent(Interruption):
 class StreamError(Interruption):
     """The reply ends with the protocol's error event. If not streamed, it is an HTTP 200 error."""
 
-    message: str = "The server failed while writing this reply."
-    code: str | None = field(default=None, kw_only=True)
+    message: str = field(
+        default="The server failed while writing this reply.", validator=checks.string
+    )
+    code: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
 
 
 @frozen
@@ -78,8 +84,12 @@ class HtmlPage:
 class Drip:
     """The whole reply comes in pieces of `size` bytes, or else by event, `delay` seconds apart."""
 
-    size: int | None = field(default=None, validator=validators.optional(validators.gt(0)))
-    delay: float = 0.0
+    size: int | None = None
+    delay: float = field(default=0.0, validator=checks.number)
+
+    def __attrs_post_init__(self) -> None:
+        if self.size is not None:
+            check_count("Drip's size", self.size)
 
 
 @frozen

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from attrs import field, frozen, validators
+from attrs import field, frozen
 
+from toolwire.core import checks
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
 from toolwire.runtime import jsonio
@@ -17,14 +18,12 @@ _MIN_DELTA_LENGTH = 8
 _TARGET_DELTA_COUNT = 256
 _BYTES_PER_TOKEN = 4  # A rough estimate, for the default usage.
 
-
-def _fault(_: object, __: object, value: Fault | None) -> None:
-    if not isinstance(value, Fault | None):
-        raise TypeError(f"fault takes one fault, such as Reset(), not {value!r}.")
+_fault = checks.takes(Fault | None, "one fault, such as Reset()")
+_strings = checks.each(str, "a string, or a sequence of strings")
 
 
 def _deltas(value: str | Iterable[str] | None) -> tuple[str, ...]:
-    return tuple(re.findall(r"\s*\S+|\s+", value) if isinstance(value, str) else value or ())
+    return checks.to_tuple(re.findall(r"\s*\S+|\s+", value) if isinstance(value, str) else value)
 
 
 @frozen(kw_only=True)
@@ -58,9 +57,11 @@ class ReceivedRequest:
 class Call:
     """A tool call. A string is sent as the raw arguments, or as a freeform tool's input."""
 
-    name: str
-    arguments: Mapping[str, Any] | str = field(factory=dict)
-    id: str | None = field(default=None, kw_only=True)
+    name: str = field(validator=checks.string)
+    arguments: Mapping[str, Any] | str = field(
+        factory=dict, validator=checks.takes(Mapping | str, "a dict or a string")
+    )
+    id: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
 
     @property
     def raw_arguments(self) -> str:
@@ -81,11 +82,11 @@ class Call:
 class ErrorReply:
     """An HTTP error, in the format of the request's protocol."""
 
-    status: int = 500
-    message: str = "The script asked for this error."
-    code: str | None = field(default=None, kw_only=True)
-    param: str | None = field(default=None, kw_only=True)
-    headers: Mapping[str, str] = field(factory=dict, kw_only=True)
+    status: int = field(default=500, converter=checks.to_integer, validator=checks.integer)
+    message: str = field(default="The script asked for this error.", validator=checks.string)
+    code: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    param: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    headers: Mapping[str, str] = field(factory=dict, validator=checks.mapping, kw_only=True)
     fault: Fault | None = field(default=None, kw_only=True, validator=_fault)
 
 
@@ -104,19 +105,21 @@ class Reply:
         later_faults: One for each later retrieval or resumption of this response, in order.
     """
 
-    text: tuple[str, ...] = field(default=None, converter=_deltas, kw_only=False)
-    calls: Sequence[Call] = field(
-        default=(), validator=validators.deep_iterable(validators.instance_of(Call))
+    text: tuple[str, ...] = field(
+        default=None, converter=_deltas, validator=_strings, kw_only=False
     )
-    reasoning: tuple[str, ...] = field(default=None, converter=_deltas)
-    refusal: tuple[str, ...] = field(default=None, converter=_deltas)
-    finish: FinishReason | str | None = None
-    usage: Usage | None = None
-    cost: float | None = None
-    headers: Mapping[str, str] = field(factory=dict)
+    calls: Sequence[Call] = field(default=(), validator=checks.each(Call, "a sequence of Calls"))
+    reasoning: tuple[str, ...] = field(default=None, converter=_deltas, validator=_strings)
+    refusal: tuple[str, ...] = field(default=None, converter=_deltas, validator=_strings)
+    finish: FinishReason | str | None = field(default=None, validator=checks.optional_string)
+    usage: Usage | None = field(default=None, validator=checks.takes(Usage | None, "a Usage"))
+    cost: float | None = field(default=None, validator=checks.optional_number)
+    headers: Mapping[str, str] = field(factory=dict, validator=checks.mapping)
     fault: Fault | None = field(default=None, validator=_fault)
-    polls: int = 1
-    later_faults: Sequence[Fault | ErrorReply | None] = ()
+    polls: int = field(default=1, validator=checks.integer)
+    later_faults: Sequence[Fault | ErrorReply | None] = field(
+        default=(), validator=checks.each(Fault | ErrorReply | None, "a sequence of faults")
+    )
 
     @property
     def finish_reason(self) -> str:
@@ -145,9 +148,11 @@ class RawReply:
     is JSON if the body starts as JSON does, and otherwise the protocol's stream type.
     """
 
-    body: bytes | str | Sequence[bytes] = field(default=b"", repr=False)
-    status: int = 200
-    headers: Mapping[str, str] = field(factory=dict)
+    body: bytes | str | Sequence[bytes] = field(
+        default=b"", repr=False, validator=checks.takes(Sequence, "bytes, text or a list of bytes")
+    )
+    status: int = field(default=200, converter=checks.to_integer, validator=checks.integer)
+    headers: Mapping[str, str] = field(factory=dict, validator=checks.mapping)
     fault: Fault | None = field(default=None, kw_only=True, validator=_fault)
 
 

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Self, get_args
 from aiohttp import web
 from attrs import evolve
 
+from toolwire.core import checks
+from toolwire.errors import RequestError
 from toolwire.testing import delivery, websocket
 from toolwire.testing.apis.framing import REQUEST_ID_HEADERS, Api, api_of
 from toolwire.testing.apis.operations import operation_of
@@ -59,9 +61,11 @@ class ScriptedServer:
         ssl: SSLContext | None = None,
     ) -> None:
         self.requests: list[ReceivedRequest] = []
-        self.default = None if default is None else _checked(default)
+        self.default = None if default is None else _checked(default, "default")
         self._script = deque(map(_checked, script))
         self._upgrade_errors: deque[ErrorReply] = deque()
+        checks.flags(self, validate=validate)
+        checks.argument(self, "ssl", ssl, SSLContext | None, "an ssl.SSLContext or None")
         self._validate = validate
         self._ssl = ssl
         self._store = ResponseStore()
@@ -96,6 +100,7 @@ class ScriptedServer:
         """A model of OpenAI, Anthropic, Google or Bedrock that points here, with a dummy key."""
         from toolwire import providers
 
+        checks.argument("model", "id", id, str, "a string")
         match protocol:
             case "responses":
                 return providers.OpenAI(api_key="dummy-key", base_url=self.url).responses(id)
@@ -107,7 +112,7 @@ class ScriptedServer:
                 return providers.Google(api_key="dummy-key", base_url=self.url).model(id)
             case "converse":
                 return providers.Bedrock(api_key="dummy-key", base_url=self.url).model(id)
-        raise ValueError(f"protocol is one of {', '.join(get_args(Api))}, not {protocol!r}.")
+        raise RequestError(f"protocol is one of {', '.join(get_args(Api))}, not {protocol!r}.")
 
     def script(self, *more: ScriptItem) -> None:
         """Append to the script."""
@@ -251,10 +256,10 @@ async def _evaluate(item: ScriptItem, request: ReceivedRequest) -> Answer:
     return Reply(item) if isinstance(item, str) else item
 
 
-def _checked(item: ScriptItem) -> ScriptItem:
+def _checked(item: ScriptItem, name: str = "script") -> ScriptItem:
     if not (isinstance(item, str | Answer) or callable(item)):
-        raise TypeError(
-            f"A script cannot hold a {type(item).__name__}. It takes strings, Reply, RawReply, "
+        raise RequestError(
+            f"A {name} cannot hold a {type(item).__name__}. It takes strings, Reply, RawReply, "
             "ErrorReply and functions of the request, each as its own argument."
         )
     return item

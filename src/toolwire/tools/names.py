@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from toolwire.core import checks
 from toolwire.core.definitions import AnyTool, ToolSearch
 from toolwire.errors import ToolDefinitionError
+from toolwire.runtime.limits import check_count
 
 MAX_LENGTH = 128
 _PORTABLE_LENGTH = 64  # The longest name that every provider accepts.
@@ -16,6 +17,8 @@ _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
 
 def check_names(names: Iterable[str], max_length: int = MAX_LENGTH) -> None:
     """Raise `ToolDefinitionError` for an illegal or duplicate name."""
+    checks.argument("check_names", "names", names, Iterable, "a sequence of strings")
+    check_count("max_length", max_length)
     seen = set()
     for name in names:
         if not isinstance(name, str) or not 0 < len(name) <= max_length or _ILLEGAL.search(name):

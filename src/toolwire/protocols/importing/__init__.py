@@ -38,10 +38,13 @@ def from_wire(
     elif name == "messages":
         from toolwire.protocols.messages.importing import read
     else:
-        raise RequestError(f'from_wire reads "responses", "chat" or "messages", not {name!r}.')
+        raise RequestError(f'protocol is "responses", "chat" or "messages", not {name!r}.')
     if not isinstance(provider, str | None):
         raise RequestError('provider is a name, such as "openai" or model.provider.name.')
     builder = Builder(name, provider)
-    with builder.at("the body"):
-        read(builder, body)
-        return builder.request()
+    try:
+        with builder.at("the body"):
+            read(builder, body)
+            return builder.request()
+    except RequestError as error:
+        raise RequestError(*error.args) from None  # Not the builder's private subclass.

@@ -22,6 +22,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from toolwire.core import checks
 from toolwire.errors import LimitError
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.checks import check
@@ -89,6 +90,7 @@ def convert(schema: Any, dialect: Dialect, *, defaults_apply: bool = False) -> C
     Raises:
         SchemaError: The schema is broken, or no strict schema keeps its meaning.
     """
+    checks.flags("convert", defaults_apply=defaults_apply)
     rules = rules_of(dialect)
     original = plain_copy(schema)
     rebuild = partial(convert, original, dialect, defaults_apply=defaults_apply)
