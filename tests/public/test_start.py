@@ -20,3 +20,5 @@ def test_a_single_call_imports_no_loop_and_no_other_family():
     loaded = done.stdout.split()
     assert "toolwire.profiles.gpt" in loaded
     assert [name for name in loaded if name.startswith(UNUSED)] == []
+    ours = [name for name in loaded if name.startswith("toolwire.")]
+    assert [name for name in ours if "search" in name or "importing" in name] == []

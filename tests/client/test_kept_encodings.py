@@ -1,10 +1,11 @@
-"""A run reuses its earlier steps' work, and still sends what a fresh preparation would.
+"""Messages and tools keep their encoded forms, and a body is still that of a fresh preparation.
 
 TOOLWIRE_RUNS sets how many runs are tried for each policy.
 """
 
 import copy
 import gc
+import json
 import os
 import random
 import weakref
@@ -15,7 +16,9 @@ from attrs import define, evolve
 from tests.profiles.test_awkward_conversations import Author
 from toolwire import (
     STOP,
+    CacheHint,
     Client,
+    FreeformTool,
     HostedItem,
     HostedTool,
     Message,
@@ -68,8 +71,10 @@ def remind(request, model):
     return evolve(request, messages=[*request.messages, f"Turn {len(request.messages)}."])
 
 
-def deep_copy(request, model):
-    return evolve(request, messages=copy.deepcopy(request.messages))
+def deep_copy(request, model=None):
+    """The request with new messages and tools, which have never been encoded."""
+    tools = [evolve(tool) for tool in request.tools]
+    return evolve(request, messages=copy.deepcopy(request.messages), tools=tools)
 
 
 POLICIES = {
@@ -105,7 +110,7 @@ class Application:
             step = change(step) or step
         for tried in (step, step.with_request(messages=[*step.request.messages, "Go on."])):
             try:
-                fresh = await self.client.generate(tried.model, tried.request)
+                fresh = await self.client.generate(tried.model, deep_copy(tried.request))
             except RequestError:
                 continue
             self.warnings.append(fresh.warnings)
@@ -168,6 +173,40 @@ async def test_each_step_sends_the_bytes_of_a_fresh_preparation(policies):
     assert compared > RUNS * STEPS / 2
 
 
+def prepared(client, model, request):
+    try:
+        found = client.prepare(model, request)
+    except RequestError as error:
+        return str(error)
+    return json.dumps(found.body), found.headers.get("anthropic-beta"), found.warnings
+
+
+@pytest.mark.parametrize("spec", MODELS)
+def test_the_same_messages_go_to_any_model_with_any_settings(client, spec):
+    """A pool of awkward messages is regrouped, so each meets new neighbours and new targets."""
+    models = [providers.model(s, base_url="http://127.0.0.1:1", api_key="dummy") for s in MODELS]
+    own, chance, accepted = models[MODELS.index(spec)], random.Random(spec), 0
+    author, pick = Author(own, spec), chance.choice
+    tools = [tool("look"), FreeformTool("9lives"), tool("look", namespace="server")]
+    for _ in range(RUNS):
+        pool = [*author.conversation(), *author.conversation(), Message.user("Go on.")]
+        for _ in range(STEPS):
+            start = pick([0, 0, chance.randrange(len(pool))])
+            messages = [m for m in pool[start:] if chance.random() < 0.9]
+            request = Request(
+                [*messages, *pick([[], [pick(pool)], pool[-1:]])],
+                tools=chance.sample(tools, pick([0, 1, 3])),
+                auto_cache=pick([None, True, CacheHint("1h")]),
+                cache_tools=pick([None, True]),
+                store=pick([None, False, True]),
+            )
+            model = pick([own, own, own, pick(models)])
+            kept = prepared(client, model, request)
+            assert kept == prepared(client, model, deep_copy(request))
+            accepted += isinstance(kept, tuple)
+    assert accepted > RUNS * STEPS / 4
+
+
 @pytest.mark.parametrize("protocol", ["responses", "chat", "messages", "gemini", "converse"])
 async def test_a_late_result_fills_an_earlier_step_s_gap(client, server, protocol):
     early = Message.assistant(call := Author(server.model(), 0).call())
@@ -189,11 +228,13 @@ async def test_a_late_result_fills_an_earlier_step_s_gap(client, server, protoco
 async def test_a_number_that_json_lacks_is_refused_at_a_later_step(client, server):
     def spoil(step):
         if step.progress.steps:
-            step.request.tools[0].schema["properties"]["n"]["default"] = float("nan")
+            spoilt = schema() | {"default": float("nan")}
+            return step.with_request(tools=[evolve(step.request.tools[0], schema=spoilt)])
+        return None
 
     server.script(Reply(calls=[Call("look")]))
     run = client.run(server.model(), Request("Go.", tools=[tool("look")]), before_step=spoil)
-    with pytest.raises(RequestError, match=r"\$\['tools'\]\[0\].*is nan"):
+    with pytest.raises(RequestError, match=r"\['default'\] is nan"):
         await run.result()
 
 
