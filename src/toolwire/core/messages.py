@@ -19,6 +19,7 @@ from toolwire.core.parts import (
     Text,
     ToolCall,
     ToolResult,
+    plain_text,
     to_content,
 )
 from toolwire.errors import RequestError
@@ -43,7 +44,7 @@ _ADVICE = {
 def to_parts(content: str | Part | Iterable[str | Part]) -> tuple[Part, ...]:
     """Strings and parts, alone or in a sequence, as a tuple of parts."""
     if isinstance(content, str):
-        return (Text(content),)
+        return (plain_text(content),)
     if isinstance(content, Part):
         return (content,)
     items = (None,) if content is None else to_tuple(content)

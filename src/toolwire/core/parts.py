@@ -75,6 +75,21 @@ class Text:
                 raise checks.wrong_type(self, "citations", "Citations", citation)
 
 
+_set_text, _set_citations, _set_cache, _set_replay = (
+    vars(Text)[name].__set__ for name in ("text", "citations", "cache", "replay")
+)
+
+
+def plain_text(text: str) -> Text:
+    """`Text(text)` without the checks of its other fields, which take most of the time."""
+    part = object.__new__(Text)
+    _set_text(part, text)
+    _set_citations(part, ())
+    _set_cache(part, None)
+    _set_replay(part, None)
+    return part
+
+
 @frozen
 class Reasoning:
     """The model's reasoning or a summary of it; empty if the provider only sent it encrypted."""
@@ -285,7 +300,7 @@ def plain_or_content(item: object) -> Any:
 
 def _to_result_content(value: object) -> tuple[Content, ...]:
     if isinstance(value, str):
-        return (Text(value),)
+        return (plain_text(value),)
     if isinstance(value, Iterator):
         value = consume(value, plain_or_content)
     if isinstance(value, list | tuple) and all(isinstance(item, str | Content) for item in value):
