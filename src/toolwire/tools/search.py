@@ -12,6 +12,8 @@ from heapq import nsmallest
 from math import log
 from typing import NamedTuple
 
+from attrs import evolve
+
 from toolwire.core.definitions import (
     AnyTool,
     HostedTool,
@@ -43,7 +45,8 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|e|y|(?<!s)s)$")
 
 def with_search_tool(tools: Sequence[AnyTool], *, strict: bool | None = None) -> list[AnyTool]:
     """`tools`, with a tool that runs the search in place of the `ToolSearch`."""
-    return [_search_tool(tool, strict) if type(tool) is ToolSearch else tool for tool in tools]
+    # The cache is given a copy, so that it keeps none of the caller's objects alive.
+    return [_search_tool(evolve(t), strict) if type(t) is ToolSearch else t for t in tools]
 
 
 def names_in(result: ToolResult) -> list[str]:
