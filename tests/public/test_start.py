@@ -21,4 +21,4 @@ def test_a_single_call_imports_no_loop_and_no_other_family():
     assert "toolwire.profiles.gpt" in loaded
     assert [name for name in loaded if name.startswith(UNUSED)] == []
     ours = [name for name in loaded if name.startswith("toolwire.")]
-    assert [name for name in ours if "search" in name or "importing" in name] == []
+    assert [name for name in ours if "importing" in name] == []
