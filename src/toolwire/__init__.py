@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from toolwire.calls.stream import Stream
 from toolwire.client import Client
-from toolwire.core.compaction import Compacted
 from toolwire.core.definitions import (
     ForcedTool,
     FreeformTool,
@@ -15,7 +14,6 @@ from toolwire.core.definitions import (
     ToolDefinition,
     ToolSearch,
 )
-from toolwire.core.embeddings import Embeddings
 from toolwire.core.events import (
     CitationAdded,
     Event,
@@ -92,6 +90,8 @@ from toolwire.terminal import confirm, printable
 from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
 
 if TYPE_CHECKING:
+    from toolwire.core.compaction import Compacted
+    from toolwire.core.embeddings import Embeddings
     from toolwire.core.json_forms import from_json, to_json
     from toolwire.core.storage import dumps, loads
     from toolwire.driver.run import Run
@@ -103,6 +103,8 @@ else:  # A program that makes only single calls starts sooner without these.
         globals(),
         {
             "from_wire": "toolwire.protocols.importing",
+            "Compacted": "toolwire.core.compaction",
+            "Embeddings": "toolwire.core.embeddings",
             "Run": "toolwire.driver.run",
             "Decision": "toolwire.driver.settings",
             **dict.fromkeys(["from_json", "to_json"], "toolwire.core.json_forms"),

@@ -1,32 +1,23 @@
-"""`Client`, the entry point for calling models."""
+"""`Client`, the entry point. It documents each operation, and delegates the work."""
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Iterable, Sequence
-from functools import partial
 from ssl import SSLContext
 from typing import TYPE_CHECKING, Any, Self
 
-import aiohttp
+from aiohttp import ClientSession
 from attrs import evolve
 
-from toolwire.calls.call import ModelCall
-from toolwire.calls.caller import Caller
-from toolwire.calls.channels import over_http
-from toolwire.calls.replies import Replies
+from toolwire.calls.sender import Sender
 from toolwire.calls.stream import Stream
 from toolwire.calls.tracing import Span
-from toolwire.core.checks import wrong_type
-from toolwire.core.compaction import Compacted
+from toolwire.core import checks
 from toolwire.core.definitions import OutputT
-from toolwire.core.embeddings import Embeddings
 from toolwire.core.request import Request
 from toolwire.core.response import Response
-from toolwire.core.reuse import Memo
-from toolwire.errors import RequestError
-from toolwire.prepare.plan import Policy, PreparedRequest, plan, to_request
-from toolwire.prepare.policies import check_model, to_policies
+from toolwire.prepare.plan import Policy, PreparedRequest, to_request
+from toolwire.prepare.policies import to_policies
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, Timeouts
@@ -34,10 +25,11 @@ from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.retry import Backoff
 
 if TYPE_CHECKING:  # These are imported at first use, to keep a program's start short.
+    from toolwire.core.compaction import Compacted
+    from toolwire.core.embeddings import Embeddings
     from toolwire.driver.run import Run
     from toolwire.driver.settings import Approve, BeforeStep, Checkpoint, OnError, OnToolError
     from toolwire.loop import RunState
-    from toolwire.operations.sending import Operations
     from toolwire.providers.models import EmbeddingModel
 
 _TIMEOUTS = Timeouts()
@@ -69,21 +61,17 @@ class Client:
         idle_timeout: float | None = _TIMEOUTS.idle,
         total_timeout: float | None = _TIMEOUTS.total,
         limits: Limits | None = None,
-        session: aiohttp.ClientSession | None = None,
+        session: ClientSession | None = None,
         ssl: SSLContext | None = None,
         tracer: Span | None = None,
     ) -> None:
-        if not isinstance(backoff, Backoff | None):
-            raise wrong_type(self, "backoff", "a Backoff or None", backoff)
-        if not isinstance(limits, Limits | None):
-            raise wrong_type(self, "limits", "a Limits or None", limits)
-        if not isinstance(ssl, SSLContext | bool | None):
-            raise wrong_type(self, "ssl", "an ssl.SSLContext or None", ssl)
+        checks.argument(self, "backoff", backoff, Backoff | None, "a Backoff or None")
+        checks.argument(self, "limits", limits, Limits | None, "a Limits or None")
+        checks.argument(self, "session", session, ClientSession | None, "a ClientSession or None")
+        checks.argument(self, "ssl", ssl, SSLContext | bool | None, "an ssl.SSLContext or None")
         if tracer is not None and not hasattr(tracer, "run"):
-            raise wrong_type(self, "tracer", "a toolwire.otel.Tracer or None", tracer)
-        self._tracer = tracer or Span()
-        self._policies = to_policies(policy)
-        self._transport = Transport(
+            raise checks.wrong_type(self, "tracer", "a toolwire.otel.Tracer or None", tracer)
+        transport = Transport(
             session=session,
             max_retries=max_retries,
             backoff=backoff,
@@ -91,9 +79,10 @@ class Client:
             limits=limits,
             ssl=ssl,
         )
+        self._sender = Sender(transport, to_policies(policy), tracer or Span())
 
     async def __aenter__(self) -> Self:
-        self._transport.connections.closed = False
+        self._sender.transport.connections.closed = False
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -101,13 +90,14 @@ class Client:
 
     async def aclose(self) -> None:
         """Close the connections. Calls that are still reading from them raise."""
-        await self._transport.close()
+        await self._sender.transport.close()
 
     def prepare(
         self, model: Model, request: Request[Any] | str, *, stream: bool = True
     ) -> PreparedRequest:
         """What a call would send. It does no I/O and needs no key."""
-        prepared = plan(model, request, self._policies, stream=stream).prepared
+        checks.argument("prepare", "stream", stream, bool, "True or False")
+        prepared = self._sender.plan(model, request, stream=stream).prepared
         # A copy, so that a caller who edits the body does not edit a tool's schema with it.
         return evolve(
             prepared, body=jsonio.loads(jsonio.dumps(prepared.body), max_depth=_MAX_BODY_DEPTH)
@@ -129,9 +119,8 @@ class Client:
             partial: Also yield `PartialOutput` and `PartialArguments`.
             websocket: Use the WebSocket transport of Responses.
         """
-        caller = self._caller(raw=raw, partial=partial, websocket=websocket)
-        call = caller.begin(model, request)
-        return Stream(call, caller.closing(call.batches(self._tracer)))
+        sender = self._sender.with_options("stream", raw=raw, partial=partial, websocket=websocket)
+        return sender.stream(model, request)
 
     async def generate(
         self, model: Model, request: Request[OutputT] | str, *, stream: bool = True
@@ -141,10 +130,8 @@ class Client:
         Args:
             stream: False asks the provider for one JSON body.
         """
-        planned = plan(model, request, self._policies, stream=stream)
-        call = ModelCall(self._transport, planned, over_http, unseen=True)
-        async with Stream[OutputT](call, call.batches(self._tracer)) as events:
-            return await events.response()
+        checks.argument("generate", "stream", stream, bool, "True or False")
+        return await self._sender.generate(model, request, stream=stream)
 
     def run(
         self,
@@ -188,7 +175,7 @@ class Client:
         from toolwire.driver.run import Driver, Run
         from toolwire.driver.settings import LoopSettings
 
-        caller = self._caller(Memo(), raw=raw, partial=partial, websocket=websocket)
+        sender = self._sender.with_options("run", raw=raw, partial=partial, websocket=websocket)
         settings = LoopSettings(
             max_steps=max_steps,
             max_concurrent_tools=max_concurrent_tools,
@@ -201,11 +188,8 @@ class Client:
             checkpoint=checkpoint,
             progress=progress,
         )
-        driver = Driver(model, to_request(request), state, caller, settings)
-        return Run(driver, caller.closing(driver.batches(self._tracer)))
-
-    def _caller(self, memo: Memo | None = None, /, **features: bool) -> Caller:
-        return Caller(self._transport, self._policies, memo=memo, **features)
+        driver = Driver(model, to_request(request), state, sender, settings)
+        return Run(driver, sender.closing(driver.batches(sender.tracer)))
 
     # Other operations
 
@@ -218,23 +202,24 @@ class Client:
             request: What was asked, to parse the typed answer and restore strict arguments.
             body: JSON data or text, a vendor SDK's object, or the bytes of a whole stream.
         """
-        planned = plan(model, request, self._policies, stream=False)
-        return Replies(model, planned, self._transport.limits).whole(body)
+        from toolwire.operations.parsing import parse
+
+        return parse(self._sender, model, self._sender.plan(model, request), body)
 
     async def count_tokens(self, model: Model, request: Request[Any] | str) -> int:
         """The provider's count of a request's input tokens. Chat Completions cannot count."""
-        return await self._operations().count_tokens(model, to_request(request))
+        from toolwire.operations.tokens import count_tokens
+
+        return await count_tokens(self._sender, model, request)
 
     async def compact(self, model: Model, request: Request[Any] | str) -> Compacted:
         """Fewer messages that replace `request.messages`. The system text is not changed.
 
         OpenAI and Anthropic compact natively. Any other model is asked for a summary.
         """
-        from toolwire.operations.compacting import compact
+        from toolwire.operations.compaction.operation import compact
 
-        check_model(model)
-        generate = partial(self.generate, model)
-        return await compact(self._operations(), generate, model, to_request(request))
+        return await compact(self._sender, model, to_request(request))
 
     async def embed(
         self,
@@ -258,8 +243,7 @@ class Client:
         from toolwire.operations.embeddings import embed
 
         return await embed(
-            self._transport,
-            self._tracer,
+            self._sender,
             model,
             texts,
             dimensions=dimensions,
@@ -272,12 +256,9 @@ class Client:
 
     async def start(self, model: Model, request: Request[OutputT] | str) -> Response[OutputT]:
         """Begin a background response, and return as soon as it has an `id`."""
-        check_model(model)
-        if not model.protocol.stateful:
-            raise RequestError(f"Background responses need Responses, not {model.protocol.name}.")
-        request = to_request(request)
-        background = evolve(request, extra_body={**(request.extra_body or {}), "background": True})
-        return await self.generate(model, background, stream=False)
+        from toolwire.operations.background import start
+
+        return await start(self._sender, model, to_request(request))
 
     async def retrieve(
         self,
@@ -294,18 +275,12 @@ class Client:
                 arguments of tools converted to strict, and for extra headers.
             poll: Ask again every so many seconds, until it is no longer `running`.
         """
-        original = to_request(request) if request else None
-        while True:
-            response = await self._operations().stored("retrieve", model, response_id, original)
-            if poll is None or not response.running:
-                return response
-            await asyncio.sleep(poll)
+        from toolwire.operations.background import retrieve
+
+        return await retrieve(self._sender, model, response_id, request, poll)
 
     async def cancel(self, model: Model, response_id: str) -> Response[Any]:
         """Stop a background response. Doing so twice is harmless."""
-        return await self._operations().stored("cancel", model, response_id, None)
+        from toolwire.operations.background import cancel
 
-    def _operations(self) -> Operations:
-        from toolwire.operations.sending import Operations
-
-        return Operations(self._transport, self._policies, self._tracer)
+        return await cancel(self._sender, model, response_id)

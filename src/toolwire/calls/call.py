@@ -1,22 +1,48 @@
-"""Runs one model call, with its retries."""
+"""Runs one model call, with its retries.
+
+A channel sends the request and feeds the reply to a `Reader`, yielding after every read.
+`ModelCall` passes the reader's events on, and decides whether a failure may be retried.
+"""
+
+from __future__ import annotations
 
 import logging
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from toolwire.calls.channels import Channel, creates_something, offers_hosted_tools
-from toolwire.calls.replies import Replies
+from attrs import evolve
+from multidict import CIMultiDict
+
 from toolwire.calls.tracing import Span
-from toolwire.core.definitions import ToolDefinition
+from toolwire.core.definitions import HostedTool, ToolDefinition
 from toolwire.core.events import Event, ResponseDone, ToolCallDone
+from toolwire.core.messages import Message
 from toolwire.core.response import Response
-from toolwire.errors import OutputError, ProviderError, SchemaRefusedError, ToolwireError
+from toolwire.errors import (
+    OutputError,
+    OutputTruncatedError,
+    ProviderError,
+    SchemaRefusedError,
+    ToolwireError,
+)
 from toolwire.prepare.plan import Plan
+from toolwire.protocols import responses
+from toolwire.protocols.decoding.assembler import Assembler
+from toolwire.protocols.decoding.reader import Reader
+from toolwire.runtime.transport.auth import HttpRequest
+from toolwire.runtime.transport.failures import request_id
 from toolwire.runtime.transport.http import Transport
+from toolwire.runtime.transport.retry import Budget
+
+if TYPE_CHECKING:
+    from toolwire.calls.sender import Sender
 
 Batches: TypeAlias = AsyncGenerator[list[Event], None]
 """Events are yielded in non-empty lists, so generators resume once per read, not per token."""
+
+Reads: TypeAlias = AsyncGenerator[None, None]
+Channel: TypeAlias = Callable[[Transport, Plan, Reader, Budget], Reads]
 
 log = logging.getLogger("toolwire")
 
@@ -28,43 +54,40 @@ class ModelCall:
 
     Args:
         unseen: The application gets only the finished response, so a retry is always possible.
+
+    Attributes:
+        repeatable: False if sending the request twice would leave two things at the provider.
     """
 
     def __init__(
-        self,
-        transport: Transport,
-        plan: Plan,
-        channel: Channel,
-        *,
-        raw: bool = False,
-        partial: bool = False,
-        unseen: bool = False,
+        self, sender: Sender, plan: Plan, channel: Channel, *, unseen: bool = False
     ) -> None:
         self.plan = plan
         self.response: Response[Any] | None = None
-        self._transport = transport
+        self.repeatable = not responses.creates_something(plan.draft.overrides)
+        self._sender = sender
         self._channel = channel
-        self._replies = Replies(plan.model, plan, transport.limits)
-        self._raw = raw
         self._unseen = unseen
+        self._reader = reader_for(sender, plan)
         self._partials = None
-        if partial:
-            from toolwire.calls.partials import Partials
+        if sender.partial:
+            from toolwire.calls.partial_json import PartialEvents
 
-            self._partials = Partials(plan.draft.output)
-        self._reader = self._replies.reader(raw=self._raw)
+            self._partials = PartialEvents(plan.draft.output)
 
     def so_far(self) -> Response[Any]:
         """The response built from what has been read so far."""
-        return self._replies.so_far(self._reader)
+        return self._reader.out.response(self.plan.prepared.warnings)
 
     @property
     def side_effect(self) -> bool:
         """Whether a hosted tool that may write has begun, or may have begun out of our sight."""
         reader = self._reader
-        still_running = reader.resumable and reader.out.id is not None and not reader.out.done
+        still_running = (
+            reader.is_repeat is not None and reader.out.id is not None and not reader.out.done
+        )
         unknown = reader.has_unread_body or still_running
-        return reader.out.may_have_written or (unknown and offers_hosted_tools(self.plan))
+        return reader.out.may_have_written or (unknown and _offers_hosted_tools(self.plan))
 
     async def batches(self, parent: Span, earlier_text: str = "") -> Batches:
         """Make the call. `response` is set before the last event is yielded.
@@ -72,14 +95,14 @@ class ModelCall:
         Args:
             earlier_text: The text of the paused replies that this one continues.
         """
-        plan, delivered = self.plan, False
+        plan, transport, delivered = self.plan, self._sender.transport, False
         for warning in plan.prepared.warnings:
             log.warning("%s", warning)
-        budget = self._transport.budget(repeatable=not creates_something(plan))
+        budget = transport.budget(repeatable=self.repeatable)
         with parent.call(plan.model, plan.draft.request, stream=plan.draft.stream) as span:
             while True:
                 try:
-                    reads = span.timed(self._channel(self._transport, plan, self._reader, budget))
+                    reads = span.timed(self._channel(transport, plan, self._reader, budget))
                     async with aclosing(reads):
                         async for _ in reads:
                             for events in self._ready():
@@ -88,19 +111,18 @@ class ModelCall:
                     break
                 except ToolwireError as error:
                     error.side_effect = self.side_effect
-                    # Deliver the events read before the failure, even those in the same network
-                    # chunk.
+                    # Events that came in the same read as the failure are still delivered.
                     for events in self._ready():
                         delivered = True
                         yield events
                     if (
                         (delivered and not self._unseen)
-                        or self._transport.connections.closed
+                        or transport.connections.closed
                         or not await budget.retry(error)
                     ):
                         self._explain(error)
                         raise
-                self._reader = self._replies.reader(raw=self._raw)
+                self._reader = reader_for(self._sender, plan)
             for events in self._ready():
                 yield events
             span.record(response := self.so_far())
@@ -108,7 +130,7 @@ class ModelCall:
                 "%s finished with %s: %r", plan.model.id, response.finish_reason, response.usage
             )
             try:
-                self.response = response = self._replies.with_output(response, earlier_text)
+                self.response = response = with_output(plan, response, earlier_text)
             except OutputError as error:
                 error.side_effect = self.side_effect
                 raise
@@ -134,6 +156,83 @@ class ModelCall:
                 "thinking. Only append to a conversation, or use "
                 "Client(policy=policy.drop_stale_thinking)."
             )
+
+
+def over_http(transport: Transport, plan: Plan, reader: Reader, budget: Budget) -> Reads:
+    """The default channel: post the prepared request."""
+    request = plan.post()
+    # A connection that seems stale may have carried the request, so a resend must use a retry.
+    if not budget.repeatable or _offers_hosted_tools(plan):
+        request = evolve(request, repeatable=False)
+        if plan.draft.stream and responses.is_background(plan.draft.overrides):
+            from toolwire.calls.background import resuming
+
+            return resuming(transport, plan, reader, budget, request)
+    return exchange(transport, request, reader, budget)
+
+
+async def exchange(
+    transport: Transport, request: HttpRequest, reader: Reader, budget: Budget
+) -> Reads:
+    """Send one request, and read its reply."""
+    async with await transport.send(request, budget.deadline) as reply:
+        note_headers(reader, reply.headers)
+        while chunk := await reply.read():
+            reader.feed(chunk)
+            if reader.out.done:
+                break
+            yield
+        reader.close()
+        await reply.drain()
+
+
+def reader_for(sender: Sender, plan: Plan) -> Reader:
+    """A reader that uses the request to restore tool names and strict arguments."""
+    model, draft, limits = plan.model, plan.draft, sender.transport.limits
+    names, restorers = plan.offered
+    max_tokens = draft.request.max_tokens
+    out = Assembler(model.target, restorers, limits.max_depth, max_tokens, names, draft.stop)
+    if sender.raw or model.protocol.name != responses.RESPONSES.name:
+        return Reader(model.protocol, out, limits, raw=sender.raw)
+    return Reader(model.protocol, out, limits, parse_large=sender.echo.parse)
+
+
+def note_headers(reader: Reader, headers: Mapping[str, str]) -> None:
+    """Give the response its HTTP headers, as a copy that can be pickled."""
+    reader.out.headers, reader.out.request_id = CIMultiDict(headers), request_id(headers)
+
+
+def with_output(plan: Plan, response: Response[Any], earlier_text: str = "") -> Response[Any]:
+    """`response` with its typed answer, if one was asked for and the turn is finished.
+
+    Raises if the answer was cut off by a token limit that the caller did not set.
+
+    Args:
+        earlier_text: The text of the paused replies that this one continues.
+    """
+    cap, output = plan.draft.own_max_tokens, plan.draft.output
+    if cap and (response.finish_reason, response.raw_finish_reason) == ("length", "max_tokens"):
+        raise OutputTruncatedError(
+            f"The answer was cut off at {cap:,} tokens, which is toolwire's default for "
+            f"{plan.model.id}. Set max_tokens.",
+            response,
+        )
+    if output is None or response.paused or response.running:
+        return response
+    if response.finish_reason == "tool_calls" and response.tool_calls:
+        return response
+    whole = response
+    if earlier_text:
+        whole = evolve(response, message=Message.assistant(earlier_text, response.message.parts))
+    return evolve(response, outputs=(output.parse(whole),))
+
+
+def _offers_hosted_tools(plan: Plan) -> bool:
+    """Whether the provider may run tools of its own while it answers."""
+    overrides = plan.draft.overrides
+    if "tools" in overrides or "mcp_servers" in overrides:
+        return True
+    return any(isinstance(tool, HostedTool) for tool in plan.draft.request.tools)
 
 
 def _as_listed(tools: Iterable[object]) -> list[ToolDefinition | None]:

@@ -10,9 +10,19 @@ unquoted token: a number, `true`, `false` or `null`.
 import json
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, Literal
 
+from toolwire.core.events import (
+    Event,
+    PartialArguments,
+    PartialOutput,
+    TextDelta,
+    ToolCallDelta,
+    ToolCallStarted,
+)
 from toolwire.runtime.jsonio import MAX_DEPTH
+from toolwire.tools.output import OutputOffer
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _BARE = re.compile(r"[-+.0-9A-Za-z]*")
@@ -21,6 +31,35 @@ _UNFINISHED_ESCAPE = re.compile(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
 _decode = json.JSONDecoder(strict=False).decode
 
 _State = Literal["value", "key", "colon", "next", "string", "key string", "bare", "stopped"]
+
+
+class PartialEvents:
+    """Makes the `PartialOutput` and `PartialArguments` events of one reply."""
+
+    def __init__(self, output: OutputOffer | None) -> None:
+        self._output = output
+        self._answer = PartialJson()
+        self._calls: dict[str, tuple[ToolCallStarted, PartialJson]] = {}
+
+    def interleave(self, events: list[Event]) -> Iterator[list[Event]]:
+        """Follow each event with its partial value, if any.
+
+        Values grow in place, so each event is a separate batch, parsed only when it is requested.
+        """
+        for event in events:
+            yield [event, partial] if (partial := self._after(event)) else [event]
+
+    def _after(self, event: Event) -> Event | None:
+        if isinstance(event, ToolCallStarted):
+            self._calls[event.id] = (event, PartialJson())
+        elif isinstance(event, ToolCallDelta) and event.id in self._calls:
+            call, parser = self._calls[event.id]
+            if parser.feed(event.text):
+                return PartialArguments(event.id, call.name, parser.value, namespace=call.namespace)
+        elif isinstance(event, TextDelta) and self._output and self._answer.feed(event.text):
+            value = self._output.unwrap(self._answer.value)
+            return None if value is None else PartialOutput(value)
+        return None
 
 
 class PartialJson:

@@ -1,17 +1,21 @@
 """The tracing interface, as a no-op. `toolwire.otel` has the OpenTelemetry implementation."""
 
-from collections.abc import AsyncGenerator
-from typing import Any, Self, TypeAlias
+from __future__ import annotations
 
-from toolwire.core.compaction import Compacted
-from toolwire.core.embeddings import Embeddings
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
 from toolwire.providers.base import Model
 
+if TYPE_CHECKING:
+    from toolwire.core.compaction import Compacted
+    from toolwire.core.embeddings import Embeddings
+
 Outcome: TypeAlias = (
-    Response[Any] | RunResult[Any] | ToolResult | Compacted | Embeddings | Usage | int
+    "Response[Any] | RunResult[Any] | ToolResult | Compacted | Embeddings | Usage | int"
 )
 """What a traced operation gave. An `int` is the answer of `count_tokens`."""
 
@@ -25,31 +29,31 @@ class Span:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         pass
 
-    def run(self, model: Model) -> "Span":
+    def run(self, model: Model) -> Span:
         """A tool loop."""
         return self
 
-    def step(self, number: int) -> "Span":
+    def step(self, number: int) -> Span:
         """One model call of a loop, and its tools."""
         return self
 
-    def call(self, model: Model, request: Request[Any], *, stream: bool) -> "Span":
+    def call(self, model: Model, request: Request[Any], *, stream: bool) -> Span:
         """One model call, with its retries."""
         return self
 
-    def operation(self, name: str, model: Model) -> "Span":
+    def operation(self, name: str, model: Model) -> Span:
         """Another request to a provider, such as "embeddings", with its retries."""
         return self
 
-    def compaction(self, model: Model, request: Request[Any]) -> "Span":
+    def compaction(self, model: Model, request: Request[Any]) -> Span:
         """One compaction, which holds the provider's operation or the calls for a summary."""
         return self
 
-    def tool(self, call: ToolCall) -> "Span":
+    def tool(self, call: ToolCall) -> Span:
         """One tool call."""
         return self
 
-    def hook(self, kind: str, hook: object) -> "Span":
+    def hook(self, kind: str, hook: object) -> Span:
         """One call of an application's `before_step` or `on_error` function."""
         return self
 

@@ -1,12 +1,11 @@
-"""Responses over a WebSocket: one connection for all the steps of a run."""
+"""The WebSocket channel: one connection for all the steps of a run."""
 
 import asyncio
 from contextlib import aclosing, suppress
 
 from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType
 
-from toolwire.calls.call import Batches
-from toolwire.calls.channels import Reads
+from toolwire.calls.call import Batches, Reads
 from toolwire.errors import (
     IncompleteStreamError,
     ProviderError,
@@ -16,7 +15,12 @@ from toolwire.errors import (
 )
 from toolwire.prepare.plan import Plan
 from toolwire.protocols.decoding.reader import Reader
-from toolwire.protocols.responses.continuation import Continuation
+from toolwire.protocols.responses import RESPONSES, is_background
+from toolwire.protocols.responses.websocket import (
+    CONNECTION_EXPIRED,
+    RESPONSE_FORGOTTEN,
+    Continuation,
+)
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import too_large
@@ -33,15 +37,21 @@ class WebSocketChannel:
 
     def __init__(self) -> None:
         self._socket: ClientWebSocketResponse | None = None
+        self._first_model: Model | None = None
         self._model: Model | None = None
         self._secrets: list[str] = []
         self._continuation = Continuation()
         self._listener: asyncio.Task[object] | None = None
 
+    def serves(self, model: Model) -> bool:
+        """Whether to use the socket. A hook's model uses it only if its protocol has one."""
+        self._first_model = self._first_model or model
+        return model is self._first_model or model.protocol.name == RESPONSES.name
+
     async def __call__(
         self, transport: Transport, plan: Plan, reader: Reader, budget: Budget
     ) -> Reads:
-        if plan.model.protocol.name != "responses" or plan.prepared.body.get("background"):
+        if plan.model.protocol.name != RESPONSES.name or is_background(plan.draft.overrides):
             raise RequestError("websocket=True is for Responses, without background.")
         if plan.model != self._model:  # A hook has changed it, perhaps to another host's.
             await self.close()
@@ -58,15 +68,11 @@ class WebSocketChannel:
                 redact(error, self._secrets)
                 refusal = error.code if isinstance(error, ProviderError) else None
                 unstarted = reader.out.id is None and not reader.out.may_have_written
-                forgotten = refusal == "previous_response_not_found"
+                forgotten = refusal == RESPONSE_FORGOTTEN
                 if unstarted and forgotten and self._continuation.forget():
                     continue
                 await self.close()
-                if (
-                    unstarted
-                    and refusal == "websocket_connection_limit_reached"
-                    and not reconnected
-                ):
+                if unstarted and refusal == CONNECTION_EXPIRED and not reconnected:
                     reconnected = True
                     continue
                 if isinstance(error, TransportError):

@@ -7,7 +7,7 @@ from typing import Any
 from attrs import evolve
 
 from toolwire.calls.call import Batches, ModelCall
-from toolwire.calls.caller import Caller
+from toolwire.calls.sender import Sender
 from toolwire.calls.tracing import Span
 from toolwire.core.definitions import AnyTool
 from toolwire.core.events import StepRestarted, ToolResultReady
@@ -35,7 +35,7 @@ class Stepper:
         self,
         model: Model,
         request: Request[Any],
-        caller: Caller,
+        sender: Sender,
         journal: Journal,
         settings: LoopSettings,
     ) -> None:
@@ -44,7 +44,7 @@ class Stepper:
         self.home = (model, request)
         self.call: ModelCall | None = None
         self.failures = 0
-        self._caller = caller
+        self._sender = sender
         self._journal = journal
         self._settings = settings
         self._prepared: ModelCall | None = None
@@ -58,7 +58,7 @@ class Stepper:
         if self.call:
             return self.call.plan.draft.request.tools
         request = evolve(self.request, messages=self._journal.state.history)
-        return self._caller.rewritten(self.model, request).tools
+        return self._sender.rewritten(self.model, request).tools
 
     async def batches(self, span: Span) -> Batches:
         """Get one reply into the state, unless a hook stops the run."""
@@ -96,20 +96,20 @@ class Stepper:
         request = outgoing(state, self.model, self.request)
         if state.conversation is None or len(request.messages) < len(state.history):
             stored = state.history[: len(state.history) - len(request.messages)]
-            return self._caller.begin(self.model, request, stored=stored)
+            return self._sender.begin(self.model, request, stored=stored)
         left = state.conversation.id
 
         # The whole history is being sent, so a policy must not name that conversation either.
         def stay_outside(request: Request[Any], _: Model) -> Request[Any]:
             return without_conversation(request) if conversation_id(request) == left else request
 
-        return self._caller.begin(self.model, request, stay_outside)
+        return self._sender.begin(self.model, request, stay_outside)
 
     async def _record(self, call: ModelCall, response: Response[Any], *, rejected: bool) -> None:
         journal, sent = self._journal, call.plan.draft.request
         journal.state = record_reply(journal.state, self.model, sent, response, rejected=rejected)
         if rejected:
-            self._caller.forget_reply()
+            self._sender.forget_reply()
         await journal.save()
 
     async def steer(self, parent: Span) -> bool:
@@ -157,6 +157,6 @@ class Stepper:
         before = self._journal.state
         self._journal.state = adopt(before, answer)
         if self._journal.state.history[: len(before.history)] != before.history:
-            self._caller.forget_reply()
+            self._sender.forget_reply()
         if self._journal.state is not before:
             await self._journal.save()

@@ -4,7 +4,7 @@ from contextlib import aclosing
 from typing import Any, Generic
 
 from toolwire.calls.call import Batches
-from toolwire.calls.caller import Caller
+from toolwire.calls.sender import Sender
 from toolwire.calls.stream import EventIterator
 from toolwire.calls.tracing import Span
 from toolwire.core.definitions import OutputT
@@ -60,14 +60,14 @@ class Driver:
         model: Model,
         request: Request[Any],
         state: RunState | None,
-        caller: Caller,
+        sender: Sender,
         settings: LoopSettings,
     ) -> None:
         check_model(model)
         if not isinstance(state, RunState | None):
             raise RequestError("state takes a RunState. Read stored text with RunState.loads.")
         self.journal = Journal(state or RunState(request.messages), settings.checkpoint)
-        self.stepper = Stepper(model, request, caller, self.journal, settings)
+        self.stepper = Stepper(model, request, sender, self.journal, settings)
         self._settings = settings
         self._slots = Slots(settings.max_concurrent_tools)
         if state:

@@ -1,7 +1,7 @@
 """Ready-made hooks for `Client.run`. Each function here returns one."""
 
 from toolwire.hooks.budgets import limit
-from toolwire.hooks.compaction import compact
 from toolwire.hooks.recovery import fallback, retry_output
+from toolwire.operations.compaction.hook import compact
 
 __all__ = ["compact", "fallback", "limit", "retry_output"]

@@ -12,9 +12,9 @@ from toolwire.core.messages import Message
 from toolwire.core.response import Response
 from toolwire.driver.settings import BeforeStep
 from toolwire.errors import ConfigurationError, RequestError
-from toolwire.hooks.history import estimate, preamble_size
 from toolwire.loop import STOP, NextStep
 from toolwire.loop.restraints import NOT_ALLOWED
+from toolwire.operations.compaction.history import estimate, preamble_size
 from toolwire.runtime.limits import check_amount
 from toolwire.signals import Signal
 

@@ -1,1 +1,1 @@
-"""Requests other than a model's turn: compaction, embeddings and token counts."""
+"""What a client does besides model calls. Each module is imported at first use."""

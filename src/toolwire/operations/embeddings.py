@@ -14,17 +14,14 @@ from typing import Any
 
 from attrs import evolve
 
-from toolwire.calls.tracing import Span
+from toolwire.calls.sender import Sender
 from toolwire.core.embeddings import Embeddings, Vectors
-from toolwire.core.request import Request
 from toolwire.core.response import Usage
 from toolwire.errors import ContextOverflowError, DecodeError, RequestError, ToolwireError
-from toolwire.operations.sending import perform
 from toolwire.protocols.embeddings import Batch, Embedded
 from toolwire.protocols.operation import Operation
 from toolwire.providers.models import EmbeddingModel
 from toolwire.runtime.limits import check_count
-from toolwire.runtime.transport.http import Transport
 
 log = logging.getLogger("toolwire")
 
@@ -33,8 +30,7 @@ _MARKER_TOKENS = 2
 
 
 async def embed(
-    transport: Transport,
-    tracer: Span,
+    sender: Sender,
     model: EmbeddingModel,
     texts: Iterable[str],
     *,
@@ -50,19 +46,18 @@ async def embed(
     result = _Result(len(listed), dimensions)
     settings = Batch(model.id, model.profile, (), dimensions, task, result.warn)
     batches = _split(listed, batch_size or model.max_texts, model.api.max_tokens or math.inf)
-    headers = model.provider.headers(model.beside, Request(""))
 
     async def work() -> None:
         for indexes in batches:
             operation = model.api.lower(evolve(settings, texts=listed[indexes]))
             checked = result.checking(operation, indexes)
             try:
-                result.add(indexes.start, await perform(transport, model.beside, checked, headers))
+                result.add(indexes.start, await sender.perform(model.beside, checked))
             except ToolwireError as error:
                 error.add_note(f"While embedding texts[{indexes.start}:{indexes.stop}].")
                 raise
 
-    with tracer.operation("embeddings", model.beside) as span:
+    with sender.tracer.operation("embeddings", model.beside) as span:
         workers = [asyncio.create_task(work()) for _ in range(min(concurrency, len(listed)))]
         try:
             await asyncio.gather(*workers)

@@ -18,7 +18,6 @@ from toolwire.errors import RequestError
 from toolwire.prepare.bodies import to_bytes, to_data
 from toolwire.prepare.offering import Offered, offer_tools
 from toolwire.prepare.policies import apply_policies, check_model
-from toolwire.protocols.decoding.echo import Echo
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.settings import describe_output
 from toolwire.protocols.encoding.survey import Survey
@@ -54,7 +53,6 @@ class Plan(NamedTuple):
     prepared: PreparedRequest
     draft: Draft
     offered: Offered
-    echo: Echo | None
 
     def post(self) -> HttpRequest:
         """The call itself."""
@@ -138,9 +136,7 @@ def _plan(
         headers[name] = ",".join(dict.fromkeys(filter(None, [*given, *items])))
     url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
     prepared = PreparedRequest(url, body, headers, tuple(draft.scope.warnings))
-    key = protocol.echoes_tools_in
-    echo = reuse.once(Echo, lambda: Echo(key), key) if key else None
-    return Plan(model, prepared, draft, offered, echo)
+    return Plan(model, prepared, draft, offered)
 
 
 def to_request(request: Request[Any] | str) -> Request[Any]:

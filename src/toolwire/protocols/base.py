@@ -62,7 +62,6 @@ class WireProtocol:
         always_strict_output: An output schema must follow those rules even if `strict` is not set.
         strict_mode: Tools have no flag, but a request whose tools are all strict has a mode.
         stateful: The server can keep a conversation, for `previous_response_id` to continue.
-        echoes_tools_in: The key of the object in which its events repeat the request's tools.
     """
 
     name: str
@@ -72,7 +71,6 @@ class WireProtocol:
     stateful: bool = field(default=False, repr=False)
     framer: Callable[[int], Framer] = field(default=SseFramer, repr=False)
     strict_mode: bool = field(default=False, repr=False, kw_only=True)
-    echoes_tools_in: str | None = field(default=None, repr=False, kw_only=True)
 
     @property
     def options_type(self) -> type[WireModel]:

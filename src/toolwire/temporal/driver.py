@@ -15,7 +15,6 @@ from attrs import evolve
 
 from toolwire import loop
 from toolwire.calls.call import Batches
-from toolwire.calls.caller import Caller
 from toolwire.client import Client
 from toolwire.core import events
 from toolwire.core.definitions import AnyTool, full_name
@@ -50,11 +49,13 @@ class Driver:
         self.writer = writer
         self.journal = Journal(state, self._checkpoint)
         self._catalog = catalog
-        self._tracer = client._tracer
+        self._tracer = client._sender.tracer
         # Retries wait on the workflow's timers, so the transport makes none.
-        transport = client._transport.with_settings(0, client._transport.timeouts)
-        caller = Caller(transport, (*client._policies, *self.agent._policies))
-        self._stepper = DurableStepper(*catalog.apply(notes.changes), caller, self)
+        transport = client._sender.transport
+        transport = transport.with_settings(0, transport.timeouts)
+        policies = (*client._sender.policies, *self.agent._policies)
+        sender = evolve(client._sender, transport=transport, policies=policies)
+        self._stepper = DurableStepper(*catalog.apply(notes.changes), sender, self)
 
     async def advance(
         self, kind: type[Action], *, taking_over: bool, resuming: bool

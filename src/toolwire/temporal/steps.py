@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve
 
 from toolwire.calls.call import log
-from toolwire.calls.caller import Caller
-from toolwire.calls.channels import creates_something
+from toolwire.calls.sender import Sender
 from toolwire.calls.tracing import Span
 from toolwire.core.definitions import AnyTool
 from toolwire.core.events import StepRestarted, ToolProgress
@@ -35,9 +34,9 @@ class DurableStepper(Stepper):
     """Spreads a model call's retries over activities, with its counts kept in the notes."""
 
     def __init__(
-        self, model: Model, request: Request[Any], caller: Caller, driver: "Driver"
+        self, model: Model, request: Request[Any], sender: Sender, driver: "Driver"
     ) -> None:
-        super().__init__(model, request, caller, driver.journal, driver.agent._settings)
+        super().__init__(model, request, sender, driver.journal, driver.agent._settings)
         self.failures = driver.notes.failures
         self.home = (driver.agent.model, driver.agent.request)
         self._driver = driver
@@ -52,8 +51,7 @@ class DurableStepper(Stepper):
         """Retry if that may help, and otherwise turn to the `on_error` hooks."""
         assert self.call
         driver, agent, used = self._driver, self._driver.agent, self._driver.notes.retries
-        repeatable = not creates_something(self.call.plan)
-        delay = retry_delay(error, used, agent.backoff, repeatable=repeatable)
+        delay = retry_delay(error, used, agent.backoff, repeatable=self.call.repeatable)
         if delay is not None and used < agent.max_retries:
             log.info("Retry %d in %.2f s, after %s", used + 1, delay, type(error).__name__)
             driver.note(retries=used + 1, not_before=time.time() + delay)

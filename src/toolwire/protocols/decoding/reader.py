@@ -8,13 +8,14 @@ stream is split by the protocol's framer, and each payload is checked for an err
 to the protocol's decoder. All bytes count towards `Limits.max_reply_bytes`, however they arrive.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from toolwire.core.events import Event, RawEvent
 from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, ToolwireError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
-from toolwire.protocols.decoding.echo import Echo
 from toolwire.protocols.decoding.stops import StopFilter
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, too_large
@@ -23,15 +24,18 @@ from toolwire.runtime.transport.failures import parse_error_body, provider_error
 _PADDING = b"\xef\xbb\xbf \t\r\n"  # A UTF-8 byte order mark, and whitespace.
 _DONE = b"[DONE]"
 _KEEP_ALIVES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
-_LARGE_EVENT_BYTES = 4096  # Below this, skipping an echo saves next to nothing.
+_LARGE_EVENT_BYTES = 4096
 _SAMPLE_BYTES = 2048  # How much of a reply with no events is kept to quote in the error.
 
 
 class Reader:
     """Reads one reply: `feed` it bytes, `take` the events, and `close` it at the end.
 
+    Args:
+        parse_large: Parses a large event's JSON, given the greatest depth that is allowed.
+
     Attributes:
-        resumable: If set, `cursor` tracks the last sequence number read, for `resume`.
+        is_repeat: Set if the stream can be resumed. It picks out events that were read before.
     """
 
     def __init__(
@@ -41,27 +45,21 @@ class Reader:
         limits: Limits,
         *,
         raw: bool = False,
-        echo: Echo | None = None,
+        parse_large: Callable[[bytes, int], Any] = jsonio.loads,
     ) -> None:
         self.out = out
-        self.resumable = False
-        self.cursor = -1
+        self.is_repeat: Callable[[jsonio.JsonObject], bool] | None = None
         self._protocol = protocol
         self._decoder = protocol.decoder(out)
         self._limits = limits
         self._raw = raw
-        self._echo = None if raw else echo
+        self._parse_large = parse_large
         self._stop_filter = StopFilter(out.stops) if out.stops else None
-        self._read_up_to = -1
         self._bytes_left = limits.max_reply_bytes
-        self._begin()
+        self.restart()
 
-    def resume(self) -> None:
-        """Get ready for a second stream of the same reply, which may repeat events."""
-        self._read_up_to = self.cursor
-        self._begin()
-
-    def _begin(self) -> None:
+    def restart(self) -> None:
+        """Get ready for a new stream of the same reply."""
         self._framer = self._protocol.framer(self._limits.max_event_bytes)
         self._opening = b""
         self._body: bytearray | None = None
@@ -125,8 +123,8 @@ class Reader:
             self._end_marked()
             return
         try:
-            if len(data) > _LARGE_EVENT_BYTES and self._echo:
-                payload = self._echo.parse(data, self._limits.max_depth)
+            if len(data) > _LARGE_EVENT_BYTES:
+                payload = self._parse_large(data, self._limits.max_depth)
             else:
                 payload = jsonio.loads(data, self._limits.max_depth)
         except DecodeError as error:
@@ -135,7 +133,7 @@ class Reader:
         if type(payload) is dict:
             if payload.get("error") or payload.get("type") == "error" or name == b"error":
                 raise provider_error(payload)
-            if self.resumable and self._already_read(payload):
+            if self.is_repeat and self.is_repeat(payload):
                 return
         elif name == b"error":
             raise provider_error(payload)
@@ -151,13 +149,6 @@ class Reader:
         except DecodeError as error:
             error.body = payload
             raise
-
-    def _already_read(self, payload: jsonio.JsonObject) -> bool:
-        number = payload.get("sequence_number")
-        if type(number) is not int or payload.get("type") == "keepalive":
-            return False
-        self.cursor = max(self.cursor, number)
-        return number <= self._read_up_to
 
     def _not_json(self, name: bytes, data: bytes, error: DecodeError) -> None:
         if name == b"error":

@@ -13,7 +13,7 @@ from toolwire.runtime import structure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import anthropic_messages as wire
 
-COMPACTION_FIELDS = {"compaction": {"type": "summarize"}}
+COMPACTION_FIELDS: JsonObject = {"compaction": {"type": "summarize"}}
 """What turns a chat call into a compaction."""
 
 

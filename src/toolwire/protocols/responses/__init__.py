@@ -3,10 +3,9 @@
 from enum import Enum, auto
 
 from toolwire.protocols.base import WireProtocol
+from toolwire.runtime.jsonio import JsonObject
 
-RESPONSES = WireProtocol(
-    "responses", dialect="openai", max_name_length=128, stateful=True, echoes_tools_in="response"
-)
+RESPONSES = WireProtocol("responses", dialect="openai", max_name_length=128, stateful=True)
 """The protocol, for a provider's `Route`."""
 
 
@@ -19,3 +18,13 @@ class Quirk(Enum):
     """Refuses a history in which a call's arguments are not JSON."""
     HIDES_TRUNCATION = auto()
     """Reports a reply that reached the token limit as completed."""
+
+
+def is_background(settings: JsonObject) -> bool:
+    """Whether a call with these `options` and `extra_body` starts a background response."""
+    return bool(settings.get("background"))
+
+
+def creates_something(settings: JsonObject) -> bool:
+    """Whether such a call starts a background response, or adds to a stored conversation."""
+    return bool(settings.get("background") or settings.get("conversation"))

@@ -1,13 +1,11 @@
-"""Responses' other operations: counting tokens, compacting, and background responses."""
+"""Responses' other operations: counting tokens, and compacting."""
 
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
 
 from attrs import evolve
 
 from toolwire.core.compaction import Compacted, is_compaction
-from toolwire.core.response import Response
 from toolwire.errors import DecodeError, OutputError, RequestError
 from toolwire.protocols.importing import from_wire
 from toolwire.protocols.operation import Operation, ReadReply, narrowed
@@ -15,6 +13,9 @@ from toolwire.protocols.target import Target
 from toolwire.runtime import structure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.wire import openai_responses as wire
+
+COMPACTION_FIELDS: JsonObject = {}
+"""Compaction has an endpoint of its own, and needs no field."""
 
 
 def count_tokens(target: Target, body: JsonObject) -> Operation[int]:
@@ -41,20 +42,3 @@ def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Comp
         return Compacted(messages, [evolve(response, model=target.model)], native=True)
 
     return Operation("/responses/compact", narrowed(body, wire.CreateResponse, wire.Compact), parse)
-
-
-def retrieve(response_id: str, read: ReadReply) -> Operation[Response[Any]]:
-    """Fetch a stored or background response."""
-    return Operation(stored_path(response_id), None, read, method="GET")
-
-
-def cancel(response_id: str, read: ReadReply) -> Operation[Response[Any]]:
-    """Stop a background response."""
-    return Operation(f"{stored_path(response_id)}/cancel", None, read)
-
-
-def stored_path(response_id: str) -> str:
-    """The path of a response that the provider keeps."""
-    if not isinstance(response_id, str) or not response_id.strip("."):
-        raise RequestError("A response's id is a string such as response.id.")
-    return "/responses/" + quote(response_id, safe="", errors="replace")

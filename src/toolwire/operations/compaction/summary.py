@@ -4,22 +4,20 @@ The conversation goes as a transcript in one user message. So the model needs no
 one, and a transcript that is too long for it can be read in pieces.
 """
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+from toolwire.calls.sender import Sender
 from toolwire.core.compaction import SUMMARY_HEADING, Compacted, is_compaction, summary_in
 from toolwire.core.definitions import full_name
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Reasoning, ToolCall, ToolResult
 from toolwire.core.request import Request
-from toolwire.core.response import Response
 from toolwire.errors import ContextOverflowError, OutputError, RequestError
 from toolwire.prepare.plan import overrides
 from toolwire.protocols.encoding.plain_text import for_plain_text
 from toolwire.protocols.options import resolve_settings
 from toolwire.providers.base import Model
-
-Generate: TypeAlias = Callable[[Request[Any]], Awaitable[Response[Any]]]
 
 _INSTRUCTIONS = (
     "You summarise a conversation so that an assistant can go on with it from your summary alone. "
@@ -34,7 +32,7 @@ _TASK = (
 _MIN_PIECE_LENGTH = 500
 
 
-async def summarise(generate: Generate, model: Model, request: Request[Any]) -> Compacted:
+async def summarise(sender: Sender, model: Model, request: Request[Any]) -> Compacted:
     """The system messages of `request`, and a summary of the others as a user's message."""
     kept = [message for message in request.messages if message.role == "system"]
     pieces = ["\n".join(_transcript([m for m in request.messages if m.role != "system"]))]
@@ -42,12 +40,13 @@ async def summarise(generate: Generate, model: Model, request: Request[Any]) -> 
     while pieces:
         piece = pieces.pop()
         try:
-            responses.append(response := await generate(_asking(model, request, summary, piece)))
+            response = await sender.generate(model, _asking(model, request, summary, piece))
         except ContextOverflowError:
             if len(piece) < _MIN_PIECE_LENGTH:
                 raise
             pieces += [piece[len(piece) // 2 :], piece[: len(piece) // 2]]
             continue
+        responses.append(response)
         if response.finish_reason != "stop" or not (summary := response.text.strip()):
             ending = response.raw_finish_reason or response.finish_reason
             raise OutputError(f"The model wrote no complete summary ({ending}).", response)

@@ -1,9 +1,14 @@
-"""Sends only new input items over a WebSocket, by referring to the previous response."""
+"""Responses over a WebSocket: a frame refers to the previous response, and has only new input."""
 
 from toolwire.runtime.jsonio import JsonObject
 
 # The types and roles of the items that the client writes, as opposed to the model.
 _CLIENT_ITEMS = ("function_call_output", "custom_tool_call_output", "user", "developer")
+
+RESPONSE_FORGOTTEN = "previous_response_not_found"
+"""The code of the error that asks for the full input again."""
+CONNECTION_EXPIRED = "websocket_connection_limit_reached"
+"""The code of the error that asks for a new connection."""
 
 
 class Continuation:
@@ -27,8 +32,7 @@ class Continuation:
         frame = {key: value for key, value in body.items() if key not in ("stream", "background")}
         seen = len(self._input)
         if self._response_id and body["input"][:seen] == self._input:
-            # After the old input comes the model's output, which the server has, then the new
-            # items.
+            # The server has the old input and the model's output. The new items follow those.
             later = body["input"][seen:]
             ours = (
                 i

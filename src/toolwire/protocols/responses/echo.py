@@ -1,6 +1,6 @@
-"""Skips the copy of a request's tools that a protocol repeats in its events.
+"""Skips the copy of a request's tools that the server repeats in its events.
 
-Responses sends all the tools back three times in every reply. That can be most of its bytes, and
+It sends all the tools back three times in every reply. That can be most of its bytes, and
 nothing reads them.
 
 Plan: find the list's text once, and cut the same text out of later events before they are parsed. A
@@ -19,15 +19,15 @@ from toolwire.runtime import jsonio
 
 _LIST_OF_TOOLS = re.compile(rb'"tools":\s*(?=\[)')
 _MARKER = "(left out)"
+_MAX_LISTS = 8
 _PROBE_BYTES = 64  # Searching for all of a long text is slow, so its start is found first.
 
 
 class Echo:
-    """The tools as a server last echoed them, in the object under `key`. A run's steps share it."""
+    """The lists of tools that servers have lately echoed. A client's calls share one."""
 
-    def __init__(self, key: str) -> None:
-        self._key = key
-        self._text = b""
+    def __init__(self) -> None:
+        self._texts: tuple[bytes, ...] = ()
 
     def parse(self, data: bytes, max_depth: int) -> Any:
         """An event's JSON, with a marker in place of the echo if it has one."""
@@ -37,19 +37,23 @@ class Echo:
             if span := known or _first_list(data):
                 start, end = span
                 rest = b'%b"%b"%b' % (data[:start], _MARKER.encode(), data[end:])
-                if self._has_marker(payload := jsonio.loads(rest, max_depth)):
-                    self._text = self._text if known else data[start:end]
+                if _has_marker(payload := jsonio.loads(rest, max_depth)):
+                    if not known:
+                        self._texts = (data[start:end], *self._texts[: _MAX_LISTS - 1])
                     return payload
         return jsonio.loads(data, max_depth)
 
     def _known_span(self, data: bytes) -> tuple[int, int] | None:
-        start = data.find(self._text[:_PROBE_BYTES]) if self._text else -1
-        found = start >= 0 and data.startswith(self._text, start)
-        return (start, start + len(self._text)) if found else None
+        for text in self._texts:
+            start = data.find(text[:_PROBE_BYTES])
+            if start >= 0 and data.startswith(text, start):
+                return start, start + len(text)
+        return None
 
-    def _has_marker(self, payload: Any) -> bool:
-        holder = payload.get(self._key) if isinstance(payload, dict) else None
-        return isinstance(holder, dict) and holder.get("tools") == _MARKER
+
+def _has_marker(payload: Any) -> bool:
+    response = payload.get("response") if isinstance(payload, dict) else None
+    return isinstance(response, dict) and response.get("tools") == _MARKER
 
 
 def _first_list(data: bytes) -> tuple[int, int] | None:

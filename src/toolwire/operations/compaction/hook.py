@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any, Protocol, overload
+from typing import TYPE_CHECKING, Any, Protocol, overload
 
 from attrs import evolve
 
-from toolwire.client import Client
 from toolwire.core.compaction import has_summary
 from toolwire.core.messages import Message
 from toolwire.errors import (
@@ -16,13 +15,16 @@ from toolwire.errors import (
     RequestError,
     ToolwireError,
 )
-from toolwire.hooks import history
 from toolwire.loop import NextStep
 from toolwire.loop.conversation import without_conversation
+from toolwire.operations.compaction import history
 from toolwire.prepare.policies import searches_natively
 from toolwire.protocols.encoding.adapting import without_reasoning
 from toolwire.runtime.limits import check_amount, check_count
 from toolwire.tools.names import search_among
+
+if TYPE_CHECKING:
+    from toolwire.client import Client
 
 log = logging.getLogger("toolwire")
 
@@ -43,7 +45,7 @@ class CompactHook(Protocol):
     async def __call__(self, error: ToolwireError, step: NextStep, /) -> NextStep | None: ...
 
 
-def compact(client: Client, *, above: int | None = None, keep: int = 2) -> CompactHook:
+def compact(client: "Client", *, above: int | None = None, keep: int = 2) -> CompactHook:
     """A hook that replaces older turns with `client.compact`, and leaves them if that fails.
 
     As `before_step`, it acts when the next call's input would pass `above`. As `on_error`, it acts
@@ -53,7 +55,7 @@ def compact(client: Client, *, above: int | None = None, keep: int = 2) -> Compa
         above: In tokens. By default, three quarters of the profile's `context_limit`.
         keep: The most replies to keep word for word, each with its tool results.
     """
-    if not isinstance(client, Client):
+    if not hasattr(client, "compact"):
         raise RequestError("compact takes the client first: write compact(client, above=tokens).")
     if above is not None:
         check_amount("above", above, "tokens")
@@ -80,7 +82,7 @@ def _threshold(step: NextStep) -> int:
     return int(limit * _THRESHOLD_SHARE)
 
 
-async def _compacted(client: Client, step: NextStep, keep: int, room: int) -> NextStep | None:
+async def _compacted(client: "Client", step: NextStep, keep: int, room: int) -> NextStep | None:
     messages = step.request.messages
     if (cut := history.find_cut(messages, keep, room)) is None:
         return None
@@ -111,7 +113,7 @@ def _current_task(older: Sequence[Message], kept: Sequence[Message], room: int) 
     return [] if is_kept or history.estimate(asked) > room else asked
 
 
-async def _make_room(client: Client, step: NextStep, keep: int) -> NextStep | None:
+async def _make_room(client: "Client", step: NextStep, keep: int) -> NextStep | None:
     """Take the next measure that makes the conversation shorter."""
     messages = list(step.request.messages)
     replies = [index for index, message in enumerate(messages) if message.role == "assistant"]
