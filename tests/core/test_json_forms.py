@@ -98,7 +98,7 @@ def test_the_form_is_flat_and_named():
     ],
 )
 def test_another_form_is_refused(data):
-    with pytest.raises(HistoryError):
+    with pytest.raises(HistoryError if isinstance(data, dict) else RequestError):
         from_json(data)
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from toolwire.errors import ConfigurationError
+from toolwire.errors import ConfigurationError, RequestError
 from toolwire.mcp import HttpServer, StdioServer, parse_server, read_config
 
 SERVERS = {
@@ -111,5 +111,5 @@ def test_paths_and_numbers_become_text():
     ],
 )
 def test_a_wrong_type_is_refused_where_the_server_is_made(make, mention):
-    with pytest.raises(ConfigurationError, match=mention):
+    with pytest.raises(RequestError, match=mention):
         make()

@@ -67,7 +67,7 @@ def test_a_rule_can_be_corrected():
     [
         ({"refuses": ["temprature"]}, "'temprature'"),
         ({"efforts": ["lowest"]}, "'lowest'"),
-        ({"prefill": False}, "prefill"),
+        ({"prefill": "no"}, "prefill"),
         ({"thinking": "budgeted"}, "thinking"),
         ({"call_ids": "9"}, "call_ids"),
         ({"max_images": 0}, "max_images"),

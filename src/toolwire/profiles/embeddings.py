@@ -3,22 +3,28 @@
 import re
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
+
+from toolwire.core import checks
 
 
 @frozen(kw_only=True)
 class EmbeddingProfile:
     """What one embedding model takes, on any host. The defaults restrict nothing."""
 
-    family: Literal["", "openai", "cohere", "google", "titan", "nova"] = ""
+    family: Literal["", "openai", "cohere", "google", "titan", "nova"] = field(
+        default="", validator=checks.string
+    )
     """On Bedrock, this decides the form of the request."""
-    max_texts: int | None = None
+    max_texts: int | None = field(default=None, validator=checks.optional_integer)
     """In one request, where the model allows fewer than its host."""
-    takes_dimensions: bool = True
+    takes_dimensions: bool = field(default=True, validator=checks.flag)
     """It can give shorter vectors."""
-    task_in_text: bool = False
+    task_in_text: bool = field(default=False, validator=checks.flag)
     """It reads its task from a prefix of each text, and not from a field."""
-    vertex_api: Literal["predict", "predict_one", "embed_content"] = "predict"
+    vertex_api: Literal["predict", "predict_one", "embed_content"] = field(
+        default="predict", validator=checks.string
+    )
     """How Vertex AI serves it. Only the first takes several texts at once."""
 
 

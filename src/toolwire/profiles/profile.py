@@ -195,11 +195,15 @@ class Profile:
     def __attrs_post_init__(self) -> None:
         for name, (kind, expected) in _TYPES.items():
             checks.argument(self, name, getattr(self, name), kind, expected)
+            if kind is not bool and isinstance(value := getattr(self, name), bool):
+                raise checks.wrong_type(self, name, expected, value)
+        checks.argument(self, "dialect", self.dialect, str | None, "a string or None")
         for name, choices in _CHOICES.items():
+            checks.argument(self, name, getattr(self, name), str, "a string")
             if getattr(self, name) not in choices:
                 raise ConfigurationError(f"A profile's {name} is one of {choices}.")
         for name in _LIMITS:
-            if (limit := getattr(self, name)) is not None and (limit is True or limit < 1):
+            if (limit := getattr(self, name)) is not None and limit < 1:
                 raise ConfigurationError(f"A profile's {name} is a positive integer, or None.")
 
 

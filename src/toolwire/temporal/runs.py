@@ -49,7 +49,7 @@ class Runs:
         heartbeat_timeout: float = HEARTBEAT_SECONDS,
     ) -> None:
         if not isinstance(temporal, temporalio.client.Client):
-            raise RequestError("Runs takes Temporal's client: await Client.connect(address).")
+            raise RequestError("temporal must be Temporal's client: await Client.connect(address).")
         checks.argument(self, "task_queue", task_queue, str, "a string")
         self._temporal = temporal
         self._task_queue = task_queue

@@ -41,7 +41,8 @@ _LONGEST_ACTIVITY = timedelta(days=30)
 def check_heartbeat(seconds: object) -> float:
     """`seconds`, if it can be a heartbeat timeout."""
     if (
-        not isinstance(seconds, int | float)
+        isinstance(seconds, bool)
+        or not isinstance(seconds, int | float)
         or not 1 <= seconds <= _LONGEST_ACTIVITY.total_seconds()
     ):
         raise RequestError(
