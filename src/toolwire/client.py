@@ -7,7 +7,6 @@ from ssl import SSLContext
 from typing import TYPE_CHECKING, Any, Self
 
 from aiohttp import ClientSession
-from attrs import evolve
 
 from toolwire.calls.sender import Sender
 from toolwire.calls.stream import Stream
@@ -19,7 +18,6 @@ from toolwire.core.response import Response
 from toolwire.prepare.plan import Policy, PreparedRequest, to_request
 from toolwire.prepare.policies import to_policies
 from toolwire.providers.base import Model
-from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.retry import Backoff
@@ -34,7 +32,6 @@ if TYPE_CHECKING:  # These are imported at first use, to keep a program's start 
 
 _TIMEOUTS = Timeouts()
 # The body is the caller's own data, so it may nest deeper than a reply is allowed to.
-_MAX_BODY_DEPTH = 1000
 
 
 class Client:
@@ -97,11 +94,8 @@ class Client:
     ) -> PreparedRequest:
         """What a call would send. It does no I/O and needs no key."""
         checks.argument("prepare", "stream", stream, bool, "True or False")
-        prepared = self._sender.plan(model, request, stream=stream).prepared
-        # A copy, so that a caller who edits the body does not edit a tool's schema with it.
-        return evolve(
-            prepared, body=jsonio.loads(jsonio.dumps(prepared.body), max_depth=_MAX_BODY_DEPTH)
-        )
+        plan = self._sender.plan(model, request, stream=stream)
+        return PreparedRequest(plan.url, plan.json(), plan.headers, plan.warnings)
 
     def stream(
         self,

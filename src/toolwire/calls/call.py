@@ -77,7 +77,7 @@ class ModelCall:
 
     def so_far(self) -> Response[Any]:
         """The response built from what has been read so far."""
-        return self._reader.out.response(self.plan.prepared.warnings)
+        return self._reader.out.response(self.plan.warnings)
 
     @property
     def side_effect(self) -> bool:
@@ -96,7 +96,7 @@ class ModelCall:
             earlier_text: The text of the paused replies that this one continues.
         """
         plan, transport, delivered = self.plan, self._sender.transport, False
-        for warning in plan.prepared.warnings:
+        for warning in plan.warnings:
             log.warning("%s", warning)
         budget = transport.budget(repeatable=self.repeatable)
         with parent.call(plan.model, plan.draft.request, stream=plan.draft.stream) as span:

@@ -126,7 +126,7 @@ class Sender:
             request = _to_http(model, operation, model.provider.headers(model, Request(())), {})
         else:
             query = like.draft.request.extra_query or {}
-            request = _to_http(model, operation, like.prepared.headers, query)
+            request = _to_http(model, operation, like.headers, query)
         budget = self.transport.budget()
         while True:
             try:

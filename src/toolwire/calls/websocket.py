@@ -22,7 +22,6 @@ from toolwire.protocols.responses.websocket import (
     Continuation,
 )
 from toolwire.providers.base import Model
-from toolwire.runtime import jsonio
 from toolwire.runtime.limits import too_large
 from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.redaction import redact
@@ -80,7 +79,7 @@ class WebSocketChannel:
                 raise
         # The server's copy of a reply that we cut at a stop sequence has what came after it.
         intact = reader.out.stop_index is None
-        self._continuation.remember(plan.prepared.body, reader.out.id if intact else None)
+        self._continuation.remember(plan.body, reader.out.id if intact else None)
         # Keep reading while tools run, to answer pings and to notice a disconnect.
         self._listener = asyncio.create_task(socket.receive())
 
@@ -122,7 +121,7 @@ class WebSocketChannel:
             await self.close()
         await self._stop_listening()
         if self._socket is None:
-            upgrade = plan.get(plan.prepared.url)
+            upgrade = plan.get(plan.url)
             self._socket, self._secrets = await transport.websocket(upgrade, budget.deadline)
         return self._socket
 
@@ -134,7 +133,7 @@ class WebSocketChannel:
         reader: Reader,
         budget: Budget,
     ) -> Reads:
-        frame: bytes | None = jsonio.dumps(self._continuation.frame(plan.prepared.body))
+        frame: bytes | None = self._continuation.frame(plan.body)
         while not reader.out.done:
             try:
                 async with transport.wait_until(budget.deadline):

@@ -12,12 +12,14 @@ class Derivable:
     """The base of messages and tools. Its slots are not compared, copied, pickled or stored.
 
     Attributes:
-        _encoded: Its form for the target that it last went to, which `protocols.encoding` sets.
+        _adapted, _encoded: Its form and its JSON for the target that it last went to. These have
+            slots of their own, because every request reads them for every message and tool.
         _derived: The results of `derived`, by function.
     """
 
-    __slots__ = ("_derived", "_encoded")
+    __slots__ = ("_adapted", "_derived", "_encoded")
     _derived: dict[object, tuple[object, Any]]
+    _adapted: Any
     _encoded: Any
 
 

@@ -7,7 +7,7 @@ from toolwire.core.definitions import ForcedTool, HostedTool, full_name
 from toolwire.core.parts import HostedItem, ToolCall
 from toolwire.core.request import Request
 from toolwire.core.response import Response
-from toolwire.protocols.toolsets.namespaces import flat_name
+from toolwire.protocols.names import flat_name
 from toolwire.providers.base import Model
 from toolwire.runtime import unstructure
 

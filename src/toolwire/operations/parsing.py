@@ -24,7 +24,7 @@ def parse(
 ) -> Response[Any]:
     """The response in JSON data or text, or in a whole stream. `plan` is its request, if known."""
     if plan:
-        reader, warnings = reader_for(sender, plan), plan.prepared.warnings
+        reader, warnings = reader_for(sender, plan), plan.warnings
     else:
         limits, warnings = sender.transport.limits, ()
         reader = Reader(model.protocol, Assembler(model.target, max_depth=limits.max_depth), limits)

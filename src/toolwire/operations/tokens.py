@@ -24,7 +24,7 @@ async def count_tokens(sender: Sender, model: Model, request: Request[Any] | str
             raise RequestError(
                 f"{name} has no operation count_tokens. Read response.usage after a call instead."
             )
-    operation = counting(model.target, plan.prepared.body)
+    operation = counting(model.target, plan.json())
     with sender.tracer.operation("count_tokens", model) as span:
         span.record(tokens := await sender.perform(model, operation, plan))
     return tokens

@@ -11,7 +11,7 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.policy.strict import non_strict_tools
-from toolwire.protocols.encoding.adapting import with_parts
+from toolwire.protocols.history.adapting import with_parts
 from toolwire.runtime import WireModel, unstructure
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from attrs import evolve
 from toolwire.core.derived import derived
 from toolwire.core.request import Request
 from toolwire.prepare.plan import merge, overrides
-from toolwire.protocols.encoding.adapting import without_reasoning
+from toolwire.protocols.history.adapting import without_reasoning
 from toolwire.protocols.messages.betas import BLOCK_BINDING
 from toolwire.runtime.jsonio import JsonObject
 

@@ -8,9 +8,11 @@ one replaces the search tool. Each is then put in the target's dialect, and flat
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple, TypeAlias
 
-from attrs import evolve
+from attrs import define, evolve
 
 from toolwire.core.definitions import (
     AnyTool,
@@ -24,29 +26,22 @@ from toolwire.core.definitions import (
 )
 from toolwire.core.messages import Message
 from toolwire.errors import RequestError
-from toolwire.prepare.policies import searches_natively
-from toolwire.prepare.watching import watched_tools
 from toolwire.protocols.decoding.assembler import Restore
-from toolwire.protocols.encoding.adapting import valid_text
 from toolwire.protocols.encoding.draft import Draft, Scope, SentTool
-from toolwire.protocols.toolsets.deferring import (
-    Named,
-    Tools,
-    with_local_search,
-    with_native_search,
-    without_search,
-)
-from toolwire.protocols.toolsets.namespaces import CallNames, flat_name, flat_tool, flatten_calls
+from toolwire.protocols.encoding.writing import shared_key
+from toolwire.protocols.history.adapting import valid_text
+from toolwire.protocols.names import CallNames, flat_name, flat_tool
 from toolwire.providers.base import Model
-from toolwire.runtime import unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool, check_names
 
-if TYPE_CHECKING:
-    from toolwire.strict import Dialect
+Named: TypeAlias = Tool | ToolDefinition | FreeformTool
+Tools: TypeAlias = list[Named | HostedTool]
 
 # A tool's `options` cannot set these, or the policies would not see them.
 _OWN_FIELDS = frozenset({"name", "description", "strict", "parameters", "input_schema"})
+
+_check_names = lru_cache(maxsize=64)(check_names)
 
 
 class Offered(NamedTuple):
@@ -54,6 +49,16 @@ class Offered(NamedTuple):
 
     names: CallNames
     restorers: dict[str, Restore]
+
+
+@define(eq=False)
+class _Adapted:
+    """What a tool keeps of its adaptation to a target. `sent` is `None` if it goes as it is."""
+
+    key: object
+    sent: ToolDefinition | FreeformTool | None
+    restore: Restore | None
+    warnings: tuple[str, ...]
 
 
 def offer_tools(
@@ -66,21 +71,17 @@ def offer_tools(
         stored: The messages before the request's, which the provider holds.
     """
     max_length = model.protocol.max_name_length
-    given = watched_tools(offer_tools, draft.request.tools)
-    tools, named, specs = draft.once(_sorted_out, given, max_length)
+    tools, named, specs = _sort_out(draft, draft.request.tools)
+    flat_names = [flat_name(tool, max_length) if tool.namespace else tool.name for tool in named]
+    _check_names(tuple(flat_names), max_length)
     forced = _forced_tool(draft, named, specs)
+    if search or any(map(attrgetter("defer"), named)):
+        from toolwire.prepare.search import choose_tools
 
-    if search and (tool := next((t for t in named if full_name(t) == search.name), None)):
-        choose = with_native_search if searches_natively(model, search) else with_local_search
-        tools = choose(draft, tools, tool, forced, stored)
-    else:
-        tools = without_search(draft, tools)
-    grouped = model.target.namespaces
-    draft.tools, restorers = draft.once(_definitions, tools, model, grouped)
-    if not grouped:
-        flatten_calls(draft, max_length)
+        tools = choose_tools(draft, model, tools, search, forced, stored)
+    draft.tools, restorers = _definitions(draft, tools, max_length)
     if forced and forced.namespace:
-        name = full_name(forced) if grouped else flat_name(forced, max_length)
+        name = full_name(forced) if draft.target.namespaces else flat_name(forced, max_length)
         draft.request = evolve(draft.request, tool_choice=ForcedTool(name))
     if draft.request.tool_choice == "required" and not (draft.tools or "tools" in draft.overrides):
         raise draft.cannot_take('tool_choice="required" without tools')
@@ -88,27 +89,25 @@ def offer_tools(
     return Offered(CallNames.of(named, written, max_length), restorers)
 
 
-def _sorted_out(
-    scope: Scope, given: list[AnyTool], max_length: int
+def _sort_out(
+    scope: Scope, given: Sequence[AnyTool]
 ) -> tuple[Tools, list[Named], list[JsonObject]]:
     """The tools that are for this target; of those, the named ones; and the hosted ones' JSON."""
-    tools = [taken for tool in given if (taken := _for_target(scope, tool))]
-    named = [tool for tool in tools if not isinstance(tool, HostedTool)]
-    check_names([flat_name(tool, max_length) for tool in named], max_length)
-    return tools, named, [tool.spec for tool in tools if isinstance(tool, HostedTool)]
-
-
-def _for_target(scope: Scope, tool: AnyTool) -> Named | HostedTool | None:
-    if isinstance(tool, Tool):
-        return tool
-    if not isinstance(tool, HostedTool):
-        return plain_tool(tool)
-    if not isinstance(spec := unstructure(tool.spec), dict):
-        raise RequestError("A HostedTool takes a generated model, or the tool's JSON object.")
-    if tool.protocol in (None, scope.target.protocol):
-        return HostedTool(spec)
-    scope.warn(f"A hosted tool for {tool.protocol} was left out.")
-    return None
+    tools: Tools = []
+    named: list[Named] = []
+    specs: list[JsonObject] = []
+    for tool in given:
+        if not isinstance(tool, HostedTool):
+            named.append(one := tool if isinstance(tool, Tool) else plain_tool(tool))
+            tools.append(one)
+        elif not isinstance(tool.spec, dict):
+            raise RequestError("A HostedTool takes a generated model, or the tool's JSON object.")
+        elif tool.protocol in (None, scope.target.protocol):
+            specs.append(tool.spec)
+            tools.append(tool)
+        else:
+            scope.warn(f"A hosted tool for {tool.protocol} was left out.")
+    return tools, named, specs
 
 
 def _forced_tool(draft: Draft, named: list[Named], specs: list[JsonObject]) -> Named | None:
@@ -126,45 +125,51 @@ def _forced_tool(draft: Draft, named: list[Named], specs: list[JsonObject]) -> N
 
 
 def _definitions(
-    scope: Scope, tools: Tools, model: Model, grouped: bool
-) -> tuple[tuple[SentTool, ...], dict[str, Restore]]:
+    draft: Draft, tools: Tools, max_length: int
+) -> tuple[list[SentTool], dict[str, Restore]]:
     """The tools as they are sent, and the way back for each whose schema was converted."""
+    key = shared_key(draft.target)
     sent: list[SentTool] = []
     restorers: dict[str, Restore] = {}
-    strict = model.target.strict_tools
     for tool in tools:
         if isinstance(tool, HostedTool):
             sent.append(tool)
             continue
-        one = _definition(scope, model.dialect if strict else None, tool, restorers)
-        if not strict and isinstance(one, ToolDefinition):
-            one = _without_strict(scope, one)
-        sent.append(one if grouped else flat_tool(one, model.protocol.max_name_length))
-    return tuple(sent), restorers
+        kept = getattr(tool, "_adapted", None)
+        if not (kept and kept.key is key):
+            kept = _adapt(Scope(draft.target), tool, max_length, key)
+            object.__setattr__(tool, "_adapted", kept)
+        sent.append(kept.sent or tool)  # type: ignore[arg-type]
+        if kept.restore:
+            restorers[full_name(tool)] = kept.restore
+        if kept.warnings:
+            draft.warn(*kept.warnings)
+    return sent, restorers
 
 
-def _definition(
-    scope: Scope, dialect: "Dialect | None", tool: Named, restorers: dict[str, Restore]
-) -> ToolDefinition | FreeformTool:
-    """`tool` in the target's dialect. If its schema is converted, `restorers` gets the way back."""
+def _adapt(scope: Scope, tool: Named, max_length: int, key: object) -> _Adapted:
+    sent, restore = _definition(scope, tool)
+    if not scope.target.strict_tools and isinstance(sent, ToolDefinition):
+        sent = _without_strict(scope, sent)
+    if not scope.target.namespaces:
+        sent = flat_tool(sent, max_length)
+    return _Adapted(key, None if sent is tool else sent, restore, scope.take_warnings())
+
+
+def _definition(scope: Scope, tool: Named) -> tuple[ToolDefinition | FreeformTool, Restore | None]:
+    """`tool` in the target's dialect, and the way back if its schema was converted."""
     if tool.options and (
         own := _OWN_FIELDS.intersection(tool.options.get(scope.target.protocol, ()))
     ):
         raise RequestError(f"Tool {full_name(tool)!r}: set {min(own)} on the tool, not in options.")
     if isinstance(tool, FreeformTool):
-        return tool
-    if isinstance(tool, Tool):
-        definition, restore = tool.offer(dialect)
-        if restore:
-            restorers[full_name(tool)] = restore
-    elif isinstance(tool.strict, bool | None):
-        definition = tool
-    else:
-        raise RequestError(f"Tool {tool.name!r}: strict must be True, False or None.")
+        return tool, None
+    dialect = scope.target.dialect if scope.target.strict_tools else None
+    definition, restore = tool.offer(dialect) if isinstance(tool, Tool) else (tool, None)
     description = definition.description and valid_text(scope, definition.description)
     if description is not definition.description:
         definition = evolve(definition, description=description)
-    return definition
+    return definition, restore
 
 
 def _without_strict(scope: Scope, definition: ToolDefinition) -> ToolDefinition:

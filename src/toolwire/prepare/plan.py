@@ -10,25 +10,25 @@ from urllib.parse import quote, urlencode
 
 from attrs import evolve, field, frozen
 
-from toolwire.core import reuse
-from toolwire.core.definitions import ForcedTool, ToolSearch
+from toolwire.core.definitions import ForcedTool
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
-from toolwire.prepare.bodies import to_bytes, to_data
 from toolwire.prepare.offering import Offered, offer_tools
 from toolwire.prepare.policies import apply_policies, check_model
-from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.draft import Draft
 from toolwire.protocols.encoding.settings import describe_output
-from toolwire.protocols.encoding.survey import Survey
+from toolwire.protocols.encoding.writing import to_bytes
 from toolwire.protocols.options import resolve_settings
 from toolwire.providers.base import Model
-from toolwire.runtime import WireModel, unstructure
+from toolwire.runtime import WireModel, jsonio, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.auth import HttpRequest, public_url
 
 Policy: TypeAlias = Callable[[Request[Any], Model], Request[Any]]
 """A rewrite of each request before it is encoded. It never mutates its input."""
+
+_MAX_BODY_DEPTH = 1000
 
 
 @frozen
@@ -47,24 +47,39 @@ class PreparedRequest:
 
 
 class Plan(NamedTuple):
-    """A prepared request, with what is needed to send it and to read its reply."""
+    """A call that is ready to send, with what is needed to read its reply.
+
+    Attributes:
+        draft: The request as it was encoded, with its warnings.
+        body: JSON data, except that its lists of messages and tools are `Written` text.
+    """
 
     model: Model
-    prepared: PreparedRequest
     draft: Draft
     offered: Offered
+    url: str
+    headers: dict[str, str]
+    body: JsonObject
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What could not be sent as requested."""
+        return tuple(self.draft.warnings)
+
+    def json(self) -> JsonObject:
+        """The body as plain JSON data, which shares nothing with the request."""
+        data: JsonObject = jsonio.loads(to_bytes(self.body), _MAX_BODY_DEPTH)
+        return data
 
     def post(self) -> HttpRequest:
         """The call itself."""
-        url, body = self.prepared.url, to_bytes(self.prepared.body)
-        headers = {"content-type": "application/json", **self.prepared.headers}
-        return HttpRequest("POST", url, headers, body, self.model.provider.authenticate)
+        headers = {"content-type": "application/json", **self.headers}
+        body = to_bytes(self.body)
+        return HttpRequest("POST", self.url, headers, body, self.model.provider.authenticate)
 
     def get(self, url: str) -> HttpRequest:
         """A request with this call's headers and credentials, and no body."""
-        return HttpRequest(
-            "GET", url, self.prepared.headers, None, self.model.provider.authenticate
-        )
+        return HttpRequest("GET", url, self.headers, None, self.model.provider.authenticate)
 
 
 def plan(
@@ -74,40 +89,24 @@ def plan(
     *,
     stream: bool,
     stored: Sequence[Message] = (),
-    memo: reuse.Memo | None = None,
 ) -> Plan:
     """Apply the policies, and convert the request to the model's protocol.
 
     Args:
         stored: The messages before the request's, which the provider holds.
-        memo: The work of a run's earlier steps.
     """
     check_model(model)
-    request = resolve_settings(to_request(request), model.protocol)
-    with reuse.using(memo):
-        request, search = apply_policies(model, request, policies)
-        return _plan(model, request, search, stored, stream=stream)
-
-
-def _plan(
-    model: Model,
-    request: Request[Any],
-    search: ToolSearch | None,
-    stored: Sequence[Message],
-    *,
-    stream: bool,
-) -> Plan:
     protocol = model.protocol
+    request = resolve_settings(to_request(request), protocol)
+    request, search = apply_policies(model, request, policies)
     draft = Draft(
+        model.target,
+        list(dict.fromkeys(request.warnings)),
         request=request,
-        survey=reuse.continued(Survey, Survey, request.messages, None),
-        scope=Scope(model.target, list(dict.fromkeys(request.warnings))),
         stream=stream,
         system=list(request.system),
         messages=list(request.messages),
-        tools=(),
         cache_tools=request.cache_tools,
-        output=None,
         overrides=overrides(request, model),
         stop=request.stop,
     )
@@ -122,12 +121,12 @@ def _plan(
         if "output" in model.target.ignores:
             describe_output(draft, f"{model.provider.name} ignores one over {protocol.name}")
     if dialect and (draft.output or any(getattr(tool, "strict", None) for tool in draft.tools)):
-        from toolwire.protocols.encoding.budgets import check_budgets
+        from toolwire.prepare.budgets import check_budgets
 
         check_budgets(draft, dialect)
 
-    lowered = protocol.lower(draft)
-    body = merge(to_data(lowered.body), draft.overrides)
+    lowered = protocol.codec().lower(draft)
+    body = merge(unstructure(lowered.body), draft.overrides)
     query = {**lowered.query, **(request.extra_query or {})}
     sources = (lowered.headers, model.provider.headers(model, request), request.extra_headers or {})
     headers = {name.lower(): value for source in sources for name, value in source.items()}
@@ -135,8 +134,7 @@ def _plan(
         given = [item.strip() for item in headers.get(name, "").split(",")]
         headers[name] = ",".join(dict.fromkeys(filter(None, [*given, *items])))
     url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
-    prepared = PreparedRequest(url, body, headers, tuple(draft.scope.warnings))
-    return Plan(model, prepared, draft, offered)
+    return Plan(model, draft, offered, url, headers, body)
 
 
 def to_request(request: Request[Any] | str) -> Request[Any]:

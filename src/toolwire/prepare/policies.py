@@ -10,7 +10,6 @@ from toolwire.core.checks import to_functions
 from toolwire.core.definitions import ToolSearch
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
-from toolwire.protocols.toolsets.native import SEARCH_TOOLS
 from toolwire.providers.base import Model
 from toolwire.tools.names import search_among
 
@@ -49,7 +48,7 @@ def to_policies(given: object) -> tuple[Callable[..., Request[Any]], ...]:
 
 def searches_natively(model: Model, search: ToolSearch) -> bool:
     """Whether the provider does this search itself."""
-    offered = "tool_search" in model.target.native and model.protocol.name in SEARCH_TOOLS
+    offered = "tool_search" in model.target.native and model.protocol.search is not None
     return offered and not search.local
 
 

@@ -4,10 +4,10 @@
 - `request.py` has `OPTIONS` and `lower`, which converts a `Draft` to a request body.
 - `turns.py` converts the conversation's messages for that body.
 - `stream.py` has `Decoder`, which parses a reply and writes it into an `Assembler`.
-- `operations.py`, if there is one, has its other requests, such as counting tokens.
+- Where it has them: `rules.py` for what it requires of a history, `search.py` for its own tool
+  search, `operations.py` for its other requests, and `importing.py` for `from_wire`.
 
 To "lower" is to convert from toolwire's provider-neutral types to one protocol's wire models.
-Shared code is in `encoding` (requests) and `decoding` (replies), which do not import each other.
-`toolsets` handles deferred tools and namespaces, `importing` is `from_wire`, and `embeddings` has
-the embeddings APIs.
+Shared code is in `history` (repairing a conversation), `encoding` (writing a request), `decoding`
+(reading a reply) and `importing`. `embeddings` has the embeddings APIs.
 """

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from attrs import field, frozen
 
-from toolwire.protocols.target import Target
 from toolwire.runtime.framing import Framer, SseFramer
 
 if TYPE_CHECKING:
+    from toolwire.core.definitions import HostedTool
+    from toolwire.core.parts import HostedItem, Part
     from toolwire.protocols.decoding.assembler import Assembler
     from toolwire.protocols.encoding.draft import Draft
     from toolwire.runtime import WireModel
     from toolwire.strict import Dialect
-
-__all__ = ["Decoder", "Lowered", "Target", "WireProtocol"]
-
-_load = cache(import_module)
 
 
 class Lowered(NamedTuple):
@@ -53,11 +48,44 @@ class Decoder(Protocol):
         """
 
 
-@frozen
-class WireProtocol:
-    """Describes a protocol. Its encoder and decoder are imported at first use.
+class Codec(NamedTuple):
+    """A protocol's code for a chat call.
 
     Attributes:
+        options: The generated model that `Request.options` must be.
+        lower: Converts a draft to the protocol's wire format.
+        decoder: Makes the decoder for one reply.
+    """
+
+    options: type[WireModel]
+    lower: Callable[[Draft], Lowered]
+    decoder: Callable[[Assembler], Decoder]
+
+
+class NativeSearch(NamedTuple):
+    """A protocol's own search for deferred tools.
+
+    Attributes:
+        tool: What `ToolSearch()` stands for.
+        made: Whether an item of the history is one of its calls or results.
+        can_load: Whether offering this tool lets the model reach deferred ones.
+        mend: Repairs the rest of a reply from which searches were removed.
+        needs_deferred: `tool` is refused unless some tool is deferred.
+    """
+
+    tool: HostedTool
+    made: Callable[[HostedItem], bool]
+    can_load: Callable[[object], bool]
+    mend: Callable[[list[Part]], list[Part]] = list
+    needs_deferred: bool = False
+
+
+@frozen
+class WireProtocol:
+    """Describes a protocol.
+
+    Attributes:
+        codec, search: Functions that import that code, so that a program loads only what it uses.
         dialect: Whose rules strict schemas follow; `None` if there is no `strict` flag.
         always_strict_output: An output schema must follow those rules even if `strict` is not set.
         strict_mode: Tools have no flag, but a request whose tools are all strict has a mode.
@@ -70,23 +98,15 @@ class WireProtocol:
     always_strict_output: bool = field(default=False, repr=False)
     stateful: bool = field(default=False, repr=False)
     framer: Callable[[int], Framer] = field(default=SseFramer, repr=False)
+    codec: Callable[[], Codec] = field(repr=False, kw_only=True)
+    search: Callable[[], NativeSearch] | None = field(default=None, repr=False, kw_only=True)
     strict_mode: bool = field(default=False, repr=False, kw_only=True)
 
     @property
     def options_type(self) -> type[WireModel]:
         """The generated model that `Request.options` must be."""
-        options: type[WireModel] = self._module("request").OPTIONS
-        return options
-
-    def lower(self, draft: Draft) -> Lowered:
-        """Convert `draft` to this protocol's wire format."""
-        lowered: Lowered = self._module("request").lower(draft)
-        return lowered
+        return self.codec().options
 
     def decoder(self, out: Assembler) -> Decoder:
         """A decoder for one reply."""
-        decoder: Decoder = self._module("stream").Decoder(out)
-        return decoder
-
-    def _module(self, name: str) -> Any:
-        return _load(f"{__package__}.{self.name}.{name}")
+        return self.codec().decoder(out)

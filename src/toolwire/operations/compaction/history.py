@@ -12,7 +12,7 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Text, ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.loop import NextStep
-from toolwire.protocols.encoding.adapting import with_parts
+from toolwire.protocols.history.adapting import with_parts
 
 # Rough figures, for what no provider has counted yet.
 _BYTES_PER_TOKEN = 4

@@ -19,7 +19,7 @@ from toolwire.loop import NextStep
 from toolwire.loop.conversation import without_conversation
 from toolwire.operations.compaction import history
 from toolwire.prepare.policies import searches_natively
-from toolwire.protocols.encoding.adapting import without_reasoning
+from toolwire.protocols.history.adapting import without_reasoning
 from toolwire.runtime.limits import check_amount, check_count
 from toolwire.tools.names import search_among
 

@@ -72,7 +72,7 @@ async def _by_provider(sender: Sender, model: Model, request: Request[Any]) -> C
     request = evolve(request, tool_choice=None if forced else request.tool_choice)
     request = evolve(request, extra_body={**COMPACTION_FIELDS, **(request.extra_body or {})})
     plan = sender.plan(model, request)
-    operation = compact(model.target, plan.prepared.body, partial(parse, sender, model, plan))
+    operation = compact(model.target, plan.json(), partial(parse, sender, model, plan))
     with sender.tracer.operation("compact", model) as span:
         compacted = await sender.perform(model, operation, plan)
         for response in compacted.responses:

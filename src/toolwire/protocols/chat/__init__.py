@@ -1,10 +1,19 @@
 """OpenAI's Chat Completions protocol, in the dialects of the many servers that speak it."""
 
 from enum import Enum, auto
+from functools import cache
 
-from toolwire.protocols.base import WireProtocol
+from toolwire.protocols.base import Codec, WireProtocol
 
-CHAT = WireProtocol("chat", dialect="openai", max_name_length=64)
+
+@cache
+def _codec() -> Codec:
+    from toolwire.protocols.chat import request, stream
+
+    return Codec(request.OPTIONS, request.lower, stream.Decoder)
+
+
+CHAT = WireProtocol("chat", dialect="openai", max_name_length=64, codec=_codec)
 """The protocol, for a provider's `Route`."""
 
 

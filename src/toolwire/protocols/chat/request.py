@@ -13,6 +13,11 @@ from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.turns import cache_control, turns
 from toolwire.protocols.encoding import settings
 from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
+from toolwire.protocols.encoding.writing import (
+    to_text,
+    write_tools,
+    written,
+)
 from toolwire.runtime import UNSET, Unset
 from toolwire.wire import openai_chat as wire
 
@@ -102,9 +107,11 @@ def _add_tools(draft: Draft, body: wire.CreateCompletion) -> None:
     if len(draft.tools) > _MAX_TOOLS:
         draft.warn(f"The request has {len(draft.tools)} tools, and most servers take {_MAX_TOOLS}.")
     if draft.tools:
-        body.tools = draft.each(_tool, draft.tools)
-        if draft.cache_tools:
-            body.tools[-1] = evolve(body.tools[-1], cache_control=cache_control(draft.cache_tools))
+        tools = write_tools(draft, _tool, draft.tools)
+        if hint := draft.cache_tools:
+            last = _tool(draft, draft.tools[-1])
+            tools[-1] = to_text(evolve(last, cache_control=cache_control(hint)))
+        body.tools = written(tools)
     elif "tools" not in (request.extra_body or {}):
         for name in ("tool_choice", "parallel_tool_calls", "cache_tools"):
             if getattr(request, name) is not None:

@@ -3,12 +3,14 @@
 import re
 from typing import Literal
 
-from toolwire.core.parts import File, Image
+from toolwire.core.messages import Message
+from toolwire.core.parts import File, HostedItem, Image, Refusal, Text
 from toolwire.protocols.chat import CHAT, Quirk
-from toolwire.protocols.encoding import order
-from toolwire.protocols.encoding.draft import Draft
-from toolwire.protocols.encoding.history import adapt_history
-from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.history import order
+from toolwire.protocols.history.adapting import with_parts
+from toolwire.protocols.history.repair import repair_history
+from toolwire.protocols.history.rules import Rules
 from toolwire.protocols.target import Target
 
 _ANY_ID = re.compile(r".+")
@@ -17,12 +19,25 @@ _SHORT_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 def adapt_turns(draft: Draft) -> None:
     """Adapt `draft` in place."""
-    adapt_history(draft, _RULES)
-    order.drop_blank_text(draft)
+    repair_history(draft, _RULES)
+    order.drop_blank_system_text(draft)
     # Mistral's models, which want results kept apart, take no system message after one either.
     if Quirk.LATER_SYSTEM not in draft.target.quirks or not draft.target.profile.user_after_tool:
         order.keep_system_first(draft)
     order.mend_ending(draft)
+
+
+def _sendable(scope: Scope, message: Message) -> Message | None:
+    if message.role != "assistant":
+        return order.without_blank_text(scope, message)
+    parts = [
+        p for p in message.parts if not (isinstance(p, HostedItem) and p.kind == "executed_tool")
+    ]
+    if len(parts) < len(message.parts):
+        scope.warn("Tools that the provider ran were left out of the history: it takes none.")
+    # Only Responses needs an empty text of its own to be sent back.
+    parts = [part for part in parts if not isinstance(part, Text | Refusal) or part.text]
+    return order.without_blank_text(scope, with_parts(parts, message))
 
 
 def file_kind(file: File) -> Literal["text", "audio", "video", "image", "document"]:
@@ -56,4 +71,6 @@ def _media_fault(target: Target, media: Image | File) -> str | None:
     return "a text file that is not UTF-8" if media.data and media.is_text else None
 
 
-_RULES = Rules(call_id=_call_id, name_length=CHAT.max_name_length, media_fault=_media_fault)
+_RULES = Rules(
+    call_id=_call_id, name_length=CHAT.max_name_length, sendable=_sendable, media_fault=_media_fault
+)

@@ -1,7 +1,7 @@
 """Converts a conversation to Chat Completions messages."""
 
 from collections.abc import Sequence
-from itertools import chain
+from typing import Any
 
 from attrs import evolve
 
@@ -22,18 +22,22 @@ from toolwire.protocols.arguments import arguments_json
 from toolwire.protocols.chat import Quirk
 from toolwire.protocols.chat.reasoning import echo
 from toolwire.protocols.chat.rules import adapt_turns, file_kind
-from toolwire.protocols.encoding import order
-from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.draft import Draft, Scope, given
-from toolwire.protocols.encoding.media import warn_of_assistant_media
-from toolwire.protocols.encoding.replay import restore
+from toolwire.protocols.encoding.writing import (
+    Joins,
+    write_messages,
+)
+from toolwire.protocols.history import order
+from toolwire.protocols.history.caching import MAX_CACHE_HINTS, place_cache_hints
+from toolwire.protocols.history.media import warn_of_assistant_media
+from toolwire.protocols.history.replay import restore
 from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import openai_chat as wire
 
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav", "vnd.wave": "wav"}
 
 
-def turns(draft: Draft) -> list[wire.Message]:
+def turns(draft: Draft) -> Any:
     """Convert the system text and messages. May clear or set `draft.cache_tools`."""
     quirks, profile = draft.target.quirks, draft.target.profile
     adapt_turns(draft)
@@ -46,16 +50,23 @@ def turns(draft: Draft) -> list[wire.Message]:
         cap = MAX_CACHE_HINTS if Quirk.CACHE_BREAKPOINTS in quirks else 0
         place_cache_hints(draft, cap, automatic=False)
 
-    system = [Message.system(draft.system)] if draft.system else []
-    written = chain.from_iterable(draft.each(_turns, system + draft.messages, bool(draft.tools)))
-    if profile.user_after_tool:
-        return list(written)
+    if draft.system:
+        draft.messages.insert(0, Message.system(draft.system))
+    apart = not profile.user_after_tool
+    joins: Joins = [("tool", "user")] if apart else ()
+    return write_messages(draft, _group, bool(draft.tools), apart, joins=joins)
+
+
+def _group(
+    scope: Scope, group: Sequence[Message], has_tools: bool, results_apart: bool
+) -> list[wire.Message]:
     lowered: list[wire.Message] = []
-    for turn in written:
-        if turn.role == "user" and lowered and lowered[-1].role == "tool":
-            order.warn_of_separation(draft.scope)
-            lowered.append(wire.Message(role="assistant", content=order.ACKNOWLEDGED))
-        lowered.append(turn)
+    for message in group:
+        for turn in _turns(scope, message, has_tools):
+            if results_apart and turn.role == "user" and lowered and lowered[-1].role == "tool":
+                order.warn_of_separation(scope)
+                lowered.append(wire.Message(role="assistant", content=order.ACKNOWLEDGED))
+            lowered.append(turn)
     return lowered
 
 
@@ -178,7 +189,7 @@ def _assistant(scope: Scope, message: Message, has_tools: bool) -> list[wire.Mes
     reasoning: list[Reasoning] = []
     for part in message.parts:
         if isinstance(part, (Text, Refusal)):
-            content += [part if isinstance(part, Text) else Text(part.text)] if part.text else []
+            content.append(part if isinstance(part, Text) else Text(part.text))
         elif isinstance(part, ToolCall):
             calls.append(_call(scope, part))
         elif isinstance(part, Reasoning):
@@ -187,8 +198,6 @@ def _assistant(scope: Scope, message: Message, has_tools: bool) -> list[wire.Mes
             warn_of_assistant_media(scope)
         elif part.kind == "audio":
             turn.audio = wire.Audio(id=part.replay.data.get("id"))
-        elif part.kind == "executed_tool":
-            scope.warn("Tools that the provider ran were left out of the history: it takes none.")
         else:
             content.append(part)
     turn.content = _content(scope, content, "") if content else ""

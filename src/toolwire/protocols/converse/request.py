@@ -9,14 +9,20 @@ from toolwire.core.definitions import (
     ToolDefinition,
     options_for,
 )
+from toolwire.core.parts import HostedItem, Part, ToolCall
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.converse import Quirk
 from toolwire.protocols.converse.rules import adapt_turns
 from toolwire.protocols.converse.turns import cache_point, caches_after_tools, system_blocks, turns
-from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.claude import default_max_tokens, plan_thinking
 from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
 from toolwire.protocols.encoding.settings import fit_settings
+from toolwire.protocols.encoding.writing import (
+    to_text,
+    write_tools,
+    written,
+)
+from toolwire.protocols.history.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.runtime import UNSET, Unset, jsonio, unstructure
 from toolwire.wire import bedrock_converse as wire
 
@@ -37,9 +43,7 @@ def lower(draft: Draft) -> Lowered:
     draft.leave_out("seed", "parallel_tool_calls", "prompt_cache_key", "store")
     adapt_turns(draft)
     place_cache_hints(draft, 0 if Quirk.NO_CACHE_POINTS in quirks else MAX_CACHE_HINTS)
-    body = wire.ConverseRequest(
-        system=system_blocks(draft) or UNSET, messages=turns(draft) or UNSET
-    )
+    body = wire.ConverseRequest(system=system_blocks(draft) or UNSET, messages=turns(draft))
     by_level = draft.target.profile.thinking == "level"
     fields = _other_fields(draft, body) if by_level else _claude_fields(draft, body)
     _tools(draft, body, fields)
@@ -60,26 +64,31 @@ def _tools(draft: Draft, body: wire.ConverseRequest, fields: object) -> None:
     with tool calls unless tools are defined, so then a placeholder is sent. Claude has a choice
     "none" of its own, so it keeps the real tools, to which its thinking may be bound.
     """
-    tools = draft.each(_tool, draft.tools)
+    tools = write_tools(draft, _tool, draft.tools)
     if tools and draft.cache_tools:
-        if caches_after_tools(draft.scope, automatic=draft.request.cache_tools is None):
-            tools.append(wire.Tool(cache_point=cache_point(draft.scope, draft.cache_tools)))
+        if caches_after_tools(draft, automatic=draft.request.cache_tools is None):
+            tools.append(to_text(wire.Tool(cache_point=cache_point(draft, draft.cache_tools))))
     elif draft.cache_tools:
         draft.warn("cache_tools was left out: the request has no tools.")
     choice = draft.request.tool_choice
     if tools and choice != "none":
-        body.tool_config = wire.ToolConfig(tools=tools, tool_choice=_tool_choice(draft))
+        body.tool_config = wire.ToolConfig(tools=written(tools), tool_choice=_tool_choice(draft))
         return
-    blocks = (block for turn in body.messages or () for block in turn.content or ())
+    parts = (part for message in draft.messages for part in message.parts)
     bound = tools and draft.target.profile.binds_thinking
-    if not bound and not any(block.tool_use or "toolUse" in block.extra for block in blocks):
+    if not bound and not any(map(_is_tool_use, parts)):
         return
     if isinstance(fields, wire.ClaudeFields):
         fields.tool_choice = wire.ClaudeNoTools()
     else:
         tools = []
         draft.warn("A placeholder tool was added: Converse needs one once a tool has been called.")
-    body.tool_config = wire.ToolConfig(tools=tools or [_tool(draft.scope, _PLACEHOLDER_TOOL)])
+    body.tool_config = wire.ToolConfig(tools=written(tools) or [_tool(draft, _PLACEHOLDER_TOOL)])
+
+
+def _is_tool_use(part: Part) -> bool:
+    hosted = isinstance(part, HostedItem) and "toolUse" in part.replay.data
+    return hosted or isinstance(part, ToolCall)
 
 
 def _tool(scope: Scope, tool: SentTool) -> wire.Tool:

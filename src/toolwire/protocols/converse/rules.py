@@ -6,33 +6,30 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Reasoning, Refusal, Text
 from toolwire.protocols.converse import CONVERSE
 from toolwire.protocols.converse.media import media_fault
-from toolwire.protocols.encoding import order
-from toolwire.protocols.encoding.adapting import with_parts
 from toolwire.protocols.encoding.draft import Draft, Scope
-from toolwire.protocols.encoding.history import adapt_history
-from toolwire.protocols.encoding.media import warn_of_assistant_media
-from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.history import order
+from toolwire.protocols.history.adapting import with_parts
+from toolwire.protocols.history.media import warn_of_assistant_media
+from toolwire.protocols.history.repair import repair_history
+from toolwire.protocols.history.rules import Rules
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
-_RULES = Rules(
-    call_id=lambda target: _CALL_ID,
-    name_length=CONVERSE.max_name_length,
-    media_fault=media_fault,
-    images_per_turn=20,
-    documents_per_turn=5,
-)
 
 
 def adapt_turns(draft: Draft) -> None:
     """Adapt `draft` in place: take out system messages, blank text and unusable reasoning."""
-    adapt_history(draft, _RULES)
+    repair_history(draft, _RULES)
     order.keep_system_first(draft)
-    draft.rewrite(_sendable)
-    draft.system = [text for text in draft.system if not _blank(draft.scope, text)]
+    draft.system = [text for text in draft.system if not _blank(draft, text)]
     order.mend_ending(draft)
+    if draft.messages and draft.messages[0].role == "assistant":
+        draft.warn("A user turn was added, since Converse wants the user to speak first.")
+        draft.messages.insert(0, order.USER_GOES_ON)
 
 
 def _sendable(scope: Scope, message: Message) -> Message | None:
+    if message.role == "system":
+        return message
     if message.role != "assistant":
         # A blank user turn stays, since without it the assistant's turn could be the last.
         parts = [part for part in message.parts if not _blank(scope, part)]
@@ -82,3 +79,13 @@ def _blank(scope: Scope, part: Part) -> bool:
     if part.cache:
         scope.warn("A cache hint on blank text was left out.")
     return True
+
+
+_RULES = Rules(
+    call_id=lambda target: _CALL_ID,
+    name_length=CONVERSE.max_name_length,
+    sendable=_sendable,
+    media_fault=media_fault,
+    images_per_turn=20,
+    documents_per_turn=5,
+)

@@ -3,9 +3,13 @@
 Goal: meet Converse's rules, that the user speaks first, roles alternate and no text is blank.
 
 Plan: lower each message to blocks, with the media that a model rejects in tool results after them.
-`_Writer` then merges consecutive messages of one role, and inserts placeholder text or turns where
+`_turns` then merges consecutive messages of one role, and inserts placeholder text or turns where
 a rule requires it.
 """
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
@@ -22,8 +26,9 @@ from toolwire.protocols.arguments import arguments_object
 from toolwire.protocols.converse import Quirk
 from toolwire.protocols.converse.media import Names, media_block
 from toolwire.protocols.encoding.draft import Draft, Scope
-from toolwire.protocols.encoding.media import holds_media
-from toolwire.protocols.encoding.order import EMPTY, GO_ON, warn_of_separation
+from toolwire.protocols.encoding.writing import SAME_SIDE, write_messages
+from toolwire.protocols.history.media import holds_media
+from toolwire.protocols.history.order import EMPTY, GO_ON, warn_of_separation
 from toolwire.runtime import UNSET
 from toolwire.wire import bedrock_converse as wire
 
@@ -34,28 +39,43 @@ def system_blocks(draft: Draft) -> list[wire.ContentBlock]:
     """The instructions that come before the conversation."""
     blocks: list[wire.ContentBlock] = []
     for text in draft.system:
-        blocks += [wire.ContentBlock(text=text.text), *_hint(draft.scope, text.cache)]
+        blocks += [wire.ContentBlock(text=text.text), *_hint(draft, text.cache)]
     return blocks
 
 
-def turns(draft: Draft) -> list[wire.Message]:
+def turns(draft: Draft) -> Any:
     """The conversation, with neighbouring messages of one side merged."""
-    writer = _Writer(draft.scope, with_media=draft.survey.media)
-    for turn in draft.each(_turn, draft.messages, draft.request.auto_cache):
-        writer.add(turn)
-    if draft.survey.media:
-        for turn in writer.turns:
-            blocks = turn.content or []
-            if any(block.document for block in blocks) and not any(block.text for block in blocks):
-                blocks.append(wire.ContentBlock(text=_ATTACHED))
-    return writer.turns
+    if not draft.messages:
+        return UNSET
+    # Groups with media are written for each request, so `names` sees every document.
+    convert = partial(_turns, names=Names())
+    return write_messages(draft, convert, draft.request.auto_cache, joins=SAME_SIDE)
 
 
-def _turn(scope: Scope, message: Message, automatic: CacheHint | None) -> wire.Message:
-    if message.role == "assistant":
-        return wire.Message(role="assistant", content=_assistant(scope, message))
-    lower = _results if message.role == "tool" else _user
-    return wire.Message(role="user", content=lower(scope, message, automatic))
+def _turns(
+    scope: Scope, group: Sequence[Message], automatic: CacheHint | None, *, names: Names
+) -> list[wire.Message]:
+    sides: list[tuple[str, list[wire.ContentBlock]]] = []
+
+    def append(role: str, block: wire.ContentBlock) -> None:
+        if not sides or sides[-1][0] != role:
+            sides.append((role, []))
+        sides[-1][1].append(block)
+
+    for message in group:
+        if message.role == "assistant":
+            for block in _assistant(scope, message):
+                append("assistant", block)
+            continue
+        for block in (_results if message.role == "tool" else _user)(scope, message, automatic):
+            if sides and _needs_separating_turn(scope, sides[-1][1], block):
+                warn_of_separation(scope)
+                append("assistant", wire.ContentBlock(text=GO_ON))
+            append("user", names.unique(block))
+    for _, blocks in sides:
+        if any(block.document for block in blocks) and not any(block.text for block in blocks):
+            blocks.append(wire.ContentBlock(text=_ATTACHED))
+    return [wire.Message(role=role, content=blocks) for role, blocks in sides]
 
 
 # Cache points
@@ -165,47 +185,13 @@ def _assistant_block(part: Part) -> wire.ContentBlock:
     return wire.ContentBlock(reasoning_content=wire.ReasoningContent(reasoning_text=signed))
 
 
-class _Writer:
-    """Adds blocks to the last turn, or to a new one when the speaker changes."""
-
-    def __init__(self, scope: Scope, *, with_media: bool) -> None:
-        self.turns: list[wire.Message] = []
-        self._scope = scope
-        self._names = Names() if with_media else None
-        self._blocks: list[wire.ContentBlock] = []
-        self._owns_last = False
-
-    def add(self, turn: wire.Message) -> None:
-        """Add a message's blocks. `turn` is reused as it is, if nothing in it can need a change."""
-        role, blocks = str(turn.role), turn.content or []
-        if not self.turns and role == "assistant":
-            self._scope.warn("A user turn was added, since Converse wants the user to speak first.")
-            self._append("user", wire.ContentBlock(text=GO_ON))
-        if blocks and not self._names and not (self.turns and self.turns[-1].role == role):
-            self.turns.append(turn)
-            self._blocks, self._owns_last = blocks, False
-            return
-        for block in blocks:
-            if role == "user" and self._needs_separating_turn(block):
-                warn_of_separation(self._scope)
-                self._append("assistant", wire.ContentBlock(text=GO_ON))
-            self._append(role, self._names.unique(block) if self._names else block)
-
-    def _append(self, role: str, block: wire.ContentBlock) -> None:
-        if not self.turns or self.turns[-1].role != role:
-            self._blocks = []
-            self.turns.append(wire.Message(role=role, content=self._blocks))
-        elif not self._owns_last:
-            self._blocks = self._blocks.copy()
-            self.turns[-1] = wire.Message(role=role, content=self._blocks)
-        self._owns_last = True
-        self._blocks.append(block)
-
-    def _needs_separating_turn(self, block: wire.ContentBlock) -> bool:
-        """Bedrock merges neighbouring user turns, so only an assistant's can keep them apart."""
-        after_results = self._blocks and self._blocks[0].tool_result
-        if block.tool_result or block.cache_point or not after_results:
-            return False
-        quirks = self._scope.target.quirks
-        beside = block.document and Quirk.NO_DOCUMENTS_BESIDE_RESULTS in quirks
-        return bool(beside) or Quirk.RESULTS_ALONE in quirks
+def _needs_separating_turn(
+    scope: Scope, turn: list[wire.ContentBlock], block: wire.ContentBlock
+) -> bool:
+    """Bedrock merges neighbouring user turns, so only an assistant's can keep them apart."""
+    after_results = turn[0].tool_result
+    if block.tool_result or block.cache_point or not after_results:
+        return False
+    quirks = scope.target.quirks
+    beside = block.document and Quirk.NO_DOCUMENTS_BESIDE_RESULTS in quirks
+    return bool(beside) or Quirk.RESULTS_ALONE in quirks

@@ -40,8 +40,8 @@ from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import is_placeholder, parse_arguments
 from toolwire.protocols.decoding.cost import Billed, reported_cost
 from toolwire.protocols.decoding.stops import find_stop
+from toolwire.protocols.names import CallNames
 from toolwire.protocols.target import Target
-from toolwire.protocols.toolsets.namespaces import CallNames
 from toolwire.runtime.digits import Digits
 from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
 

@@ -1,10 +1,19 @@
 """Google's Gemini protocol."""
 
 from enum import Enum, auto
+from functools import cache
 
-from toolwire.protocols.base import WireProtocol
+from toolwire.protocols.base import Codec, WireProtocol
 
-GEMINI = WireProtocol("gemini", dialect=None, max_name_length=128, strict_mode=True)
+
+@cache
+def _codec() -> Codec:
+    from toolwire.protocols.gemini import request, stream
+
+    return Codec(request.OPTIONS, request.lower, stream.Decoder)
+
+
+GEMINI = WireProtocol("gemini", dialect=None, max_name_length=128, strict_mode=True, codec=_codec)
 """The protocol, for a provider's `Route`."""
 
 

@@ -1,7 +1,6 @@
 """Builds the request body for Gemini."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import quote
 
@@ -14,13 +13,19 @@ from toolwire.core.definitions import (
 )
 from toolwire.errors import ToolDefinitionError
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.encoding import order, settings
-from toolwire.protocols.encoding.caching import place_cache_hints
-from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
-from toolwire.protocols.encoding.history import adapt_history
-from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.encoding import settings
+from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.writing import (
+    to_text,
+    write_tools,
+    written,
+)
 from toolwire.protocols.gemini import GEMINI, Quirk
-from toolwire.protocols.gemini.turns import take_continuation, turns
+from toolwire.protocols.gemini.turns import sendable, take_continuation, turns
+from toolwire.protocols.history import order
+from toolwire.protocols.history.caching import place_cache_hints
+from toolwire.protocols.history.repair import repair_history
+from toolwire.protocols.history.rules import Rules
 from toolwire.protocols.target import Target
 from toolwire.runtime import UNSET, Unset, unstructure
 from toolwire.wire import gemini as wire
@@ -29,7 +34,10 @@ OPTIONS = wire.GeminiOptions
 
 _CALL_ID = re.compile(r".+")
 _RULES = Rules(
-    call_id=lambda target: _CALL_ID, name_length=GEMINI.max_name_length, letter_first=True
+    call_id=lambda target: _CALL_ID,
+    name_length=GEMINI.max_name_length,
+    sendable=sendable,
+    letter_first=True,
 )
 _MODES: dict[str, Literal["AUTO", "NONE", "ANY"]] = {
     "auto": "AUTO",
@@ -55,7 +63,7 @@ def lower(draft: Draft) -> Lowered:
     draft.leave_out("parallel_tool_calls", "prompt_cache_key", *(() if storable else ["store"]))
     if request.tool_choice == "none":  # Gemini's mode restrains only functions.
         draft.tools = [tool for tool in draft.tools if not isinstance(tool, HostedTool)]
-    adapt_history(draft, _RULES)
+    repair_history(draft, _RULES)
     order.keep_system_first(draft)
     place_cache_hints(draft, 0, automatic=False)
     token = take_continuation(draft)
@@ -63,7 +71,7 @@ def lower(draft: Draft) -> Lowered:
     body = wire.GenerateContentRequest(
         system_instruction=_system(draft),
         contents=turns(draft),
-        tools=draft.once(_tools, draft.tools) or UNSET,
+        tools=written(_tools(draft)),
         tool_config=_tool_config(draft),
         generation_config=generation_config,
         continuation_token=given(token),
@@ -91,10 +99,11 @@ def _system(draft: Draft) -> wire.Content | Unset:
 # Tools and output
 
 
-def _tools(scope: Scope, tools: Sequence[SentTool]) -> list[wire.Tool]:
-    functions = [_tool(scope, tool) for tool in tools if not isinstance(tool, HostedTool)]
-    hosted = [wire.Tool(extra=t.spec) for t in tools if isinstance(t, HostedTool)]
-    return [wire.Tool(function_declarations=functions), *hosted] if functions else hosted
+def _tools(draft: Draft) -> list[bytes]:
+    functions = write_tools(draft, _tool, [t for t in draft.tools if not isinstance(t, HostedTool)])
+    tools = [wire.Tool(function_declarations=written(functions))] if functions else []
+    tools += [wire.Tool(extra=tool.spec) for tool in draft.tools if isinstance(tool, HostedTool)]
+    return [*map(to_text, tools)]
 
 
 def _tool(scope: Scope, tool: ToolDefinition | FreeformTool) -> wire.FunctionDeclaration:

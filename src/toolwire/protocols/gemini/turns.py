@@ -1,6 +1,7 @@
 """Converts a conversation to Gemini's `contents`."""
 
-from itertools import chain
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from toolwire.core.messages import Message
@@ -17,10 +18,13 @@ from toolwire.core.parts import (
     ToolResult,
 )
 from toolwire.protocols.arguments import arguments_object
-from toolwire.protocols.encoding import order
-from toolwire.protocols.encoding.draft import Draft, Scope, WithPrevious
-from toolwire.protocols.encoding.media import holds_media
+from toolwire.protocols.encoding.draft import Draft, Scope
+from toolwire.protocols.encoding.writing import (
+    write_messages,
+)
 from toolwire.protocols.gemini.sources import REPORTS
+from toolwire.protocols.history import order
+from toolwire.protocols.history.media import holds_media
 from toolwire.runtime import UNSET, Unset, structure
 from toolwire.wire import gemini as wire
 
@@ -44,38 +48,38 @@ def _token(message: Message) -> Any:
     return last.replay.data.get(_TOKEN) if isinstance(last, HostedItem) else None
 
 
-def turns(draft: Draft) -> list[wire.Content]:
-    """Convert the messages. `adapt_history` must have run first."""
-    draft.rewrite(_unless_empty)
+def sendable(scope: Scope, message: Message) -> Message | None:
+    """`message`, unless nothing in it is sent. A paused turn stays, for its token."""
+    has_content = message.role == "system" or any(map(_is_sent, message.parts))
+    return message if has_content or _token(message) else None
+
+
+def turns(draft: Draft) -> Any:
+    """Convert the messages. `repair_history` and `take_continuation` must have run first."""
+    if "hosted" in draft.traits:
+        draft.messages = [m for m in draft.messages if any(map(_is_sent, m.parts))]
     order.mend_ending(draft)
-    contents: list[wire.Content] = []
-    for content in chain.from_iterable(draft.each(_contents, draft.with_previous())):
-        # A call must follow a user's turn, so neighbouring replies go as one.
-        if content.role == "model" and contents and contents[-1].role == "model":
-            parts = [*(contents.pop().parts or ()), *(content.parts or ())]
-            content = wire.Content(role="model", parts=parts)
-        contents.append(content)
-    if not contents:
+    if not draft.messages:
         raise draft.cannot_take("a conversation with nothing in it; add a user message")
-    if any(part.function_call for part in contents[0].parts or ()):
+    opening = takewhile(lambda message: message.role == "assistant", draft.messages)
+    if any(message.tool_calls for message in opening):
         draft.warn("The history opens with a call, so a user turn was put before it.")
-        contents.insert(0, wire.Content(role="user", parts=[wire.Part(text="Begin.")]))
-    return contents
+        draft.messages.insert(0, Message.user("Begin."))
+    return write_messages(draft, _contents, joins=[("assistant", "assistant")])
 
 
-def _unless_empty(scope: Scope, message: Message) -> Message | None:
-    return message if any(map(_is_sent, message.parts)) else None
-
-
-def _contents(scope: Scope, turn: WithPrevious) -> list[wire.Content]:
-    previous, message = turn
-    if message.role != "tool":
-        role = "model" if message.role == "assistant" else "user"
-        return [wire.Content(role=role, parts=_parts(scope, message))]
-    calls = previous.tool_calls if previous else []
-    if len(calls) != len(message.parts):
+def _contents(scope: Scope, group: Sequence[Message]) -> list[wire.Content]:
+    """A call must follow a user's turn, so neighbouring replies go as one."""
+    said = [message for message in group if message.role != "tool"]
+    role = "model" if group[0].role == "assistant" else "user"
+    parts = [part for message in said for part in _parts(scope, message)]
+    contents = [wire.Content(role=role, parts=parts)]
+    if (results := group[-1]).role != "tool":
+        return contents
+    calls = said[-1].tool_calls if said else []
+    if len(calls) != len(results.parts):
         raise scope.cannot_take("a tool result without its call; send the whole conversation")
-    return _results(scope, message, tuple([_call_id(scope, call) for call in calls]))
+    return contents + _results(scope, results, tuple([_call_id(scope, call) for call in calls]))
 
 
 def _is_sent(part: Part) -> bool:

@@ -13,7 +13,7 @@ from toolwire.core.request import ReasoningEffort, Request
 from toolwire.errors import RequestError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
-from toolwire.protocols.encoding.replay import ANY_PROVIDER, BLOCK, FIELDS
+from toolwire.protocols.history.replay import ANY_PROVIDER, BLOCK, FIELDS
 from toolwire.protocols.importing.calls import OpenCalls, refuse_calls_in
 from toolwire.protocols.importing.data import array, is_absent, parse, present, to_plain
 from toolwire.protocols.options import KeptSettings

@@ -1,11 +1,31 @@
 """Anthropic's Messages protocol."""
 
 from enum import Enum, auto
+from functools import cache
 
-from toolwire.protocols.base import WireProtocol
+from toolwire.protocols.base import Codec, NativeSearch, WireProtocol
+
+
+@cache
+def _codec() -> Codec:
+    from toolwire.protocols.messages import request, stream
+
+    return Codec(request.OPTIONS, request.lower, stream.Decoder)
+
+
+def _search() -> NativeSearch:
+    from toolwire.protocols.messages.search import SEARCH
+
+    return SEARCH
+
 
 MESSAGES = WireProtocol(
-    "messages", dialect="anthropic", max_name_length=128, always_strict_output=True
+    "messages",
+    dialect="anthropic",
+    max_name_length=128,
+    always_strict_output=True,
+    codec=_codec,
+    search=_search,
 )
 """The protocol, for a provider's `Route`."""
 

@@ -18,7 +18,7 @@ def betas(draft: Draft) -> tuple[list[str], JsonObject | None]:
     # A block from compaction on demand is signed, and one from in-band compaction is not.
     signed = {
         bool(part.replay.data.get("signature"))
-        for message in (draft.messages if draft.survey.hosted_items else ())
+        for message in (draft.messages if "hosted" in draft.traits else ())
         if message.role == "assistant"
         for part in message.parts
         if is_compaction(part)

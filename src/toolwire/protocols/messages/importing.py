@@ -10,7 +10,7 @@ from toolwire.protocols.importing.builder import Builder
 from toolwire.protocols.importing.calls import CALL_ID, NAME, refuse_calls_in, respelled, take_text
 from toolwire.protocols.importing.data import array, parse, present, tool_settings
 from toolwire.protocols.messages import MESSAGES
-from toolwire.protocols.toolsets.native import SEARCH_TOOLS
+from toolwire.protocols.messages.search import SEARCH
 from toolwire.runtime import UNSET, structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool
@@ -155,7 +155,7 @@ def _cache_hint(
 def _tool(builder: Builder, raw: JsonObject, *, last: bool) -> AnyTool:
     """`last` marks the last tool that is not deferred, whose cache hint is `cache_tools`."""
     data = present(raw, "cache_control")
-    if data == SEARCH_TOOLS["messages"]:
+    if data == SEARCH.tool.spec:
         return ToolSearch()
     if (kind := data.pop("type", "custom")) == "function":
         raise RequestError("this tool is in the format of another protocol.")

@@ -1,6 +1,5 @@
 """Builds the request body for Messages."""
 
-from collections.abc import Sequence
 from urllib.parse import quote
 
 from toolwire.core.definitions import (
@@ -15,13 +14,17 @@ from toolwire.core.parts import (
     CacheHint,
 )
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.claude import Thinking, default_max_tokens, plan_thinking
 from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
 from toolwire.protocols.encoding.settings import fit_settings
+from toolwire.protocols.encoding.writing import (
+    to_text,
+    write_tools,
+    written,
+)
+from toolwire.protocols.history.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.messages import Quirk
 from toolwire.protocols.messages.betas import HEADER, betas
-from toolwire.protocols.messages.references import drop_dead_references
 from toolwire.protocols.messages.rules import adapt_turns
 from toolwire.protocols.messages.turns import cache_control, text_block, turns
 from toolwire.protocols.target import Target
@@ -42,10 +45,15 @@ def lower(draft: Draft) -> Lowered:
     request = draft.request
     draft.leave_out("seed", "prompt_cache_key", "store")
     container = adapt_turns(draft)
-    drop_dead_references(draft)
+    if not draft.traits.isdisjoint(("hosted", "replayed_text")):
+        from toolwire.protocols.messages.search import drop_dead_references
+
+        drop_dead_references(draft)
     # Any `cache_control` in the options or in a tool counts towards the limit.
-    written = ("cache_control" in draft.overrides) + draft.once(_own_hints, draft.tools)
-    place_cache_hints(draft, max(0, MAX_CACHE_HINTS - written))
+    own_hints = sum(
+        ["cache_control" in spec for spec in (draft.overrides, *map(_spec, draft.tools))]
+    )
+    place_cache_hints(draft, max(0, MAX_CACHE_HINTS - own_hints))
     thinking = plan_thinking(draft)
     if draft.override("thinking", "type") not in (None, thinking.type):
         thinking = Thinking(effort=thinking.effort)
@@ -54,7 +62,7 @@ def lower(draft: Draft) -> Lowered:
         max_tokens=_max_tokens(draft, thinking),
         system=[text_block(text) for text in draft.system] or UNSET,
         messages=turns(draft),
-        tools=draft.once(_tools, draft.tools, draft.cache_tools) or UNSET,
+        tools=written(_tools(draft)),
         tool_choice=_tool_choice(draft),
         output_config=_output_config(draft, thinking),
         temperature=given(request.temperature),
@@ -101,18 +109,18 @@ def _spec(tool: SentTool) -> JsonObject:
     return tool.spec if isinstance(tool, HostedTool) else options_for(tool, "messages")
 
 
-def _own_hints(scope: Scope, tools: Sequence[SentTool]) -> int:
-    return sum("cache_control" in _spec(tool) for tool in tools)
+def _tools(draft: Draft) -> list[bytes]:
+    texts = write_tools(draft, _tool, draft.tools)
+    if draft.cache_tools:
+        # Deferred tools are not part of the cached prefix, and cannot carry a cache hint.
+        for index, tool in reversed([*enumerate(draft.tools)]):
+            if not (is_deferred(tool) or _spec(tool).get("defer_loading")):
+                texts[index] = to_text(_tool(draft, tool, draft.cache_tools))
+                break
+    return texts
 
 
-def _tools(scope: Scope, tools: Sequence[SentTool], hint: CacheHint | None) -> list[wire.Tool]:
-    # Deferred tools are not part of the cached prefix, and cannot carry a cache hint.
-    loaded = [tool for tool in tools if not (is_deferred(tool) or _spec(tool).get("defer_loading"))]
-    last = loaded[-1] if loaded else None
-    return [_tool(scope, tool, hint if tool is last else None) for tool in tools]
-
-
-def _tool(scope: Scope, tool: SentTool, hint: CacheHint | None) -> wire.Tool:
+def _tool(scope: Scope, tool: SentTool, hint: CacheHint | None = None) -> wire.Tool:
     if isinstance(tool, ToolDefinition):
         return wire.FunctionTool(
             name=tool.name,

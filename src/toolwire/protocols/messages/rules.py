@@ -2,23 +2,24 @@
 
 Goal: remove what the API would reject, with a warning, and keep everything else unchanged.
 
-Plan: after `adapt_history`, drop from each message its blank text and unsigned reasoning. Then drop
-what depends on the messages around it: hosted-tool calls of finished turns that never got a result,
-and reasoning that ends a turn. Last, move system messages to where the model accepts them.
+Plan: drop from each message its blank text and unsigned reasoning. Then drop what depends on the
+messages around it: hosted-tool calls of finished turns that never got a result, and reasoning that
+ends a turn. Last, move system messages to where the model accepts them.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 
+from toolwire.core.derived import derived
 from toolwire.core.messages import Message
 from toolwire.core.parts import File, HostedItem, Image, Part, Reasoning, Text, ToolCall
-from toolwire.protocols.encoding import order
-from toolwire.protocols.encoding.adapting import PartT, with_parts, without_blanks
 from toolwire.protocols.encoding.draft import Draft, Scope
-from toolwire.protocols.encoding.history import adapt_history
-from toolwire.protocols.encoding.media import is_image
-from toolwire.protocols.encoding.replay import without_replay_key
-from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.history import order
+from toolwire.protocols.history.adapting import PartT, repaired, with_parts, without_blanks
+from toolwire.protocols.history.media import is_image
+from toolwire.protocols.history.repair import repair_history
+from toolwire.protocols.history.replay import without_replay_key
+from toolwire.protocols.history.rules import Rules
 from toolwire.protocols.messages import CONTAINER, MESSAGES, Quirk
 from toolwire.protocols.target import Target
 
@@ -33,24 +34,15 @@ def _media_fault(target: Target, media: Image | File) -> str | None:
     return "a text file that is not UTF-8" if media.as_text() is None else None
 
 
-_RULES = Rules(
-    call_id=lambda target: _CALL_ID, name_length=MESSAGES.max_name_length, media_fault=_media_fault
-)
-
-
 def adapt_turns(draft: Draft) -> str | None:
     """Adapt `draft` in place. Returns the id of the current turn's code container, if any."""
     ends_with_user = bool(draft.messages) and draft.messages[-1].role == "user"
-    adapt_history(draft, _RULES)
-    container, abandoned = (
-        _hosted_state(draft) if draft.survey.hosted_items else (None, frozenset())
-    )
-    if abandoned:
-        draft.warn("A hosted tool's call that never got its result was left out of the history.")
-    draft.rewrite(_sendable, abandoned)
-    _drop_final_reasoning(draft)
-    draft.system = _without_blanks(draft.scope, draft.system)
-    if draft.survey.system_messages:
+    repair_history(draft, _RULES)
+    container = _mend_hosted_items(draft) if "hosted" in draft.traits else None
+    if not draft.traits.isdisjoint(("final_reasoning", "hosted")):
+        _drop_final_reasoning(draft)
+    draft.system = _without_blanks(draft, draft.system)
+    if "system" in draft.traits:
         _place_system_messages(draft)
     if not draft.messages or (ends_with_user and draft.messages[-1].role == "assistant"):
         raise draft.cannot_take("a request in which the user says nothing")
@@ -59,15 +51,23 @@ def adapt_turns(draft: Draft) -> str | None:
     return container
 
 
-def _hosted_state(draft: Draft) -> tuple[str | None, frozenset[str]]:
-    """The current turn's code container, and the ids of earlier hosted calls with no result."""
+def _mend_hosted_items(draft: Draft) -> str | None:
+    """Drop containers, and earlier turns' calls with no result. Returns this turn's container."""
     # The model's turn goes on, across pauses and tool results, until the user speaks.
     speakers = ("user",) if draft.target.profile.later_system else ("user", "system")
     spoken = [index for index, message in enumerate(draft.messages) if message.role in speakers]
     ongoing = spoken[-1] + 1 if spoken else 0
     containers = [i for i in _hosted(draft.messages[ongoing:]) if i.kind == CONTAINER]
-    container = str(containers[-1].replay.data.get("id")) if containers else None
-    return container, _unanswered(draft.messages[:ongoing], draft.messages)
+    if abandoned := _unanswered(draft.messages[:ongoing], draft.messages):
+        draft.warn("A hosted tool's call that never got its result was left out of the history.")
+    messages = []
+    for message in draft.messages:
+        if message.role != "assistant":
+            messages.append(message)
+        elif parts := _without_abandoned(message.parts, abandoned):
+            messages.append(repaired(parts, message))
+    draft.messages = messages
+    return str(containers[-1].replay.data.get("id")) if containers else None
 
 
 def _drop_final_reasoning(draft: Draft) -> None:
@@ -77,7 +77,7 @@ def _drop_final_reasoning(draft: Draft) -> None:
     for index in reversed(ending):
         following = messages[index + 1] if index + 1 < len(messages) else None
         if _ends_turn(messages[index], following):
-            rest = order.without_final_reasoning(draft.scope, messages[index])
+            rest = order.without_final_reasoning(draft, messages[index])
             messages[index : index + 1] = [rest] if rest else []
 
 
@@ -104,7 +104,7 @@ def _place_system_messages(draft: Draft) -> None:
         elif draft.target.profile.later_system and placed[-1].role != "assistant":
             waiting.append(message)
         else:
-            placed.append(order.as_user_text(message))
+            placed.append(derived(message, order.as_user_text))
     draft.messages = placed + waiting
 
 
@@ -130,35 +130,14 @@ def _unanswered(finished: Sequence[Message], everything: Sequence[Message]) -> f
     return frozenset(calls - answered)
 
 
-def _sendable(scope: Scope, message: Message, abandoned: frozenset[str]) -> Message | None:
-    """What can be sent of a message. `abandoned` has the ids of the hosted calls to drop."""
-    parts = _without_blanks(scope, message.parts)
-    if message.role == "assistant":
-        parts = _assistant_parts(scope, parts, abandoned)
-    elif not parts:
-        scope.warn("A message with nothing but blank text was left out.")
-    return with_parts(parts, message) if parts else None
-
-
-def _assistant_parts(scope: Scope, parts: Sequence[Part], abandoned: frozenset[str]) -> list[Part]:
+def _without_abandoned(parts: Sequence[Part], abandoned: frozenset[str]) -> list[Part]:
     kept: list[Part] = []
     for part in parts:
         if isinstance(part, HostedItem):
             if part.kind != CONTAINER and str(part.replay.data.get("id")) not in abandoned:
                 kept.append(_without_caller(part, abandoned))
-        elif isinstance(part, Reasoning):
-            data = part.replay.data if part.replay else {}
-            signed = "signature" in data or "data" in data
-            if signed or Quirk.UNSIGNED_THINKING in scope.target.quirks:
-                kept.append(part)
-            else:
-                scope.warn("Reasoning that has no signature was left out of the history.")
-        elif isinstance(part, ToolCall):
-            kept.append(_without_caller(part, abandoned))
-        elif isinstance(part, Text):
-            kept.append(part)
         else:
-            scope.warn("An assistant's images, files and refusals were left out of the history.")
+            kept.append(_without_caller(part, abandoned) if isinstance(part, ToolCall) else part)
     return kept
 
 
@@ -168,3 +147,34 @@ def _without_caller(part: HostedItem | ToolCall, abandoned: frozenset[str]) -> P
     if isinstance(caller, dict) and str(caller.get("tool_id")) in abandoned:
         return without_replay_key(part, "caller")
     return part
+
+
+def _sendable(scope: Scope, message: Message) -> Message | None:
+    parts = _without_blanks(scope, message.parts)
+    if message.role == "assistant":
+        parts = [part for part in parts if _fits(scope, part)]
+    elif not parts:
+        scope.warn("A message with nothing but blank text was left out.")
+    return with_parts(parts, message) if parts else None
+
+
+def _fits(scope: Scope, part: Part) -> bool:
+    """Whether an assistant's turn can hold this part."""
+    if isinstance(part, Text | ToolCall | HostedItem):
+        return True
+    if not isinstance(part, Reasoning):
+        scope.warn("An assistant's images, files and refusals were left out of the history.")
+        return False
+    data = part.replay.data if part.replay else {}
+    if "signature" in data or "data" in data or Quirk.UNSIGNED_THINKING in scope.target.quirks:
+        return True
+    scope.warn("Reasoning that has no signature was left out of the history.")
+    return False
+
+
+_RULES = Rules(
+    call_id=lambda target: _CALL_ID,
+    name_length=MESSAGES.max_name_length,
+    sendable=_sendable,
+    media_fault=_media_fault,
+)

@@ -1,8 +1,8 @@
 """Converts a conversation to Anthropic's message format."""
 
-from itertools import groupby, zip_longest
-from operator import attrgetter
-from typing import Literal
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any, Literal
 
 from attrs import evolve
 
@@ -20,10 +20,11 @@ from toolwire.core.parts import (
     ToolResult,
 )
 from toolwire.protocols.arguments import arguments_object
-from toolwire.protocols.encoding.adapting import without_blanks
-from toolwire.protocols.encoding.draft import Draft, Scope, WithPrevious, given
-from toolwire.protocols.encoding.media import holds_media, is_image
-from toolwire.protocols.encoding.replay import restore
+from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.writing import SAME_SIDE, write_messages
+from toolwire.protocols.history.adapting import without_blanks
+from toolwire.protocols.history.media import holds_media, is_image
+from toolwire.protocols.history.replay import restore
 from toolwire.runtime import UNSET, Unknown, Unset, structure
 from toolwire.wire import anthropic_messages as wire
 
@@ -35,26 +36,24 @@ _ROLES: dict[str, Literal["user", "assistant", "system"]] = {
 }
 
 
-def turns(draft: Draft) -> list[wire.InputMessage]:
+def turns(draft: Draft) -> Any:
     """The conversation, with neighbouring messages of one side merged."""
+    return write_messages(draft, _turns, joins=SAME_SIDE)
+
+
+def _turns(scope: Scope, group: Sequence[Message]) -> list[wire.InputMessage]:
     lowered: list[wire.InputMessage] = []
-    for role, group in groupby(draft.each(_turn, draft.with_previous()), attrgetter("role")):
-        first, *rest = group
-        if rest:
-            blocks = [block for turn in (first, *rest) for block in turn.content]
-            first = wire.InputMessage(role=role, content=blocks)
-        lowered.append(first)
+    for index, message in enumerate(group):
+        if message.role == "tool":
+            calls = group[index - 1].tool_calls if index else []
+            blocks = _results(scope, message, tuple(map(_toolset, calls)))
+        else:
+            blocks = [_block(scope, part) for part in message.parts]
+        role = _ROLES[message.role]
+        if lowered and lowered[-1].role == role:
+            blocks = [*lowered.pop().content, *blocks]
+        lowered.append(wire.InputMessage(role=role, content=blocks))
     return lowered
-
-
-def _turn(scope: Scope, turn: WithPrevious) -> wire.InputMessage:
-    previous, message = turn
-    if message.role == "tool":
-        calls = previous.tool_calls if previous else []
-        blocks = _results(scope, message, tuple(map(_toolset, calls)))
-    else:
-        blocks = [_block(scope, part) for part in message.parts]
-    return wire.InputMessage(role=_ROLES[message.role], content=blocks)
 
 
 def _toolset(call: ToolCall) -> str | None:

@@ -1,11 +1,28 @@
 """OpenAI's Responses protocol."""
 
 from enum import Enum, auto
+from functools import cache
 
-from toolwire.protocols.base import WireProtocol
+from toolwire.protocols.base import Codec, NativeSearch, WireProtocol
 from toolwire.runtime.jsonio import JsonObject
 
-RESPONSES = WireProtocol("responses", dialect="openai", max_name_length=128, stateful=True)
+
+@cache
+def _codec() -> Codec:
+    from toolwire.protocols.responses import request, stream
+
+    return Codec(request.OPTIONS, request.lower, stream.Decoder)
+
+
+def _search() -> NativeSearch:
+    from toolwire.protocols.responses.search import SEARCH
+
+    return SEARCH
+
+
+RESPONSES = WireProtocol(
+    "responses", dialect="openai", max_name_length=128, stateful=True, codec=_codec, search=_search
+)
 """The protocol, for a provider's `Route`."""
 
 

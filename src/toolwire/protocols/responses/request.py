@@ -4,12 +4,15 @@ import re
 
 from toolwire.core.messages import Message
 from toolwire.protocols.base import Lowered
-from toolwire.protocols.encoding import order
-from toolwire.protocols.encoding.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.encoding.draft import Draft, given
-from toolwire.protocols.encoding.history import adapt_history
-from toolwire.protocols.encoding.rules import Rules
 from toolwire.protocols.encoding.settings import fit_settings
+from toolwire.protocols.encoding.writing import (
+    written,
+)
+from toolwire.protocols.history import order
+from toolwire.protocols.history.caching import MAX_CACHE_HINTS, place_cache_hints
+from toolwire.protocols.history.repair import repair_history
+from toolwire.protocols.history.rules import Rules
 from toolwire.protocols.responses import RESPONSES, Quirk
 from toolwire.protocols.responses.tools import imply_namespaces, tool_choice, tools
 from toolwire.protocols.responses.turns import turns
@@ -19,7 +22,11 @@ from toolwire.wire import openai_responses as wire
 OPTIONS = wire.ResponsesOptions
 
 _CALL_ID = re.compile(r".{1,64}")
-_RULES = Rules(call_id=lambda target: _CALL_ID, name_length=RESPONSES.max_name_length)
+_RULES = Rules(
+    call_id=lambda target: _CALL_ID,
+    name_length=RESPONSES.max_name_length,
+    sendable=order.without_blank_text,
+)
 
 
 def lower(draft: Draft) -> Lowered:
@@ -31,9 +38,9 @@ def lower(draft: Draft) -> Lowered:
     fit_settings(draft)
     request = draft.request
     draft.cache_tools = None
-    adapt_history(draft, _RULES)
+    repair_history(draft, _RULES)
     imply_namespaces(draft)
-    order.drop_blank_text(draft)
+    order.drop_blank_system_text(draft)
     order.separate_user_from_results(draft)
     order.mend_ending(draft)
     cap = MAX_CACHE_HINTS if Quirk.CACHE_BREAKPOINTS in draft.target.quirks else 0
@@ -46,7 +53,7 @@ def lower(draft: Draft) -> Lowered:
         model=draft.target.model,
         instructions="\n\n".join(text.text for text in draft.system) or UNSET,
         input=turns(draft),
-        tools=tools(draft) or UNSET,
+        tools=written(tools(draft)),
         tool_choice=tool_choice(draft),
         parallel_tool_calls=given(request.parallel_tool_calls),
         text=_output_format(draft),

@@ -1,6 +1,7 @@
 """Writes tools and their namespaces for Responses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from operator import attrgetter
 
 from toolwire.core.definitions import (
     ForcedTool,
@@ -10,38 +11,33 @@ from toolwire.core.definitions import (
     full_name,
     options_for,
 )
-from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolCall
-from toolwire.protocols.encoding.adapting import with_parts
 from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, given
-from toolwire.protocols.toolsets.namespaces import renamed
+from toolwire.protocols.encoding.writing import to_text, write_tools, written
+from toolwire.protocols.history.adapting import repaired
+from toolwire.protocols.names import renamed
 from toolwire.runtime import UNSET, Unknown, Unset
 from toolwire.wire import openai_responses as wire
 
 
-def tools(draft: Draft) -> list[wire.Tool]:
+def tools(draft: Draft) -> list[bytes]:
     """The tools. A namespace stands where its first tool does."""
-    return draft.once(_tools, draft.tools)
+    texts = write_tools(draft, _tool, draft.tools)
+    if not any(getattr(tool, "namespace", None) for tool in draft.tools):
+        return texts
+    places: dict[str | int, list[bytes]] = {}
+    for index, (tool, text) in enumerate(zip(draft.tools, texts, strict=True)):
+        namespace = getattr(tool, "namespace", None)
+        places.setdefault(str(namespace) if namespace else index, []).append(text)
+    return [
+        _namespace(draft.tools, place, members) if isinstance(place, str) else members[0]
+        for place, members in places.items()
+    ]
 
 
-def _tools(scope: Scope, tools: Sequence[SentTool]) -> list[wire.Tool]:
-    return list(_grouped(tools))
-
-
-def _grouped(tools: Sequence[SentTool]) -> Iterator[wire.Tool]:
-    groups: dict[str, wire.NamespaceTool] = {}
-    for tool in tools:
-        if isinstance(tool, HostedTool):
-            yield Unknown(tool.spec)
-        elif not tool.namespace:
-            yield _tool(tool)
-        else:
-            if (name := str(tool.namespace)) not in groups:
-                groups[name] = wire.NamespaceTool(
-                    name=name, description=_about(tools, name), tools=[]
-                )
-                yield groups[name]
-            groups[name].tools.append(_tool(tool))
+def _namespace(tools: Sequence[SentTool], name: str, members: list[bytes]) -> bytes:
+    about = _about(tools, name)
+    return to_text(wire.NamespaceTool(name=name, description=about, tools=written(members)))
 
 
 def _about(tools: Sequence[SentTool], name: str) -> str:
@@ -51,7 +47,9 @@ def _about(tools: Sequence[SentTool], name: str) -> str:
     return next(filter(None, texts), f"The {name} tools.")
 
 
-def _tool(tool: ToolDefinition | FreeformTool) -> wire.FunctionTool | wire.CustomTool:
+def _tool(scope: Scope, tool: SentTool) -> wire.Tool:
+    if isinstance(tool, HostedTool):
+        return Unknown(tool.spec)
     if isinstance(tool, ToolDefinition):
         return wire.FunctionTool(
             name=tool.name,
@@ -91,14 +89,13 @@ def imply_namespaces(draft: Draft) -> None:
 
     OpenAI then keeps the tool in a namespace of the tool's own name, and refuses a call without.
     """
-    own = (tool for tool in draft.tools if not isinstance(tool, HostedTool))
-    deferred = {tool.name: tool.defer for tool in own if not tool.namespace}
-    if draft.survey.namespaces or any(deferred.values()):
-        draft.rewrite(_with_namespaces, deferred)
-
-
-def _with_namespaces(scope: Scope, message: Message, deferred: dict[str, bool]) -> Message:
-    return with_parts([_with_namespace(part, deferred) for part in message.parts], message)
+    own = [tool for tool in draft.tools if not isinstance(tool, HostedTool)]
+    if "namespace" in draft.traits or any(map(attrgetter("defer"), own)):
+        deferred = {tool.name: tool.defer for tool in own if not tool.namespace}
+        draft.messages = [
+            repaired([_with_namespace(part, deferred) for part in message.parts], message)
+            for message in draft.messages
+        ]
 
 
 def _with_namespace(part: Part, deferred: dict[str, bool]) -> Part:

@@ -1,6 +1,6 @@
 """Converts a conversation to Responses input items."""
 
-from itertools import chain
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import evolve
@@ -19,32 +19,36 @@ from toolwire.core.parts import (
     ToolResult,
 )
 from toolwire.protocols.arguments import arguments_json
-from toolwire.protocols.encoding.draft import Draft, Scope, WithPrevious, given
-from toolwire.protocols.encoding.media import is_image
-from toolwire.protocols.encoding.order import warn_of_final_reasoning
-from toolwire.protocols.encoding.replay import restore
+from toolwire.protocols.encoding.draft import Draft, Scope, given
+from toolwire.protocols.encoding.writing import write_messages
+from toolwire.protocols.history.media import is_image
+from toolwire.protocols.history.order import warn_of_final_reasoning
+from toolwire.protocols.history.replay import restore
 from toolwire.protocols.responses import Quirk
 from toolwire.runtime import UNSET, Unknown, structure
 from toolwire.wire import openai_responses as wire
 
 
-def turns(draft: Draft) -> list[wire.InputItem]:
+def turns(draft: Draft) -> Any:
     """The conversation. An assistant's message becomes the items that it was read from."""
     stored = draft.request.store is not False
-    freeform = {tool.name for tool in draft.tools if isinstance(tool, FreeformTool)}
-    return [*chain.from_iterable(draft.each(_items, draft.with_previous(), stored, freeform))]
+    freeform = frozenset([tool.name for tool in draft.tools if isinstance(tool, FreeformTool)])
+    return write_messages(draft, _items, stored, freeform)
 
 
 def _items(
-    scope: Scope, turn: WithPrevious, stored: bool, freeform_tools: set[str]
+    scope: Scope, group: Sequence[Message], stored: bool, freeform_tools: frozenset[str]
 ) -> list[wire.InputItem]:
-    previous, message = turn
-    if message.role == "assistant":
-        return _assistant(scope, message, stored)
-    if message.role != "tool":
-        return [_input_message(scope, message)]
-    calls = {call.id: call for call in previous.tool_calls} if previous else {}
-    return [_result(scope, result, calls, freeform_tools) for result in message.parts]
+    items: list[wire.InputItem] = []
+    for message in group:
+        if message.role == "assistant":
+            items += _assistant(scope, message, stored)
+        elif message.role == "tool":
+            calls = {call.id: call for call in group[0].tool_calls}
+            items += [_result(scope, result, calls, freeform_tools) for result in message.parts]
+        else:
+            items.append(_input_message(scope, message))
+    return items
 
 
 def _input_message(scope: Scope, message: Message) -> wire.InputMessage:
@@ -55,6 +59,8 @@ def _input_message(scope: Scope, message: Message) -> wire.InputMessage:
 
 
 def _part(scope: Scope, part: Part) -> wire.InputPart:
+    if type(part) is Text and _is_bare(part):
+        return wire.InputText(text=part.text)
     assert isinstance(part, (Text, Image, File))
     lowered = wire.InputText(text=part.text) if isinstance(part, Text) else _media(scope, part)
     if part.cache:
@@ -82,7 +88,7 @@ def _media(scope: Scope, part: Image | File) -> wire.InputImage | wire.InputFile
 
 
 def _result(
-    scope: Scope, result: Part, calls: dict[str, ToolCall], freeform_tools: set[str]
+    scope: Scope, result: Part, calls: dict[str, ToolCall], freeform_tools: frozenset[str]
 ) -> wire.CallOutput:
     assert isinstance(result, ToolResult)
     # If the call is in the history that the provider stored, go by the tool's type.
@@ -112,6 +118,8 @@ def _result(
 
 def _assistant(scope: Scope, message: Message, stored: bool) -> list[wire.InputItem]:
     """The message's items. `stored`: the provider may have kept them, and know them by id."""
+    if len(message.parts) == 1 and type(only := message.parts[0]) is Text and _is_bare(only):
+        return [wire.InputMessage(role="assistant", content=only.text)]
     items: list[wire.InputItem] = []
     keep_ids = True  # An item's id is refused without the reasoning item that came before it.
     texts: list[Text | Refusal] = []
@@ -143,6 +151,11 @@ def _assistant(scope: Scope, message: Message, stored: bool) -> list[wire.InputI
         warn_of_final_reasoning(scope)
         items.pop()
     return items
+
+
+def _is_bare(text: Text) -> bool:
+    """Most text has nothing attached, and takes a shorter way."""
+    return not (text.replay or text.cache)
 
 
 def _identity(part: Part) -> tuple[Any, Any]:

@@ -1,10 +1,9 @@
 """Warns when a request's strict schemas pass the limits that they share."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from toolwire.core.definitions import ToolDefinition
-from toolwire.protocols.encoding.draft import Draft, Scope, SentTool
+from toolwire.protocols.encoding.draft import Draft
 from toolwire.runtime import jsonio
 from toolwire.strict import Dialect, check_tools
 from toolwire.strict.rules import rules_of
@@ -17,17 +16,11 @@ def check_budgets(draft: Draft, dialect: Dialect) -> None:
     """Warn of each budget that the strict tools and the output's schema together exceed."""
     if not rules_of(dialect).budgets:
         return
-    output = jsonio.dumps(draft.output.schema) if draft.output else None
-    draft.once(_check, draft.tools, output, dialect)
-
-
-def _check(scope: Scope, tools: Sequence[SentTool], output: bytes | None, dialect: Dialect) -> None:
-    schemas = {t.name: t.input_schema for t in tools if isinstance(t, ToolDefinition) and t.strict}
-    if output:
-        schemas[_OUTPUT] = jsonio.loads(output)
-    if schemas:
-        for warning in _over_budget(jsonio.dumps(schemas), dialect):
-            scope.warn(warning)
+    tools = [tool for tool in draft.tools if isinstance(tool, ToolDefinition) and tool.strict]
+    schemas = {tool.name: tool.input_schema for tool in tools}
+    if draft.output:
+        schemas[_OUTPUT] = draft.output.schema
+    draft.warn(*_over_budget(jsonio.dumps(schemas), dialect))
 
 
 @lru_cache(maxsize=16)

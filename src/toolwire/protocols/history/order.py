@@ -1,10 +1,10 @@
 """Repairs to the order of a conversation's turns. Each protocol uses those that it needs."""
 
-from collections.abc import Sequence
 from itertools import groupby
 
 from attrs import evolve
 
+from toolwire.core.derived import derived
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
     HostedItem,
@@ -16,28 +16,17 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
-from toolwire.protocols.encoding.adapting import with_parts, without_blanks
 from toolwire.protocols.encoding.draft import Draft, Scope
-from toolwire.protocols.encoding.media import warn_of_assistant_media
+from toolwire.protocols.history.adapting import repaired, with_parts, without_blanks
+from toolwire.protocols.history.media import warn_of_assistant_media
 
 # Placeholders for where a target requires text or a turn, and the conversation has none.
 EMPTY = "(empty)"
 GO_ON = "(continue)"
 ACKNOWLEDGED = "OK"
 
-_USER_GOES_ON = Message.user(GO_ON)
+USER_GOES_ON = Message.user(GO_ON)
 _ASSISTANT_ACKNOWLEDGES = Message.assistant(ACKNOWLEDGED)
-
-
-def latest_user_turn(messages: Sequence[Message]) -> range:
-    """The indexes of the last user message, and of the user's messages straight before it."""
-    end = len(messages)
-    while end and messages[end - 1].role != "user":
-        end -= 1
-    start = end
-    while start and messages[start - 1].role in ("user", "system"):
-        start -= 1
-    return range(start, end)
 
 
 # System messages
@@ -45,14 +34,14 @@ def latest_user_turn(messages: Sequence[Message]) -> range:
 
 def keep_system_first(draft: Draft) -> None:
     """Move leading system messages to the system text, and make later ones user messages."""
-    if not draft.survey.system_messages:
+    if "system" not in draft.traits:
         return
     messages: list[Message] = []
     for message in draft.messages:
         if message.role != "system":
             messages.append(message)
         elif messages:
-            messages.append(as_user_text(message))
+            messages.append(derived(message, as_user_text))
         else:
             draft.system += [part for part in message.parts if isinstance(part, Text)]
     draft.messages = messages
@@ -68,18 +57,19 @@ def as_user_text(message: Message) -> Message:
 # Blank turns, and the turn after a tool's result
 
 
-def drop_blank_text(draft: Draft) -> None:
-    """For OpenAI's protocols: drop blank text if the model refuses it, and empty replies.
+def without_blank_text(scope: Scope, message: Message) -> Message | None:
+    """For OpenAI's protocols: drop blank text if the model refuses it, and an empty reply."""
+    kept = message if scope.target.profile.blank_text else _without_blanks(scope, message)
+    return kept and _unless_empty(scope, kept)
 
-    This comes before the repairs of role order, which must not count on a turn that is not sent.
-    """
+
+def drop_blank_system_text(draft: Draft) -> None:
+    """As `without_blank_text`, for the system text."""
     if not draft.target.profile.blank_text:
         draft.system = without_blanks(draft.system)
-        draft.rewrite(_without_blank_text)
-    draft.rewrite(_unless_empty)
 
 
-def _without_blank_text(scope: Scope, message: Message) -> Message | None:
+def _without_blanks(scope: Scope, message: Message) -> Message | None:
     # Text on either side of another part may be sent as separate turns.
     runs = groupby(message.parts, lambda part: isinstance(part, Text))
     if parts := [_filled(part) for _, run in runs for part in without_blanks(list(run))]:
@@ -119,7 +109,7 @@ def separate_user_from_results(draft: Draft) -> None:
     messages: list[Message] = []
     for message in draft.messages:
         if message.role in ("user", "system") and messages and messages[-1].role == "tool":
-            warn_of_separation(draft.scope)
+            warn_of_separation(draft)
             messages.append(_ASSISTANT_ACKNOWLEDGES)
         messages.append(message)
     draft.messages = messages
@@ -139,7 +129,7 @@ def without_final_reasoning(scope: Scope, message: Message) -> Message | None:
     while parts and isinstance(parts[-1], Reasoning):
         warn_of_final_reasoning(scope)
         parts.pop()
-    return with_parts(parts, message) if parts else None
+    return repaired(parts, message) if parts else None
 
 
 def warn_of_final_reasoning(scope: Scope) -> None:
@@ -169,15 +159,15 @@ def mend_ending(draft: Draft, *, resumes: bool = False) -> None:
         # requests must have it too, between the two assistant messages.
         messages: list[Message] = []
         for message in draft.messages:
-            if messages and isinstance(message.parts[0], Reasoning) and needs_user(messages[-1]):
-                messages.append(_USER_GOES_ON)
+            if isinstance(message.parts[0], Reasoning) and messages and needs_user(messages[-1]):
+                messages.append(USER_GOES_ON)
             messages.append(message)
         draft.messages = messages
     if not draft.messages or (last := draft.messages[-1]).role != "assistant":
         return
     if needs_user(last):
         draft.warn(f"A user turn was added: {model} refuses to continue an assistant's turn.")
-        draft.messages.append(_USER_GOES_ON)
+        draft.messages.append(USER_GOES_ON)
     elif profile.prefill != "any" and (trimmed := _trimmed(last.parts)) != last.parts:
         draft.warn(f"White space at the end of the last turn was left out: {model} refuses it.")
         draft.messages[-1] = Message("assistant", trimmed)

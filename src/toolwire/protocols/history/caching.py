@@ -10,9 +10,9 @@ from typing import TypeAlias
 
 from attrs import evolve
 
-from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Media, Text, ToolResult
 from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.history.adapting import repaired, with_parts
 
 _Place: TypeAlias = tuple[int, int]
 """A message's index and a part's. The tools and the system text come before message 0."""
@@ -43,7 +43,7 @@ def place_cache_hints(draft: Draft, cap: int, *, automatic: bool = True) -> None
             draft.leave_out("auto_cache")
         free = [p for p in _automatic(draft) if p not in hints and _in_order(p, hint, hints)]
         for place in free[: max(0, -excess)]:
-            _set(draft, place, hint)
+            _set(draft, place, hint, lasting=False)
 
 
 def _in_order(place: _Place, hint: CacheHint, others: dict[_Place, CacheHint]) -> bool:
@@ -64,7 +64,7 @@ def _explicit(draft: Draft) -> Iterator[tuple[_Place, CacheHint]]:
     for index, text in enumerate(draft.system):
         if text.cache:
             yield (_SYSTEM, index), text.cache
-    for turn, message in enumerate(draft.messages if draft.survey.cache_hints else ()):
+    for turn, message in enumerate(draft.messages if "cache_hint" in draft.traits else ()):
         for index, part in enumerate(message.parts):
             if hint := getattr(part, "cache", None):
                 yield (turn, index), hint
@@ -88,7 +88,8 @@ def _automatic(draft: Draft) -> Iterator[_Place]:
         yield _TOOLS, 0
 
 
-def _set(draft: Draft, place: _Place, hint: CacheHint | None) -> None:
+def _set(draft: Draft, place: _Place, hint: CacheHint | None, *, lasting: bool = True) -> None:
+    """Set or remove a hint. An automatic one is not `lasting`: the next request moves it on."""
     turn, index = place
     if turn == _TOOLS:
         draft.cache_tools = hint
@@ -98,4 +99,4 @@ def _set(draft: Draft, place: _Place, hint: CacheHint | None) -> None:
         parts = list(draft.messages[turn].parts)
         if isinstance(part := parts[index], Text | Media | ToolResult):
             parts[index] = evolve(part, cache=hint)
-        draft.messages[turn] = Message(draft.messages[turn].role, parts)
+        draft.messages[turn] = (repaired if lasting else with_parts)(parts, draft.messages[turn])

@@ -1,5 +1,6 @@
-"""A part's replay data: who may be sent it, and what `from_wire` has kept in it."""
+"""A part's replay data: who may be sent it, what an import kept in it, and the tools it loads."""
 
+from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
 from attrs import evolve
@@ -17,6 +18,13 @@ ANY_PROVIDER = "*"
 # The keys in a part's replay data. They are stored with conversations.
 FIELDS, BLOCK = "imported_fields", "imported_block"
 
+_LOADING = (
+    "tool_search_output",
+    "additional_tools",
+    "tool_search_tool_result",
+    "tool_reference",
+    "tool_addition",
+)
 _CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")
 
 
@@ -53,3 +61,25 @@ def restore(scope: Scope, part: Content, lowered: ModelT) -> ModelT | Unknown:
         return Unknown(block | hints)
     lowered.extra |= part.replay.data.get(FIELDS, {})
     return lowered
+
+
+def loaded_by(replay: Replay) -> Iterator[str]:
+    """The full names of the tools that a hosted item, or an imported block, gave the model."""
+    block = replay.data.get(BLOCK, replay.data)
+    if block.get("type") in _LOADING:
+        yield from _names(block, "")
+
+
+def _names(value: object, prefix: str) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _names(item, prefix)
+    elif isinstance(value, dict):
+        name = value.get("tool_name") or value.get("name")
+        if value.get("type") == "namespace":
+            yield from _names(value.get("tools"), f"{name}_")
+        elif name:
+            yield f"{prefix}{name}"
+        else:
+            for key in ("tools", "tool", "content", "tool_references"):
+                yield from _names(value.get(key), prefix)

@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import TypeVar
 
 from attrs import evolve
 
+from toolwire.core.compaction import SUMMARY_HEADING, is_compaction, summary_in
+from toolwire.core.derived import derived
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
     Content,
@@ -20,10 +23,12 @@ from toolwire.core.parts import (
     ToolCall,
     ToolResult,
 )
-from toolwire.protocols.encoding import media
+from toolwire.errors import RequestError
 from toolwire.protocols.encoding.draft import Scope
-from toolwire.protocols.encoding.replay import is_for, warn_if_kept
-from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.history import media
+from toolwire.protocols.history.replay import is_for, warn_if_kept
+from toolwire.protocols.history.rules import Rules
+from toolwire.protocols.names import flat_name, renamed
 
 PartT = TypeVar("PartT", bound=Part)
 WordsT = TypeVar("WordsT", bound=Text | Reasoning | Refusal)
@@ -36,14 +41,20 @@ _REPAIRED = "Text with an unpaired surrogate went with U+FFFD in its place."
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.")
 
 
-def adapt_message(scope: Scope, message: Message, rules: Rules) -> Message | None:
-    """`message` as the target can take it, or `None` if nothing is left of it.
+def adapt_message(scope: Scope, message: Message, rules: Rules) -> list[Message]:
+    """`message` as the target can take it. Nothing may be left, and a compaction may split it.
 
     Afterwards any `Replay` is the target's own, as is any reasoning or hosted item; text is
     well-formed; a call's name is legal; and media that cannot be sent is a note.
     """
-    if _is_plain(message.parts):
-        return message
+    pieces = (
+        _carry_compactions(scope, message) if any(map(is_compaction, message.parts)) else [message]
+    )
+    adapted = [_adapt_parts(scope, piece, rules) for piece in pieces]
+    return [sent for piece in adapted if piece and (sent := rules.sendable(scope, piece))]
+
+
+def _adapt_parts(scope: Scope, message: Message, rules: Rules) -> Message | None:
     parts: list[Part] = []
     for original in message.parts:
         if isinstance(original, ToolResult):
@@ -67,18 +78,18 @@ def adapt_message(scope: Scope, message: Message, rules: Rules) -> Message | Non
     return with_parts(parts, message) if parts else None
 
 
-def _is_plain(parts: Sequence[Part]) -> bool:
-    """Whether this is one ASCII text, or one result of such a text, which every target takes."""
-    if len(parts) != 1:
-        return False
-    if isinstance(part := parts[0], Text):
-        return not part.replay and part.text.isascii()
-    return isinstance(part, ToolResult) and _is_plain(part.content)
-
-
 def with_parts(parts: Sequence[Part], message: Message) -> Message:
-    """`message` with these parts. It is reused if unchanged, to keep long histories cheap."""
+    """`message` with these parts. If they are unchanged it is the same object, with its JSON."""
     return message if tuple(parts) == message.parts else Message(message.role, parts)
+
+
+def repaired(parts: Sequence[Part], message: Message) -> Message:
+    """`with_parts`, for a repair that each request repeats. The copy is kept, with its JSON."""
+    return message if tuple(parts) == message.parts else derived(message, _copy, tuple(parts))
+
+
+def _copy(message: Message, parts: tuple[Part, ...]) -> Message:
+    return Message(message.role, parts)
 
 
 def without_reasoning(message: Message) -> Message:
@@ -130,6 +141,8 @@ def _own(scope: Scope, part: Part) -> Part | None:
 
 
 def _call(scope: Scope, call: ToolCall, rules: Rules) -> ToolCall:
+    if call.namespace and not scope.target.namespaces:
+        call = renamed(call, flat_name(call, rules.name_length), None)
     name = _NOT_IN_A_NAME.sub("_", call.name) or "_"  # Models invent names.
     if rules.letter_first and name[0] in "-0123456789":
         name = f"_{name}"
@@ -161,3 +174,48 @@ def _content(scope: Scope, part: Content, rules: Rules, tool: str | None) -> Con
     if isinstance(part, File) and part.filename and not part.filename.isascii():
         return evolve(part, filename=valid_text(scope, part.filename))
     return part
+
+
+# A compaction item may be all that is left of the earlier turns, so it is never just dropped.
+
+
+def _carry_compactions(scope: Scope, message: Message) -> list[Message]:
+    """Turn each compaction that the target cannot read into a user's message with its summary."""
+    runs = [
+        (key, list(run)) for key, run in groupby(message.parts, lambda p: _is_foreign(scope, p))
+    ]
+    if not any(foreign for foreign, _ in runs):
+        return [message]
+    messages: list[Message] = []
+    for foreign, parts in runs:
+        if not foreign:
+            messages.append(Message("assistant", parts))
+        elif summaries := [summary for part in parts if (summary := _summary(scope, part))]:
+            messages.append(Message.user(summaries))
+    return messages
+
+
+def _is_foreign(scope: Scope, part: Part) -> bool:
+    if not is_compaction(part):
+        return False
+    signed = part.replay.data.get("signature")
+    return not is_for(scope.target, part.replay) or bool(
+        signed and not scope.target.profile.compacts
+    )
+
+
+def _summary(scope: Scope, item: Part) -> str | None:
+    """The item's text; or `None` for a compaction that failed, and so replaced nothing."""
+    assert isinstance(item, HostedItem)
+    replay, target = item.replay, scope.target
+    source = f"{replay.provider}/{replay.protocol}"
+    if (text := summary_in(item)) is None:
+        raise RequestError(
+            f"This conversation was compacted by {source}, and {target.provider}/{target.protocol} "
+            "cannot read the result. Stay with that provider, send the messages from before the "
+            "compaction instead, or have that provider's model write a summary as text."
+        )
+    if not text:
+        return None
+    scope.warn(f"A compaction from {source} went as user text: {target.model} cannot read it.")
+    return SUMMARY_HEADING + text

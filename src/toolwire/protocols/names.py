@@ -6,10 +6,8 @@ from typing import Any, TypeVar
 from attrs import evolve, field, frozen
 
 from toolwire.core.definitions import FreeformTool, Namespace, ToolDefinition, full_name
-from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall
-from toolwire.protocols.encoding.draft import Draft, Scope
-from toolwire.protocols.encoding.replay import without_replay_key
+from toolwire.protocols.history.replay import without_replay_key
 from toolwire.tools.names import legal_names
 
 ToolT = TypeVar("ToolT", bound=ToolDefinition | FreeformTool)
@@ -29,24 +27,6 @@ def flat_tool(tool: ToolT, max_length: int) -> ToolT:
     if isinstance(namespace, Namespace) and namespace.description:
         description = "\n\n".join(filter(None, (namespace.description, description)))
     return evolve(tool, name=flat_name(tool, max_length), description=description, namespace=None)
-
-
-def flatten_calls(draft: Draft, max_length: int) -> None:
-    """Give the history's calls the names that `flat_tool` gives their tools."""
-    if draft.survey.namespaces:
-        draft.rewrite(_flat_calls, max_length)
-
-
-def _flat_calls(scope: Scope, message: Message, max_length: int) -> Message:
-    if not any(call.namespace for call in message.tool_calls):
-        return message
-    parts = [
-        renamed(part, flat_name(part, max_length), None)
-        if isinstance(part, ToolCall) and part.namespace
-        else part
-        for part in message.parts
-    ]
-    return Message("assistant", parts)
 
 
 def renamed(call: ToolCall, name: str, namespace: str | None) -> ToolCall:

@@ -9,17 +9,16 @@ with its results, and with an error result for any call that has none yet.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 
 from attrs import evolve
 
-from toolwire.core import reuse
 from toolwire.core.messages import Message
 from toolwire.core.parts import Reasoning, Text, ToolCall, ToolResult
-from toolwire.protocols.encoding.adapting import valid_text, with_parts
 from toolwire.protocols.encoding.draft import Draft, Scope
-from toolwire.protocols.encoding.rules import Rules
+from toolwire.protocols.history.adapting import repaired, valid_text
+from toolwire.protocols.history.rules import Rules
 from toolwire.protocols.target import Target
 
 _NO_RESULT = (Text("This call was interrupted, and has no result."),)
@@ -28,16 +27,16 @@ _ANY_ID = re.compile("[^\ud800-\udfff]+")
 _MODEL_IDS = {"plain": re.compile(r"[A-Za-z0-9_-]+"), "nine": re.compile(r"[A-Za-z0-9]{9}")}
 
 
+def legal_ids(target: Target, rules: Rules) -> Callable[[str], object]:
+    """Tells whether the target takes a call id."""
+    for_protocol = rules.call_id(target)
+    for_model = _MODEL_IDS.get(target.profile.call_ids, _ANY_ID)
+    return lambda id: for_protocol.fullmatch(id) and for_model.fullmatch(id)
+
+
 def pair_calls(draft: Draft, rules: Rules) -> None:
     """Rewrite `draft.messages`."""
-    facts = (draft.target, rules, draft.continues_stored_history)
-    pairing = reuse.continued(_Pairing, lambda: _Pairing(*facts), draft.messages, facts)
-    draft.messages = pairing.paired.copy()
-    draft.warn(*pairing.scope.warnings)
-    for turn in pairing.unfinished:
-        for index, call in enumerate(turn.calls):
-            if index not in turn.results:
-                draft.warn(f"The call to {call.name!r} has no result; the model was told so.")
+    draft.messages = _Pairing(draft, rules).pair(draft.messages)
 
 
 class _Turn:
@@ -51,37 +50,33 @@ class _Turn:
         self.results: dict[int, ToolResult] = {}
         self.answers: Message | None = None
 
-    def message(self) -> Message:
+    def message(self, scope: Scope) -> Message:
         """A result for each call."""
         results = []
         for index, call in enumerate(self.calls):
             if (result := self.results.get(index)) is None:
+                scope.warn(f"The call to {call.name!r} has no result; the model was told so.")
                 result = ToolResult(call.id, call.name, _NO_RESULT, is_error=True)
             elif result.call_id != call.id or result.name != call.name:
                 result = evolve(result, call_id=call.id, name=call.name)
             results.append(result)
-        return with_parts(results, self.answers or Message("tool", results))
+        return repaired(results, self.answers) if self.answers else Message("tool", results)
 
 
 class _Pairing:
-    """The `reuse.Work` of pairing.
+    """The state of the walk."""
 
-    Args:
-        after_stored: The provider holds earlier messages, so a result's call may be among those.
-    """
-
-    def __init__(self, target: Target, rules: Rules, after_stored: bool) -> None:
-        self.scope = Scope(target, [])
-        self.paired: list[Message] = []
-        self.unfinished: list[_Turn] = []
-        self._after_stored = after_stored
-        self._legal = rules.call_id(target), _MODEL_IDS.get(target.profile.call_ids, _ANY_ID)
+    def __init__(self, draft: Draft, rules: Rules) -> None:
+        self._draft, self._rules = draft, rules
+        self._is_legal = legal_ids(draft.target, rules)
+        self._paired: list[Message] = []
+        self._turns: list[_Turn] = []
         self._taken: set[str] = set()
         # The calls with no result yet, by their original ids.
         self._waiting: dict[str, list[tuple[_Turn, int]]] = {}
 
-    def add(self, messages: Sequence[Message]) -> None:
-        bound = self.scope.target.profile.binds_thinking
+    def pair(self, messages: Sequence[Message]) -> list[Message]:
+        bound = self._draft.target.profile.binds_thinking
         for message in messages:
             # Moving a late result up would change what this thinking came after.
             if bound and self._waiting and Reasoning in map(type, message.parts):
@@ -91,16 +86,13 @@ class _Pairing:
             elif message.role == "assistant" and message.tool_calls:
                 self._add_calls(message)
             else:
-                self.paired.append(message)
-        for turn in self.unfinished:
-            self.paired[turn.place] = turn.message()
-        self.unfinished = [turn for turn in self.unfinished if len(turn.results) < len(turn.calls)]
-
-    def rewind(self, length: int) -> bool:
-        return False
+                self._paired.append(message)
+        for turn in self._turns:
+            self._paired[turn.place] = turn.message(self._draft)
+        return self._paired
 
     def _add_calls(self, message: Message) -> None:
-        turn, parts = _Turn(len(self.paired) + 1), list(message.parts)
+        turn, parts = _Turn(len(self._paired) + 1), list(message.parts)
         for index, call in enumerate(parts):
             if isinstance(call, ToolCall):
                 places = self._waiting.get(call.id)
@@ -110,14 +102,14 @@ class _Pairing:
                 places.append((turn, len(turn.calls)))
                 parts[index] = sent = self._with_legal_id(call)
                 turn.calls.append(sent)
-        self.paired += (with_parts(parts, message), message)  # The second holds the turn's place.
-        self.unfinished.append(turn)
+        self._paired += (repaired(parts, message), message)  # The second holds the turn's place.
+        self._turns.append(turn)
 
     def _with_legal_id(self, call: ToolCall) -> ToolCall:
-        (for_protocol, for_model), taken = self._legal, self._taken
+        taken = self._taken
         # A duplicate id is kept if the target itself issued it, since it may have stored that id.
         duplicate = call.id in taken and not call.replay
-        if duplicate or not (for_protocol.fullmatch(call.id) and for_model.fullmatch(call.id)):
+        if duplicate or not self._is_legal(call.id):
             new = call.id
             while True:
                 new = sha256(ascii((new, len(taken))).encode()).hexdigest()[:_NEW_ID_LENGTH]
@@ -134,10 +126,11 @@ class _Pairing:
             if places := self._waiting.get(result.call_id):
                 turn, index = places.pop(0)
                 turn.results[index], turn.answers = result, message
-            elif self._after_stored:
-                self.paired.append(Message("tool", result))
+            elif self._draft.continues_stored_history:  # The provider may hold the call.
+                self._paired.append(Message("tool", result))
             else:
-                scope = self.scope
+                scope = self._draft
                 scope.warn(f"The result for {result.call_id!r} has no call, and went as user text.")
                 title = valid_text(scope, f"Result of the tool {result.name}:")
-                self.paired.append(Message.user(title, result.content))
+                orphan = Message.user(title, result.content)
+                self._paired.append(self._rules.sendable(scope, orphan) or orphan)

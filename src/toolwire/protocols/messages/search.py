@@ -1,22 +1,33 @@
-"""Keeps a history's references to deferred tools valid: one to an absent tool is refused."""
+"""Anthropic's own tool search, and the references to deferred tools that it leaves."""
 
 from attrs import evolve
 
 from toolwire.core.definitions import HostedTool
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Part, Text, ToolResult
+from toolwire.protocols.base import NativeSearch
 from toolwire.protocols.encoding.draft import Draft, Scope
-from toolwire.protocols.encoding.replay import BLOCK
-from toolwire.protocols.toolsets.native import loaded_by
+from toolwire.protocols.history.adapting import repaired
+from toolwire.protocols.history.replay import BLOCK, loaded_by
+
+
+def _is_search(item: HostedItem) -> bool:
+    called = str(item.replay.data.get("name")) if item.kind == "server_tool_use" else ""
+    return item.kind == "tool_search_tool_result" or called.startswith("tool_search_tool")
+
+
+SEARCH = NativeSearch(
+    HostedTool({"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}),
+    made=_is_search,
+    can_load=lambda tool: True,  # Any tool's result can refer to deferred tools.
+)
 
 
 def drop_dead_references(draft: Draft) -> None:
     """Remove the references to tools that a policy, a hook or their server has since taken away.
 
-    A request with no tools at all sends its history as it came.
+    The API refuses those. A request with no tools at all sends its history as it came.
     """
-    if not (draft.survey.hosted_items or draft.survey.replayed_text):
-        return
     specs = [tool.spec for tool in draft.tools if isinstance(tool, HostedTool)]
     if not draft.tools or "tools" in draft.overrides or not all("name" in spec for spec in specs):
         return  # A toolset's members are known only to the provider.
@@ -26,7 +37,7 @@ def drop_dead_references(draft: Draft) -> None:
         if message.role != "assistant" and any(map(_defines_tools, message.parts)):
             return
         if dead := {name for part in message.parts for name in _referenced(part)} - present:
-            draft.messages[index] = _without(draft.scope, message, frozenset(dead))
+            draft.messages[index] = _without(draft, message, frozenset(dead))
 
 
 def _defines_tools(part: Part) -> bool:
@@ -43,7 +54,7 @@ def _referenced(part: Part) -> list[str]:
 
 def _without(scope: Scope, message: Message, dead: frozenset[str]) -> Message:
     scope.warn(f"References to tools that are gone were left out: {', '.join(sorted(dead))}.")
-    return Message(message.role, [_part_without(part, dead) for part in message.parts])
+    return repaired([_part_without(part, dead) for part in message.parts], message)
 
 
 def _part_without(part: Part, dead: frozenset[str]) -> Part:

@@ -1,0 +1,175 @@
+"""Writes messages and tools as JSON text, which they then keep.
+
+Goal: a request costs only what is new in it, and has the same bytes as if nothing were kept.
+
+Plan: a protocol converts a tool, or a group of neighbouring messages, to generated models. Their
+JSON text is kept on the tool, or on the group's first message, under a key that has everything else
+the conversion depends on. The body's model holds these texts in a `Written` list, and `to_bytes`
+copies them into place.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter, is_
+from typing import Any, TypeVar, TypeVarTuple
+
+from attrs import define
+
+from toolwire.core.messages import Message, Role
+from toolwire.core.parts import Media, ToolResult
+from toolwire.errors import RequestError
+from toolwire.protocols.encoding.draft import Draft, Scope, SentTool
+from toolwire.runtime import UNSET, jsonio, unstructure
+from toolwire.runtime.jsonio import JsonObject
+
+Facts = TypeVarTuple("Facts")
+ToolT = TypeVar("ToolT", bound=SentTool)
+
+Joins = Collection[tuple[Role, Role]]
+"""The roles of the neighbouring messages that a protocol converts together."""
+
+SAME_SIDE: Joins = frozenset(
+    {("user", "user"), ("tool", "user"), ("assistant", "assistant"), ("system", "system")}
+)
+"""For a protocol that merges the neighbouring messages of one side into one turn."""
+
+
+@define
+class Written:
+    """A JSON list that is already text. Each of `texts` is one item, or several with commas."""
+
+    texts: list[bytes]
+
+
+@define(eq=False)
+class _Encoded:
+    """What a tool or message keeps. `rest` has the other messages of its group."""
+
+    key: object
+    text: bytes
+    warnings: tuple[str, ...]
+    rest: Sequence[Message] = ()
+
+
+@lru_cache(maxsize=256)
+def shared_key(*facts: object) -> object:
+    """The same object for equal facts, so that each message is checked with one `is`."""
+    return object()
+
+
+def written(texts: list[bytes]) -> Any:
+    """These items, for a list field of a generated model. `UNSET` if there are none."""
+    return Written(texts) if texts else UNSET
+
+
+def write_messages(
+    draft: Draft,
+    convert: Callable[[Scope, Sequence[Message], *Facts], list[Any]],
+    *facts: *Facts,
+    joins: Joins = (),
+) -> Any:
+    """`draft.messages`, for a list field of a generated model.
+
+    Args:
+        convert: Gives the models for one group. Results are in the group of their calls, as one
+            tool message.
+        facts: All that `convert` depends on, besides the group and the target.
+    """
+    key, scope = shared_key(draft.target, *facts), Scope(draft.target)
+    texts = []
+    for group in _groups(draft.messages, joins):
+        first = group[0]
+        kept = getattr(first, "_encoded", None)
+        alone = len(group) == 1
+        if not (kept and kept.key is key and (not kept.rest if alone else _same(kept.rest, group))):
+            models = convert(scope, group if alone else _with_results_joined(group), *facts)
+            text = jsonio.dumps(unstructure(models))[1:-1]
+            warnings = scope.take_warnings() if scope.warnings else ()
+            kept = _Encoded(key, text, warnings, () if alone else group[1:])
+            # Keeping base 64 would more than double the memory that media take.
+            if "media" not in draft.traits or not any(map(_has_media, group)):
+                object.__setattr__(first, "_encoded", kept)
+        if kept.warnings:
+            draft.warn(*kept.warnings)
+        if kept.text:
+            texts.append(kept.text)
+    return Written(texts)
+
+
+def _groups(messages: Sequence[Message], joins: Joins) -> list[list[Message]]:
+    groups: list[list[Message]] = []
+    for message in messages:
+        role = message.role
+        if groups and (role == "tool" or (joins and (groups[-1][-1].role, role) in joins)):
+            groups[-1].append(message)
+        else:
+            groups.append([message])
+    return groups
+
+
+def _same(rest: Sequence[Message], group: Sequence[Message]) -> bool:
+    # Equal messages may still be written differently, since 1 == 1.0 == True.
+    return len(rest) == len(group) - 1 and all(map(is_, rest, group[1:]))
+
+
+def _with_results_joined(group: Sequence[Message]) -> list[Message]:
+    joined: list[Message] = []
+    for role, run in groupby(group, attrgetter("role")):
+        messages = list(run)
+        if role == "tool" and len(messages) > 1:
+            messages = [Message("tool", [part for message in messages for part in message.parts])]
+        joined += messages
+    return joined
+
+
+def _has_media(message: Message) -> bool:
+    contents = (p.content if isinstance(p, ToolResult) else (p,) for p in message.parts)
+    return any(isinstance(part, Media) for content in contents for part in content)
+
+
+def write_tools(
+    draft: Draft, convert: Callable[[Scope, ToolT], object], tools: Sequence[ToolT]
+) -> list[bytes]:
+    """The text of each tool. `convert` gives its model, from only the tool and the target."""
+    key, texts = shared_key(draft.target, convert), []
+    for tool in tools:
+        kept = getattr(tool, "_encoded", None)
+        if not (kept and kept.key is key):
+            scope = Scope(draft.target)
+            model = convert(scope, tool)
+            try:
+                kept = _Encoded(key, to_text(model), scope.take_warnings())
+            except RequestError as error:
+                placed = str(error).replace("$", f"$['tools'][{len(texts)}]", 1)
+                raise RequestError(placed) from None
+            object.__setattr__(tool, "_encoded", kept)
+        if kept.warnings:
+            draft.warn(*kept.warnings)
+        texts.append(kept.text)
+    return texts
+
+
+def to_text(model: object) -> bytes:
+    """A generated model as JSON text. Its fields may be `Written`."""
+    return to_bytes(unstructure(model))
+
+
+def to_bytes(data: JsonObject) -> bytes:
+    """`data` as JSON text. Its values, and those of the objects among them, may be `Written`."""
+    return b"".join(_pieces(data))
+
+
+def _pieces(data: JsonObject) -> list[bytes]:
+    pieces = []
+    for key, value in data.items():
+        pieces.append(b",")
+        if type(value) is Written:
+            items = [b","] * (2 * len(value.texts) - 1)
+            items[::2] = value.texts
+            pieces += [jsonio.dumps(key), b":[", *items, b"]"]
+        elif type(value) is dict and Written in map(type, value.values()):
+            pieces += [jsonio.dumps(key), b":", *_pieces(value)]
+        else:
+            pieces.append(jsonio.dumps({key: value})[1:-1])
+    return [b"{", *pieces[1:], b"}"]
