@@ -93,7 +93,7 @@ class Client:
         self, model: Model, request: Request[Any] | str, *, stream: bool = True
     ) -> PreparedRequest:
         """What a call would send. It does no I/O and needs no key."""
-        checks.argument("prepare", "stream", stream, bool, "True or False")
+        checks.flags("prepare", stream=stream)
         plan = self._sender.plan(model, request, stream=stream)
         return PreparedRequest(plan.url, plan.json(), plan.headers, plan.warnings)
 
@@ -124,7 +124,7 @@ class Client:
         Args:
             stream: False asks the provider for one JSON body.
         """
-        checks.argument("generate", "stream", stream, bool, "True or False")
+        checks.flags("generate", stream=stream)
         return await self._sender.generate(model, request, stream=stream)
 
     def run(

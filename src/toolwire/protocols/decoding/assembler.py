@@ -10,7 +10,8 @@ immutable parts, and decides which tool calls are complete.
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any, TypeAlias
+from sys import float_info
+from typing import Any, Protocol, TypeAlias
 
 from attrs import evolve
 
@@ -38,7 +39,6 @@ from toolwire.core.parts import (
 from toolwire.core.response import FinishReason, Response, Usage
 from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import is_placeholder, parse_arguments
-from toolwire.protocols.decoding.cost import Billed, reported_cost
 from toolwire.protocols.decoding.stops import find_stop
 from toolwire.protocols.names import CallNames
 from toolwire.protocols.target import Target
@@ -49,6 +49,16 @@ Restore: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 """Converts arguments written for a tool's strict schema back to its original schema."""
 
 _GENERATED_ID_DIGITS = 20  # With "call_", this fits OpenAI's limit of 40 characters.
+_TICKS_PER_DOLLAR = 10**10
+
+
+class Billed(Protocol):
+    """The members that hosts add to any protocol's usage. Their shapes vary, so none is typed."""
+
+    cost: Any
+    cost_details: Any
+    is_byok: Any
+    cost_in_usd_ticks: Any
 
 
 def join_deltas(pieces: Iterable[str]) -> str:
@@ -226,7 +236,7 @@ class Assembler:
 
     def record_cost(self, usage: Billed) -> None:
         """Keep the host's own figure for the call, if `usage` has one."""
-        if (cost := reported_cost(usage)) is not None:
+        if (cost := _reported_cost(usage)) is not None:
             self.cost = cost
 
     def replay(self, data: JsonObject) -> Replay:
@@ -351,3 +361,21 @@ def _normal_ending(parts: list[Part], *, calls_announced: bool) -> FinishReason:
     if any(isinstance(part, Refusal) and part.text for part in parts):
         return "content_filter"
     return "other" if calls_announced else "stop"
+
+
+def _reported_cost(usage: Billed) -> float | None:
+    """What the host says that the call cost, in dollars."""
+    if (cost := _amount(usage.cost)) is not None:
+        # With the caller's own key, OpenRouter's `cost` is only its fee on top of the provider's.
+        upstream = _amount(usage.cost_details, "upstream_inference_cost")
+        return cost + upstream if upstream and usage.is_byok is True else cost
+    # Azure bills for xAI's models itself, and reports zero ticks.
+    if ticks := _amount(usage.cost_in_usd_ticks):
+        return ticks / _TICKS_PER_DOLLAR
+    return _amount(usage.cost, "total_cost")
+
+
+def _amount(value: Any, member: str | None = None) -> float | None:
+    if member:
+        value = value.get(member) if isinstance(value, dict) else None
+    return float(value) if type(value) in (int, float) and 0 <= value <= float_info.max else None

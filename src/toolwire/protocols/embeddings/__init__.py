@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import NamedTuple
 
 from attrs import field, frozen
@@ -50,39 +49,11 @@ class EmbeddingApi:
     """One way to ask for embeddings, and how much one request may hold.
 
     Attributes:
-        lowering: The function in this package that makes the operation, as "module.function".
-            It is imported at first use, with its generated models.
+        lower: Gives the request for a batch, and the way to read its reply.
         beside: The name of the chat protocol whose base URL and credentials it uses.
     """
 
-    lowering: str
+    lower: Callable[[Batch], Operation[Embedded]]
     beside: str
     max_texts: int
     max_tokens: int | None = None
-
-    def lower(self, batch: Batch) -> Operation[Embedded]:
-        """The request for `batch`, and the way to read its reply."""
-        module, _, function = self.lowering.partition(".")
-        lower = getattr(import_module(f"{__name__}.{module}"), function)
-        operation: Operation[Embedded] = lower(batch)
-        return operation
-
-
-# OpenAI takes 2,048 texts. If a proxy sends the vectors as numbers, a few such replies in flight
-# take as much memory as 100,000 finished vectors.
-OPENAI = EmbeddingApi("openai.packed", "chat", 512, 300_000)
-# Other hosts rarely state a limit. Workers AI's is 100, and OpenRouter's is reported to be 96.
-COMPATIBLE = EmbeddingApi("openai.plain", "chat", 96, 300_000)
-OLLAMA = EmbeddingApi("openai.ollama", "chat", 96, 300_000)
-MISTRAL = EmbeddingApi("openai.mistral", "chat", 64, 16_000)
-GEMINI = EmbeddingApi("google.batch_embed", "gemini", 100)
-VERTEX = {
-    "predict": EmbeddingApi("google.predict", "gemini", 250, 20_000),
-    "predict_one": EmbeddingApi("google.predict", "gemini", 1),
-    "embed_content": EmbeddingApi("google.embed_content", "gemini", 1),
-}
-BEDROCK = {
-    "titan": EmbeddingApi("bedrock.titan", "converse", 1),
-    "cohere": EmbeddingApi("bedrock.cohere", "converse", 96),
-    "nova": EmbeddingApi("bedrock.nova", "converse", 1),
-}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from toolwire.protocols.embeddings import Batch, Embedded
+from toolwire.protocols.embeddings import Batch, Embedded, EmbeddingApi
 from toolwire.protocols.encoding.draft import given
 from toolwire.protocols.operation import Operation
 from toolwire.runtime import structure
@@ -84,3 +84,10 @@ def _parse_cohere(data: Any, headers: Mapping[str, str]) -> Embedded:
 def _parse_nova(data: Any, headers: Mapping[str, str]) -> Embedded:
     reply = structure(data, wire.NovaReply)
     return Embedded([array("f", each.embedding) for each in reply.embeddings], _tokens(headers))
+
+
+BEDROCK = {
+    "titan": EmbeddingApi(titan, "converse", 1),
+    "cohere": EmbeddingApi(cohere, "converse", 96),
+    "nova": EmbeddingApi(nova, "converse", 1),
+}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from toolwire.protocols.embeddings import Batch, Embedded
+from toolwire.protocols.embeddings import Batch, Embedded, EmbeddingApi
 from toolwire.protocols.encoding.draft import given
 from toolwire.protocols.operation import Operation
 from toolwire.runtime import UNSET, Unset, structure
@@ -114,3 +114,11 @@ def _parse_predictions(data: Any, headers: Mapping[str, str]) -> Embedded:
 
 def _tokens(usage: wire.Usage | Unset) -> int:
     return (usage.prompt_token_count or 0) if usage else 0
+
+
+GEMINI = EmbeddingApi(batch_embed, "gemini", 100)
+VERTEX = {
+    "predict": EmbeddingApi(predict, "gemini", 250, 20_000),
+    "predict_one": EmbeddingApi(predict, "gemini", 1),
+    "embed_content": EmbeddingApi(embed_content, "gemini", 1),
+}

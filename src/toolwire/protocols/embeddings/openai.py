@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolwire.errors import DecodeError
-from toolwire.protocols.embeddings import Batch, Embedded
+from toolwire.protocols.embeddings import Batch, Embedded, EmbeddingApi
 from toolwire.protocols.encoding.draft import given
 from toolwire.protocols.operation import Operation
 from toolwire.runtime import structure
@@ -80,3 +80,12 @@ def _vector(embedding: list[float] | str) -> "array[float]":
     if sys.byteorder == "big":
         vector.byteswap()
     return vector
+
+
+# OpenAI takes 2,048 texts. If a proxy sends the vectors as numbers, a few such replies in flight
+# take as much memory as 100,000 finished vectors.
+OPENAI = EmbeddingApi(packed, "chat", 512, 300_000)
+# Other hosts rarely state a limit. Workers AI's is 100, and OpenRouter's is reported to be 96.
+COMPATIBLE = EmbeddingApi(plain, "chat", 96, 300_000)
+OLLAMA = EmbeddingApi(ollama, "chat", 96, 300_000)
+MISTRAL = EmbeddingApi(mistral, "chat", 64, 16_000)
