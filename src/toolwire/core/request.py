@@ -45,7 +45,7 @@ def _user_message(text: object) -> Message:
         if isinstance(text, Mapping):
             advice = 'Write Message.user(text), or read JSON with from_wire("chat", messages).'
         found = type(text).__name__
-        raise RequestError(f"messages takes strings and Messages, not {found}. {advice}")
+        raise RequestError(f"A request's messages are strings and Messages, not {found}. {advice}")
     return Message("user", text)
 
 

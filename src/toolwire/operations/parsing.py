@@ -1,6 +1,7 @@
 """Decodes a reply that has arrived whole, with no I/O."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from toolwire.calls.call import note_headers, reader_for, with_output
@@ -46,7 +47,10 @@ def _as_bytes(body: Any) -> bytes:
         return bytes(body)
     if hasattr(body, "model_dump"):  # An object from a vendor's SDK.
         body = body.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
-    if not isinstance(data := body if type(body) is dict else to_plain(body), dict | list):
+    data = body
+    with suppress(RequestError):  # The error below names the argument.
+        data = body if type(body) is dict else to_plain(body)
+    if not isinstance(data, dict | list):
         raise RequestError(
             f"A reply's body is JSON data, text or bytes, not {type(body).__name__}."
         )

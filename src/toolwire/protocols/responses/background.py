@@ -50,5 +50,5 @@ def cancel(response_id: str, read: ReadReply) -> Operation[Response[Any]]:
 def stored_path(response_id: str) -> str:
     """The path of a response that the provider keeps."""
     if not isinstance(response_id, str) or not response_id.strip("."):
-        raise RequestError("A response's id is a string such as response.id.")
+        raise RequestError("response_id must be a string such as response.id.")
     return "/responses/" + quote(response_id, safe="", errors="replace")
