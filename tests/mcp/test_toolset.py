@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 
 from tests.mcp.support import call, over_http, sdk_server, seen
-from toolwire import ConfigurationError, Request, Tool, ToolCall, ToolProgress, dispatch
+from toolwire import Request, RequestError, Tool, ToolCall, ToolProgress, dispatch
 from toolwire.core.definitions import full_name
 from toolwire.mcp import HttpServer, StdioServer, connect, follow_changes, trust_hints
 from toolwire.testing import Call, Reply
@@ -106,7 +106,7 @@ async def test_a_changed_tool_stays_manual(serve, client, server):
         result = await client.run(
             server.model(), request, before_step=follow_changes(tools)
         ).result()
-        with pytest.raises(ConfigurationError, match="connect yields"):
+        with pytest.raises(RequestError, match="connect yields"):
             follow_changes(tools[:1])
     assert [call.name for call in result.pending] == ["pay"]
 
