@@ -14,6 +14,8 @@ ToolwireError
 │   ├── ContentPolicyError
 │   ├── SchemaRefusedError
 │   ├── NotModifiedError        a generated client's conditional request got a 304
+│   ├── NotFoundError           a generated client got a 404
+│   ├── ConflictError           a generated client got a 409
 │   └── ServerError
 ├── TransportError              the network failed
 │   ├── IncompleteStreamError
@@ -158,6 +160,14 @@ class NotModifiedError(ProviderError):
     """The server answered a conditional request with 304: the caller's copy is current."""
 
 
+class NotFoundError(ProviderError):
+    """A generated client's request got a 404: the resource does not exist."""
+
+
+class ConflictError(ProviderError):
+    """A generated client's request got a 409: it conflicts with the resource's state."""
+
+
 class ServerError(ProviderError):
     """The provider failed or is overloaded."""
 
@@ -195,7 +205,7 @@ class LimitError(DecodeError):
 
 
 class PaginationError(DecodeError):
-    """The way to the next page repeats itself, is missing, or leads to another origin."""
+    """An iterator cannot reach the next page, and nothing shows that the list is over."""
 
 
 class OutputError(ToolwireError):

@@ -2,6 +2,7 @@
 
 Parsing stays fast, and values stay plain. The few readers that need exact numbers, such as a
 tool's `Decimal` parameter, look each float up in the text that it was parsed from.
+Generated clients use `loads` and `dumps`, so that a number goes back to its server unchanged.
 """
 
 import json
@@ -60,10 +61,32 @@ def rounded(value: Any) -> Any:
 def write(value: Any) -> str:
     """Compact JSON text, in which each `Number` has its own digits."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{write(key)}:{write(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
+        keys = (write(key if isinstance(key, str) else write(key)) for key in value)
+        return "{" + ",".join(map("{}:{}".format, keys, map(write, value.values()))) + "}"
+    if isinstance(value, list | tuple):
         return "[" + ",".join(map(write, value)) + "]"
     return value.text if isinstance(value, Number) else jsonio.dumps(value).decode()
+
+
+def loads(data: bytes, max_depth: int = jsonio.MAX_DEPTH, *, always: bool = False) -> Any:
+    """Parse JSON, keeping the digits of very long numbers, or of every number if `always`."""
+    return jsonio.loads(data, max_depth, _parse_float, always)
+
+
+def dumps(value: Any) -> bytes:
+    """Compact JSON, in which each `Number` has its own digits. It is fast if there is none."""
+    return jsonio.dumps(value, _dumps_numbers)
+
+
+def _parse_float(text: str) -> float:
+    return number if repr(number := jsonio.finite(text)) == text else Number(text)
+
+
+def _dumps_numbers(value: Any) -> bytes:
+    try:
+        return write(value).encode()
+    except RecursionError:
+        return jsonio.dumps(value)
 
 
 def _map_floats(value: Any, change: Callable[[float], Any]) -> Any:

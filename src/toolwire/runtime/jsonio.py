@@ -17,33 +17,43 @@ MAX_DEPTH = 200
 # orjson rounds integers past 64 bits (19 digits or more) to floats. To find such a number we map
 # every digit to zero and search for 19 zeros, which is several times faster than a regex.
 _ZEROED = bytes.maketrans(b"123456789", b"000000000")
+_ZEROED_WITH_POINT = bytes.maketrans(b"123456789.", b"0000000000")
 _LONG_NUMBER = b"0" * 19
 
 _PLAIN = frozenset({dict, list, tuple, str, int, bool, type(None)})
 
 
-def loads(data: bytes | str, max_depth: int = MAX_DEPTH) -> Any:
-    """Parse JSON, keeping integers of any size and lone surrogates."""
+def loads(
+    data: bytes | str,
+    max_depth: int = MAX_DEPTH,
+    parse_float: Callable[[str], float] | None = None,
+    always: bool = False,
+) -> Any:
+    """Parse JSON, keeping integers of any size and lone surrogates.
+
+    `parse_float` reads the floats if one has more digits than a float holds, or else if `always`.
+    """
     if isinstance(data, str):
         data = data.encode("utf-8", "surrogatepass")
     try:
-        long_number = data.translate(_ZEROED).partition(_LONG_NUMBER)[1]
-        value = _loads_exactly(data) if long_number else orjson.loads(data)
+        zeroed = data.translate(_ZEROED_WITH_POINT if parse_float else _ZEROED)
+        is_exact = always or zeroed.partition(_LONG_NUMBER)[1]
+        value = _loads_exactly(data, parse_float) if is_exact else orjson.loads(data)
     except orjson.JSONDecodeError:
-        value = _loads_exactly(data)
+        value = _loads_exactly(data, parse_float)
     # Each level of nesting takes two brackets, so shorter data cannot be too deep.
     if len(data) > 2 * max_depth and _deeper_than(max_depth, value):
         raise LimitError(f"JSON is nested more than {max_depth} levels deep (Limits.max_depth).")
     return value
 
 
-def dumps(value: Any) -> bytes:
-    """Write compact JSON as UTF-8."""
+def dumps(value: Any, otherwise: Callable[[Any], bytes] | None = None) -> bytes:
+    """Write compact JSON as UTF-8. `otherwise` writes a value that orjson cannot."""
     try:
         data = orjson.dumps(value)
     except orjson.JSONEncodeError:
         # A large integer, a lone surrogate or deep nesting; or else not JSON at all.
-        return _dumps_exactly(value)
+        return (otherwise or _dumps_exactly)(value)
     # orjson writes NaN and infinities as null. On short data, `find` is faster than `in`.
     if data.find(b"null") >= 0 and _holds_non_finite(value):
         raise RequestError(f"Cannot be written as JSON: {next(_non_finite(value, '$'))}.")
@@ -71,17 +81,18 @@ def _dumps_exactly(value: Any) -> bytes:
     return text.encode(errors="backslashreplace")  # A lone surrogate gets JSON's own escape.
 
 
-def _loads_exactly(data: bytes) -> Any:
+def _loads_exactly(data: bytes, parse_float: Callable[[str], float] | None) -> Any:
     try:
         text = data.decode("utf-8-sig", "surrogatepass")
-        return json.loads(text, parse_float=_finite, parse_constant=_finite)
+        return json.loads(text, parse_float=parse_float or finite, parse_constant=finite)
     except RecursionError:
         raise LimitError("JSON is nested too deeply to be read.") from None
     except ValueError as error:
         raise DecodeError(f"Not valid JSON: {error}") from None
 
 
-def _finite(text: str) -> float:
+def finite(text: str) -> float:
+    """A JSON number as a float. Raises `ValueError` if it is too large for one."""
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text[:40]} is not a finite number")
     return number

@@ -49,7 +49,8 @@ def wrong_type(expected: str, value: object) -> WrongTypeError:
     """The error for `value`. It names the JSON type only, since the value may be a secret."""
     if isinstance(value, Unset):
         return WrongTypeError("this required field is missing")
-    found = KIND_NAMES.get(type(value), f"a Python {type(value).__name__}")
+    kind = float if isinstance(value, float) else type(value)
+    found = KIND_NAMES.get(kind, f"a Python {type(value).__name__}")
     return WrongTypeError(f"expected {expected}, got {found}")
 
 

@@ -55,7 +55,9 @@ def union_hook(hints: tuple[Any, ...], hook_for: Callable[[Any], Hook]) -> Hook:
             return data
         if kind in by_kind:
             return by_kind[kind](data)
-        if kind is float and int in plain and data.is_integer():
+        if isinstance(data, float) and float in plain:  # One that keeps its digits.
+            return data
+        if isinstance(data, float) and int in plain and data.is_integer():
             return int(data)  # JSON has one kind of number, and 1.0 is an integer.
         if kind not in KIND_NAMES:  # Perhaps a subclass, such as `OrderedDict`.
             base: Any

@@ -9,6 +9,7 @@ where a model is declared.
 """
 
 from collections.abc import Mapping
+from decimal import Decimal
 from types import NoneType
 from typing import Annotated, Any
 
@@ -19,6 +20,7 @@ from cattrs.gen import make_dict_unstructure_fn_from_attrs, override
 from toolwire.errors import RequestError
 from toolwire.runtime.codec.fields import Hook, ModelField, fields
 from toolwire.runtime.codec.formats import FORMATS
+from toolwire.runtime.digits import Number
 from toolwire.runtime.model import UNSET, Unknown, Unset, WireModel
 
 _SCALARS = frozenset({str, int, float, bool, NoneType})
@@ -73,6 +75,8 @@ def _field_writer(field: ModelField) -> Hook:
         # A free-form dict, such as a JSON Schema, is JSON already and is not walked.
         if cls in _SCALARS or (isinstance(value, dict) and field.takes_any_dict):
             return value
+        if cls is Decimal and float in field.members and value.is_finite():
+            return Number(str(value))  # The document says a number, and not a string.
         return _writers[cls](value)
 
     return write_field

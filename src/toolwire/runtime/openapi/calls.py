@@ -5,6 +5,7 @@ from typing import Any, TypedDict, cast
 
 from attrs import field, frozen
 
+from toolwire.errors import RequestError
 from toolwire.runtime.limits import Timeouts
 from toolwire.runtime.model import UNSET
 from toolwire.runtime.openapi.bodies import Body
@@ -52,10 +53,20 @@ _OPTION_NAMES = {
 
 def checked(options: Mapping[str, Any]) -> MethodOptions:
     """The options under their plain names. An unknown one is a `TypeError`, as in any call."""
+    if not options:
+        return {}
     if unknown := options.keys() - _OPTION_NAMES:
         raise TypeError(f"This method has no argument {min(unknown)!r}.")
     renamed = {_OPTION_NAMES[name]: value for name, value in options.items()}
     return cast("MethodOptions", renamed)
+
+
+def check_types(owner: str, kind: Any, expected: str, /, **arguments: object) -> None:
+    """Raise `RequestError` for an argument of another type. The value may be a secret."""
+    for name, value in arguments.items():
+        if not isinstance(value, kind):
+            found = "None" if value is None else type(value).__name__
+            raise RequestError(f"{owner}'s {name} must be {expected}, not {found}.")
 
 
 @frozen
@@ -65,6 +76,11 @@ class Server:
     url: str
     variables: Mapping[str, str] = field(factory=dict)
 
+    @property
+    def is_absolute(self) -> bool:
+        """Whether its URL is absolute, or starts with a variable that can make it so."""
+        return self.url.startswith(("http://", "https://", "{"))
+
 
 @frozen(repr=False)
 class Call:
@@ -72,6 +88,8 @@ class Call:
 
     Attributes:
         security: Alternative sets of security schemes; by default the client's.
+        added_security: Those that the document gained after the method was first generated.
+            They are tried last, so that a key keeps going to the same place.
         errors: The type of an error's body, by status.
         switch: The field of the body that asks for a stream.
         idempotent: Whether repeating it is harmless; by default its HTTP method decides.
@@ -82,8 +100,10 @@ class Call:
     path: str
     parameters: Sequence[Parameter] = field(default=(), kw_only=True)
     body: Any = field(default=UNSET, kw_only=True)
+    body_required: bool = field(default=False, kw_only=True)
     takes: Sequence[Body] = field(default=(), kw_only=True)
     security: Sequence[Sequence[str]] | None = field(default=None, kw_only=True)
+    added_security: Sequence[Sequence[str]] = field(default=(), kw_only=True)
     errors: Mapping[str, Any] = field(factory=dict, kw_only=True)
     server: Server | None = field(default=None, kw_only=True)
     switch: str | None = field(default=None, kw_only=True)

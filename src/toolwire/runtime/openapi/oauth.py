@@ -1,0 +1,204 @@
+"""OAuth 2 access tokens (RFC 6749), from client credentials or from a refresh token."""
+
+import asyncio
+import inspect
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote_plus, urlencode
+
+from toolwire.errors import (
+    AuthenticationError,
+    ConfigurationError,
+    DecodeError,
+    ProviderError,
+    RequestError,
+    ToolwireError,
+)
+from toolwire.runtime import jsonio
+from toolwire.runtime.openapi.calls import check_types
+from toolwire.runtime.transport.auth import HttpRequest, basic_auth, public_url
+from toolwire.runtime.transport.http import Transport
+from toolwire.runtime.transport.redaction import redact
+from toolwire.runtime.transport.reply import HttpReply
+
+# A token is renewed this many seconds before it expires, or half-way through a shorter life.
+_MARGIN = 60
+_REFUSALS = (400, 401, 403)
+_FORM = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
+# Errors that say that the server read the client's credentials, and refused something else.
+_NOT_ABOUT_THE_CLIENT = ("invalid_grant", "invalid_scope", "unsupported_grant_type")
+
+
+class TokenError(AuthenticationError):
+    """The authorization server gave no access token."""
+
+
+class OAuth2:
+    """Fetches and renews access tokens. Give it to a generated client as `api_key`.
+
+    Args:
+        client_secret: `None` for a public client, which needs a `refresh_token`.
+        token_url: By default, the one in the API's document.
+        refresh_token: Use this grant, in place of client credentials.
+        on_refresh: A function, plain or async, that is given each new refresh token to store.
+    """
+
+    def __init__(
+        self,
+        client_id: str,
+        client_secret: str | None,
+        *,
+        token_url: str | None = None,
+        scopes: Iterable[str] = (),
+        refresh_token: str | None = None,
+        on_refresh: Callable[[str], object] | None = None,
+    ) -> None:
+        check_types("OAuth2", str, "a string", client_id=client_id)
+        optional = {"token_url": token_url, "refresh_token": refresh_token}
+        check_types(
+            "OAuth2", str | None, "a string or None", client_secret=client_secret, **optional
+        )
+        check_types("OAuth2", Callable | None, "a function or None", on_refresh=on_refresh)
+        check_types("OAuth2", Iterable, "a list of strings", scopes=scopes)
+        self._scopes = [scopes] if isinstance(scopes, str) else list(scopes)
+        for scope in self._scopes:
+            check_types("OAuth2", str, "a list of strings", scopes=scope)
+        self._client_id = client_id.strip()
+        self._client_secret = client_secret and client_secret.strip()
+        self._refresh_token = refresh_token and refresh_token.strip()
+        if self._refresh_token == "":
+            # Client credentials would act as the application, and not as the user.
+            raise RequestError("OAuth2's refresh_token is empty.")
+        if not (self._client_secret or self._refresh_token):
+            raise RequestError("OAuth2 needs a client_secret or a refresh_token.")
+        self._token_url = token_url
+        self._on_refresh = on_refresh
+        self._stored_refresh_token = self._refresh_token
+        self._issuer = ""
+        self._in_body = not self._client_secret
+        self._token = ""
+        self._renew_at = self._expires_at = 0.0
+        self._renewal: asyncio.Task[str] | None = None
+
+    def __repr__(self) -> str:
+        return f"OAuth2({self._client_id!r})"
+
+    def _secrets(self) -> list[str]:
+        held = (self._client_secret, self._refresh_token, self._stored_refresh_token, self._token)
+        return [secret for secret in held if secret]
+
+    def _discard(self, token: str) -> None:
+        """Forget a token that the API refused, unless another call has already replaced it."""
+        if token == self._token:
+            self._renew_at = self._expires_at = 0
+
+    async def _access_token(self, url: str, transport: Transport) -> str:
+        """A token from the server at `url`. Calls that need a new one share a single fetch."""
+        if url != (self._issuer or url):
+            raise ConfigurationError(
+                f"This OAuth2 has its tokens from {public_url(self._issuer)}. "
+                "Make another for an API with a different token URL."
+            )
+        self._issuer = url
+        if time.time() < self._renew_at:
+            return self._token
+        if self._renewal is None or self._renewal.done():
+            self._renewal = asyncio.create_task(self._renew(transport))
+            self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
+        # A cancelled call must not abandon the fetch, whose reply may have the only refresh token.
+        return await asyncio.shield(self._renewal)
+
+    async def _settled(self) -> None:
+        """Wait for a fetch that is under way, so that closing the client does not break it."""
+        if self._renewal and not self._renewal.done():
+            await asyncio.wait([self._renewal])
+
+    async def _renew(self, transport: Transport) -> str:
+        asked_at = time.time()  # Unlike the monotonic clock, this runs while a machine sleeps.
+        try:
+            granted = await self._fetch(transport)
+        except ToolwireError as error:
+            redact(error, self._secrets())
+            if time.time() < self._expires_at:
+                return self._token  # It was an early renewal, and the next call tries again.
+            raise
+        self._token = str(granted["access_token"]).strip()
+        if self._refresh_token and isinstance(new := granted.get("refresh_token"), str) and new:
+            self._refresh_token = new
+        self._renew_at = self._expires_at = 0
+        if (
+            self._on_refresh
+            and self._refresh_token
+            and self._refresh_token != self._stored_refresh_token
+        ):
+            if inspect.isawaitable(result := self._on_refresh(self._refresh_token)):
+                await result
+            self._stored_refresh_token = self._refresh_token
+        life = _seconds(granted.get("expires_in"))
+        self._expires_at = asked_at + life
+        self._renew_at = self._expires_at - min(_MARGIN, life / 2)
+        return self._token
+
+    async def _fetch(self, transport: Transport) -> dict[str, Any]:
+        """Ask with HTTP basic authentication, or else in the body, as some servers require."""
+        try:
+            return await self._ask(transport, in_body=self._in_body)
+        except TokenError as error:
+            if self._in_body or self._token or error.code in _NOT_ABOUT_THE_CLIENT:
+                raise
+        granted = await self._ask(transport, in_body=True)
+        self._in_body = True
+        return granted
+
+    async def _ask(self, transport: Transport, *, in_body: bool) -> dict[str, Any]:
+        form = {
+            "grant_type": "refresh_token" if self._refresh_token else "client_credentials",
+            "refresh_token": self._refresh_token,
+            "scope": " ".join(self._scopes),
+        }
+        auth = None
+        if in_body:
+            form |= {"client_id": self._client_id, "client_secret": self._client_secret}
+        else:
+            auth = basic_auth(quote_plus(self._client_id), quote_plus(self._client_secret or ""))
+        body = urlencode({key: value for key, value in form.items() if value}).encode()
+        # Some servers revoke every token if a refresh token is used twice.
+        request = HttpRequest(
+            "POST", self._issuer, _FORM, body, auth, repeatable=not self._refresh_token
+        )
+        try:
+            status, data = await transport.call(request, _read)
+        except ProviderError as error:
+            if error.status not in _REFUSALS:
+                raise
+            status, data = error.status, error.body
+        data = data if isinstance(data, dict) else {}
+        if status not in _REFUSALS and isinstance(data.get("access_token"), str):
+            return data
+        # The rest of the reply is left out of the error, since it may hold other tokens.
+        code, about = (data.get(key) for key in ("error", "error_description"))
+        message = f"{public_url(self._issuer)} gave no access token"
+        raise TokenError(
+            f"{message}: {about}" if isinstance(about, str) else f"{message}.",
+            status=status,
+            code=code if isinstance(code, str) else None,
+        )
+
+
+async def _read(reply: HttpReply) -> tuple[int, Any]:
+    async with reply:
+        content = await reply.read_all()
+    with suppress(DecodeError):
+        return reply.status, jsonio.loads(content)
+    return reply.status, None
+
+
+def _seconds(expires_in: Any) -> float:
+    """A token's life. One without any is used until the API refuses it."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if (seconds := float(expires_in)) > 0:
+            return seconds
+    return math.inf
