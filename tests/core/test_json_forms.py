@@ -7,10 +7,12 @@ from toolwire import (
     Citation,
     CitationAdded,
     Event,
+    HandedOff,
     HistoryError,
     HostedItem,
     HostedItemDone,
     Message,
+    NestedEvent,
     PartialArguments,
     PartialOutput,
     RawEvent,
@@ -30,6 +32,8 @@ from toolwire import (
     ToolCallPending,
     ToolContext,
     ToolProgress,
+    ToolResult,
+    ToolResultReady,
     Usage,
     from_json,
     to_json,
@@ -46,6 +50,9 @@ RARE = [
     RawEvent(SECRET),
     StepRestarted("ServerError"),
     ToolCallPending(ToolCall("c", "look", {})),
+    ToolResultReady(ToolCall("c", "look", {}), ToolResult("c", "look", "No.", outcome="declined")),
+    HandedOff("billing"),
+    NestedEvent(ToolCall("c", "ask", {}), NestedEvent(ToolCall("d", "ask", {}), RawEvent(SECRET))),
 ]
 
 

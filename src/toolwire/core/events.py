@@ -1,10 +1,11 @@
 """What a stream yields. Events are not frozen, since frozen classes are slower to create."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from attrs import define, field
 from typing_extensions import TypeForm
 
+from toolwire.core.definitions import OutputT
 from toolwire.core.parts import Citation, HostedItem, ToolCall, ToolResult
 from toolwire.core.response import Response
 from toolwire.runtime import structure, unstructure
@@ -100,10 +101,15 @@ class RawEvent:
 
 
 @define
-class ResponseDone:
-    """The last event of a model call."""
+class ResponseDone(Generic[OutputT]):
+    """The last event of a model call.
 
-    response: Response[Any]
+    Attributes:
+        rejected: The run did not keep this reply, so discard its deltas.
+    """
+
+    response: Response[OutputT]
+    rejected: bool = field(default=False, kw_only=True)
 
 
 @define
@@ -116,9 +122,14 @@ class ToolResultReady:
 
 @define
 class ToolCallPending:
-    """In a durable run: a call waits to be approved, declined or answered."""
+    """In an agent's run: a call waits to be approved, declined or answered.
+
+    Attributes:
+        needs: "answer" if the tool has no handler, so that the call cannot be approved.
+    """
 
     call: ToolCall
+    needs: Literal["approval", "answer"] = field(default="approval", kw_only=True)
 
 
 @define
@@ -131,16 +142,32 @@ class ToolProgress:
 
 @define
 class StepRestarted:
-    """A failed model call is being tried again. Discard the events that it yielded.
+    """A failed or rejected model call is being tried again. Discard the events that it yielded.
 
     Attributes:
-        reason: The name of the error's class.
+        reason: The name of the error's class, or "after_reply".
     """
 
     reason: str = ""
 
 
-Event: TypeAlias = (
+@define
+class HandedOff:
+    """The agent with this name now has the conversation."""
+
+    agent: str
+
+
+@define
+class NestedEvent:
+    """An event of the sub-agent that `call` started. It may be a `NestedEvent` itself."""
+
+    call: ToolCall
+    event: "Event"
+
+
+# The events whose types do not depend on the output's.
+PlainEvent: TypeAlias = (
     TextDelta
     | ReasoningDelta
     | RefusalDelta
@@ -152,10 +179,12 @@ Event: TypeAlias = (
     | PartialOutput
     | PartialArguments
     | RawEvent
-    | ResponseDone
     | ToolResultReady
     | ToolCallPending
     | ToolProgress
     | StepRestarted
+    | HandedOff
+    | NestedEvent
 )
+Event: TypeAlias = PlainEvent | ResponseDone
 """Anything that a stream or a run yields."""

@@ -111,6 +111,12 @@ def _write_free(value: Any) -> Any:
     return to_plain(unstructure(value))
 
 
+def _read_event(form: Any, _: object) -> Any:
+    if not isinstance(event := from_json(storage.require_type(dict)(form)), get_args(Event)):
+        raise ValueError(f"a {type(event).__name__} is not an event")
+    return event
+
+
 def _read_number(value: Any, _: object) -> Any:
     return value if type(value) is int else storage.require_type(float)(value)
 
@@ -124,6 +130,7 @@ def _converter(public: bool) -> cattrs.Converter:
         "headers": omitted,
         "value": override(unstruct_hook=_write_free),
         "payload": override(unstruct_hook=_write_free),
+        "event": override(unstruct_hook=partial(to_json, public=public), struct_hook=_read_event),
         "_outputs": override(
             rename="outputs",
             unstruct_hook=lambda outputs: _write_free(list(outputs)),

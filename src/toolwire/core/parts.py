@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from mimetypes import guess_extension, guess_type
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 from attrs import evolve, field, frozen
 
@@ -308,6 +308,9 @@ def _to_result_content(value: object) -> tuple[Content, ...]:
     return to_content(value)
 
 
+Outcome: TypeAlias = Literal["ok", "error", "declined", "interrupted"]
+
+
 @frozen
 class ToolResult:
     """The answer to a `ToolCall`. `content` takes text, images and files, or any value as JSON."""
@@ -319,6 +322,24 @@ class ToolResult:
     cache: CacheHint | None = field(
         default=None, kw_only=True, converter=to_cache_hint, validator=check_cache_hint
     )
+    # Only "declined" and "interrupted" are kept, since `is_error` tells the other two apart.
+    _outcome: Outcome | None = field(
+        default=None, kw_only=True, alias="outcome", validator=checks.optional_string
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if (outcome := self._outcome) is None:
+            return
+        if outcome not in get_args(Outcome):
+            raise RequestError(f"A result's outcome is one of {', '.join(get_args(Outcome))}.")
+        object.__setattr__(self, "is_error", outcome != "ok")
+        if outcome in ("ok", "error"):
+            object.__setattr__(self, "_outcome", None)
+
+    @property
+    def outcome(self) -> Outcome:
+        """A "declined" call never ran. An "interrupted" one began, and may have had its effect."""
+        return self._outcome or ("error" if self.is_error else "ok")
 
     @property
     def text(self) -> str:

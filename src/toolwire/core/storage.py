@@ -159,6 +159,7 @@ def _converter() -> cattrs.Converter:
     converter.register_unstructure_hook(bytes, lambda data: base64.b64encode(data).decode())
     special: dict[str, Any] = {
         "_written": override(omit=True),
+        "_outcome": override(rename="outcome"),
         "raw_arguments": override(omit_if_default=False),
         "content": override(
             struct_hook=_read_content, unstruct_hook=lambda content: list(map(write_part, content))
