@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from ipaddress import ip_address
 from ssl import SSLContext, create_default_context
 from typing import Any
@@ -24,15 +24,16 @@ connection_reused: ContextVar[bool] = ContextVar("connection_reused", default=Fa
 class Pool:
     """A session, and the responses that are being read from it, on one event loop."""
 
-    def __init__(self, borrowed: aiohttp.ClientSession | None) -> None:
-        self.session = borrowed or _new_session()
+    def __init__(self, borrowed: aiohttp.ClientSession | None, unix_socket: str | None) -> None:
+        self._unix_socket = unix_socket
+        self.session = borrowed or _new_session(unix_socket)
         self._unpooled: aiohttp.ClientSession | None = None
         self.responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self.lifetime = self._close_on_exit(owned=borrowed is None)
 
     def unpooled(self) -> aiohttp.ClientSession:
         """A second session, which opens a new connection for each request."""
-        self._unpooled = self._unpooled or _new_session(keep_alive=False)
+        self._unpooled = self._unpooled or _new_session(self._unix_socket, keep_alive=False)
         return self._unpooled
 
     async def _close_on_exit(self, *, owned: bool) -> AsyncGenerator[None, None]:
@@ -52,7 +53,13 @@ class Pool:
 class Connections:
     """Opens a session at first use, or borrows one, which keeps its own proxy and TLS settings."""
 
-    def __init__(self, session: aiohttp.ClientSession | None, ssl: SSLContext | None) -> None:
+    def __init__(
+        self,
+        session: aiohttp.ClientSession | None,
+        ssl: SSLContext | None,
+        unix_socket: str | None = None,
+    ) -> None:
+        self._unix_socket = unix_socket
         self._borrowed = session
         self._ssl = ssl
         self._pools: dict[asyncio.AbstractEventLoop, Pool] = {}
@@ -65,7 +72,7 @@ class Connections:
         if (pool := self._pools.get(loop)) is None and not self.closed:
             for ended in [other for other in list(self._pools) if other.is_closed()]:
                 self._pools.pop(ended, None)
-            pool = self._pools[loop] = Pool(self._borrowed)
+            pool = self._pools[loop] = Pool(self._borrowed, self._unix_socket)
             await anext(pool.lifetime)
         if pool is None or self.closed or pool.session.closed:
             raise ConfigurationError("The client, or the session that it was given, is closed.")
@@ -79,6 +86,8 @@ class Connections:
         """
         origin = (url.scheme, url.host, url.port)
         if (settings := self._settings.get(origin)) is None:
+            if self._unix_socket and origin != ("http", "localhost", 80):
+                raise ConfigurationError(f"A client on a Unix socket cannot reach {url.host}.")
             settings = {"ssl": self._ssl} if self._ssl else {}
             if not self._borrowed and (proxy := _proxy(url)):
                 settings["proxy"] = proxy
@@ -96,11 +105,11 @@ class Connections:
             await pool.lifetime.aclose()
 
 
-class _Connector(aiohttp.TCPConnector):
+class _Connector(aiohttp.BaseConnector):
     """Sets `connection_reused`. aiohttp's tracing could, but makes a small call a tenth slower."""
 
-    def __init__(self, *, keep_alive: bool) -> None:
-        super().__init__(limit=0, force_close=not keep_alive)
+    def __init__(self, *address: Any, keep_alive: bool) -> None:
+        super().__init__(*address, limit=0, force_close=not keep_alive)
         self._used: WeakSet[object] = WeakSet()
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
@@ -112,9 +121,18 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-def _new_session(*, keep_alive: bool = True) -> aiohttp.ClientSession:
+class _TcpConnector(_Connector, aiohttp.TCPConnector):
+    pass
+
+
+class _UnixConnector(_Connector, aiohttp.UnixConnector):
+    pass
+
+
+def _new_session(unix_socket: str | None, *, keep_alive: bool = True) -> aiohttp.ClientSession:
+    make = partial(_UnixConnector, unix_socket) if unix_socket else _TcpConnector
     return aiohttp.ClientSession(
-        connector=_Connector(keep_alive=keep_alive),
+        connector=make(keep_alive=keep_alive),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),
     )

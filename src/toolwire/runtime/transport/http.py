@@ -73,13 +73,14 @@ class Transport:
         limits: Limits | None = None,
         ssl: SSLContext | None = None,
         make_error: MakeError = provider_error,
+        unix_socket: str | None = None,
     ) -> None:
         check_amount("max_retries", max_retries, "retries")
         self.max_retries = max_retries
         self.backoff = backoff or Backoff()
         self.timeouts = timeouts or Timeouts()
         self.limits = limits or Limits()
-        self.connections = Connections(session, ssl)
+        self.connections = Connections(session, ssl, unix_socket)
         self._make_error = make_error
 
     def with_settings(self, max_retries: int, timeouts: Timeouts) -> Self:
@@ -165,6 +166,8 @@ class Transport:
         upload = request.upload
         if request.body and len(request.body) > MIB:  # In one piece it would block the event loop.
             upload = Upload.of(request.body)
+        # aiohttp would give it a content type, which some servers refuse without a body.
+        is_bare_write = request.body is None and upload is None and request.method != "GET"
 
         async def send(via: aiohttp.ClientSession, attempt: _Attempt) -> aiohttp.ClientResponse:
             payload = UploadPayload(upload, attempt.extend_timeout) if upload else None
@@ -174,6 +177,7 @@ class Transport:
                     url,
                     headers=headers,
                     data=payload or request.body,
+                    skip_auto_headers=("content-type",) if is_bare_write else None,
                     timeout=_connect_timeout(self.timeouts.connect),
                     allow_redirects=False,
                     auto_decompress=False,
