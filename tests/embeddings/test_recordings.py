@@ -38,7 +38,7 @@ def violations(body):
 
 async def test_every_recorded_embedding(server, client):
     recordings = [r for r in json_lines("operations/recordings.jsonl") if r["operation"] == "embed"]
-    assert len(recordings) == 56  # tests/client/test_operations.py has the rest.
+    assert len(recordings) == 56  # tests/operations/test_operations.py has the rest.
     for recording in recordings:
         url, body = unquote(recording["request"]["url"]), recording["request"]["body"]
         response, expected = recording["response"], recording["expected"]
