@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from toolwire.calls.stream import Stream
 from toolwire.client import Client
+from toolwire.core.charge import Charge
 from toolwire.core.definitions import (
     ForcedTool,
     FreeformTool,
@@ -121,6 +122,7 @@ __all__ = [
     "AuthenticationError",
     "Backoff",
     "CacheHint",
+    "Charge",
     "Citation",
     "CitationAdded",
     "Client",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from ssl import SSLContext
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +12,7 @@ from toolwire.calls.sender import Sender
 from toolwire.calls.stream import Stream
 from toolwire.calls.tracing import Span
 from toolwire.core import checks
+from toolwire.core.charge import Charge
 from toolwire.core.definitions import OutputT
 from toolwire.core.request import Request
 from toolwire.core.response import Response
@@ -46,6 +47,7 @@ class Client:
         session: Used instead of one of our own, and never closed.
         ssl: For a private certificate authority, or a client certificate.
         tracer: A `toolwire.otel.Tracer`, to record spans.
+        on_charge: Called, sync or async, for each attempt that a provider may bill.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class Client:
         session: ClientSession | None = None,
         ssl: SSLContext | None = None,
         tracer: Span | None = None,
+        on_charge: Callable[[Charge], object] | None = None,
     ) -> None:
         checks.argument(self, "backoff", backoff, Backoff | None, "a Backoff or None")
         checks.argument(self, "limits", limits, Limits | None, "a Limits or None")
@@ -68,6 +71,7 @@ class Client:
         checks.argument(self, "ssl", ssl, SSLContext | bool | None, "an ssl.SSLContext or None")
         if tracer is not None and not hasattr(tracer, "run"):
             raise checks.wrong_type(self, "tracer", "a toolwire.otel.Tracer or None", tracer)
+        checks.argument(self, "on_charge", on_charge, Callable | None, "a function or None")
         transport = Transport(
             session=session,
             max_retries=max_retries,
@@ -76,7 +80,7 @@ class Client:
             limits=limits,
             ssl=ssl,
         )
-        self._sender = Sender(transport, to_policies(policy), tracer or Span())
+        self._sender = Sender(transport, to_policies(policy), tracer or Span(), on_charge)
 
     async def __aenter__(self) -> Self:
         self._sender.transport.connections.closed = False

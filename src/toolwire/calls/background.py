@@ -2,39 +2,37 @@
 
 from contextlib import aclosing
 
+from toolwire.calls.attempts import Attempts
 from toolwire.calls.call import Reads, exchange, log
 from toolwire.errors import ToolwireError, TransportError
 from toolwire.prepare.plan import Plan, extend_url
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.protocols.responses.background import Cursor, stored_path
 from toolwire.runtime.transport.auth import HttpRequest
-from toolwire.runtime.transport.http import Transport
-from toolwire.runtime.transport.retry import Budget, is_transient
+from toolwire.runtime.transport.retry import is_transient
 
 
-async def resuming(
-    transport: Transport, plan: Plan, reader: Reader, budget: Budget, request: HttpRequest
-) -> Reads:
+async def resuming(plan: Plan, reader: Reader, attempts: Attempts, request: HttpRequest) -> Reads:
     """Stream a background response, resuming from its last event if the connection drops."""
     cursor = Cursor()
     reader.is_repeat = cursor.is_repeat
     while True:
         before = cursor.last
         try:
-            async with aclosing(exchange(transport, request, reader, budget)) as reads:
+            async with aclosing(exchange(request, reader, attempts)) as reads:
                 async for _ in reads:
                     yield
             return
         except ToolwireError as error:
             if reader.out.id is None:
                 raise
-            budget.repeatable = True  # From here on, the response is only read.
+            attempts.repeatable = True  # From here on, the response is only read.
             dropped = isinstance(error, TransportError) and is_transient(error)
             refused = getattr(error, "status", 200) >= 400
             if dropped and cursor.last > before:
-                budget.refill()
+                attempts.refill()
             # Without sequence numbers, there is no telling which events would be repeats.
-            elif cursor.last < 0 or not (dropped or refused) or not await budget.retry(error):
+            elif cursor.last < 0 or not (dropped or refused) or not await attempts.retry(error):
                 error.should_retry = False  # A second POST would do the work twice.
                 raise
         log.info("Resuming a background response after event %d", cursor.last)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from attrs import evolve
 from multidict import CIMultiDict
 
+from toolwire.calls.attempts import Attempts, Billed, OnCharge
 from toolwire.calls.tracing import Span
 from toolwire.core.definitions import HostedTool, ToolDefinition
 from toolwire.core.events import Event, ResponseDone, ToolCallDone
@@ -32,8 +33,6 @@ from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.decoding.reader import Reader
 from toolwire.runtime.transport.auth import HttpRequest
 from toolwire.runtime.transport.failures import request_id
-from toolwire.runtime.transport.http import Transport
-from toolwire.runtime.transport.retry import Budget
 
 if TYPE_CHECKING:
     from toolwire.calls.sender import Sender
@@ -42,7 +41,7 @@ Batches: TypeAlias = AsyncGenerator[list[Event], None]
 """Events are yielded in non-empty lists, so generators resume once per read, not per token."""
 
 Reads: TypeAlias = AsyncGenerator[None, None]
-Channel: TypeAlias = Callable[[Transport, Plan, Reader, Budget], Reads]
+Channel: TypeAlias = Callable[[Plan, Reader, Attempts], Reads]
 
 log = logging.getLogger("toolwire")
 
@@ -57,6 +56,7 @@ class ModelCall:
 
     Attributes:
         repeatable: False if sending the request twice would leave two things at the provider.
+        on_charge: Gets the charge of each attempt, before the last event and on any failure.
     """
 
     def __init__(
@@ -65,6 +65,7 @@ class ModelCall:
         self.plan = plan
         self.response: Response[Any] | None = None
         self.repeatable = not responses.creates_something(plan.draft.overrides)
+        self.on_charge: OnCharge | None = None
         self._sender = sender
         self._channel = channel
         self._unseen = unseen
@@ -95,37 +96,42 @@ class ModelCall:
         Args:
             earlier_text: The text of the paused replies that this one continues.
         """
-        plan, transport, delivered = self.plan, self._sender.transport, False
+        plan, delivered = self.plan, False
         for warning in plan.warnings:
             log.warning("%s", warning)
-        budget = transport.budget(repeatable=self.repeatable)
+        attempts = Attempts(self._sender, plan.model, repeatable=self.repeatable)
+        if self.on_charge:
+            attempts.listeners.insert(0, self.on_charge)
         with parent.call(plan.model, plan.draft.request, stream=plan.draft.stream) as span:
             while True:
                 try:
-                    reads = span.timed(self._channel(transport, plan, self._reader, budget))
+                    reads = span.timed(self._channel(plan, self._reader, attempts))
                     async with aclosing(reads):
                         async for _ in reads:
                             for events in self._ready():
                                 delivered = True
                                 yield events
                     break
-                except ToolwireError as error:
+                except BaseException as error:
+                    await attempts.end(error, self._billed)
+                    if not isinstance(error, ToolwireError):
+                        raise
                     error.side_effect = self.side_effect
                     # Events that came in the same read as the failure are still delivered.
                     for events in self._ready():
                         delivered = True
                         yield events
-                    if (
-                        (delivered and not self._unseen)
-                        or transport.connections.closed
-                        or not await budget.retry(error)
-                    ):
+                    if (delivered and not self._unseen) or not await attempts.retry(error):
                         self._explain(error)
                         raise
                 self._reader = reader_for(self._sender, plan)
+            response = self.so_far()
+            await attempts.end(None, lambda: (response, True))
+            if not (self.repeatable or response.running):
+                self._sender.is_first_charge(response)
             for events in self._ready():
                 yield events
-            span.record(response := self.so_far())
+            span.record(response)
             log.debug(
                 "%s finished with %s: %r", plan.model.id, response.finish_reason, response.usage
             )
@@ -135,6 +141,9 @@ class ModelCall:
                 error.side_effect = self.side_effect
                 raise
         yield [*map(ToolCallDone, response.tool_calls), ResponseDone(response)]
+
+    def _billed(self) -> Billed:
+        return self.so_far(), self._reader.out.done
 
     def _ready(self) -> Iterable[list[Event]]:
         events = self._reader.take()
@@ -158,24 +167,22 @@ class ModelCall:
             )
 
 
-def over_http(transport: Transport, plan: Plan, reader: Reader, budget: Budget) -> Reads:
+def over_http(plan: Plan, reader: Reader, attempts: Attempts) -> Reads:
     """The default channel: post the prepared request."""
     request = plan.post()
     # A connection that seems stale may have carried the request, so a resend must use a retry.
-    if not budget.repeatable or _offers_hosted_tools(plan):
+    if not attempts.repeatable or _offers_hosted_tools(plan):
         request = evolve(request, repeatable=False)
         if plan.draft.stream and responses.is_background(plan.draft.overrides):
             from toolwire.calls.background import resuming
 
-            return resuming(transport, plan, reader, budget, request)
-    return exchange(transport, request, reader, budget)
+            return resuming(plan, reader, attempts, request)
+    return exchange(request, reader, attempts)
 
 
-async def exchange(
-    transport: Transport, request: HttpRequest, reader: Reader, budget: Budget
-) -> Reads:
+async def exchange(request: HttpRequest, reader: Reader, attempts: Attempts) -> Reads:
     """Send one request, and read its reply."""
-    async with await transport.send(request, budget.deadline) as reply:
+    async with await attempts.send(request) as reply:
         note_headers(reader, reply.headers)
         while chunk := await reply.read():
             reader.feed(chunk)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from attrs import Factory, evolve, frozen
 
+from toolwire.calls.attempts import Attempts, Billed, OnCharge
 from toolwire.calls.call import Batches, Channel, ModelCall, over_http
 from toolwire.calls.stream import Stream
 from toolwire.calls.tracing import Span
@@ -16,7 +17,7 @@ from toolwire.core.definitions import OutputT
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.core.response import Response
-from toolwire.errors import DecodeError, ToolwireError
+from toolwire.errors import DecodeError, OutputError, ToolwireError
 from toolwire.prepare.plan import Plan, Policy, extend_url, plan
 from toolwire.prepare.policies import apply_policies
 from toolwire.protocols.responses.echo import Echo
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_MAX_CHARGED_IDS = 10_000
 # A path that begins with "/../" replaces the last segment of the base URL, such as "/v1".
 _PARENT_SEGMENT = r"(?:(?<!/)/[^/]+)?/\.\./"
 
@@ -49,6 +51,8 @@ class Sender:
     transport: Transport
     policies: Sequence[Policy]
     tracer: Span
+    on_charge: OnCharge | None = None
+    _charged: dict[str | None, None] = Factory(dict)
     echo: Echo = Factory(Echo)
     raw: bool = False
     partial: bool = False
@@ -116,25 +120,66 @@ class Sender:
         """`batches`, closing any WebSocket after them."""
         return self.socket.closed_after(batches) if self.socket else batches
 
-    async def perform(self, model: Model, operation: Operation[T], like: Plan | None = None) -> T:
+    def is_first_charge(self, response: Response[Any]) -> bool:
+        """Note that a background response has ended, and say whether that is news."""
+        is_new = response.id not in self._charged
+        self._charged[response.id] = None
+        if len(self._charged) > _MAX_CHARGED_IDS:
+            del self._charged[next(iter(self._charged))]
+        return is_new
+
+    async def perform(
+        self,
+        model: Model,
+        operation: Operation[T],
+        like: Plan | None = None,
+        *,
+        bill: Callable[[T], Response[Any]] | None = None,
+        check: Callable[[T], None] | None = None,
+    ) -> T:
         """Send an operation that is safe to repeat, and parse its reply. It is retried whole.
 
         Args:
             like: A model call whose headers and query parameters go with the operation.
+            bill: Gives the usage in a reply, if the operation is not free.
+            check: Raises if the reply cannot be used. It is charged all the same.
         """
         if like is None:
             request = _to_http(model, operation, model.provider.headers(model, Request(())), {})
         else:
             query = like.draft.request.extra_query or {}
             request = _to_http(model, operation, like.headers, query)
-        budget = self.transport.budget()
-        while True:
+        attempts = Attempts(self, model)
+        billed: Billed
+
+        def parse(data: Any, headers: Mapping[str, str]) -> T:
+            nonlocal billed
             try:
-                async with await self.transport.send(request, budget.deadline) as reply:
-                    return await _parsed(operation, reply)
-            except ToolwireError as error:
-                if self.transport.connections.closed or not await budget.retry(error):
+                result = operation.parse(data, headers)
+            except OverflowError:
+                raise DecodeError("The reply has a number too large for a float.") from None
+            except OutputError as error:
+                billed = error.response, True
+                raise
+            if bill:
+                billed = bill(result), True
+            if check:
+                check(result)
+            return result
+
+        read = (lambda: billed) if bill else None
+        while True:
+            billed = Response(message=Message.assistant()), False
+            try:
+                async with await attempts.send(request) as reply:
+                    result = await _parsed(parse, reply)
+            except BaseException as error:
+                await attempts.end(error, read)
+                if not (isinstance(error, ToolwireError) and await attempts.retry(error)):
                     raise
+            else:
+                await attempts.end(None, read)
+                return result
 
 
 def _to_http(
@@ -150,13 +195,13 @@ def _to_http(
     return HttpRequest(operation.method, url, merged, body, model.provider.authenticate)
 
 
-async def _parsed(operation: Operation[T], reply: HttpReply) -> T:
+async def _parsed(parse: Callable[[Any, Mapping[str, str]], T], reply: HttpReply) -> T:
     body = await reply.read_all()
     try:
         data = jsonio.loads(body, reply.limits.max_depth)
         if isinstance(data, dict) and data.get("error"):  # Some gateways fail with status 200.
             raise provider_error(data)
-        return operation.parse(data, reply.headers)
+        return parse(data, reply.headers)
     except DecodeError as error:
         error.body = parse_error_body(body)
         raise

@@ -5,6 +5,7 @@ from contextlib import aclosing, suppress
 
 from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType
 
+from toolwire.calls.attempts import Attempts
 from toolwire.calls.call import Batches, Reads
 from toolwire.errors import (
     IncompleteStreamError,
@@ -23,10 +24,8 @@ from toolwire.protocols.responses.websocket import (
 )
 from toolwire.providers.base import Model
 from toolwire.runtime.limits import too_large
-from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.redaction import redact
 from toolwire.runtime.transport.reply import NETWORK_ERRORS, timed_out
-from toolwire.runtime.transport.retry import Budget
 
 _CLOSE_SECONDS = 0.2  # How long to wait for the closing handshake before dropping the connection.
 
@@ -47,19 +46,19 @@ class WebSocketChannel:
         self._first_model = self._first_model or model
         return model is self._first_model or model.protocol.name == RESPONSES.name
 
-    async def __call__(
-        self, transport: Transport, plan: Plan, reader: Reader, budget: Budget
-    ) -> Reads:
+    async def __call__(self, plan: Plan, reader: Reader, attempts: Attempts) -> Reads:
         if plan.model.protocol.name != RESPONSES.name or is_background(plan.draft.overrides):
             raise RequestError("websocket=True is for Responses, without background.")
         if plan.model != self._model:  # A hook has changed it, perhaps to another host's.
             await self.close()
             self._model = plan.model
+        await attempts.enter(plan.post().body)
         reconnected = False
         while True:
-            socket = await self._connect(transport, plan, budget)
+            socket = await self._connect(plan, attempts)
+            frame = self._continuation.frame(plan.body)
             try:
-                async with aclosing(self._turn(socket, transport, plan, reader, budget)) as reads:
+                async with aclosing(self._turn(socket, frame, reader, attempts)) as reads:
                     async for _ in reads:
                         yield
                 break
@@ -114,35 +113,35 @@ class WebSocketChannel:
             listener.cancel()
             await asyncio.gather(listener, return_exceptions=True)
 
-    async def _connect(
-        self, transport: Transport, plan: Plan, budget: Budget
-    ) -> ClientWebSocketResponse:
+    async def _connect(self, plan: Plan, attempts: Attempts) -> ClientWebSocketResponse:
         if self._listener is not None and self._listener.done():
             await self.close()
         await self._stop_listening()
         if self._socket is None:
             upgrade = plan.get(plan.url)
-            self._socket, self._secrets = await transport.websocket(upgrade, budget.deadline)
+            self._socket, self._secrets = await attempts.transport.websocket(
+                upgrade, attempts.deadline
+            )
         return self._socket
 
     async def _turn(
         self,
         socket: ClientWebSocketResponse,
-        transport: Transport,
-        plan: Plan,
+        frame: bytes | None,
         reader: Reader,
-        budget: Budget,
+        attempts: Attempts,
     ) -> Reads:
-        frame: bytes | None = self._continuation.frame(plan.body)
+        transport = attempts.transport
+        attempts.mark_sent()
         while not reader.out.done:
             try:
-                async with transport.wait_until(budget.deadline):
+                async with transport.wait_until(attempts.deadline):
                     if frame is not None:
                         await socket.send_frame(frame, WSMsgType.TEXT)
                         frame = None
                     message = await socket.receive()
             except TimeoutError:
-                raise timed_out(transport.timeouts.idle, budget.deadline) from None
+                raise timed_out(transport.timeouts.idle, attempts.deadline) from None
             except NETWORK_ERRORS as error:
                 raise IncompleteStreamError(f"The WebSocket broke: {error}") from None
             if message.type is WSMsgType.TEXT:

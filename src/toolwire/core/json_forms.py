@@ -16,6 +16,7 @@ import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from toolwire.core import checks, storage
+from toolwire.core.charge import Charge
 from toolwire.core.events import Event, RawEvent, ToolProgress
 from toolwire.core.messages import Message
 from toolwire.core.parts import Citation, HostedItem, Part
@@ -29,7 +30,7 @@ VERSION = 1
 
 _CLASSES: dict[str, type] = {
     re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower(): cls
-    for cls in (*get_args(Event), Response, Usage, Step, RunResult, Message, Citation)
+    for cls in (*get_args(Event), Response, Usage, Charge, Step, RunResult, Message, Citation)
 }
 _NAMES = {cls: name for name, cls in _CLASSES.items()}
 

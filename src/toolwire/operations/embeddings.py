@@ -9,17 +9,18 @@ import asyncio
 import logging
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from attrs import evolve
 
 from toolwire.calls.sender import Sender
 from toolwire.core.embeddings import Embeddings, Vectors
-from toolwire.core.response import Usage
+from toolwire.core.messages import Message
+from toolwire.core.response import Response, Usage
 from toolwire.errors import ContextOverflowError, DecodeError, RequestError, ToolwireError
 from toolwire.protocols.embeddings import Batch, Embedded
-from toolwire.protocols.operation import Operation
 from toolwire.providers.models import EmbeddingModel
 from toolwire.runtime.limits import check_count
 
@@ -50,9 +51,10 @@ async def embed(
     async def work() -> None:
         for indexes in batches:
             operation = model.api.lower(evolve(settings, texts=listed[indexes]))
-            checked = result.checking(operation, indexes)
+            check = partial(result.check, indexes)
             try:
-                result.add(indexes.start, await sender.perform(model.beside, checked))
+                reply = await sender.perform(model.beside, operation, bill=_billed, check=check)
+                result.add(indexes.start, reply)
             except ToolwireError as error:
                 error.add_note(f"While embedding texts[{indexes.start}:{indexes.stop}].")
                 raise
@@ -68,6 +70,10 @@ async def embed(
             span.record(result.usage)  # Batches that were answered are billed even after a failure.
         span.record(embeddings := result.finish())
     return embeddings
+
+
+def _billed(reply: Embedded) -> Response[Any]:
+    return Response(message=Message.assistant(), usage=Usage(input_tokens=reply.tokens))
 
 
 def _check_settings(model: object, task: object, **counts: int | None) -> None:
@@ -128,23 +134,14 @@ class _Result:
             self._warnings.append(warning)
             log.warning("%s", warning)
 
-    def checking(self, operation: Operation[Embedded], indexes: slice) -> Operation[Embedded]:
-        """`operation`, but refusing a reply that does not fit the texts or the other replies."""
-
-        def parse(data: Any, headers: Mapping[str, str]) -> Embedded:
-            try:
-                reply = operation.parse(data, headers)
-            except OverflowError:
-                raise DecodeError("The reply has a number too large for a float.") from None
-            self._check(reply.vectors, indexes.stop - indexes.start)
-            if reply.truncated:
-                raise ContextOverflowError(
-                    f"texts[{indexes.start + reply.truncated[0]}] is too long: the provider "
-                    "embedded only its start. Split it into shorter texts."
-                )
-            return reply
-
-        return evolve(operation, parse=parse)
+    def check(self, indexes: slice, reply: Embedded) -> None:
+        """Refuse a reply that does not fit its texts or the other replies."""
+        self._check(reply.vectors, indexes.stop - indexes.start)
+        if reply.truncated:
+            raise ContextOverflowError(
+                f"texts[{indexes.start + reply.truncated[0]}] is too long: the provider "
+                "embedded only its start. Split it into shorter texts."
+            )
 
     def add(self, start: int, reply: Embedded) -> None:
         size = self._dimensions

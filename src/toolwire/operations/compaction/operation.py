@@ -74,7 +74,9 @@ async def _by_provider(sender: Sender, model: Model, request: Request[Any]) -> C
     plan = sender.plan(model, request)
     operation = compact(model.target, plan.json(), partial(parse, sender, model, plan))
     with sender.tracer.operation("compact", model) as span:
-        compacted = await sender.perform(model, operation, plan)
+        compacted = await sender.perform(
+            model, operation, plan, bill=lambda made: made.responses[0]
+        )
         for response in compacted.responses:
             span.record(response)
     return compacted

@@ -108,10 +108,16 @@ class Transport:
                 if not _can_resend(request) or not await budget.retry(error):
                     raise
 
-    async def send(self, request: HttpRequest, deadline: float) -> HttpReply:
-        """Send `request` with no retries, and give a successful reply to use in `async with`."""
+    async def send(
+        self, request: HttpRequest, deadline: float, on_send: Callable[[], None] | None = None
+    ) -> HttpReply:
+        """Send `request` with no retries, and give a successful reply to use in `async with`.
+
+        Args:
+            on_send: Called once the request has its credentials, just before it leaves.
+        """
         for _ in range(_MAX_REDIRECTS + 1):
-            reply = await self._exchange(request, deadline)
+            reply = await self._exchange(request, deadline, on_send)
             log.debug("%r: %d", request, reply.status)
             if reply.status < 300 or reply.status == 304:
                 return reply
@@ -159,7 +165,9 @@ class Transport:
 
         return await self._attempt(connect, pool, request, deadline, secrets), secrets
 
-    async def _exchange(self, request: HttpRequest, deadline: float) -> HttpReply:
+    async def _exchange(
+        self, request: HttpRequest, deadline: float, on_send: Callable[[], None] | None
+    ) -> HttpReply:
         url, headers, secrets = await _authorise(request, deadline)
         settings = await self.connections.settings(url)
         pool = await self.connections.pool()
@@ -187,6 +195,8 @@ class Transport:
             finally:
                 attempt.upload_error = payload.error if payload else None
 
+        if on_send:
+            on_send()
         response = await self._attempt(send, pool, request, deadline, secrets)
         return self._reply(response, pool, deadline, secrets)
 
