@@ -69,5 +69,5 @@ def test_a_default_that_is_not_finite_does_not_stop_a_typed_tool():
 
 @pytest.mark.parametrize("value", [5, None, b"bytes", ["a"]])
 def test_text_is_a_string(value):
-    with pytest.raises(RequestError, match=type(value).__name__):
+    with pytest.raises(RequestError, match="None" if value is None else type(value).__name__):
         Text(value)

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, TypeVarTuple
 from attrs import define
 
 from toolwire.core.messages import Message, Role
-from toolwire.core.parts import Media, ToolResult
+from toolwire.core.parts import Media, Text, ToolResult
 from toolwire.errors import RequestError
 from toolwire.protocols.encoding.draft import Draft, Scope, SentTool
 from toolwire.runtime import UNSET, jsonio, unstructure
@@ -77,16 +77,22 @@ def write_messages(
         facts: All that `convert` depends on, besides the group and the target.
     """
     key, scope = shared_key(draft.target, *facts), Scope(draft.target)
+
+    def write(group: Sequence[Message]) -> bytes:
+        return jsonio.dumps(unstructure(convert(scope, group, *facts)))[1:-1]
+
+    frames = _Frames(write)
     texts = []
     for group in _groups(draft.messages, joins):
         first = group[0]
         kept = getattr(first, "_encoded", None)
         alone = len(group) == 1
         if not (kept and kept.key is key and (not kept.rest if alone else _same(kept.rest, group))):
-            models = convert(scope, group if alone else _with_results_joined(group), *facts)
-            text = jsonio.dumps(unstructure(models))[1:-1]
-            warnings = scope.take_warnings() if scope.warnings else ()
-            kept = _Encoded(key, text, warnings, () if alone else group[1:])
+            if alone and (plain := plain_text(first)):
+                kept = _Encoded(key, jsonio.dumps(plain).join(frames[first.role]), ())
+            else:
+                text = write(_with_results_joined(group))
+                kept = _Encoded(key, text, scope.take_warnings(), group[1:] or ())
             # Keeping base 64 would more than double the memory that media take.
             if "media" not in draft.traits or not any(map(_has_media, group)):
                 object.__setattr__(first, "_encoded", kept)
@@ -95,6 +101,29 @@ def write_messages(
         if kept.text:
             texts.append(kept.text)
     return Written(texts)
+
+
+def plain_text(message: Message) -> str | None:
+    """The message's text, if it is only one text with nothing attached, and that is not blank."""
+    part = message.parts[0] if len(message.parts) == 1 else None
+    if type(part) is not Text or part.replay or part.cache or part.text.isspace():
+        return None
+    return part.text or None
+
+
+class _Frames(dict[Role, list[bytes]]):
+    """For each role, the JSON before and after a plain message's text.
+
+    Most messages are plain, and differ only in their text. So the generated models are run once,
+    on a sample, which is three times faster than running them for each message.
+    """
+
+    def __init__(self, write: Callable[[Sequence[Message]], bytes]) -> None:
+        self._write = write
+
+    def __missing__(self, role: Role) -> list[bytes]:
+        before, after = self._write([Message(role, "sample")]).split(b'"sample"')
+        return self.setdefault(role, [before, after])
 
 
 def _groups(messages: Sequence[Message], joins: Joins) -> list[list[Message]]:
@@ -110,7 +139,9 @@ def _groups(messages: Sequence[Message], joins: Joins) -> list[list[Message]]:
 
 def _same(rest: Sequence[Message], group: Sequence[Message]) -> bool:
     # Equal messages may still be written differently, since 1 == 1.0 == True.
-    return len(rest) == len(group) - 1 and all(map(is_, rest, group[1:]))
+    if len(rest) != len(group) - 1:
+        return False
+    return rest[0] is group[1] if len(rest) == 1 else all(map(is_, rest, group[1:]))
 
 
 def _with_results_joined(group: Sequence[Message]) -> list[Message]:
@@ -132,7 +163,8 @@ def write_tools(
     draft: Draft, convert: Callable[[Scope, ToolT], object], tools: Sequence[ToolT]
 ) -> list[bytes]:
     """The text of each tool. `convert` gives its model, from only the tool and the target."""
-    key, texts = shared_key(draft.target, convert), []
+    key = shared_key(draft.target, convert)
+    texts: list[bytes] = []
     for tool in tools:
         kept = getattr(tool, "_encoded", None)
         if not (kept and kept.key is key):

@@ -13,7 +13,7 @@ from attrs import define
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Reasoning, Text, ToolCall, ToolResult
 from toolwire.protocols.encoding.draft import Draft, Scope, Trait
-from toolwire.protocols.encoding.writing import shared_key
+from toolwire.protocols.encoding.writing import plain_text, shared_key
 from toolwire.protocols.history import media
 from toolwire.protocols.history.adapting import adapt_message, with_valid_text
 from toolwire.protocols.history.pairing import legal_ids, pair_calls
@@ -77,7 +77,9 @@ def _adapt_messages(draft: Draft, rules: Rules) -> bool:
         if kept.warnings:
             draft.warn(*kept.warnings)
 
-        if results := kept.results:
+        if (results := kept.results) and results == waiting:
+            waiting = ()
+        elif results:
             paired = paired and results == waiting[: len(results)]
             waiting = waiting[len(results) :]
         elif waiting or kept.needs_pairing:
@@ -92,12 +94,8 @@ def _adapt_messages(draft: Draft, rules: Rules) -> bool:
 
 def _is_plain(message: Message) -> bool:
     """Whether this is one ASCII text that is not blank, which every target takes as it is."""
-    if len(message.parts) != 1 or message.role == "system":
-        return False
-    part = message.parts[0]
-    if type(part) is not Text or part.replay or part.cache:
-        return False
-    return part.text.isascii() and part.text != "" and not part.text.isspace()
+    text = plain_text(message)
+    return text is not None and text.isascii() and message.role != "system"
 
 
 def _adapt(scope: Scope, message: Message, rules: Rules, key: object) -> _Adapted:

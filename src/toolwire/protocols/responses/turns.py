@@ -59,8 +59,6 @@ def _input_message(scope: Scope, message: Message) -> wire.InputMessage:
 
 
 def _part(scope: Scope, part: Part) -> wire.InputPart:
-    if type(part) is Text and _is_bare(part):
-        return wire.InputText(text=part.text)
     assert isinstance(part, (Text, Image, File))
     lowered = wire.InputText(text=part.text) if isinstance(part, Text) else _media(scope, part)
     if part.cache:
@@ -118,8 +116,6 @@ def _result(
 
 def _assistant(scope: Scope, message: Message, stored: bool) -> list[wire.InputItem]:
     """The message's items. `stored`: the provider may have kept them, and know them by id."""
-    if len(message.parts) == 1 and type(only := message.parts[0]) is Text and _is_bare(only):
-        return [wire.InputMessage(role="assistant", content=only.text)]
     items: list[wire.InputItem] = []
     keep_ids = True  # An item's id is refused without the reasoning item that came before it.
     texts: list[Text | Refusal] = []
@@ -151,11 +147,6 @@ def _assistant(scope: Scope, message: Message, stored: bool) -> list[wire.InputI
         warn_of_final_reasoning(scope)
         items.pop()
     return items
-
-
-def _is_bare(text: Text) -> bool:
-    """Most text has nothing attached, and takes a shorter way."""
-    return not (text.replay or text.cache)
 
 
 def _identity(part: Part) -> tuple[Any, Any]:
