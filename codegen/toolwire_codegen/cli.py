@@ -11,12 +11,18 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
 
 from toolwire.errors import ConfigurationError
 from toolwire.extras import needs_extra
 from toolwire_codegen.config import FEATURES, BuildTarget, chosen_options, has_targets, read_targets
 from toolwire_codegen.emitting import output
 from toolwire_codegen.errors import CodegenError, Note, printable
+
+if TYPE_CHECKING:
+    from toolwire_codegen.comparing.apis import Change
 
 _PYPROJECT = Path("pyproject.toml")
 _PLACES_SHOWN = 5  # For each reason of a note. The manifest has them all.
@@ -46,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="toolwire-codegen", description="Typed asyncio clients from OpenAPI 3.0 to 3.2."
+        prog="toolwire-codegen", description="Typed asyncio clients from OpenAPI and Swagger 2."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -70,22 +76,34 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("--out", type=Path, metavar="DIR", help="the package to write")
     generate.add_argument("--no-client", action="store_true", help="write the models alone")
     generate.add_argument("--check", action="store_true", help="write nothing; exit 1 if stale")
+    generate.add_argument(
+        "--project", action="store_true", help="also write a pyproject and a README, once"
+    )
     repeatable(generate, "--overlay", "FILE", "an OpenAPI overlay to apply first")
+    generate.add_argument("--no-overlay", action="store_true", help="drop the last run's overlays")
     for feature, about in FEATURES.items():
         generate.add_argument(
             f"--{feature}", dest=feature, action=argparse.BooleanOptionalAction, help=about
         )
 
-    diff = command("diff", "List what changes on the wire; exit 1 if something breaks.")
+    diff = command("diff", "List what a new document changes; exit 1 if something breaks.")
     diff.set_defaults(run=_diff)
-    diff.add_argument("old", type=Path, metavar="OLD")
-    diff.add_argument("new", type=Path, metavar="NEW")
+    diff.add_argument("documents", nargs="+", type=Path, metavar="[OLD] NEW")
+    diff.add_argument(
+        "--target", metavar="NAME", help="compare this target's package with what NEW would give"
+    )
+    diff.add_argument(
+        "--accepted-breaks",
+        type=Path,
+        metavar="FILE",
+        help="lists the breaks that you have reviewed",
+    )
     diff.add_argument("--json", action="store_true", help="print JSON")
     diff.add_argument(
         "--package",
         type=Path,
         metavar="DIR",
-        help="also list the names that this package would lose",
+        help="as --target, for a package that has no target",
     )
     repeatable(diff, "--overlay", "FILE", "an OpenAPI overlay to apply to both")
 
@@ -113,12 +131,23 @@ def _show(lines: Iterable[str]) -> None:
 
 
 def _targets(args: argparse.Namespace) -> list[BuildTarget]:
+    from toolwire_codegen.manifest import read_manifest
+
     options = chosen_options({name: getattr(args, name) for name in FEATURES})
     if args.spec is None:
         selects = args.operation or args.tag
-        if args.out or args.overlay or selects or args.ref_root or args.no_client or options:
+        if (
+            args.out
+            or args.overlay
+            or args.no_overlay
+            or selects
+            or args.ref_root
+            or args.no_client
+            or options
+        ):
             raise CodegenError("Name a document too: toolwire-codegen generate SPEC --out DIR.")
-        return read_targets(_PYPROJECT, args.target)
+        targets = read_targets(_PYPROJECT, args.target)
+        return [attrs.evolve(one, project=one.project or args.project) for one in targets]
     if args.out is None or args.target:
         raise CodegenError("With a document, pass --out DIR and no --target.")
     target = BuildTarget(
@@ -131,8 +160,9 @@ def _targets(args: argparse.Namespace) -> list[BuildTarget]:
         ref_root=args.ref_root,
         tags=args.tag,
         options=options,
+        project=args.project,
     )
-    return [target]
+    return [target.completed(read_manifest(args.out).inputs, keep_overlays=not args.no_overlay)]
 
 
 def _generate(args: argparse.Namespace) -> int:
@@ -151,7 +181,13 @@ def _generate(args: argparse.Namespace) -> int:
         state = "written" if result.files.keys() & changed else "unchanged"
         counts = f"{len(api.operations)} operations, {len(api.definitions)} types"
         summary = f"{name}: {state}; {counts}, {len(result.notes)} skipped or degraded."
-        _show([*_grouped(result.notes), summary])
+        new = output.write_once(result.project)
+        project = (
+            f"{path}: {'written' if path in new else 'exists, and is left as it is'}."
+            for path in result.project
+        )
+        removed = (f"removed {python_name}" for python_name in result.removed)
+        _show([*_grouped(result.notes), *removed, *project, summary])
     return 0
 
 
@@ -173,36 +209,87 @@ def _grouped(notes: Iterable[Note]) -> Iterator[str]:
 
 def _diff(args: argparse.Namespace) -> int:
     from toolwire_codegen.comparing import report
-    from toolwire_codegen.comparing.apis import compare, narrowed
-    from toolwire_codegen.comparing.python_names import lost_names
-    from toolwire_codegen.generate import names_after
-    from toolwire_codegen.manifest import read_manifest
-    from toolwire_codegen.modelling.operations import read_api
-    from toolwire_codegen.modelling.selection import selectors
-    from toolwire_codegen.reading.load import load
+    from toolwire_codegen.comparing.packages import compare_package
 
-    documents = [load(path, args.overlay, args.ref_root) for path in (args.old, args.new)]
-    old, new = map(read_api, documents)
-    old, new = narrowed(old, new, selectors(args.operation, args.tag))
-    changes = compare(old, new)
-    if package := args.package or _package_of(args.old):
-        if not (manifest := read_manifest(package)).names.classes and not manifest.names.methods:
-            raise CodegenError(f"{package} is not a generated package.")
-        routes = [[operation.route for operation in api.operations] for api in (old, new)]
-        selected = routes if args.operation or args.tag else [None, None]
-        before, after = map(names_after, [manifest] * 2, documents, selected)
-        # The package keeps a method's name when its `operationId` changes.
-        changes = [change for change in changes if change.kind != "operation-renamed"]
-        changes += lost_names(manifest.names, before, after)
+    *olds, new = args.documents
+    if len(olds) > 1 or not (olds or args.target or args.package):
+        raise CodegenError("Pass two documents, OLD and NEW, or --target NAME and NEW.")
+    target = _compared_target(args, olds[0] if olds else None)
+    if olds:
+        changes = _between_documents(args, olds[0], new, target)
+    elif args.operation or args.tag:
+        raise CodegenError("A package is compared for the operations that it has.")
+    else:
+        assert target is not None
+        changes = compare_package(target)
+    if accepted := args.accepted_breaks or (target and target.accepted_breaks):
+        changes = report.with_accepted(changes, accepted)
     _show(report.as_json(changes).split("\n") if args.json else report.as_lines(changes))
     return 1 if any(change.breaking for change in changes) else 0
 
 
-def _package_of(spec: Path) -> Path | None:
-    """The existing output of the target in ./pyproject.toml that is generated from `spec`."""
+def _compared_target(args: argparse.Namespace, old: Path | None) -> BuildTarget | None:
+    """The target whose package is to be compared, with the new document as its own."""
+    from toolwire_codegen.manifest import read_manifest
+
+    new, out = args.documents[-1], args.package
     targets = read_targets(_PYPROJECT) if has_targets(_PYPROJECT) else []
-    outs = (target.out for target in targets if target.spec.resolve() == spec.resolve())
-    return next((out for out in outs if out.exists()), None)
+    if args.target:
+        targets = read_targets(_PYPROJECT, [args.target])
+    elif out:
+        targets = [one for one in targets if one.out.resolve() == out.resolve()]
+    else:
+        targets = [
+            t for t in targets if old and t.spec.resolve() == old.resolve() and t.out.exists()
+        ]
+    if targets:
+        overlays, ref_root = (
+            args.overlay or targets[0].overlays,
+            args.ref_root or targets[0].ref_root,
+        )
+        return attrs.evolve(
+            targets[0], spec=new, overlays=overlays, ref_root=ref_root, project=False
+        )
+    if out is None:
+        return None
+    client = output.generated_text(out / "client.py") is not None
+    target = BuildTarget(
+        name=str(out),
+        spec=new,
+        out=out,
+        client=client,
+        overlays=args.overlay,
+        ref_root=args.ref_root,
+    )
+    return target.completed(read_manifest(out).inputs)
+
+
+def _between_documents(
+    args: argparse.Namespace, old: Path, new: Path, target: BuildTarget | None
+) -> "list[Change]":
+    """The changes on the wire, and with a `target` also those that would break its package."""
+    from toolwire_codegen.comparing.apis import compare, narrowed
+    from toolwire_codegen.comparing.packages import compare_package
+    from toolwire_codegen.modelling.operations import read_api
+    from toolwire_codegen.modelling.selection import selectors
+    from toolwire_codegen.reading.load import load
+
+    overlays, ref_root = (
+        (target.overlays, target.ref_root) if target else (args.overlay, args.ref_root)
+    )
+    before, after = (read_api(load(path, overlays, ref_root)) for path in (old, new))
+    asked = selectors(args.operation, args.tag)
+    usual = selectors(target.operations, target.tags) if target else []
+    before, after = narrowed(before, after, asked or usual, strict=bool(asked))
+    changes = compare(before, after)
+    if target is None:
+        return changes
+    in_package = compare_package(
+        target, [one.route for one in before.operations] if asked else None
+    )
+    # The package keeps a method's name when its `operationId` changes.
+    changes = [change for change in changes if change.kind != "operation-renamed"]
+    return changes + [change for change in in_package if change.breaking]
 
 
 def _drift(args: argparse.Namespace) -> int:

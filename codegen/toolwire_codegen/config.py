@@ -1,5 +1,6 @@
 """Build targets: which document to generate from, and where the output goes."""
 
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from toolwire_codegen.errors import CodegenError
 
 _TABLE = "tool.toolwire-codegen.targets"
 _SETTINGS = {"spec": str, "out": str, "client": bool, "overlays": list, "operations": list}
-_SETTINGS |= {"ref-root": str, "drift": str, "tags": list}
+_SETTINGS |= {"ref-root": str, "drift": str, "tags": list, "project": bool, "accepted-breaks": str}
 _SETTINGS |= {"rename-methods": dict, "rename-classes": dict}
 
 FEATURES = {
@@ -34,6 +35,16 @@ class Options:
 
 
 @attrs.frozen(kw_only=True)
+class Inputs:
+    """What a package is generated from, besides its document. Paths are relative to the package."""
+
+    overlays: list[str] = attrs.Factory(list)
+    operations: list[str] = attrs.Factory(list)
+    tags: list[str] = attrs.Factory(list)
+    ref_root: str | None = None
+
+
+@attrs.frozen(kw_only=True)
 class BuildTarget:
     """One document and its output: a package, or one module of models if `out` ends in `.py`."""
 
@@ -50,6 +61,42 @@ class BuildTarget:
     """The fields of `Options` that were set. The others stay as the manifest has them."""
     method_renames: Mapping[str, str] = attrs.Factory(dict)
     class_renames: Mapping[str, str] = attrs.Factory(dict)
+    project: bool = False
+    accepted_breaks: Path | None = None
+
+    def inputs(self) -> Inputs:
+        """What the manifest is to record of this target."""
+
+        def relative(path: Path) -> str:
+            return Path(os.path.relpath(path.resolve(), self.out.resolve())).as_posix()
+
+        return Inputs(
+            overlays=[relative(overlay) for overlay in self.overlays],
+            operations=list(self.operations),
+            tags=list(self.tags),
+            ref_root=relative(self.ref_root) if self.ref_root else None,
+        )
+
+    def completed(self, recorded: Inputs, *, keep_overlays: bool = True) -> "BuildTarget":
+        """This target from the command line, with what it leaves out as the last run had it."""
+
+        def located(path: str) -> Path:
+            return Path(os.path.relpath(self.out.resolve() / path))
+
+        kept = [located(path) for path in recorded.overlays if keep_overlays and not self.overlays]
+        if missing := [path for path in kept if not path.is_file()]:
+            raise CodegenError(
+                f"{self.out} was generated with the overlay {missing[0]}, which is not there. "
+                "Pass --overlay with its new place, or --no-overlay to do without."
+            )
+        selection = self if self.operations or self.tags else recorded
+        return attrs.evolve(
+            self,
+            overlays=self.overlays or kept,
+            operations=[] if selection.operations == ["*"] else selection.operations,
+            tags=[] if selection.operations == ["*"] else selection.tags,
+            ref_root=self.ref_root or (located(recorded.ref_root) if recorded.ref_root else None),
+        )
 
 
 def chosen_options(features: Mapping[str, bool | None]) -> dict[str, bool]:
@@ -57,12 +104,20 @@ def chosen_options(features: Mapping[str, bool | None]) -> dict[str, bool]:
     return {name.replace("-", "_"): on for name, on in features.items() if on is not None}
 
 
+def read_text(path: Path) -> str:
+    """The text of a file of settings."""
+    try:
+        return decode_text(path.read_bytes())
+    except OSError as error:
+        raise CodegenError(f"{path}: cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise CodegenError(f"{path}: not valid {error.encoding}. Save it as UTF-8.") from None
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     """Parse a TOML file, raising `CodegenError` if it is unreadable or invalid."""
     try:
-        return tomllib.loads(decode_text(path.read_bytes()))
-    except OSError as error:
-        raise CodegenError(f"{path}: cannot be read: {error.strerror}.") from None
+        return tomllib.loads(read_text(path))
     except ValueError as error:
         raise CodegenError(f"{path}: not valid TOML: {error}.") from None
 
@@ -117,6 +172,8 @@ def _target(name: str, table: Any, pyproject: Path) -> BuildTarget:
         operations=[str(operation) for operation in table.get("operations", ())],
         ref_root=base / table["ref-root"] if "ref-root" in table else None,
         drift=base / table["drift"] if "drift" in table else None,
+        project=table.get("project", False),
+        accepted_breaks=base / table["accepted-breaks"] if "accepted-breaks" in table else None,
         tags=[str(tag) for tag in table.get("tags", ())],
         options=chosen_options({feature: table.get(feature, False) for feature in FEATURES}),
         method_renames={key: str(new) for key, new in table.get("rename-methods", {}).items()},

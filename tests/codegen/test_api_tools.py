@@ -119,9 +119,9 @@ async def test_an_error_is_a_result_except_for_a_401(make_tools, server):
 
 
 async def test_a_long_result_is_cut_with_a_note(make_tools, server):
-    server.reply({"text": "x" * 100})
+    server.reply("x" * 111, content_type="text/plain")
     kept, note = (await read(make_tools(max_result_chars=12))).text.split("\n")
-    assert (kept, "first 12 of 111 characters" in note) == ('{"text":"xxx', True)
+    assert (kept, "first 12 of 111 characters" in note) == ("x" * 12, True)
 
 
 @pytest.mark.parametrize("note_id", ["..", ".", "../admin", "%2e%2e", "1/pdf", "1\\pdf", ""])

@@ -1,1 +1,1 @@
-"""Compare two documents, for `diff` and `drift`."""
+"""Compare two documents (`apis`), or a package with its regenerated self (`packages`)."""

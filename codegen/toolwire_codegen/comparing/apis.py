@@ -24,7 +24,7 @@ from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire_codegen.comparing.differences import Comparer, Difference, Direction, Pair, rules
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
 from toolwire_codegen.modelling.schemas.shapes import Definitions
-from toolwire_codegen.modelling.selection import select
+from toolwire_codegen.modelling.selection import placeholders, select
 
 _Step: TypeAlias = tuple[str, Difference | Pair]
 
@@ -51,6 +51,8 @@ class Change:
     detail: str
     message: str
     uses: list[Use]
+    accepted: bool = False
+    """It would break, but the user has reviewed it."""
 
 
 def compare(old: Api, new: Api) -> list[Change]:
@@ -87,10 +89,11 @@ def compare(old: Api, new: Api) -> list[Change]:
     return sorted(changes.values(), key=lambda change: not change.breaking)
 
 
-def narrowed(old: Api, new: Api, selected: Sequence[str]) -> tuple[Api, Api]:
+def narrowed(old: Api, new: Api, selected: Sequence[str], *, strict: bool) -> tuple[Api, Api]:
     """Keep only the `selected` operations in both APIs. A name from either API selects both."""
-
-    wanted = select({o.endpoint: o.name for o in [*old.operations, *new.operations]}, selected)
+    wanted = select(
+        {o.endpoint: o.name for o in [*old.operations, *new.operations]}, selected, strict=strict
+    )
     kept = [pair for pair in _paired(old, new) if any(o and o.endpoint in wanted for o in pair)]
     return (
         attrs.evolve(old, operations=[before for before, _ in kept if before]),
@@ -151,8 +154,11 @@ def _operation(
         yield "", Difference("operation-deprecated", "operation", False, "now deprecated")
     was, now = _address(old, before), _address(new, after)
     if was and now and was != now and before.path == after.path:
-        moved = _base_path(old, before) != _base_path(new, after)
-        yield "", Difference("server-changed", "operation", moved, f"server {was} is now {now}")
+        yield "", Difference("server-changed", "operation", True, f"server {was} is now {now}")
+    places = [placeholders(one.path) for one in (before, after)]
+    if any(a != b and a in places[1] for a, b in zip(*places, strict=False)):
+        message = f"its placeholders are now in the order {', '.join(places[1])}"
+        yield "", Difference("placeholders-reordered", "operation", True, message)
     yield from _security(_accepted(old, before), _accepted(new, after))
     yield from _parameters(before, after, new.definitions)
     if after.body and after.body_required and not (before.body and before.body_required):

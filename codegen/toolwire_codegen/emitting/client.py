@@ -3,20 +3,20 @@
 from collections import Counter
 from collections.abc import Callable
 
-from toolwire_codegen.emitting.methods import IMPORTS, MethodWriter, constructor
+from toolwire_codegen.emitting.methods import IMPORTS, MethodWriter, constructor, security_of
 from toolwire_codegen.emitting.python import docstring
 from toolwire_codegen.emitting.tools import emit_tools
-from toolwire_codegen.modelling.api import Api, is_absolute
-from toolwire_codegen.modelling.client.methods import Group, Method, plan_groups
+from toolwire_codegen.modelling.api import Api
+from toolwire_codegen.modelling.client.methods import Group, Method
 from toolwire_codegen.modelling.client.tools import plan_tools
 from toolwire_codegen.modelling.naming import identifiers
 
 
-def emit_client(api: Api, methods: list[Method], header: Callable[[str], str]) -> dict[str, str]:
+def emit_client(api: Api, all_groups: list[Group], header: Callable[[str], str]) -> dict[str, str]:
     """The source of the client's modules, by path. `header` starts a module, given its subject."""
-    counts = Counter(repr(method.operation.security) for method in methods)
-    usual = counts.most_common(1)[0][0] if counts else "[]"
-    own, *groups = plan_groups(api, methods)
+    counts = Counter(security_of(one) for group in all_groups for one in group.methods.values())
+    usual = counts.most_common(1)[0][0] if counts else ("[]", "[]")
+    own, *groups = all_groups
     taken: set[str] = set()
     classes = {
         g.name: identifiers.claim([f"{identifiers.class_name(g.name)}Group"], taken) for g in groups
@@ -35,7 +35,7 @@ def emit_client(api: Api, methods: list[Method], header: Callable[[str], str]) -
     if groups:
         modules["groups/__init__.py"] = header("a module for each group of methods")
     if api.options.tools:
-        catalog = plan_tools(api, [own, *groups])
+        catalog = plan_tools(api, all_groups)
         modules["tools.py"] = header("the operations as tools") + emit_tools(catalog)
     return modules
 
@@ -44,13 +44,18 @@ def _module(header: str, package: str, lines: list[str]) -> str:
     return "\n".join([header, IMPORTS.format(package=package), *lines])
 
 
-def _client_class(api: Api, usual_security: str) -> list[str]:
+def _client_class(api: Api, usual_security: tuple[str, str]) -> list[str]:
     schemes = (f"{name!r}: {constructor(one, positional=2)}" for name, one in api.schemes.items())
     lines = ["class Client(BaseClient):", f"    {docstring(_about(api), 4)}", ""]
-    if api.server and is_absolute(api.server):
+    if api.server:
         lines.append(f"    _server = {constructor(api.server, positional=2)}")
     lines.append(f"    _schemes: ClassVar = {{{', '.join(schemes)}}}")
-    lines.append(f"    _security: ClassVar = {usual_security}")
+    security, added = usual_security
+    lines.append(f"    _security: ClassVar = {security}")
+    if added != "[]":
+        lines.append(f"    _added_security: ClassVar = {added}")
+    if api.has_decimals:
+        lines.append("    _has_decimals = True")
     return lines
 
 
@@ -64,7 +69,9 @@ def _group_property(group: Group, class_name: str) -> str:
         return {class_name}(self)"""
 
 
-def _methods(api: Api, group: Group, usual_security: str, members: set[str]) -> list[str]:
+def _methods(
+    api: Api, group: Group, usual_security: tuple[str, str], members: set[str]
+) -> list[str]:
     """The source of a group's methods, in a class that has these `members`."""
     families: dict[str, dict[str, Method]] = {}
     for name, method in group.methods.items():
@@ -85,7 +92,7 @@ def _about(api: Api) -> str:
     server = "Pass `base_url`: the document names no server."
     if api.server:
         server = f"The server is {api.server.url}, unless you pass `base_url`."
-        if not is_absolute(api.server):
+        if not api.server.is_absolute:
             server = f"Pass `base_url`, ending in the document's relative address, {api.server.url}"
     return "\n".join(
         [

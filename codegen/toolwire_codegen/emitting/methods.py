@@ -8,7 +8,7 @@ import attrs
 
 from toolwire.runtime.openapi import Paging
 from toolwire_codegen.emitting.python import TYPE_IMPORTS, annotation, docstring, widened
-from toolwire_codegen.modelling.api import Api, Content, Parameter, is_absolute
+from toolwire_codegen.modelling.api import Api, Content, Parameter
 from toolwire_codegen.modelling.client import streams
 from toolwire_codegen.modelling.client.methods import SUFFIXED_OPTIONS, Method
 from toolwire_codegen.modelling.schemas.shapes import ANY, NULL, Array, Enum, Map, Shape, union
@@ -22,6 +22,8 @@ from collections.abc import AsyncIterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Unpack
 {TYPE_IMPORTS}
+from typing_extensions import deprecated as _deprecated
+
 from toolwire.runtime import UNSET, Unknown, Unset
 from toolwire.runtime.files import FileInput
 from toolwire.runtime.openapi import BaseClient, Body, Call, Events, EventStream, Group
@@ -53,6 +55,11 @@ def constructor(value: Any, positional: int = 0, **sources: str) -> str:
     return f"{type(value).__name__}({', '.join(arguments)})"
 
 
+def security_of(method: Method) -> tuple[str, str]:
+    """The source of a method's security alternatives, and of those that were added later."""
+    return repr(method.security), repr(method.added_security)
+
+
 def _is_required(field: Any) -> bool:
     return field.default is attrs.NOTHING
 
@@ -77,7 +84,7 @@ class MethodWriter:
     api: Api
     name: str
     family: dict[str, Method]
-    usual_security: str
+    usual_security: tuple[str, str]
     members: set[str]
 
     @property
@@ -96,6 +103,10 @@ class MethodWriter:
             keyword, (returns, ending) = "async def", self._fetching()
         body = [docstring(self._about(), 8), f"call = {self._call()}", *ending]
         signature = f"{keyword} {self.name}({self._signature()}) -> {returns}:"
+        if (operation := self.method.operation).deprecated:
+            # No warning at run time: regenerating must not change what a program does.
+            reason = f"The API has deprecated {operation.route}."
+            signature = f"@_deprecated({reason!r}, category=None)\n    {signature}"
         return f"\n    {signature}" + "".join(f"\n        {line}" for line in body)
 
     # Each of the next three gives a return type and the statements that end the method.
@@ -122,7 +133,8 @@ class MethodWriter:
 
     def _paging(self, paging: Paging) -> tuple[str, list[str]]:
         item = self._hint(paging.item)
-        pages = constructor(paging, positional=2, item=item)
+        otherwise = constructor(paging.otherwise, positional=1) if paging.otherwise else ""
+        pages = constructor(paging, positional=2, item=item, otherwise=otherwise)
         return f"AsyncIterator[{item}]", [f"return self._iterate(call, {pages}, options)"]
 
     def _hint(self, shape: Shape) -> str:
@@ -186,15 +198,19 @@ class MethodWriter:
         parameters = [_parameter(parameter, name) for name, parameter in method.parameters.items()]
         if method.switch_in_query:
             parameters.append(f"Parameter('query', {method.switch_in_query!r}, True)")
-        server, security = operation.server, repr(operation.security)
+        server, is_usual = operation.server, security_of(method) == self.usual_security
         keywords = _keywords(
             parameters=f"[{', '.join(parameters)}]" if parameters else None,
             body="body" if method.takes else None,
+            body_required="True" if method.takes and operation.body_required else None,
             takes=f"[{', '.join(map(self._body, method.takes))}]" if method.takes else None,
             switch=repr(streams.SWITCH) if method.switch_in_body else None,
-            security=security if security != self.usual_security else None,
+            security=None if is_usual else repr(method.security),
+            added_security=repr(method.added_security)
+            if method.added_security and not is_usual
+            else None,
             errors=self._hints(method.errors) if method.errors else None,
-            server=constructor(server, positional=2) if server and is_absolute(server) else None,
+            server=constructor(server, positional=2) if server and server.is_absolute else None,
             idempotent=None if operation.idempotent is None else repr(operation.idempotent),
         )
         return f"Call({', '.join([repr(operation.method), repr(operation.path), *keywords])})"
@@ -206,6 +222,8 @@ class MethodWriter:
         if content.parts:
             parts = _mapping((name, constructor(part)) for name, part in content.parts.items())
             arguments.append(f"parts={parts}")
+        if content.added:
+            arguments.append("added=True")
         return f"Body({', '.join(arguments)})"
 
     def _about(self) -> str:
@@ -234,6 +252,7 @@ def _parameter(parameter: Parameter, name: str) -> str:
         style=repr(parameter.style) if parameter.style else None,
         explode=None if parameter.explode is None else repr(parameter.explode),
         reserved="True" if parameter.reserved else None,
+        required="True" if parameter.required and parameter.location != "path" else None,
     )
     return (
         f"Parameter({', '.join([repr(parameter.location), repr(parameter.name), name, *keywords])})"

@@ -31,6 +31,14 @@ def generated_files(package: Path) -> list[Path]:
     return [path for path in found if generated_text(path)]
 
 
+def generated_sources(out: Path) -> dict[str, str]:
+    """The generated modules at `out`, by their path in a package."""
+    if out.suffix == ".py":
+        return {"models.py": text} if (text := generated_text(out)) else {}
+    texts = ((path, generated_text(path)) for path in [out / "models.py", *generated_files(out)])
+    return {path.relative_to(out).as_posix(): text for path, text in texts if text}
+
+
 def stale(files: Mapping[Path, str | None]) -> list[Path]:
     """The paths whose content differs from `files`. `None` there means the file should go."""
     return [path for path, text in files.items() if generated_text(path) != text]
@@ -66,3 +74,15 @@ def write(files: Mapping[Path, str | None]) -> list[Path]:
             with suppress(OSError):
                 temporary.unlink()
     return changed
+
+
+def write_once(files: Mapping[Path, str]) -> list[Path]:
+    """Write the files that do not exist yet, which are then the user's. Returns their paths."""
+    new = [path for path in files if not os.path.lexists(path)]
+    for path in new:
+        try:
+            with path.open("x", encoding="utf-8", newline="\n") as file:
+                file.write(files[path])
+        except OSError as error:
+            raise CodegenError(f"{path}: cannot be written: {error.strerror}.") from None
+    return new

@@ -47,7 +47,7 @@ from uuid import UUID
 
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 SCALARS |= {"null": "None", "any": "Any", "unknown": "Unknown", "binary": "FileInput"}
-SCALARS |= {"bytes": "bytes", **FORMATS}
+SCALARS |= {"bytes": "bytes", "unset": "Unset", **FORMATS}
 
 
 def widened(shape: Shape, definitions: Definitions, *, enums: bool = True) -> Shape:

@@ -13,7 +13,7 @@ from .client import Client
 
 
 def make_tools(client: Client, *names: str, **options: Unpack[ApiToolOptions]) -> list[Tool]:
-    """A tool for each operation, or for those named. Their calls go through `client`."""
+    """A tool for each operation, or for those chosen. Their calls go through `client`."""
     return Catalog(OPERATIONS, _DEFINITIONS, LEFT_OUT).make_tools(client, *names, **options)
 
 

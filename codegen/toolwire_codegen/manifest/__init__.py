@@ -1,4 +1,4 @@
-"""The manifest: the names and options of a generated package, which the next run starts from."""
+"""What earlier runs left: a package's manifest (`stored`), and its generated code (`code`)."""
 
 from toolwire_codegen.manifest.stored import MANIFEST, Manifest, dumps, read_manifest
 

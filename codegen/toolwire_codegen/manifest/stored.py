@@ -1,4 +1,4 @@
-"""Write and read `toolwire-codegen.json`, in its present format and in the first one."""
+"""Write and read `toolwire-codegen.json`, in its present format and in earlier ones."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -8,15 +8,20 @@ from typing import Any
 import attrs
 import cattrs
 
-from toolwire_codegen.config import Options
-from toolwire_codegen.emitting.output import MARK, generated_text
+from toolwire_codegen.config import Inputs, Options
+from toolwire_codegen.emitting.output import MARK, generated_sources, generated_text
 from toolwire_codegen.errors import CodegenError, Note
-from toolwire_codegen.manifest.recovering import recover_classes, recover_package
+from toolwire_codegen.manifest.code import PackageCode, read_code
+from toolwire_codegen.manifest.recovering import (
+    from_first_format,
+    from_second_format,
+    recover_classes,
+)
 from toolwire_codegen.modelling.naming.identifiers import is_usable
 from toolwire_codegen.modelling.naming.namer import Choices, Table
 
 MANIFEST = "toolwire-codegen.json"
-VERSION = 2
+VERSION = 3
 
 
 @attrs.frozen
@@ -24,6 +29,7 @@ class Manifest:
     """What one run recorded. The default stands for a package that does not exist yet."""
 
     options: Options = attrs.Factory(Options)
+    inputs: Inputs = attrs.Factory(Inputs)
     names: Choices = attrs.Factory(Choices)
 
 
@@ -34,8 +40,12 @@ def dumps(manifest: Manifest, notes: Iterable[Note]) -> str:
         "about": MARK,
         "version": VERSION,
         "options": attrs.asdict(manifest.options),
+        "inputs": attrs.asdict(manifest.inputs),
         "notes": [{"pointer": note.pointer, "reason": note.reason} for note in notes],
-        "names": {kind: dict(sorted(table.items())) for kind, table in tables.items()},
+        "names": {
+            kind: dict(sorted(table.items())) if isinstance(table, dict) else table
+            for kind, table in tables.items()
+        },
     }
     return json.dumps(written, indent=2) + "\n"
 
@@ -43,7 +53,7 @@ def dumps(manifest: Manifest, notes: Iterable[Note]) -> str:
 def read_manifest(out: Path) -> Manifest:
     """What the last run recorded about `out`, which is a package or a module of models."""
     if out.suffix == ".py":
-        return Manifest(names=Choices(classes=recover_classes(out, {})))
+        return Manifest(names=Choices(classes=recover_classes(_code(out).definitions, {})))
     path = out / MANIFEST
     if not path.is_file():
         return Manifest()
@@ -62,12 +72,19 @@ def _parsed(data: Any, out: Path) -> Manifest:
     names = data["names"]
     if "version" not in data:
         methods, classes = (cattrs.structure(names[key], Table) for key in ("methods", "classes"))
-        return Manifest(names=recover_package(out, methods, classes))
+        return Manifest(names=from_first_format(_code(out), methods, classes))
     if data["version"] > VERSION:
         raise CodegenError(f"{out / MANIFEST} is from a newer toolwire. Upgrade to regenerate.")
     if not isinstance(names, dict):
         raise TypeError("cattrs would take a list for an object without keys")
-    return cattrs.structure(data, Manifest)
+    manifest = cattrs.structure(data, Manifest)
+    if data["version"] < VERSION:
+        return attrs.evolve(manifest, names=from_second_format(_code(out), manifest.names))
+    return manifest
+
+
+def _code(out: Path) -> PackageCode:
+    return read_code(generated_sources(out), out)
 
 
 def _scopes(names: Choices) -> Iterator[list[str]]:

@@ -1,5 +1,5 @@
 """Stage 2: reduce a document to an `Api`, and plan the client for it.
 
 `operations.read_api` is the entry. It uses `schemas/` for types and `naming/` for Python names.
-`client/` then decides what to generate for each operation.
+`client/` and `paging/` then decide what to generate for each operation.
 """

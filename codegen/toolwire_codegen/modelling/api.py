@@ -38,6 +38,7 @@ class Content:
     Attributes:
         is_item: `shape` is that of one item in a stream, from `itemSchema`.
         is_text: Those items are plain text, and not JSON.
+        added: As in the runtime's `Body`.
         named: The shape of an event's data by the event's name, where that decides it.
     """
 
@@ -47,6 +48,7 @@ class Content:
     parts: dict[str, Part] = attrs.Factory(dict)
     schema: Node | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
     is_item: bool = attrs.field(default=False, kw_only=True)
+    added: bool = attrs.field(default=False, kw_only=True)
     is_text: bool = attrs.field(default=False, kw_only=True)
     named: dict[str, Shape] = attrs.field(factory=dict, kw_only=True)
 
@@ -124,6 +126,10 @@ class Api:
     schemes: dict[str, Scheme]
     states_security: bool
     operations: list[Operation]
+    webhooks: dict[str, list[Content]]
+    """The payloads that the server sends to the application, by webhook or callback."""
+    has_decimals: bool
+    """Whether the document says of any number that it is a decimal."""
     definitions: Definitions
     namer: Namer
     """Hands out Python names that stay the same across revisions of the document."""
@@ -132,8 +138,3 @@ class Api:
     def options(self) -> Options:
         """How the package is generated."""
         return self.namer.options
-
-
-def is_absolute(server: Server) -> bool:
-    """Whether a server's URL is absolute, or starts with a variable that can make it so."""
-    return bool(re.match(r"https?://|\{", server.url))

@@ -9,10 +9,9 @@ import attrs
 
 from toolwire.runtime.openapi import BaseClient, Server
 from toolwire.runtime.openapi.media import kind_of
-from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire.runtime.openapi.requests import READING_METHODS
 from toolwire_codegen.errors import CodegenError
-from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter, is_absolute
+from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
 from toolwire_codegen.modelling.contents import read_contents
 from toolwire_codegen.modelling.naming import identifiers
 from toolwire_codegen.modelling.naming.classes import (
@@ -23,11 +22,11 @@ from toolwire_codegen.modelling.naming.classes import (
     recognise,
     record_classes,
 )
-from toolwire_codegen.modelling.naming.namer import Namer, parameter_keys
+from toolwire_codegen.modelling.naming.namer import Namer, parameter_key
 from toolwire_codegen.modelling.schemas.normalise import Normaliser
 from toolwire_codegen.modelling.schemas.shapes import STRING, Shape
 from toolwire_codegen.modelling.security import Security
-from toolwire_codegen.modelling.selection import Endpoint, select
+from toolwire_codegen.modelling.selection import Endpoint, placeholders, select
 from toolwire_codegen.reading.document import Document, Node
 
 _RESERVED_METHODS = identifiers.BUILTIN_TYPES | {"models", *vars(BaseClient)}
@@ -46,50 +45,70 @@ _STYLES = {
 }
 
 
-def read_api(document: Document, selected: Sequence[str] = (), namer: Namer | None = None) -> Api:
+def read_api(
+    document: Document,
+    selected: Sequence[str] = (),
+    namer: Namer | None = None,
+    *,
+    strict: bool = True,
+) -> Api:
     """Read the `selected` operations and the schemas that they use, or by default everything.
 
     A class can be recognised only by its fields. So the document is first read with new names, and
     then, if any class has to have another, read again.
+
+    Unless `strict`, a selector may match nothing.
     """
     namer = namer or Namer()
     records = namer.previous.classes
-    api, claims = _read(document, selected, namer, {})
+    api, claims = _read(document, selected, namer, {}, strict)
     former = recognise(records, api.definitions, claims, _slots(api, namer.former))
     wanted = namer.classes(claims, former)
     fields = {wanted.get(now, now): records[old].fields or {} for now, old in former.items()}
     if any(now != name for now, name in wanted.items()):
         kept = {claims[now].identity: name for now, name in wanted.items()}
-        api, claims = _read(document, selected, namer, kept)
-    name_fields(api.definitions, fields)
+        api, claims = _read(document, selected, namer, kept, strict)
+    name_fields(api.definitions, fields, keep_order=namer.keeps_field_order)
     namer.given.classes = record_classes(api.definitions, claims, _slots(api, {}))
     return api
 
 
 def _read(
-    document: Document, selected: Sequence[str], namer: Namer, kept: Mapping[Identity, str]
+    document: Document,
+    selected: Sequence[str],
+    namer: Namer,
+    kept: Mapping[Identity, str],
+    strict: bool,
 ) -> tuple[Api, dict[str, Claim]]:
     root = document.root
-    found = {
-        Endpoint(one.method, one.path, one.node.text("operationId"), one.tags): one
-        for one in _find_operations(root)
-    }
+    found = {one.endpoint: one for one in _find_operations(root["paths"])}
     method_names = namer.methods(list(found), _RESERVED_METHODS)
-    wanted = select(method_names, selected)
+    webhooks = {one.endpoint: one for one in _find_operations(root["webhooks"], root["x-webhooks"])}
+    wanted = select(method_names | {hook: hook.path for hook in webhooks}, selected, strict=strict)
     parameters = (node.resolved() for one in found.values() for node in one.parameters())
     headers = (node.text("name") for node in parameters if node.text("in") == "header")
-    security = Security(root, [one.node for one in found.values()], headers)
+    security = Security(
+        root, [one.node for one in found.values()], headers, namer.previous.key_header
+    )
+    server, first = _server_of(root, namer.previous.server), _server_of(root)
+    namer.given.server, namer.given.first_server = (
+        one.url if one else "" for one in (server, first)
+    )
+    namer.given.key_header = security.key_header
     by_id = {endpoint.operation_id: name for endpoint, name in method_names.items()}
     classes = ClassNamer(namer.options, by_id, kept)
     try:
         normaliser = Normaliser(document, namer.options, classes)
         if not selected:
             normaliser.components()
-            for _, node in root["webhooks"].items():
-                node.note("skipped: a webhook is a request that the server makes")
-        reader = _OperationReader(normaliser, security, _server_of(root))
+        reader = _OperationReader(normaliser, security, server, namer)
         # Even an operation that will be skipped is read, so that all its faults are listed.
         read = {e: reader.operation(found[e], method_names[e]) for e in found if e in wanted}
+        payloads = {
+            e.route: reader.payload(one, one.path) for e, one in webhooks.items() if e in wanted
+        }
+        for endpoint, operation in read.items():
+            payloads |= reader.callbacks(found[endpoint], operation.name)
         definitions = normaliser.finish()
     except RecursionError:
         raise CodegenError(f"{document.path}: its schemas are combined too deeply.") from None
@@ -100,6 +119,8 @@ def _read(
         schemes=security.schemes,
         states_security=security.stated,
         operations=[one for endpoint, one in read.items() if _check_whole(found[endpoint])],
+        webhooks=payloads,
+        has_decimals=normaliser.has_decimals,
         definitions=definitions,
         namer=namer,
     )
@@ -121,12 +142,14 @@ def _check_whole(operation: _Found) -> bool:
 def _slots(api: Api, method_names: Mapping[str, str]) -> Iterator[tuple[str, Shape]]:
     """The places where operations hold values. `method_names` replaces the methods' own names."""
     for operation in api.operations:
-        method, parameters = method_names.get(operation.name, operation.name), operation.parameters
-        for key, parameter in zip(parameter_keys(parameters), parameters, strict=True):
-            yield f"{method} {key}", parameter.shape
+        method = method_names.get(operation.name, operation.name)
+        for parameter in operation.parameters:
+            yield f"{method} {parameter_key(parameter)}", parameter.shape
         for place, contents in {"body": operation.body, **operation.responses}.items():
             for content in contents:
                 yield f"{method} {place} {content.media_type}", content.shape
+    for webhook, contents in api.webhooks.items():
+        yield from ((f"webhook {webhook} {one.media_type}", one.shape) for one in contents)
 
 
 @attrs.frozen
@@ -139,9 +162,10 @@ class _Found:
     item: Node
 
     @property
-    def tags(self) -> tuple[str, ...]:
-        """The operation's tags, in the document's order."""
-        return tuple(str(tag.value) for tag in self.node["tags"].elements())
+    def endpoint(self) -> Endpoint:
+        """What identifies it."""
+        tags = tuple(str(tag.value) for tag in self.node["tags"].elements())
+        return Endpoint(self.method, self.path, self.node.text("operationId"), tags)
 
     def parameters(self) -> Iterator[Node]:
         """The path item's parameters, and then the operation's own."""
@@ -149,9 +173,9 @@ class _Found:
             yield from owner["parameters"].expect(list).elements()
 
 
-def _find_operations(root: Node) -> Iterator[_Found]:
-    """Every operation under `paths`."""
-    for path, listed in root["paths"].resolved().items():
+def _find_operations(*tables: Node) -> Iterator[_Found]:
+    """Every operation in some tables of path items, such as `paths`."""
+    for path, listed in (entry for table in tables for entry in table.resolved().items()):
         if path.startswith("x-"):
             continue
         shared = listed if "parameters" in listed else listed.expect(dict).resolved()
@@ -176,15 +200,17 @@ def _by_method(item: Node) -> Iterator[tuple[str, Node]]:
             node.note("skipped: not a name that an HTTP method can have")
 
 
-def _server_of(owner: Node) -> Server | None:
-    """The first server with an absolute address, or else the first."""
+def _server_of(owner: Node, kept: str = "") -> Server | None:
+    """The server whose URL is `kept`, or else the first absolute one, or else the first."""
     servers = []
     for node in owner["servers"].elements():
         defaults = ((name, variable.get("default")) for name, variable in node["variables"].items())
         variables = {name: str(value) for name, value in defaults if value is not None}
         url = node.text("url").strip()
         servers.append(Server(f"https:{url}" if url.startswith("//") else url, variables))
-    return min(servers, key=lambda server: not is_absolute(server), default=None)
+    return min(
+        servers, key=lambda server: (not server.is_absolute, server.url != kept), default=None
+    )
 
 
 def _name_words(node: Node, own: tuple[str, ...], noun: str) -> tuple[str, ...]:
@@ -207,14 +233,32 @@ class _OperationReader:
     normaliser: Normaliser
     security: Security
     server: Server | None
+    namer: Namer
+
+    def payload(self, found: _Found, name: str) -> list[Content]:
+        """The body of a request that the server makes. Its inline class is named after `name`."""
+        body = found.node["requestBody"]
+        words = _name_words(
+            body, (identifiers.class_name(identifiers.pascal(name)), "Payload"), "Payload"
+        )
+        return read_contents(body.resolved().expect(dict), words, self.normaliser)
+
+    def callbacks(self, found: _Found, method: str) -> dict[str, list[Content]]:
+        """The payloads of an operation's callbacks."""
+        return {
+            f"{method} {name} {one.method} {one.path}": self.payload(one, f"{method} {name}")
+            for name, callback in found.node["callbacks"].items()
+            for one in _find_operations(callback)
+        }
 
     def operation(self, found: _Found, name: str) -> Operation:
         """Convert `found`, whose method is called `name`."""
         node, title = found.node, identifiers.class_name(name)
-        if node.get("callbacks"):
-            node["callbacks"].note("skipped: a callback is a request that the server makes")
         body = node["requestBody"].resolved().expect(dict)
-        server = _server_of(node) or _server_of(found.item)
+        kept = self.namer.former_request(name).server
+        if not kept and self.server and self.namer.generated_as(name):
+            kept = self.server.url
+        server = _server_of(node, kept) or _server_of(found.item, kept)
         texts = dict.fromkeys(node.text(key).strip() for key in ("summary", "description"))
         ends = tuple(str(end.value) for end in node[STREAM_ENDS].expect(list).elements())
         read_only, idempotent = _mark(node, READ_ONLY), _mark(node, IDEMPOTENT)
@@ -226,7 +270,7 @@ class _OperationReader:
             path=found.path,
             pointer=node.pointer,
             node=node,
-            tags=found.tags,
+            tags=found.endpoint.tags,
             description="\n\n".join(filter(None, texts)),
             deprecated=node.flag("deprecated"),
             parameters=self._parameters(found, title),
@@ -241,7 +285,7 @@ class _OperationReader:
         )
 
     def _parameters(self, found: _Found, title: str) -> list[Parameter]:
-        in_path = dict.fromkeys(PLACEHOLDER.findall(found.path.partition("#")[0]))
+        in_path = placeholders(found.path)
         parameters = {("path", name): Parameter("path", name, STRING, True) for name in in_path}
         for listed in found.parameters():
             node = listed.resolved()
@@ -250,6 +294,8 @@ class _OperationReader:
             if location == "path":
                 name = next((held for held in in_path if held.strip("+") == name.strip("+")), "")
             key = (location, name.lower() if location == "header" else name)
+            if location in ("body", "formdata") and "swagger" in node.document.root:
+                continue  # It has become the request's body.
             if location not in _STYLES or not name:
                 node.note("skipped: the parameter has no place in the path, query, or headers")
             elif key not in (("header", "accept"), ("header", "content-type")):
@@ -259,9 +305,12 @@ class _OperationReader:
 
     def _parameter(self, node: Node, location: str, name: str, words: tuple[str, ...]) -> Parameter:
         schema, style = node["schema"], node.text("style")
-        if style and style not in _STYLES[location]:
+        styles = _STYLES[location]
+        if "swagger" in node.document.root:  # It has these delimiters in every location.
+            styles += ("spaceDelimited", "pipeDelimited", "tabDelimited")
+        if style and style not in styles:
             node["style"].note(f"skipped: not a style for the {location}, so the default is used")
-        style = style if style in _STYLES[location][1:] else ""
+        style = style if style in styles[1:] else ""
         for media_type, content in node["content"].items():
             schema = content.resolved()["schema"]
             style = "json" if kind_of(media_type) == "json" else ""

@@ -1,21 +1,21 @@
-"""Carries out a model's call of an operation, and turns the reply into a result for it."""
+"""Carries out a model's call of an operation."""
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from decimal import Decimal
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import unquote
 
 from attrs import field, frozen
 
-from toolwire.errors import DecodeError, LimitError, ProviderError, RequestError, ToolError
-from toolwire.runtime import jsonio
+from toolwire.api_tools import guards, results
+from toolwire.errors import LimitError, ProviderError, RequestError, ToolError
+from toolwire.runtime.digits import Digits, text_of
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.runtime.openapi import MethodOptions, RawResponse, raw
-from toolwire.runtime.openapi.replies import decode_text
-from toolwire.runtime.transport.redaction import redact
+from toolwire.runtime.openapi import MethodOptions
+from toolwire.runtime.openapi.client import Exchange, exchange_of
+from toolwire.runtime.openapi.oauth import TokenError
+from toolwire.tools import ToolContext
 
-_SLASH = re.compile(r"[/\\]")
 _MAX_EXACT_FLOAT = 2**53
 
 
@@ -26,8 +26,9 @@ class ApiOperation:
     Attributes:
         method: Its method on the client, such as `list_pets` or `issues.create`.
         arguments: The schema of each argument that a model may give.
-        withheld: Parameters that the method requires and a model may not set.
+        withheld: Parameters that a model may not set.
         with_slashes: Those of `in_path` where a slash cannot lead to another operation.
+        rivals: The paths of other operations that values for `in_path` could spell.
     """
 
     method: str
@@ -37,6 +38,8 @@ class ApiOperation:
     withheld: tuple[str, ...] = field(default=(), kw_only=True)
     in_path: tuple[str, ...] = field(default=(), kw_only=True)
     with_slashes: tuple[str, ...] = field(default=(), kw_only=True)
+    rivals: tuple[str, ...] = field(default=(), kw_only=True)
+    tags: tuple[str, ...] = field(default=(), kw_only=True)
     read_only: bool = field(default=False, kw_only=True)
     idempotent: bool = field(default=False, kw_only=True)
 
@@ -51,33 +54,98 @@ class ApiOperation:
         }
 
 
-async def call_operation(
-    operation: ApiOperation,
-    method: Callable[..., Any],
-    options: MethodOptions,
-    max_chars: int,
-    arguments: JsonObject,
-) -> str:
-    """Call `method` with a model's arguments, and return its reply as text.
+@frozen(repr=False, kw_only=True)
+class Caller:
+    """The handler of one operation's tool.
 
-    Raises:
-        ToolError: The arguments cannot be sent, or the API answered with an error other than 401.
+    Attributes:
+        offered: The arguments that the model may give.
+        bound: The other arguments, which the application has fixed.
+        bound_fields: The same for fields of the body, by their JSON key.
+        declared_fields: The keys of the body that the model was shown.
+        reserved: The `plain` form of every name that the application has bound.
     """
-    given = _with_integers(arguments)
-    _check(operation, given)
-    # Every method takes an option such as `timeout` as `timeout_` too, if a parameter has its name.
-    named = {f"{key}_" if key in operation.arguments else key: v for key, v in options.items()}
-    try:
-        reply = await raw(method, **dict.fromkeys(operation.withheld), **given, **named)
-    except ProviderError as error:
-        if error.status == HTTPStatus.UNAUTHORIZED:
-            raise  # Only the application can fix its credentials.
-        raise ToolError(_cut(_error_text(error), max_chars)) from error
-    except RequestError as error:
-        raise ToolError(str(error)) from error
-    except LimitError as error:
-        raise ToolError(f"The call was made, but its reply is too large. {error}") from error
-    return _cut(_without_credentials(_reply_text(reply), reply, given), max_chars)
+
+    operation: ApiOperation
+    method: Callable[..., Any]
+    options: MethodOptions
+    max_chars: int
+    offered: Collection[str]
+    bound: Mapping[str, Any]
+    bound_fields: Mapping[str, Any]
+    declared_fields: Collection[str]
+    reserved: Collection[str]
+
+    async def call(self, arguments: JsonObject, context: ToolContext[Any]) -> str:
+        """Call the method with a model's arguments, and return its reply as text.
+
+        Raises:
+            ToolError: The arguments cannot be sent, or the API gave an error other than 401.
+        """
+        given = _with_integers(Digits(context.call.raw_arguments).restore(arguments))
+        try:
+            exchange = await self._exchange(given)
+        except RequestError as error:
+            raise ToolError(str(error)) from error
+        try:
+            reply = await exchange.fetch()
+        except ProviderError as error:
+            if error.status == HTTPStatus.UNAUTHORIZED or isinstance(error, TokenError):
+                raise  # Only the application can fix its credentials.
+            raise ToolError(self._shown(results.error_text(error), exchange, [])) from error
+        except RequestError as error:
+            raise ToolError(str(error)) from error
+        except LimitError as error:
+            raise ToolError(f"The call was made, but its reply is too large. {error}") from error
+        # An argument such as `page_token` only looks like a credential, and the model knows it.
+        sent = set(reply.secrets) - {str(value) for value in given.values()}
+        return self._shown(results.reply_text(reply), exchange, sent)
+
+    async def _exchange(self, given: JsonObject) -> Exchange:
+        """The request for a model's arguments, checked even if the tool's schema was changed."""
+        operation = self.operation
+        if unknown := given.keys() - self.offered:
+            raise ToolError(f"There is no argument {min(unknown)!r}.")
+        for name in given.keys() & operation.in_path:
+            guards.check_segment(name, given[name], slashes=name in operation.with_slashes)
+        arguments = dict.fromkeys(operation.withheld) | given | dict(self.bound)
+        if self.bound_fields:
+            arguments["body"] = _with_fields(arguments.get("body") or {}, self.bound_fields)
+        # Every method takes `timeout` and the like as `timeout_` too, if a parameter has the name.
+        options = {f"{k}_" if k in operation.arguments else k: v for k, v in self.options.items()}
+        exchange = await exchange_of(self.method, (), arguments | options)
+        # Calling it with each argument's own name shows where that argument goes on the wire.
+        named = await exchange_of(self.method, (), {name: name for name in arguments})
+        sources = zip(exchange.call.parameters, named.call.parameters, strict=True)
+        own = [parameter for parameter, source in sources if source.value in given]
+        fixed = [
+            one.name for one in named.call.parameters if one.value and one.value not in self.offered
+        ]
+        fixed += [*self.options.get("extra_query", ()), *exchange.preset_names()]
+        reserved = {*self.reserved, *map(guards.plain, fixed)}
+        guards.check_route(exchange.call, own, operation.rivals)
+        guards.check_keys(own, reserved)
+        for body in items if isinstance(items := given.get("body"), list) else [items]:
+            for key in body.keys() - self.declared_fields if isinstance(body, dict) else ():
+                guards.check_key(key, "body", reserved, "body")
+        return exchange
+
+    def _shown(self, text: str, exchange: Exchange, sent: Iterable[str]) -> str:
+        hidden = (self.bound.get(name) for name in self.operation.withheld)
+        secrets = [
+            *sent,
+            *exchange.known_secrets(),
+            *(one for one in hidden if isinstance(one, str)),
+        ]
+        return results.cut(results.without_secrets(text, secrets), self.max_chars)
+
+
+def _with_fields(body: Any, fields: Mapping[str, Any]) -> Any:
+    if isinstance(body, list):
+        return [_with_fields(item, fields) for item in body]
+    if not isinstance(body, dict):
+        raise ToolError("'body' must be an object.")
+    return body | dict(fields)
 
 
 def _with_integers(value: Any) -> Any:
@@ -86,61 +154,9 @@ def _with_integers(value: Any) -> Any:
         return {key: _with_integers(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_with_integers(item) for item in value]
-    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= _MAX_EXACT_FLOAT
+    is_whole = (
+        isinstance(value, float)
+        and abs(value) <= _MAX_EXACT_FLOAT
+        and Decimal(text_of(value)) == int(value)
+    )
     return int(value) if is_whole else value
-
-
-def _check(operation: ApiOperation, arguments: JsonObject) -> None:
-    """Refuse what would reach beyond the operation, even if the tool's schema was changed."""
-    if unknown := arguments.keys() - operation.arguments.keys():
-        raise ToolError(f"There is no argument {min(unknown)!r}.")
-    for name in operation.in_path:
-        value = arguments.get(name)
-        items = [*value, *value.values()] if isinstance(value, dict) else value
-        for item in items if isinstance(items, list) else [items]:
-            segments = _SLASH.split(unquote(str(item)))
-            if {".", ".."}.intersection(segments):
-                raise ToolError(f"{name!r} cannot have '.' or '..' as a segment of its path.")
-            if len(segments) > 1 and name not in operation.with_slashes:
-                raise ToolError(f"{name!r} is one segment of a path, and cannot have a slash.")
-
-
-def _reply_text(reply: RawResponse[Any]) -> str:
-    if not reply.content.strip():
-        place = f" Location: {reply.headers['location']}" if "location" in reply.headers else ""
-        return f"HTTP {reply.status}, with no content.{place}"
-    content_type = reply.headers.get("content-type", "")
-    try:
-        text = decode_text(reply.content, content_type)
-    except DecodeError:
-        size = len(reply.content)
-        return f"HTTP {reply.status}, with {size:,} bytes of binary data, which cannot be shown."
-    try:
-        return jsonio.dumps(jsonio.loads(reply.content)).decode()  # Indentation costs tokens.
-    except DecodeError:
-        return text
-
-
-def _without_credentials(text: str, reply: RawResponse[Any], arguments: JsonObject) -> str:
-    """Hide credentials that the server echoed, as it may in a link to the next page."""
-    # An argument such as `page_token` only looks like a credential, and the model knows it anyway.
-    known = {str(value) for value in arguments.values()}
-    return str(redact(ToolError(text), set(reply.secrets) - known))
-
-
-def _error_text(error: ProviderError) -> str:
-    """The status and message, and the body if it says more, such as which field is wrong."""
-    text = f"HTTP {error.status}: {error.message}"
-    body = error.body
-    if isinstance(body, dict | list) and error.message.startswith(("{", "[")):
-        return f"HTTP {error.status}: {jsonio.dumps(body).decode()}"  # The message is an excerpt.
-    if isinstance(body, dict) and list(body.values()) != [error.message]:
-        return f"{text}\n{jsonio.dumps(body).decode()}"
-    return text
-
-
-def _cut(text: str, max_chars: int) -> str:
-    if len(text) <= max_chars:
-        return text
-    note = f"[Cut: this is the first {max_chars:,} of {len(text):,} characters. Ask for less.]"
-    return f"{text[:max_chars]}\n{note}"

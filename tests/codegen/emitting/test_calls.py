@@ -176,7 +176,8 @@ async def test_a_parameter_added_later_does_not_take_an_options_name(tmp_path, s
     [
         (400, {"message": "The input is too long"}, errors.ProviderError),
         (400, {"code": "billing_address_missing"}, errors.ProviderError),
-        (404, {"code": "permission_set_not_found"}, errors.ProviderError),
+        (404, {"code": "permission_set_not_found"}, errors.NotFoundError),
+        (409, {}, errors.ConflictError),
         (413, {}, errors.ProviderError),
         (401, {}, errors.AuthenticationError),
         (429, {"code": "billing"}, errors.RateLimitError),

@@ -58,7 +58,7 @@ async def test_path_styles(client, server, value, path):
         ({"form": ["a", "b"]}, "form=a&form=b"),
         ({"form": {"R": 1, "G": [2, 3]}}, "R=1&G=2&G=3"),
         ({"form": False, "joined": 0}, "form=false&joined=0"),
-        ({"form": "", "joined": []}, "form="),
+        ({"form": "", "joined": None, "deep": {}}, "form="),
         ({"joined": ["a", "b,c"]}, "joined=a,b%2Cc"),
         ({"joined": {"R": 1}}, "joined=R,1"),
         ({"spaces": [1, 2], "pipes": [1, 2]}, "spaces=1%202&pipes=1%7C2"),

@@ -52,13 +52,13 @@ PAGED = {
     "corrected": declared({"first": 0}, page=NUMBER | {"default": 1}),
 }
 UNCLEAR = {
+    "plain": listing(THINGS, limit=NUMBER),
     "unnumbered": listing(THINGS, page=NUMBER),
     "two_lists": listing(obj(cats=THINGS, dogs=THINGS), page=NUMBER | {"default": 1}),
     "echo": listing(obj(data=THINGS, cursor=TEXT), cursor=TEXT),
     "time_offset": listing(THINGS, offset=NUMBER),
 }
 UNPAGED = {
-    "plain": listing(THINGS, limit=NUMBER),
     "single": listing(obj(id=TEXT, labels=THINGS), LINKED),
     "off": declared(False, page=NUMBER | {"default": 1}),
 }

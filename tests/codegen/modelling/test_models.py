@@ -147,6 +147,7 @@ def test_what_is_skipped_or_degraded_is_listed(generated):
     assert {note["pointer"]: note["reason"].partition(":")[0] for note in manifest["notes"]} == {
         "#/components/schemas/Holder/properties/odd": "typed as Any",
         "#/components/schemas/Holder/required/0": "typed as Any, in `extra`",
+        "#/paths/~1a~1{class}~1{undeclared}/get": "no iterator",
         "#/paths/~1a~1{class}~1{undeclared}/get/parameters/8": "skipped",
         "#/x-items/b/get/responses/200/content/application~1xml": "typed as str",
     }

@@ -219,7 +219,7 @@ def test_operations_are_selected_by_tag_or_glob(tmp_path, with_target, settings,
         (lambda data: json.dumps(data).replace('"Job":', '"Job()":'), "is damaged"),
         (lambda data: json.dumps(data).replace(': "get_a"', ': "get_b"'), "is damaged"),
         (lambda data: json.dumps(data | {"names": []}), "is damaged"),
-        (lambda data: json.dumps(data | {"version": 3}), "from a newer toolwire"),
+        (lambda data: json.dumps(data | {"version": 99}), "from a newer toolwire"),
     ],
 )
 def test_a_manifest_that_cannot_be_trusted_stops_the_run(

@@ -107,7 +107,7 @@ def _combinations():
 
 
 REFUSED = {
-    "swagger": ('swagger: "2.0"', "#/swagger: this is Swagger 2"),
+    "swagger": ('swagger: "1.2"', "#/swagger: version 1.2 is not supported"),
     "discovery": ({"kind": "discovery#restDescription"}, "#/kind: this is a Google discovery"),
     "version": ("openapi: 4.0.0", "#/openapi: version 4.0.0"),
     "overlay": ("overlay: 1.0.0", "--overlay"),

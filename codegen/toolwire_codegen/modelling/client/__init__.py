@@ -1,1 +1,1 @@
-"""What a client offers for each operation: methods, streams, iterators and tools."""
+"""What a client offers for each operation: methods, streams and tools."""

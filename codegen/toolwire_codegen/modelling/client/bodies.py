@@ -9,6 +9,7 @@ from toolwire.runtime.openapi.bodies import JSON_PATCH
 from toolwire.runtime.openapi.media import essence
 from toolwire_codegen.errors import Note
 from toolwire_codegen.modelling.api import Content, Operation
+from toolwire_codegen.modelling.naming.namer import RequestChoices
 from toolwire_codegen.modelling.schemas.shapes import (
     ANY,
     BINARY,
@@ -54,12 +55,28 @@ def _usable(contents: list[Content], definitions: Definitions, notes: list[Note]
     return sorted(kept or unsupported, key=lambda content: _PREFERRED_KINDS.index(content.kind))
 
 
+def _split(
+    contents: list[Content], kept: list[str], definitions: Definitions, notes: list[Note]
+) -> tuple[list[Content], list[Content]]:
+    """The usable contents: those that `kept` lists, in its order, and the others.
+
+    If it lists none of them, they are all in the first group.
+    """
+    usable = _usable(contents, definitions, notes)
+    by_type = {one.media_type: one for one in (_as_json(c, definitions) for c in contents)}
+    earlier = [by_type[media_type] for media_type in kept if media_type in by_type]
+    return (earlier, [c for c in usable if c.media_type not in kept]) if earlier else (usable, [])
+
+
 def request_bodies(
-    contents: list[Content], definitions: Definitions, notes: list[Note]
+    contents: list[Content], kept: RequestChoices, definitions: Definitions, notes: list[Note]
 ) -> list[Content]:
-    """The media types that a method takes, best first."""
+    """The media types that a method takes, best first. Those that it took before are best."""
+    earlier, added = _split(contents, kept.takes, definitions, notes)
+    known = kept.added_takes
+    added.sort(key=lambda c: known.index(c.media_type) if c.media_type in known else len(known))
     takes = []
-    for content in _usable(contents, definitions, notes):
+    for content in [*earlier, *(attrs.evolve(one, added=True) for one in added)]:
         shape, parts = content.shape, {}
         if content.kind in ("binary", "events") or definitions.members(shape) == [BINARY]:
             shape = BINARY
@@ -106,12 +123,15 @@ def _file_parts(content: Content, definitions: Definitions) -> dict[str, Part]:
 
 
 def reply_shapes(
-    contents: list[Content], definitions: Definitions, notes: list[Note]
+    contents: list[Content], kept: RequestChoices, definitions: Definitions, notes: list[Note]
 ) -> dict[str, Shape]:
     """The shape of a whole reply, by media type. Streams are left out."""
     whole = [content for content in contents if content.kind not in ("events", "lines")]
     returns: dict[str, Shape] = {}
-    for content in _usable(whole, definitions, notes):
+    earlier, added = _split(whole, kept.accepts, definitions, notes)
+    for content in added:
+        notes.append(Note(content.pointer, "skipped: a new media type would change existing calls"))
+    for content in earlier:
         members = definitions.members(content.shape)
         if members == [BINARY] or content.kind in ("binary", "multipart"):
             is_text = members == [STRING] and essence(content.media_type) == "*/*"

@@ -1,5 +1,6 @@
 """Plan the client's methods: what each one is called, takes and returns, and its group."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import attrs
@@ -15,9 +16,9 @@ from toolwire_codegen.modelling.client.bodies import (
     reply_shapes,
     request_bodies,
 )
-from toolwire_codegen.modelling.client.paging import find_paging
 from toolwire_codegen.modelling.naming import identifiers
-from toolwire_codegen.modelling.naming.namer import Namer
+from toolwire_codegen.modelling.naming.namer import Namer, RequestChoices
+from toolwire_codegen.modelling.paging.plan import find_paging
 from toolwire_codegen.modelling.schemas.shapes import (
     BINARY,
     STRING,
@@ -32,7 +33,7 @@ SUFFIXED_OPTIONS = MethodOptions.__optional_keys__ - CallOptions.__optional_keys
 
 _RESERVED = identifiers.BUILTIN_TYPES | {"self", "body", "call", "models", "options", "result"}
 _RESERVED |= CallOptions.__optional_keys__
-# Choices that the body of a generated class uses. The emitter works round `list` and `models`.
+# Names that the body of a generated class uses. The emitter works round `list` and `models`.
 _RESERVED_METHODS = identifiers.BUILTIN_TYPES - {"list"}
 _RESERVED_GROUPS = identifiers.BUILTIN_TYPES | {"cached_property", *vars(BaseClient)}
 
@@ -53,6 +54,8 @@ class Method:
     takes: list[Content]
     returns: dict[str, dict[str, Shape]]
     errors: dict[str, Shape]
+    security: list[list[str]]
+    added_security: list[list[str]]
     switch_in_body: bool
     switch_in_query: str | None = None
     stream: streams.Stream | None = None
@@ -70,19 +73,26 @@ def _plan(operation: Operation, api: Api, notes: list[Note]) -> list[Method]:
     switch = streams.switch_in_query(operation, definitions) if stream else None
     parameters = _parameters(operation, switch, api)
     unswitched = {n: p for n, p in parameters.items() if (p.location, p.name) != ("query", switch)}
-    returns = {
-        status: reply_shapes(contents, definitions, notes)
-        for status, contents in operation.successes.items()
-        if status != "304"  # It raises `NotModifiedError`.
-    }
+    kept = namer.former_request(operation.name)
+    security, added_security = _security(operation.security, kept)
     whole = Method(
         name=operation.name,
         operation=operation,
         parameters=parameters,
-        takes=request_bodies(operation.body, definitions, notes),
-        returns=returns,
+        takes=request_bodies(operation.body, kept, definitions, notes),
+        returns=_returns(operation, kept, definitions, notes),
+        security=security,
+        added_security=added_security,
         errors=error_shapes(operation),
         switch_in_body=bool(stream) and streams.switch_in_body(operation, definitions),
+    )
+    namer.given.requests[operation.name] = RequestChoices(
+        server=operation.server.url if operation.server else "",
+        security=security,
+        added_security=added_security,
+        takes=[content.media_type for content in whole.takes if not content.added],
+        added_takes=[content.media_type for content in whole.takes if content.added],
+        accepts=list(dict.fromkeys(one for listed in whole.returns.values() for one in listed)),
     )
     methods = [whole]
     if stream:
@@ -94,6 +104,36 @@ def _plan(operation: Operation, api: Api, notes: list[Note]) -> list[Method]:
         paging = attrs.evolve(paging, item=as_text(paging.item))
         methods.append(attrs.evolve(whole, name=name, parameters=unswitched, paging=paging))
     return methods
+
+
+def _security(
+    offered: list[list[str]], kept: RequestChoices
+) -> tuple[list[list[str]], list[list[str]]]:
+    """The alternatives that a method had when it was first generated, and those added since."""
+    recorded = [*kept.security, *kept.added_security]
+    earlier = [one for one in recorded if sorted(one) in map(sorted, offered)]
+    if not any(earlier):
+        return offered, []
+    new = [one for one in offered if sorted(one) not in map(sorted, earlier)]
+    first = [one for one in earlier if one in kept.security]
+    return first, [one for one in earlier if one not in first] + new
+
+
+def _returns(
+    operation: Operation, kept: RequestChoices, definitions: Definitions, notes: list[Note]
+) -> dict[str, dict[str, Shape]]:
+    """The replies by status and media type. Their order is that of the `Accept` header."""
+    returns = [
+        (status, reply_shapes(contents, kept, definitions, notes))
+        for status, contents in operation.successes.items()
+        if status != "304"  # It raises `NotModifiedError`.
+    ]
+    rank = {media_type: index for index, media_type in enumerate(kept.accepts)}
+    if list(dict.fromkeys(one for _, listed in returns for one in listed)) != kept.accepts:
+        returns.sort(
+            key=lambda reply: [rank.get(one, len(rank)) for one in reply[1]] if rank else []
+        )
+    return dict(returns)
 
 
 def _with_stream(whole: Method, streamed: Method, namer: Namer) -> list[Method]:
@@ -121,7 +161,7 @@ def _parameters(operation: Operation, switch: str | None, api: Api) -> dict[str,
     if namer.generated_as(operation.name) and SUFFIXED_OPTIONS.isdisjoint(kept.values()):
         reserved |= SUFFIXED_OPTIONS  # Callers may be using these names for the options.
     given = namer.parameters(operation.name, listed, reserved)
-    return {name: _parameter(p, api) for name, p in zip(given, listed, strict=True)}
+    return {name: _parameter(parameter, api) for name, parameter in given.items()}
 
 
 def _parameter(parameter: Parameter, api: Api) -> Parameter:
@@ -180,7 +220,7 @@ def plan_groups(api: Api, methods: Sequence[Method]) -> list[Group]:
         api.namer.given.grouped[""] = {name: name for name in own}
     groups = []
     for tag, name in api.namer.groups(by_tag, _RESERVED_GROUPS | set(own)).items():
-        wanted = {method.name: _short_name(method, name, api) for method in by_tag[tag]}
+        wanted = _short_names(by_tag[tag], name, api)
         given = api.namer.grouped(name, wanted, _RESERVED_METHODS)
         about = _description(by_tag[tag][0].operation, tag)
         groups.append(Group(name, about, {given[method.name]: method for method in by_tag[tag]}))
@@ -197,6 +237,18 @@ def _tag(operation: Operation, api: Api) -> str:
         if operation.name in previous.grouped.get(previous.groups.get(tag, ""), {}):
             return tag
     return tags[0] if tags else ""
+
+
+def _short_names(methods: list[Method], group: str, api: Api) -> dict[str, str]:
+    """The name that each method would like in its group.
+
+    Operations whose short names would clash, as `read_flow` and `read_flows` do, keep their own.
+    """
+    kept = api.namer.previous.grouped.get(group, {})
+    short = {method.name: _short_name(method, group, api) for method in methods}
+    uses = Counter(kept.get(name, short[name]) for name in short)
+    clashing = {method.operation.name for method in methods if uses[short[method.name]] > 1}
+    return {m.name: m.name if m.operation.name in clashing else short[m.name] for m in methods}
 
 
 def _short_name(method: Method, group: str, api: Api) -> str:

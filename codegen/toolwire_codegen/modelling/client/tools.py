@@ -1,33 +1,29 @@
 """Plan the tools of a package: which operations a model can call, and with which arguments."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from toolwire.api_tools import ApiOperation, Catalog
+from toolwire.api_tools.guards import is_control_name, is_secret_name, segments
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.openapi.media import is_watch
 from toolwire.runtime.openapi.parameters import PLACEHOLDER
-from toolwire.runtime.openapi.requests import IDEMPOTENCY_HEADER
 from toolwire.tools import legal_names
 from toolwire_codegen.modelling.api import Api, Content, Operation, Parameter
 from toolwire_codegen.modelling.client import streams
 from toolwire_codegen.modelling.client.methods import Group, Method, is_credential
-from toolwire_codegen.modelling.naming import identifiers
+from toolwire_codegen.modelling.naming.namer import endpoint_of
 from toolwire_codegen.modelling.schemas.json_schema import ToolSchemas
-from toolwire_codegen.modelling.schemas.shapes import BINARY, BYTES, Array
-
-# These are matched against a parameter's name in snake_case.
-_SECRET = re.compile(
-    r"(.*_)?(api_?key|(access|auth|private|session|security)_(token|key)|client_secret|password)"
-)
-_SECRET_HEADER = re.compile(
-    r"(?!.*(page|next|continuation|sync))(.*_)?"
-    r"(auth|authorization|cookie|credentials?|secret|session(_?id)?|signature|token|subscription_key)"
-)
-# Headers that decide where a request goes, which method it has or where it ends.
-_ROUTING_HEADER = re.compile(
-    r"(x_)?(host|forwarded(_.*)?|(original|rewrite)_(url|uri|host)|(http_)?method(_override)?)"
-    r"|content_length|transfer_encoding|connection|upgrade"
+from toolwire_codegen.modelling.schemas.shapes import (
+    ANY,
+    BINARY,
+    BYTES,
+    STRING,
+    Array,
+    Definitions,
+    Map,
+    Ref,
+    Scalar,
+    Shape,
 )
 
 
@@ -43,14 +39,14 @@ def plan_tools(api: Api, groups: Sequence[Group]) -> Catalog:
         return Catalog({}, {}, {})
     root = next(iter(found.values())).operation.node.document.root
     schemas = ToolSchemas(root)
-    routes = [_segments(path) for path, _ in root["paths"].resolved().items()]
+    rivals = _Rivals(api.namer.given.methods)
     operations, left_out = {}, {}
-    for name, (path, method) in zip(legal_names(found), found.items(), strict=True):
+    for name, (path, method) in zip(legal_names(list(found)), found.items(), strict=True):
         if reason := _obstacle(method, api):
             left_out[name] = reason
             method.operation.node.note(f"not a tool: {reason}")
         else:
-            operations[name] = _tool(path, method, api, schemas, routes)
+            operations[name] = _tool(path, method, api, schemas, rivals)
     return Catalog(operations, dict(sorted(schemas.definitions.items())), left_out)
 
 
@@ -76,10 +72,15 @@ def _file_keys(body: Content) -> list[str]:
 
 
 def _tool(
-    path: str, method: Method, api: Api, schemas: ToolSchemas, routes: list[list[str]]
+    path: str, method: Method, api: Api, schemas: ToolSchemas, rivals: "_Rivals"
 ) -> ApiOperation:
     operation = method.operation
-    shown = {n: p for n, p in method.parameters.items() if not _is_withheld(p, operation, api)}
+    shown = {}
+    for name, parameter in method.parameters.items():
+        if reason := _why_withheld(parameter, operation, api):
+            operation.node.note(f"withheld from the tool: `{name}` {reason}")
+        else:
+            shown[name] = parameter
     properties = {name: _parameter_schema(p, schemas) for name, p in shown.items()}
     required = [name for name, parameter in shown.items() if parameter.required]
     if method.takes:
@@ -92,26 +93,39 @@ def _tool(
         f"Deprecated. {about}" if operation.deprecated else about,
         properties,
         required=tuple(required),
-        withheld=tuple(n for n, p in method.parameters.items() if p.required and n not in shown),
+        withheld=tuple(name for name in method.parameters if name not in shown),
         in_path=tuple(in_path),
-        with_slashes=tuple(n for n, p in in_path.items() if _takes_slashes(p, operation, routes)),
+        with_slashes=tuple(n for n, p in in_path.items() if rivals.allow_slashes(p, operation)),
+        rivals=rivals.of(operation) if in_path else (),
+        tags=operation.tags,
         read_only=operation.read_only,
         idempotent=operation.read_only if operation.idempotent is None else operation.idempotent,
     )
 
 
-def _is_withheld(parameter: Parameter, operation: Operation, api: Api) -> bool:
-    """Whether a parameter is for the application or the client to set, and not for a model."""
-    location, name = parameter.location, "_".join(identifiers.words(parameter.name)).lower()
+def _why_withheld(parameter: Parameter, operation: Operation, api: Api) -> str | None:
+    """Why a parameter is for the application or the client to set, and not for a model."""
+    location, name = parameter.location, parameter.name
     if location == "path":
-        return False
-    if is_credential(parameter, api) or _SECRET.fullmatch(name):
-        return True
-    if location in ("header", "cookie"):
-        patterns = (_SECRET_HEADER, _ROUTING_HEADER, IDEMPOTENCY_HEADER)
-        return any(p.fullmatch(name) or p.fullmatch(parameter.name) for p in patterns)
+        return None
+    if is_credential(parameter, api):
+        return "is a credential"
+    if is_secret_name(name, location) and _holds_text(parameter.shape, api.definitions):
+        return "may hold a secret"
     contents = (content for listed in operation.successes.values() for content in listed)
-    return name == streams.WATCH and any(is_watch(content.media_type) for content in contents)
+    is_switch = name == streams.WATCH and any(is_watch(content.media_type) for content in contents)
+    return (
+        "controls how the request is sent" if is_switch or is_control_name(name, location) else None
+    )
+
+
+def _holds_text(shape: Shape, definitions: Definitions) -> bool:
+    """Whether a value can hold a secret. A flag, a number or an enum cannot."""
+    members = definitions.members(shape)
+    members += [
+        m for one in members if isinstance(one, Array) for m in definitions.members(one.item)
+    ]
+    return any(m in (ANY, STRING, Scalar("uuid")) or isinstance(m, Map | Ref) for m in members)
 
 
 def _parameter_schema(parameter: Parameter, schemas: ToolSchemas) -> JsonObject:
@@ -133,21 +147,39 @@ def _body_schema(method: Method, schemas: ToolSchemas) -> JsonObject:
     return converted | ({"description": about} if about else {})
 
 
-def _segments(path: str) -> list[str]:
-    return re.split("[?#]", path)[0].strip("/").split("/")
+class _Rivals:
+    """Finds the other operations that a path's values could lead to, selected or not."""
 
+    def __init__(self, keys: Iterable[str]) -> None:
+        endpoints = map(endpoint_of, keys)
+        self._routes = [(one.method, one.path, segments(one.path)) for one in endpoints]
 
-def _takes_slashes(parameter: Parameter, operation: Operation, routes: list[list[str]]) -> bool:
-    """Whether a value with slashes, such as a file's path, cannot reach another operation.
+    def of(self, operation: Operation) -> tuple[str, ...]:
+        """The paths that match this one, but have fixed text where it has a placeholder."""
+        own = segments(operation.path)
+        methods = ("GET", "HEAD") if operation.method == "HEAD" else (operation.method,)
+        return tuple(
+            path
+            for method, path, other in self._routes
+            if method in methods and len(other) == len(own) and _may_overlap(own, other)
+            if any(map(_is_more_specific, other, own))
+        )
 
-    The client escapes them, but many servers undo that before they choose a route.
-    """
-    own = _segments(operation.path)
-    if not own[-1].endswith(f"{{{parameter.name}}}"):
-        return False
-    return not any(len(other) > len(own) and _may_overlap(own, other) for other in routes)
+    def allow_slashes(self, parameter: Parameter, operation: Operation) -> bool:
+        """Whether a value with slashes, such as a file's path, cannot reach another operation.
+
+        The client escapes them, but many servers undo that before they choose a route.
+        """
+        own = segments(operation.path)
+        longer = (other for _, _, other in self._routes if len(other) > len(own))
+        is_last = own[-1].endswith(f"{{{parameter.name}}}")
+        return is_last and not any(_may_overlap(own, other) for other in longer)
 
 
 def _may_overlap(own: list[str], other: list[str]) -> bool:
-    pairs = zip(own, other, strict=False)
-    return all(a == b or PLACEHOLDER.search(a) or PLACEHOLDER.search(b) for a, b in pairs)
+    return all(a == b or "{" in a or "{" in b for a, b in zip(own, other, strict=False))
+
+
+def _is_more_specific(other: str, own: str) -> bool:
+    """Whether a segment has fixed text that a value in the segment `own` could supply."""
+    return "{" in own and PLACEHOLDER.sub("", other) not in PLACEHOLDER.sub("", own)

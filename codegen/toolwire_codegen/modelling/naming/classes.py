@@ -23,6 +23,7 @@ import attrs
 from toolwire_codegen.config import Options
 from toolwire_codegen.modelling.naming import identifiers
 from toolwire_codegen.modelling.schemas.shapes import (
+    ABSENT,
     BINARY,
     FORMATS,
     NULL,
@@ -115,7 +116,9 @@ def reserved_classes(options: Options) -> frozenset[str]:
     )
 
 
-def name_fields(definitions: Definitions, kept: Mapping[str, Mapping[str, str]]) -> None:
+def name_fields(
+    definitions: Definitions, kept: Mapping[str, Mapping[str, str]], *, keep_order: bool
+) -> None:
     """Name every field, in place. `kept` has earlier names, by class and then by JSON key."""
     for name, model in definitions.items():
         if isinstance(model, Model):
@@ -125,6 +128,9 @@ def name_fields(definitions: Definitions, kept: Mapping[str, Mapping[str, str]])
             )
             for key, field in model.fields.items():
                 field.name = given[key]
+            if keep_order and name in kept:  # It is their order on the wire.
+                order = identifiers.in_kept_order(keys, kept[name])
+                model.fields = {key: model.fields[key] for key in order}
 
 
 @attrs.frozen(kw_only=True)
@@ -335,7 +341,7 @@ def _field_traits(field: Field, definitions: Definitions, named: Mapping[str, st
             case Enum(values):
                 found |= {_VALUE + json.dumps(value) for value in values}
                 found |= {kind_of(value).kind for value in values}
-            case Scalar(kind) if part not in (NULL, UNKNOWN):
+            case Scalar(kind) if part not in (NULL, UNKNOWN, ABSENT):
                 found.add("string" if kind in FORMATS or part == BINARY else kind)
             case Ref(name) if name in named:
                 found.add(named[name])

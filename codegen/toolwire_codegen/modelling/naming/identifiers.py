@@ -120,3 +120,9 @@ def singular(name: str) -> str:
         if re.search(pattern, name):
             return re.sub(pattern, ending, name)
     return re.sub(r"(?<=[^sui])s$", "", name)
+
+
+def in_kept_order(keys: Collection[str], kept: Collection[str]) -> list[str]:
+    """`keys`, with those that are in `kept` in its order. New ones stay where they are."""
+    earlier = (key for key in kept if key in keys)
+    return [next(earlier) if key in kept else key for key in keys]

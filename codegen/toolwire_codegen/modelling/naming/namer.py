@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, TypeVar
 
 import attrs
 
@@ -19,22 +19,52 @@ from toolwire_codegen.config import Options
 from toolwire_codegen.errors import CodegenError
 from toolwire_codegen.modelling.naming import identifiers
 from toolwire_codegen.modelling.naming.classes import Claim, ClassRecord, reserved_classes
-from toolwire_codegen.modelling.selection import Endpoint, select, without_placeholders
+from toolwire_codegen.modelling.selection import (
+    Endpoint,
+    placeholders,
+    select,
+    without_placeholders,
+)
+
+LocatedT = TypeVar("LocatedT", bound="Located")
 
 Table: TypeAlias = dict[str, str]
 """Python names by wire identity."""
 
 
+@attrs.frozen(kw_only=True)
+class RequestChoices:
+    """What was chosen for one operation's requests, where its document offers alternatives.
+
+    The `added_` lists have what the document gained after the method was first generated.
+    """
+
+    server: str = ""
+    security: list[list[str]] = attrs.Factory(list)
+    added_security: list[list[str]] = attrs.Factory(list)
+    takes: list[str] = attrs.Factory(list)
+    added_takes: list[str] = attrs.Factory(list)
+    accepts: list[str] = attrs.Factory(list)
+
+
 @attrs.define
 class Choices:
-    """Every Python name of one package, as its manifest records them."""
+    """Every name and other choice that the generator made, as a package's manifest records them."""
 
+    server: str = ""
+    """The URL that the client calls by default."""
+    first_server: str = ""
+    """The one that a new package would call."""
+    key_header: str | None = None
+    """Without security schemes, the header chosen for the key; empty for a bearer token."""
+    requests: dict[str, RequestChoices] = attrs.Factory(dict)
+    """By method name."""
     methods: Table = attrs.Factory(dict)
     """By `Endpoint.key`."""
     companions: dict[str, Table] = attrs.Factory(dict)
     """An operation's further methods, by its method's name and then by suffix."""
     parameters: dict[str, Table] = attrs.Factory(dict)
-    """By method name, and then by `parameter_keys`."""
+    """By method name, and then by `parameter_key`, in the order in which they are sent."""
     streams: dict[str, str] = attrs.Factory(dict)
     """The media type that each streaming method reads, by the method's name."""
     paging: dict[str, Paging] = attrs.Factory(dict)
@@ -49,6 +79,23 @@ class Choices:
     classes: dict[str, ClassRecord] = attrs.Factory(dict)
     """What each class or alias stands for, by its name."""
 
+    def python_names(self) -> dict[str, str]:
+        """Each name as a program writes it, with that of the method or class that it is part of."""
+        grouped = ((group, table) for group, table in self.grouped.items() if group)
+        paths = {
+            one: f"{group}.{short}" for group, table in grouped for one, short in table.items()
+        }
+        found: dict[str, str] = {}
+        for method, parameters in self.parameters.items():
+            family = (method, *self.companions.get(method, {}).values())
+            owner, *others = (f"client.{paths.get(one, one)}" for one in family)
+            found |= dict.fromkeys([owner, *others], "")
+            found |= {f"{owner}({name}=)": owner for name in parameters.values()}
+        for cls, record in self.classes.items():
+            found[owner := f"models.{cls}"] = ""
+            found |= {f"{owner}.{name}": owner for name in (record.fields or {}).values()}
+        return found
+
 
 class Located(Protocol):
     """A parameter, as far as naming is concerned."""
@@ -59,15 +106,10 @@ class Located(Protocol):
     def name(self) -> str: ...
 
 
-def parameter_keys(parameters: Iterable[Located]) -> list[str]:
-    """Each parameter's wire identity. A path parameter is known by its position, not its name."""
-    keys: list[str] = []
-    in_path = 0
-    for parameter in parameters:
-        in_path += parameter.location == "path"
-        spellings = {"path": str(in_path), "header": parameter.name.lower()}
-        keys.append(f"{parameter.location} {spellings.get(parameter.location, parameter.name)}")
-    return keys
+def parameter_key(parameter: Located) -> str:
+    """What identifies a parameter in its operation, such as `query pageSize`."""
+    is_header = parameter.location == "header"
+    return f"{parameter.location} {parameter.name.lower() if is_header else parameter.name}"
 
 
 @attrs.define
@@ -81,6 +123,9 @@ class Namer:
     given: Choices = attrs.field(factory=Choices, init=False)
     former: Table = attrs.field(factory=dict, init=False)
     """The name that each method had in the previous run, by its name in this one."""
+    keeps_field_order: bool = attrs.field(default=True, kw_only=True)
+    _paths: dict[str, tuple[str, str]] = attrs.field(factory=dict, init=False)
+    """Each method's path in the previous run, and in this one."""
     _taken: set[str] = attrs.field(factory=set, init=False)
 
     def methods(
@@ -102,6 +147,8 @@ class Namer:
                 found[endpoint] = identifiers.claim(spelled[endpoint], self._taken, "_")
         self._rename(found, spelled, reserved)
         self.former = {found[endpoint]: name for endpoint, name in former.items()}
+        paths = {name: endpoint_of(key).path for key, name in self.previous.methods.items()}
+        self._paths = {found[one]: (paths[name], one.path) for one, name in former.items()}
         self.given.methods = {endpoint.key: name for endpoint, name in found.items()}
         return found
 
@@ -111,8 +158,22 @@ class Namer:
         return former if former in self.previous.parameters else ""
 
     def former_parameters(self, method: str) -> Table:
-        """The names that the parameters of `method` had in the previous run."""
-        return self.previous.parameters.get(self.generated_as(method), {})
+        """The names that the parameters of `method` had in the previous run.
+
+        A placeholder is identified by its name, or by its position if it has been renamed.
+        """
+        kept = self.previous.parameters.get(self.generated_as(method), {})
+        before, now = map(placeholders, self._paths.get(method, ("", "")))
+        renamed = {
+            f"path {old}": f"path {new}"
+            for old, new in zip(before, now, strict=False)
+            if old not in now and new not in before
+        }
+        return {renamed.get(key, key): name for key, name in kept.items()}
+
+    def former_request(self, method: str) -> RequestChoices:
+        """What the previous run chose for the requests of `method`."""
+        return self.previous.requests.get(self.former.get(method, ""), RequestChoices())
 
     def former_stream(self, method: str) -> str | None:
         """The media type that the operation of `method` streamed in the previous run."""
@@ -131,17 +192,21 @@ class Namer:
         return given[suffix]
 
     def parameters(
-        self, method: str, parameters: Sequence[Located], reserved: Collection[str]
-    ) -> list[str]:
-        """Name an operation's parameters, which are listed with those of the path in path order."""
+        self, method: str, parameters: Sequence[LocatedT], reserved: Collection[str]
+    ) -> dict[str, LocatedT]:
+        """An operation's parameters by Python name, in the order that they had before."""
+        by_key = {parameter_key(parameter): parameter for parameter in parameters}
         labels: dict[str, str] = {}
-        for key, parameter in zip(parameter_keys(parameters), parameters, strict=True):
+        for key, parameter in by_key.items():
             name = parameter.name
             labels[key] = f"{name} {parameter.location}" if name in labels.values() else name
         kept = self.former_parameters(method)
-        given = identifiers.snake_all(labels, kept, reserved, "param")
-        self.given.parameters[method] = given
-        return [given[key] for key in labels]
+        names = identifiers.snake_all(labels, kept, reserved, "param")
+        # Path parameters are positional, so a new one goes after the others.
+        order = identifiers.in_kept_order(by_key, kept)
+        order.sort(key=lambda key: key not in kept if key.startswith("path ") else 2)
+        self.given.parameters[method] = {key: names[key] for key in order}
+        return {names[key]: by_key[key] for key in order}
 
     def groups(self, tags: Iterable[str], reserved: Collection[str]) -> Table:
         """Name the group of each tag. Each name is also safe as the name of a module."""
@@ -221,8 +286,8 @@ def _fastapi_function(endpoint: Endpoint) -> str:
 
 def _recognised(endpoints: Sequence[Endpoint], recorded: Table) -> dict[Endpoint, str]:
     """The recorded name of each operation: found by route, or by id if the route has moved."""
-    left = {_endpoint(key): name for key, name in recorded.items()}
-    found = {e: left.pop(_endpoint(e.key)) for e in endpoints if _endpoint(e.key) in left}
+    left = {endpoint_of(key): name for key, name in recorded.items()}
+    found = {e: left.pop(endpoint_of(e.key)) for e in endpoints if endpoint_of(e.key) in left}
     identities: list[Callable[[Endpoint], str]] = [
         lambda endpoint: endpoint.route,
         lambda endpoint: without_placeholders(endpoint.route),
@@ -236,6 +301,7 @@ def _recognised(endpoints: Sequence[Endpoint], recorded: Table) -> dict[Endpoint
     return found
 
 
-def _endpoint(key: str) -> Endpoint:
+def endpoint_of(key: str) -> Endpoint:
+    """The endpoint that has this `Endpoint.key`."""
     method, path, operation_id = [*key.split(" ", 2), "", ""][:3]
     return Endpoint(method, path, operation_id)

@@ -72,7 +72,8 @@ def name_for(place: Place) -> str:
 def components(root: Node) -> list[tuple[str, Node]]:
     """The component schemas by name. A bare `$ref` to another file names the schema there."""
     found: dict[Place, tuple[str, Node]] = {}
-    for key, node in root["components"].resolved()["schemas"].resolved().items():
+    listed = root["definitions"] if "swagger" in root else root["components"].resolved()["schemas"]
+    for key, node in listed.resolved().items():
         is_elsewhere = node.text("$ref") and not node.text("$ref").startswith("#")
         if is_elsewhere and len(node.value) == 1 and _is_in_another_file(node.target()):
             node = node if node.target().place in found else node.target()

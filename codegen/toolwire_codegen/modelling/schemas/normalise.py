@@ -17,6 +17,7 @@ and comparing need not know JSON Schema. For each schema:
 from __future__ import annotations
 
 import math
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -51,6 +52,8 @@ MAX_COMBINATIONS = 256
 # Limit on the schemas merged into variants per document. Past it, the document is refused.
 MAX_MERGES = 50_000
 
+_DECIMAL = re.compile("decimal|money|currency|numeric", re.IGNORECASE)
+
 
 class Normaliser:
     """Converts schemas to shapes, and collects the models and aliases that they refer to."""
@@ -58,6 +61,7 @@ class Normaliser:
     def __init__(self, document: Document, options: Options, namer: ClassNamer) -> None:
         self.definitions = Definitions()
         self.options = options
+        self.has_decimals = False
         self._namer = namer
         self._components = keywords.components(document.root)
         self._component_nodes = {node.place: node for _, node in self._components}
@@ -271,6 +275,8 @@ class Normaliser:
         if kind == "string" and self.options.rich_formats:
             stated = next(filter(None, (node.text("format") for node in reversed(nodes))), "")
             return Scalar(stated if stated in FORMATS else kind)
+        if kind == "number" and any(_DECIMAL.search(node.text("format")) for node in nodes):
+            self.has_decimals = True
         if kind in ("string", "integer", "number", "boolean"):
             return Scalar(kind)
         return _any_with_note(site.node, f"typed as Any: {kind!r} is not a JSON type")

@@ -62,6 +62,7 @@ class Union:
 Shape: TypeAlias = Scalar | Enum | Array | Map | Ref | Union
 
 ANY, NULL, UNKNOWN = Scalar("any"), Scalar("null"), Scalar("unknown")
+ABSENT = Scalar("unset")  # Only in shapes that are read back from generated code.
 STRING, BINARY, BYTES = Scalar("string"), Scalar("binary"), Scalar("bytes")
 
 FORMATS = {"date-time": "datetime", "date": "date", "uuid": "UUID", "decimal": "Decimal"}

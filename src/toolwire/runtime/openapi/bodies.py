@@ -8,12 +8,13 @@ import stat
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeVar
+from urllib.parse import unquote
 
 from attrs import field, frozen
 
 from toolwire.errors import RequestError
-from toolwire.runtime import jsonio
-from toolwire.runtime.codec.fields import members
+from toolwire.runtime import digits
+from toolwire.runtime.codec.fields import kinds, members
 from toolwire.runtime.files import File
 from toolwire.runtime.limits import MIB
 from toolwire.runtime.model import WireModel
@@ -21,13 +22,14 @@ from toolwire.runtime.openapi.media import RECORD_SEPARATOR, essence, kind_of
 from toolwire.runtime.openapi.parameters import Parameter, pairs, text, utf8
 from toolwire.runtime.transport.uploads import CHUNK_SIZE, Upload, join
 
+T = TypeVar("T")
+
 JSON_PATCH = "application/json-patch+json"
 
 _STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
+_RAW_KINDS = ("binary", "text", "lines")  # These can carry a file as the whole body.
 _OCTETS = "application/octet-stream"
 _UNQUOTABLE = re.compile(r'["\\\x00-\x1f\x7f]')
-T = TypeVar("T")
-
 # A file up to this size is read at once, so it can be retried even if it cannot seek.
 _MAX_BUFFERED = 4 * MIB
 
@@ -44,11 +46,17 @@ class Part:
 
 @frozen
 class Body:
-    """One of the media types in which an operation takes its body."""
+    """One of the media types in which an operation takes its body.
+
+    Attributes:
+        added: The document gained it after the method was first generated. It is chosen only for
+            a value that the earlier ones cannot carry, so existing calls do not change.
+    """
 
     media_type: str
     hint: Any = None
     parts: Mapping[str, Part] = field(factory=dict, kw_only=True)
+    added: bool = field(default=False, kw_only=True)
 
 
 def choose(accepted: Sequence[Body], value: Any, data: Any, content_type: str | None) -> Body:
@@ -58,17 +66,36 @@ def choose(accepted: Sequence[Body], value: Any, data: Any, content_type: str | 
         return Body(content_type, parts=next(same, Body("")).parts)
     if len(accepted) == 1:
         return accepted[0]
+    if accepted[-1].added:
+        best = next((body for body in accepted if _carries(body, value, data)), accepted[0])
+        accepted = [best] if best.added else [body for body in accepted if not body.added]
     if isinstance(value, WireModel):
         accepted = [body for body in accepted if type(value) in members(body.hint)] or accepted
     accepted = _for_patch(accepted, data)
     wanted: tuple[str, ...] = ()
     if _is_file(data):
-        wanted = ("binary", "text", "lines")
+        wanted = _RAW_KINDS
     elif isinstance(data, str):
         accepted = [body for body in accepted if str in members(body.hint)] or accepted
-    elif isinstance(data, dict) and any(map(_is_file, _values(data))):
+    elif _has_file(data):
         wanted = ("multipart",)
     return next((body for body in accepted if kind_of(body.media_type) in wanted), accepted[0])
+
+
+def _carries(body: Body, value: Any, data: Any) -> bool:
+    """Whether `body` is declared for a value of this kind."""
+    hints, kind = members(body.hint), kind_of(body.media_type)
+    if Any in hints and kind == "json":
+        return not _has_file(data)
+    if isinstance(value, WireModel):
+        return type(value) in hints and (kind == "multipart" or not _has_file(data))
+    if _has_file(data):
+        return kind == "multipart" if isinstance(data, dict) else kind in _RAW_KINDS
+    return any(isinstance(data, kinds(hint)) for hint in hints)
+
+
+def _has_file(data: Any) -> bool:
+    return any(map(_is_file, _values(data))) if isinstance(data, dict) else _is_file(data)
 
 
 def _for_patch(accepted: Sequence[Body], data: Any) -> Sequence[Body]:
@@ -92,10 +119,10 @@ async def encode(body: Body, data: Any) -> tuple[bytes | Upload, str]:
         return await _open_content(file.content), _content_type(body.media_type, file)
     is_yaml = essence(body.media_type).endswith("yaml")  # JSON is valid YAML.
     if kind == "json" or (is_yaml and isinstance(data, dict | list)):
-        return jsonio.dumps(data), body.media_type
+        return digits.dumps(data), body.media_type
     if kind == "lines" and isinstance(data, list):
         start = RECORD_SEPARATOR if essence(body.media_type).endswith("json-seq") else b""
-        return b"".join(start + jsonio.dumps(item) + b"\n" for item in data), body.media_type
+        return b"".join(start + digits.dumps(item) + b"\n" for item in data), body.media_type
     if kind == "form" and isinstance(data, dict):
         found = (_form_pairs(k, v, body.parts.get(k, Part())) for k, v in data.items())
         return "&".join(pair for some in found for pair in some).encode(), body.media_type
@@ -126,9 +153,9 @@ def _form_pairs(name: str, value: Any, part: Part) -> list[str]:
 async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[bytes | Upload, str]:
     boundary = os.urandom(16).hex()
     chunks: list[bytes | Upload] = []
-    for name, value in data.items():
-        part = parts.get(name, Part())
-        for item in _items(value, part):
+    for key, value in data.items():
+        part = parts.get(key, Part())
+        for name, item in _fields(key, value, part):
             disposition = f"form-data; name={_quoted(name)}"
             if _is_file(item):
                 file = _as_file(item, name)
@@ -138,7 +165,7 @@ async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[b
             elif part.file:
                 raise RequestError(f"{name!r} takes a file: File(name, content), bytes or a Path.")
             else:
-                content, content_type = _field(item, part)
+                content, content_type = _content(item, part)
             head = f"--{boundary}\r\nContent-Disposition: {disposition}\r\n"
             if not content_type.isprintable():
                 raise RequestError(f"The content type of {name!r} has a control character.")
@@ -148,19 +175,28 @@ async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[b
     return join(chunks), f"multipart/form-data; boundary={boundary}"
 
 
-def _items(value: Any, part: Part) -> list[Any]:
-    """The values to send under one field name. By default a list gives one part per item."""
-    if not isinstance(value, list) or (
-        kind_of(part.content_type or "") == "json" and not part.file
+def _fields(name: str, value: Any, part: Part) -> list[tuple[str, Any]]:
+    """The parts for one field, by name. By default a list gives one part per item."""
+    is_styled = bool(part.style) or part.explode is not None
+    if (
+        isinstance(value, dict | list)
+        and is_styled
+        and not part.file
+        and not _has_file({"": value})
     ):
-        return [] if value is None else [value]
-    items = [item for item in value if item is not None]
-    return [",".join(map(text, items))] if part.explode is False and not part.file else items
+        found = (pair.partition("=") for pair in _form_pairs(name, value, part))
+        return [(unquote(key), unquote(item)) for key, _, item in found]
+    is_json = kind_of(part.content_type or "") == "json" and not part.file
+    if not isinstance(value, list) or is_json:
+        return [] if value is None else [(name, value)]
+    if not part.file and all(item is None for item in value):
+        raise RequestError(f"{name!r} is an empty list, which a form cannot say. Leave it out.")
+    return [(name, item) for item in value if item is not None]
 
 
-def _field(value: Any, part: Part) -> tuple[bytes, str]:
+def _content(value: Any, part: Part) -> tuple[bytes, str]:
     if isinstance(value, dict | list) or kind_of(part.content_type or "") == "json":
-        return jsonio.dumps(value), part.content_type or "application/json"
+        return digits.dumps(value), part.content_type or "application/json"
     return utf8(text(value)), part.content_type or ""
 
 

@@ -1,28 +1,53 @@
 """The base class of generated clients: sends an operation's request and decodes its reply."""
 
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from http import HTTPStatus
 from ssl import SSLContext
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar, overload
+from urllib.parse import parse_qsl
 
 import aiohttp
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
+from yarl import URL
 
-from toolwire.errors import DecodeError, LimitError, ProviderError, RequestError, ToolwireError
+from toolwire.errors import (
+    ConfigurationError,
+    DecodeError,
+    LimitError,
+    ProviderError,
+    RequestError,
+    ToolwireError,
+)
+from toolwire.runtime import digits
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.openapi import events, replies
-from toolwire.runtime.openapi.calls import Call, CallOptions, MethodOptions, Server, checked
+from toolwire.runtime.openapi.calls import (
+    Call,
+    CallOptions,
+    MethodOptions,
+    Server,
+    check_types,
+    checked,
+)
 from toolwire.runtime.openapi.events import Events, EventStream
+from toolwire.runtime.openapi.oauth import OAuth2
 from toolwire.runtime.openapi.paging import Pager, Paging
 from toolwire.runtime.openapi.replies import RawResponse, api_error
-from toolwire.runtime.openapi.requests import build_request, lowered, server_url
-from toolwire.runtime.openapi.security import Credentials, Scheme
-from toolwire.runtime.transport.auth import Secret
-from toolwire.runtime.transport.http import Transport
-from toolwire.runtime.transport.redaction import redact
+from toolwire.runtime.openapi.requests import build_request, lowered, server_url, split_socket
+from toolwire.runtime.openapi.security import (
+    Alternatives,
+    CallCredentials,
+    Credential,
+    Credentials,
+    Scheme,
+)
+from toolwire.runtime.transport.auth import HttpRequest, public_url
+from toolwire.runtime.transport.http import Transport, http_url
+from toolwire.runtime.transport.redaction import redact, secrets_in
 from toolwire.runtime.transport.reply import HttpReply
 from toolwire.runtime.transport.retry import Backoff
 
@@ -37,8 +62,8 @@ class BaseClient:
     """Use a client in `async with`, or `await client.aclose()` when done.
 
     Args:
-        base_url: Replaces the document's server, path included.
-        api_key: A token or key, or a function that gives one, sent as each operation asks.
+        base_url: Replaces the document's server, path included. `unix:///run/api.sock` is a socket.
+        api_key: A key, a function that gives one, or an `OAuth2`. Sent as each operation asks.
         username: With `password`, for basic authentication.
         credentials: Secrets by the name of their security scheme, where one key is not enough.
         headers: Sent with every request.
@@ -50,16 +75,18 @@ class BaseClient:
 
     _server: ClassVar[Server | None] = None
     _schemes: ClassVar[Mapping[str, Scheme]] = {}
-    _security: ClassVar[Sequence[Sequence[str]]] = ()
+    _security: ClassVar[Alternatives] = ()
+    _added_security: ClassVar[Alternatives] = ()
+    _has_decimals: ClassVar[bool] = False
 
     def __init__(
         self,
         base_url: str | None = None,
         *,
-        api_key: Secret | None = None,
+        api_key: Credential | None = None,
         username: str | None = None,
         password: str | None = None,
-        credentials: Mapping[str, Secret] | None = None,
+        credentials: Mapping[str, Credential] | None = None,
         headers: Mapping[str, str] | None = None,
         server_variables: Mapping[str, str] | None = None,
         max_retries: int = 2,
@@ -69,13 +96,31 @@ class BaseClient:
         session: aiohttp.ClientSession | None = None,
         ssl: SSLContext | None = None,
     ) -> None:
-        self._base_url = base_url
+        check = partial(check_types, "Client")
+        check(
+            str | None, "a string or None", base_url=base_url, username=username, password=password
+        )
+        tables = {"credentials": credentials, "headers": headers}
+        check(Mapping | None, "a mapping or None", server_variables=server_variables, **tables)
+        for name, key in [
+            ("api_key", api_key),
+            *(("credentials", v) for v in (credentials or {}).values()),
+        ]:
+            check(
+                str | OAuth2 | Callable | None, "a string, a function or an OAuth2", **{name: key}
+            )
         self._variables = dict(server_variables or {})
+        self._base_url, socket = base_url, None
+        if base_url is not None:
+            self._base_url, socket = split_socket(base_url, self._server, self._variables)
+        if socket and session:
+            raise ConfigurationError("With a session, give it the socket: aiohttp.UnixConnector.")
         self._headers = lowered(headers or {})
         self._credentials = Credentials(
             self._schemes, api_key, username, password, credentials or {}
         )
-        self._transport = Transport(
+        transport = partial(
+            Transport,
             session=session,
             max_retries=max_retries,
             backoff=backoff,
@@ -84,6 +129,11 @@ class BaseClient:
             ssl=ssl,
             make_error=api_error,
         )
+        self._network = transport()
+        self._transport = transport(unix_socket=socket) if socket else self._network
+        self._token_sources: set[OAuth2] = set()
+        max_depth = self._transport.limits.max_depth
+        self._loads = partial(digits.loads, max_depth=max_depth, always=self._has_decimals)
 
     async def __aenter__(self) -> Self:
         return self
@@ -93,29 +143,40 @@ class BaseClient:
 
     async def aclose(self) -> None:
         """Close the connections."""
-        await self._transport.close()
+        try:
+            for source in self._token_sources:
+                await source._settled()
+        finally:
+            await self._transport.close()
+            await self._network.close()
 
     # What generated methods call
 
     async def _fetch(self, call: Call, returns: replies.Returns, options: CallOptions) -> Any:
         accept = dict.fromkeys(media for content in returns.values() for media in content)
-        parser = partial(replies.parse, returns, self._transport.limits)
+        parser = partial(replies.parse, returns, self._loads)
         if exchange := self._exchange(call, ", ".join(accept), parser, options):
             return (await exchange.fetch()).parse()
         return None
 
     def _stream(self, call: Call, declared: Events, options: CallOptions) -> EventStream[Any]:
-        parser = partial(events.parse_all, declared, self._transport.limits)
+        parser = partial(events.parse_all, declared, self._transport.limits, self._loads)
         exchange: Any = self._exchange(call, declared.media_type, parser, options, stream=True)
-        return EventStream(lambda: exchange.open(), declared)
+        return EventStream(lambda: exchange.open(), declared, self._loads)
 
     async def _iterate(
         self, call: Call, paging: Paging, options: CallOptions
     ) -> AsyncIterator[Any]:
         settings = checked(options)
-        pager = Pager(paging, call, self._transport.limits)
+        pager = Pager(paging, call, self._loads)
         while pager.call:
-            page = await Exchange(self, pager.call, paging.media_type, pager.read, settings).fetch()
+            exchange = Exchange(self, pager.call, paging.media_type, pager.read, settings)
+            try:
+                page = await exchange.fetch()
+            except ProviderError as error:
+                if pager.is_past_the_end(error):
+                    return
+                raise
             for item in page.parse():
                 yield item
             pager.advance(page)
@@ -138,6 +199,33 @@ class BaseClient:
             return None
         return exchange
 
+    async def _token(self, source: OAuth2, scheme: Scheme) -> str:
+        """An access token, from the token URL that the application or the document gives."""
+        declared = (source._refresh_token and scheme.refresh_url) or scheme.token_url
+        if not (url := source._token_url or declared):
+            raise ConfigurationError("The document has no token URL: give OAuth2 a token_url.")
+        is_relative = "://" not in url
+        if is_relative or not source._token_url:
+            base = http_url(self._base_url or server_url(self._server, self._variables))
+            url = str((base / "").join(URL(url)) if is_relative else URL(url))
+            if (
+                not is_relative
+                and self._is_elsewhere(base)
+                and http_url(url).origin() != base.origin()
+            ):
+                raise ConfigurationError(
+                    "base_url is not the document's server, so the secret was not sent to the "
+                    f"document's {public_url(url)}. Give OAuth2 a token_url."
+                )
+        self._token_sources.add(source)
+        return await source._access_token(url, self._transport if is_relative else self._network)
+
+    def _is_elsewhere(self, base: URL) -> bool:
+        """Whether the client calls another host than the one that the document names."""
+        with suppress(ConfigurationError):
+            return base.origin() != http_url(server_url(self._server, self._variables)).origin()
+        return False
+
 
 class Group:
     """The base of a generated class that holds the methods of one tag."""
@@ -150,7 +238,11 @@ class Group:
 
 @frozen(repr=False)
 class Exchange:
-    """One request of a client, and how to parse its reply."""
+    """One request of a client, and how to parse its reply.
+
+    Attributes:
+        secrets: The credentials that it has sent.
+    """
 
     client: BaseClient
     call: Call
@@ -158,6 +250,7 @@ class Exchange:
     parser: Callable[[RawResponse[Any]], Any]
     options: MethodOptions
     stream: bool = False
+    secrets: list[str] = field(factory=list)
 
     async def fetch(self) -> RawResponse[Any]:
         """Send the request and read the whole reply. A reply that breaks off may be retried."""
@@ -170,6 +263,20 @@ class Exchange:
             return reply
 
         return await self._send(unread, default_headers)
+
+    def known_secrets(self) -> list[str]:
+        """The client's credentials, sent with this request or not."""
+        client, options = self.client, self.options
+        extra = [*options.get("extra_headers", {}).items(), *options.get("extra_query", {}).items()]
+        named = secrets_in((name, str(value)) for name, value in [*client._headers.items(), *extra])
+        return [*self.secrets, *client._credentials.secrets(), *named]
+
+    def preset_names(self) -> list[str]:
+        """The names of the parameters that the client sets, and no argument does."""
+        addresses = (self.client._base_url or "", self.call.path)
+        queries = (parse_qsl(one.partition("?")[2], keep_blank_values=True) for one in addresses)
+        schemes = [scheme.name for scheme in self.client._schemes.values() if scheme.name]
+        return [*schemes, *(name for query in queries for name, _ in query)]
 
     async def _read(self, reply: HttpReply) -> RawResponse[Any]:
         async with reply:
@@ -185,16 +292,42 @@ class Exchange:
     async def _send(
         self, receive: Callable[[HttpReply], Awaitable[T]], default_headers: dict[str, str]
     ) -> T:
-        client, call, options = self.client, self.call, self.options
-        security = client._security if call.security is None else call.security
-        credentials = await client._credentials.resolve(security)
+        credentials = await self._credentials()
+        headers = default_headers | ({"accept": self.accept} if self.accept else {})
+        client, call = self.client, self.call
         base_url = client._base_url
         if base_url is None:
             base_url = server_url(call.server or client._server, client._variables)
-        headers = default_headers | ({"accept": self.accept} if self.accept else {})
         request = await build_request(
-            call, options, base_url, headers | client._headers, credentials, stream=self.stream
+            call, self.options, base_url, headers | client._headers, credentials, stream=self.stream
         )
+        try:
+            return await self._call(request, credentials, receive)
+        except ProviderError as error:
+            if error.status != HTTPStatus.UNAUTHORIZED or not credentials.tokens:
+                raise
+            for source, token in credentials.tokens:
+                source._discard(token)
+            if request.upload and not request.upload.rewinds:
+                raise
+        # The token was refused, so nothing was carried out. Try once with a new one.
+        credentials = await self._credentials()
+        return await self._call(evolve(request, auth=credentials.auth), credentials, receive)
+
+    def _credentials(self) -> Awaitable[CallCredentials]:
+        client, call = self.client, self.call
+        if call.security is None:
+            return client._credentials.resolve(
+                client._security, client._added_security, client._token
+            )
+        return client._credentials.resolve(call.security, call.added_security, client._token)
+
+    async def _call(
+        self,
+        request: HttpRequest,
+        credentials: CallCredentials,
+        receive: Callable[[HttpReply], Awaitable[T]],
+    ) -> T:
         secrets = credentials.secrets
 
         def on_success(reply: HttpReply) -> Awaitable[T]:
@@ -205,10 +338,12 @@ class Exchange:
         try:
             return await self._transport().call(request, on_success)
         except ToolwireError as error:
-            redact(error, secrets)
+            redact(error, [*self.secrets, *secrets])
             if isinstance(error, ProviderError):
-                _add_detail(error, call.errors)
+                _add_detail(error, self.call.errors)
             raise
+        finally:
+            self.secrets.extend(secrets)
 
     def _notify(self, reply: HttpReply) -> None:
         """Connect the caller's callbacks to a reply that has begun."""

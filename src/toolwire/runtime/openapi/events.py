@@ -14,13 +14,13 @@ from typing import Any, Generic, Literal, Self, TypeVar
 from attrs import field, frozen
 
 from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, RequestError
-from toolwire.runtime import jsonio
+from toolwire.runtime import digits
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.framing import Frame, Framer, SseFramer
 from toolwire.runtime.limits import Limits, too_large
 from toolwire.runtime.model import Unknown
 from toolwire.runtime.openapi.media import RECORD_SEPARATOR, essence, is_watch, kind_of
-from toolwire.runtime.openapi.replies import RawResponse, api_error
+from toolwire.runtime.openapi.replies import Loads, RawResponse, api_error
 from toolwire.runtime.transport.failures import parse_error_body
 from toolwire.runtime.transport.reply import HttpReply
 
@@ -70,7 +70,10 @@ class EventStream(Generic[T]):
     Iterating raises `IncompleteStreamError` if the stream is known to have been cut short.
     """
 
-    def __init__(self, send: Callable[[], Awaitable[HttpReply]], events: Events) -> None:
+    def __init__(
+        self, send: Callable[[], Awaitable[HttpReply]], events: Events, loads: Loads = digits.loads
+    ) -> None:
+        self._loads = loads
         self._send = send
         self._events = events
         self._reply: HttpReply | None = None
@@ -115,7 +118,7 @@ class EventStream(Generic[T]):
 
     async def _iterate(self) -> AsyncGenerator[T, None]:
         async with await self._open() as reply:
-            decoder = _Decoder(self._events, reply, reply.limits)
+            decoder = _Decoder(self._events, reply, reply.limits, self._loads)
             while not decoder.done and (chunk := await reply.read()):
                 for self._name, event in decoder.feed(chunk):
                     yield event
@@ -124,9 +127,9 @@ class EventStream(Generic[T]):
             await reply.drain()
 
 
-def parse_all(events: Events, limits: Limits, reply: RawResponse[Any]) -> list[Any]:
+def parse_all(events: Events, limits: Limits, loads: Loads, reply: RawResponse[Any]) -> list[Any]:
     """The events of a stream that was read to its end."""
-    decoder = _Decoder(events, reply, limits)
+    decoder = _Decoder(events, reply, limits, loads)
     return [event for _, event in (*decoder.feed(reply.content), *decoder.close())]
 
 
@@ -146,10 +149,12 @@ def _framer(events: Events, reply: HttpReply | RawResponse[Any], limits: Limits)
 class _Decoder:
     """Decodes frames into events, and tracks whether the stream is complete."""
 
-    def __init__(self, events: Events, reply: HttpReply | RawResponse[Any], limits: Limits) -> None:
+    def __init__(
+        self, events: Events, reply: HttpReply | RawResponse[Any], limits: Limits, loads: Loads
+    ) -> None:
         self._events = events
         self._framer = _framer(events, reply, limits)
-        self._max_depth = limits.max_depth
+        self._loads = loads
         self._structure = structurer(events.hint, lenient=True)
         self._named = {name.encode(): hint for name, hint in events.named.items()}
         self.complete = not events.ends
@@ -212,7 +217,7 @@ class _Decoder:
     def _parse(self, content: bytes, is_text: bool, may_be_text: bool, unterminated: bool) -> Any:
         try:
             if not is_text:
-                return jsonio.loads(content, self._max_depth)
+                return self._loads(content)
         except LimitError:
             raise
         except DecodeError:

@@ -1,31 +1,36 @@
 """Follows a paginated operation from page to page, with no I/O.
 
-The goal is to yield every item once, and to raise where a server would have us loop for ever.
+An iteration ends only on evidence that the list is over: a flag, a total that is reached, an empty
+page, or a page with no cursor or link. Where the evidence is weak it asks for one more page. Where
+it conflicts, or the server would have us loop for ever, it raises.
+
 `Pager.read` takes a page's items. `Pager.advance` then works out the next call, from a link, a
 cursor or a count, and runs only if the consumer asks for more.
 """
 
 import re
 import string
+from http import HTTPStatus
 from typing import Any, Literal, TypeAlias
 from urllib.parse import quote
 
 from attrs import evolve, field, frozen
 from yarl import URL
 
-from toolwire.errors import DecodeError, PaginationError
+from toolwire.errors import PaginationError, ProviderError
 from toolwire.runtime.codec import structurer, unstructure
-from toolwire.runtime.limits import Limits
 from toolwire.runtime.model import UNSET
 from toolwire.runtime.openapi.calls import Call
 from toolwire.runtime.openapi.parameters import Parameter
-from toolwire.runtime.openapi.replies import RawResponse, check_modified, parse_json
+from toolwire.runtime.openapi.replies import Loads, RawResponse, check_modified, parse_json
 
 Keys: TypeAlias = tuple[str, ...]
 """A path into a JSON object."""
 
 PagingStyle: TypeAlias = Literal["link", "cursor", "page", "offset"]
 
+# What servers answer to a request for a page past the end.
+_PAST_THE_END = (400, 404, 416, 422)
 _LINK = re.compile(r'<([^>]*)>((?:[^"<]|"[^"]*")*)')
 _RELATIONS = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]*))', re.IGNORECASE)
 
@@ -44,6 +49,12 @@ class Paging:
         total: The number of items on all pages.
         total_pages: The number of pages.
         first: The number of the first page.
+        within: The object in the request's body that has `parameter`.
+        starts: Other parameters with which a caller may start at a later page.
+        flag: A boolean parameter that must be true for the server to page in this way.
+        otherwise: How the server pages if the caller sets neither `flag` nor a cursor.
+        beside: The page's other keys. A server may leave out an empty list, and send only these.
+            `None` if the document requires the list.
     """
 
     style: PagingStyle
@@ -57,6 +68,11 @@ class Paging:
     total: Keys = field(default=(), kw_only=True)
     total_pages: Keys = field(default=(), kw_only=True)
     first: int = field(default=1, kw_only=True)
+    within: Keys = field(default=(), kw_only=True)
+    starts: tuple[str, ...] = field(default=(), kw_only=True)
+    flag: str = field(default="", kw_only=True)
+    otherwise: "Paging | None" = field(default=None, kw_only=True)
+    beside: Keys | None = field(default=(), kw_only=True)
     media_type: str = field(default="application/json", kw_only=True)
 
 
@@ -67,45 +83,71 @@ class Pager:
         call: The call for the current page; `None` after the last.
     """
 
-    def __init__(self, paging: Paging, call: Call, limits: Limits) -> None:
+    def __init__(self, paging: Paging, call: Call, loads: Loads) -> None:
+        if paging.flag:
+            is_chosen = any(_given(paging, call, name) for name in (paging.flag, paging.parameter))
+            if paging.otherwise and not is_chosen:
+                paging = evolve(paging.otherwise, item=paging.item)
+            else:
+                call = _with(paging, call, paging.flag, True)
         self.call: Call | None = call
         self._paging = paging
-        self._limits = limits
-        self._position = _given_position(paging, call)
+        self._loads = loads
+        self._position = _given(paging, call, paging.parameter)
+        is_first_page = paging.style == "page" and self._position == paging.first
+        self._is_from_start = (is_first_page or self._position in (None, "")) and not any(
+            _given(paging, call, name) for name in paging.starts
+        )
         if paging.style == "page" and self._position is None:
             # Some servers do not paginate at all unless they are given a page's number.
             self._position = paging.first
-            self.call = _call_at(paging, call, paging.first)
+            self.call = _with(paging, call, paging.parameter, paging.first)
         self._visited = {str(self._position)}
         self._data: Any = None
         self._items: list[Any] = []
         self._count = 0
+        self._least_total: int | None = None
+        self._is_confirming = False
+        """The total has been reached, and this page is fetched only to make sure."""
 
     def read(self, page: RawResponse[Any]) -> list[Any]:
         """The items of a page."""
         paging = self._paging
         check_modified(page.status, page.headers)
-        self._data = parse_json(page, self._limits) if page.content else None
-        if paging.items and not isinstance(self._data, dict | None):
-            raise DecodeError(f"The page is not an object with its items in {paging.items[0]!r}.")
-        found = _at(self._data, paging.items)
-        items = [] if found is None else found  # Some servers leave an empty list out.
+        is_empty = page.status == HTTPStatus.NO_CONTENT
+        self._data = None if is_empty else parse_json(page, self._loads)
+        items = [] if is_empty else self._list()
         item: Any = paging.item
         typed: list[Any] = structurer(list[item], lenient=True)(items)
         if items and items == self._items and paging.style in ("page", "offset"):
-            raise PaginationError(f"The server ignores {paging.parameter!r}: it repeated a page.")
+            if not self._is_confirming:
+                raise PaginationError(
+                    f"The server ignores {paging.parameter!r}: it repeated a page."
+                )
+            items = typed = []
         self._items = items
         self._count += len(items)
+        if (total := _number_at(self._data, paging.total)) is not None:
+            # Items that are added meanwhile raise the total, and may be on a page already read.
+            self._least_total = min(
+                total, total if self._least_total is None else self._least_total
+            )
         return typed
+
+    def is_past_the_end(self, error: ProviderError) -> bool:
+        """Whether an error for the current page only confirms that the list was over."""
+        return self._is_confirming and error.status in _PAST_THE_END
 
     def advance(self, page: RawResponse[Any]) -> None:
         """Set `call` for the page after `page`."""
         paging, call = self._paging, self.call
         more = _at(self._data, paging.more) if paging.more else None
-        position = None if more is False else self._next_position(page)
-        if call is None or position in (None, ""):
+        position = None if more is False else self._next_position(page, more)
+        if call is None or position is None or position is False or position == "":
             if more is True:
                 raise PaginationError("The server says that there are more items, but not where.")
+            if more is not False:
+                self._check_total()
             self.call = None
             return
         if paging.style == "link":
@@ -114,30 +156,78 @@ class Pager:
             raise PaginationError(f"The server repeated a {paging.style}, which would never end.")
         self._visited.add(str(position))
         self._position = position
-        self.call = _call_at(paging, call, position)
+        is_link = paging.style == "link"
+        self.call = (
+            evolve(call, url=position)
+            if is_link
+            else _with(paging, call, paging.parameter, position)
+        )
 
-    def _next_position(self, page: RawResponse[Any]) -> Any:
+    def _list(self) -> Any:
+        """The page's list. Null counts as empty, as Go writes it."""
+        paging, holder = self._paging, self._data
+        for key in paging.items:
+            if not isinstance(holder, dict):
+                raise PaginationError(f"The reply is not a page with its items in {key!r}.")
+            if key not in holder:
+                if not self._may_omit_list():
+                    raise PaginationError(f"The reply is not a page: it has no {key!r}.")
+                return []
+            holder = holder[key]
+        if holder is None and paging.items and _is_error(self._data):
+            raise PaginationError("The reply is not a page: it has an error in place of its items.")
+        return [] if holder is None else holder
+
+    def _may_omit_list(self) -> bool:
+        """Whether a reply without the list is an empty page, and not something else."""
+        paging, data = self._paging, self._data
+        if paging.beside is None or _is_error(data):
+            return False
+        stated = (keys for keys in (paging.next, paging.more) if keys)
+        return any(_at(data, keys) is not None for keys in stated) or data.keys() <= {
+            *paging.beside
+        }
+
+    def _next_position(self, page: RawResponse[Any], more: Any) -> Any:
         paging, data, items = self._paging, self._data, self._items
         if paging.style == "link":
             link = _at(data, paging.next) if paging.next else _next_link(page)
             return _absolute(str(link), page.url) if link else None
-        if paging.style == "cursor":
-            if paging.item_key:
-                return _at(items[-1], (paging.item_key,)) if items else None
+        if paging.style == "cursor" and not paging.item_key:
             return _at(data, paging.next)
+        if not items:
+            return None
+        if paging.style == "cursor":
+            if (cursor := _at(items[-1], (paging.item_key,))) in (None, ""):
+                raise PaginationError(
+                    f"The page's last item has no {paging.item_key!r} to go on from."
+                )
+            return cursor
         if paging.style == "page":
             position, passed = int(self._position) + 1, self._count
-            if _is_reached(_at(data, paging.total_pages), position - paging.first):
+            pages = _number_at(data, paging.total_pages)
+            if not more and pages and pages <= position - paging.first:
                 return None
         else:
             position = passed = int(self._position or 0) + len(items)
-        # A short page is not taken for the last, since a server may cap the size asked for.
-        return None if not items or _is_reached(_at(data, paging.total), passed) else position
+        # A short page is not taken for the last, since a server may cap the size asked for. Nor is
+        # a total that may only count this page, or that has been passed.
+        total = None if more else _number_at(data, paging.total)
+        self._is_confirming = total is not None and 0 < total == passed
+        return None if self._is_confirming and total != len(items) else position
+
+    def _check_total(self) -> None:
+        """Raise if the list seems to be over, though the server counted more items."""
+        is_offset = self._paging.style == "offset"
+        passed = int(self._position or 0) + len(self._items) if is_offset else self._count
+        if (is_offset or self._is_from_start) and passed < (self._least_total or 0):
+            raise PaginationError(
+                f"The pages end after {passed} items, but the server counted {self._least_total}."
+            )
 
 
-def _is_reached(total: Any, count: int) -> bool:
-    """Whether `count` has reached the `total` that a reply may have stated."""
-    return type(total) is int and 0 < total <= count
+def _is_error(data: dict[str, Any]) -> bool:
+    return bool(data.get("error") or data.get("errors"))
 
 
 def _at(data: Any, keys: Keys) -> Any:
@@ -146,26 +236,31 @@ def _at(data: Any, keys: Keys) -> Any:
     return data
 
 
-def _given_position(paging: Paging, call: Call) -> Any:
-    """The page, offset or cursor that the caller asked to start at."""
+def _number_at(data: Any, keys: Keys) -> int | None:
+    return number if keys and type(number := _at(data, keys)) is int else None
+
+
+def _given(paging: Paging, call: Call, name: str) -> Any:
+    """The caller's value for a parameter that is in the same place as the one for pages."""
     if paging.in_body:
-        return None if call.body is UNSET else _at(unstructure(call.body), (paging.parameter,))
-    given = (p for p in call.parameters if _selects_page(paging, p) and not p.absent)
+        return None if call.body is UNSET else _at(unstructure(call.body), (*paging.within, name))
+    given = (p for p in call.parameters if (p.location, p.name) == ("query", name) and not p.absent)
     return next((parameter.data() for parameter in given), None)
 
 
-def _selects_page(paging: Paging, parameter: Parameter) -> bool:
-    return (parameter.location, parameter.name) == ("query", paging.parameter)
-
-
-def _call_at(paging: Paging, call: Call, position: Any) -> Call:
-    if paging.style == "link":
-        return evolve(call, url=position)
+def _with(paging: Paging, call: Call, name: str, value: Any) -> Call:
+    """`call`, with another value for such a parameter."""
     if paging.in_body:
         body = {} if call.body is UNSET else unstructure(call.body)
-        return evolve(call, body={**body, paging.parameter: position})
-    others = [parameter for parameter in call.parameters if not _selects_page(paging, parameter)]
-    return evolve(call, parameters=[*others, Parameter("query", paging.parameter, position)])
+        return evolve(call, body=_replaced(body, (*paging.within, name), value))
+    others = [p for p in call.parameters if (p.location, p.name) != ("query", name)]
+    return evolve(call, parameters=[*others, Parameter("query", name, value)])
+
+
+def _replaced(data: Any, keys: Keys, value: Any) -> Any:
+    if not keys:
+        return value
+    return {**(data or {}), keys[0]: _replaced(_at(data, keys[:1]), keys[1:], value)}
 
 
 def _next_link(page: RawResponse[Any]) -> str | None:

@@ -13,14 +13,14 @@ from uuid import UUID
 from attrs import field, frozen
 
 from toolwire.errors import RequestError
-from toolwire.runtime import jsonio
+from toolwire.runtime import digits
 from toolwire.runtime.codec import unstructure
 from toolwire.runtime.model import UNSET
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 _IN_QUERY = ("query", "querystring")
-_DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
+_DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
 _SAFE_IN_PATH = "/:@!$&'()*+,;=%"
 # RFC 3986's reserved characters, less those that would end the value or the query.
 _RESERVED = ":/?@!$'()*,;="
@@ -29,10 +29,11 @@ _SAFE_IN_COOKIE = "!#$&'()*+/:<=>?@[]^`{|}"
 
 @frozen
 class Parameter:
-    """One argument of a call. `None` and `UNSET` are left out.
+    """One argument of a call. `None` and `UNSET` are left out, unless it is `required`.
 
-    Besides OpenAPI's styles there is `json`, for a parameter described by `content`. The location
-    `querystring` is a whole query: an object's members, or else the value as one piece of text.
+    Besides OpenAPI's styles there are `json`, for a parameter described by `content`, and
+    `tabDelimited`, from Swagger 2. The location `querystring` is a whole query: an object's
+    members, or else the value as one piece of text.
     """
 
     location: Literal["path", "query", "querystring", "header", "cookie"]
@@ -41,6 +42,7 @@ class Parameter:
     style: str | None = field(default=None, kw_only=True)
     explode: bool | None = field(default=None, kw_only=True)
     reserved: bool = field(default=False, kw_only=True)
+    required: bool = field(default=False, kw_only=True)
 
     @property
     def absent(self) -> bool:
@@ -50,7 +52,7 @@ class Parameter:
     def data(self) -> Any:
         """The value as JSON data."""
         data = unstructure(self.value)
-        return jsonio.dumps(data).decode() if self.style == "json" else data
+        return digits.dumps(data).decode() if self.style == "json" else data
 
     def escape(self, value: Any) -> str:
         """A name or a scalar, encoded for this parameter's location."""
@@ -63,6 +65,11 @@ class Parameter:
         reserved = "/:@" if self.location == "path" else _RESERVED
         safe = _SAFE_IN_COOKIE if self.location == "cookie" else reserved if self.reserved else ""
         return quote(utf8(text(value)), safe=safe)
+
+    def join(self, pieces: list[str]) -> str:
+        """Escaped items as one value, with the style's delimiter between them."""
+        delimiter = _DELIMITERS.get(self.style or "")
+        return (self.escape(delimiter) if delimiter else ",").join(pieces)
 
     def pieces(self, data: Any, *, explode: bool) -> list[str]:
         """The escaped items of `data`, for a style to join."""
@@ -77,11 +84,13 @@ def text(value: Any) -> str:
     """A value as a server expects it outside JSON."""
     if isinstance(value, Enum):
         return text(value.value)
-    if isinstance(value, str | UUID | Decimal):
+    if isinstance(value, str):
         return str(value)
-    if isinstance(value, date | time):
+    if isinstance(value, date | UUID | Decimal):
+        return str(unstructure(value))
+    if isinstance(value, time):
         return value.isoformat()
-    return jsonio.dumps(value).decode()
+    return digits.dumps(value).decode()
 
 
 def utf8(value: str) -> bytes:
@@ -100,7 +109,7 @@ def simple(parameter: Parameter) -> str:
         return "." + ("." if explode else ",").join(pieces)
     if parameter.style == "matrix":
         return "".join(f";{pair}" for pair in _form(parameter, data, explode))
-    return ",".join(pieces)
+    return parameter.join(pieces)
 
 
 def pairs(parameter: Parameter) -> list[str]:
@@ -108,6 +117,11 @@ def pairs(parameter: Parameter) -> list[str]:
     if parameter.absent:
         return []
     data = parameter.data()
+    if type(data) is not str and (_has_empty_list(data) or (parameter.required and data == {})):
+        raise RequestError(
+            f"{parameter.name!r} is empty, or has an empty list. A query or a form cannot say "
+            "that, so the server would see no filter at all. Pass None if that is what you mean."
+        )
     if parameter.location == "querystring" and not isinstance(data, dict):
         return [parameter.escape(data)]
     if parameter.style == "deepObject":
@@ -115,6 +129,12 @@ def pairs(parameter: Parameter) -> list[str]:
         return [f"{parameter.escape(name)}={parameter.escape(value)}" for name, value in found]
     by_default = parameter.style not in _DELIMITERS
     return _form(parameter, data, by_default if parameter.explode is None else parameter.explode)
+
+
+def _has_empty_list(data: Any) -> bool:
+    if isinstance(data, list):
+        return all(item is None for item in data)
+    return isinstance(data, dict) and any(map(_has_empty_list, data.values()))
 
 
 def _form(parameter: Parameter, data: Any, explode: bool) -> list[str]:
@@ -130,7 +150,7 @@ def _form(parameter: Parameter, data: Any, explode: bool) -> list[str]:
     pieces = parameter.pieces(data, explode=explode)
     if explode or not pieces:
         return [f"{name}={piece}" for piece in pieces]
-    return [f"{name}={_DELIMITERS.get(parameter.style or '', ',').join(pieces)}"]
+    return [f"{name}={parameter.join(pieces)}"]
 
 
 def _bracketed(name: str, data: Any) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,9 @@ from multidict import CIMultiDict
 
 from toolwire.errors import (
     AuthenticationError,
+    ConflictError,
     DecodeError,
+    NotFoundError,
     NotModifiedError,
     ProviderError,
     QuotaError,
@@ -20,7 +22,6 @@ from toolwire.errors import (
 )
 from toolwire.runtime import jsonio
 from toolwire.runtime.codec import structurer
-from toolwire.runtime.limits import Limits
 from toolwire.runtime.openapi.media import essence, kind_of
 from toolwire.runtime.transport.failures import parse_error_body, provider_error
 from toolwire.runtime.transport.redaction import redact
@@ -30,11 +31,16 @@ T = TypeVar("T")
 Returns: TypeAlias = Mapping[str, Mapping[str, Any]]
 """By status and then by media type, the type of a successful reply."""
 
+Loads: TypeAlias = Callable[[bytes], Any]
+"""Parses JSON, within a client's limits."""
+
 _NO_BODY = (204, 205)
 _CLASSES: dict[int, type[ProviderError]] = {
     HTTPStatus.UNAUTHORIZED: AuthenticationError,
     HTTPStatus.PAYMENT_REQUIRED: QuotaError,
     HTTPStatus.FORBIDDEN: AuthenticationError,
+    HTTPStatus.NOT_FOUND: NotFoundError,
+    HTTPStatus.CONFLICT: ConflictError,
     HTTPStatus.TOO_MANY_REQUESTS: RateLimitError,
 }
 
@@ -87,7 +93,7 @@ def check_modified(status: int, headers: Mapping[str, str]) -> None:
         raise error
 
 
-def parse(returns: Returns, limits: Limits, reply: RawResponse[Any]) -> Any:
+def parse(returns: Returns, loads: Loads, reply: RawResponse[Any]) -> Any:
     """The body of a successful reply."""
     check_modified(reply.status, reply.headers)
     declared = for_status(returns, reply.status)
@@ -97,27 +103,27 @@ def parse(returns: Returns, limits: Limits, reply: RawResponse[Any]) -> Any:
         return None
     content, content_type = reply.content, reply.headers.get("content-type", "")
     if not declared:
-        return _untyped(content, content_type, limits)
+        return _untyped(content, content_type, loads)
     media_type = _closest(declared, content_type)
     hint = declared[media_type]
     if hint is bytes:
         return content
     if hint is Any:
-        return _untyped(content, content_type, limits)
+        return _untyped(content, content_type, loads)
     if hint is str:
         # "A JSON string" is how documents often describe a body that is plain text.
         if kind_of(media_type) == "json" and content.lstrip().startswith(b'"'):
             with suppress(DecodeError):
                 return jsonio.loads(content)
         return decode_text(content, content_type)
-    data = parse_json(reply, limits)
+    data = parse_json(reply, loads)
     return None if data is None else structurer(hint, lenient=True)(data)
 
 
-def parse_json(reply: RawResponse[Any], limits: Limits) -> Any:
+def parse_json(reply: RawResponse[Any], loads: Loads) -> Any:
     """The body as JSON data, with an error that says what came instead."""
     try:
-        return jsonio.loads(reply.content, limits.max_depth)
+        return loads(reply.content)
     except DecodeError as error:
         media_type = essence(reply.headers.get("content-type", ""))
         found = f"{len(reply.content)} bytes of {media_type[:80]!r}"
@@ -132,12 +138,12 @@ def _closest(declared: Mapping[str, Any], content_type: str) -> str:
     return content_type if content_type in declared else min(declared, key=distance)
 
 
-def _untyped(content: bytes, content_type: str, limits: Limits) -> Any:
+def _untyped(content: bytes, content_type: str, loads: Loads) -> Any:
     if not content:
         return None
     kind = kind_of(content_type)
     if kind == "json":
-        return jsonio.loads(content, limits.max_depth)
+        return loads(content)
     return decode_text(content, content_type) if kind == "text" else content
 
 

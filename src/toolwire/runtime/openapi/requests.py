@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import unquote
 from uuid import uuid4
 
 from yarl import URL
@@ -39,6 +40,8 @@ async def build_request(
     """The request for `call`. `headers` are the defaults, and are added to."""
     parameters = _with_extra_query([*call.parameters, *credentials.parameters], options)
     content: bytes | Upload | None = None
+    if call.body is UNSET and call.body_required:
+        raise RequestError("`body` is required, and cannot be UNSET.")
     if call.body is not UNSET or (call.switch and stream):
         value = {} if call.body is UNSET else call.body
         data = _with_stream_flag(unstructure(value), call.switch, stream)
@@ -49,8 +52,10 @@ async def build_request(
     headers |= _parameter_headers(parameters, headers.get("cookie"))
     headers |= lowered(options.get("extra_headers", {}))
     _fill_idempotency_key(call, headers)
-    idempotent = call.method in _IDEMPOTENT_METHODS if call.idempotent is None else call.idempotent
-    repeatable = idempotent or any(map(IDEMPOTENCY_HEADER.fullmatch, headers))
+    for parameter in parameters:
+        if parameter.required and parameter.absent and not _is_preset(parameter, headers, base_url):
+            raise RequestError(f"{parameter.name!r} is required, and cannot be {parameter.value}.")
+    repeatable = is_idempotent(call) or any(map(IDEMPOTENCY_HEADER.fullmatch, headers))
     if call.url:
         url = _with_credentials(_same_origin(call.url, base_url), credentials)
     else:
@@ -62,14 +67,40 @@ async def build_request(
     return HttpRequest(call.method, url, headers, content, credentials.auth, repeatable=repeatable)
 
 
+def is_idempotent(call: Call) -> bool:
+    """Whether repeating `call` is harmless."""
+    return call.method in _IDEMPOTENT_METHODS if call.idempotent is None else call.idempotent
+
+
 def server_url(server: Server | None, variables: Mapping[str, str]) -> str:
     """The address of one of the document's servers, with its variables filled in."""
-    if server is None:
+    if server is None or not server.is_absolute:
         raise ConfigurationError("The document names no server: pass base_url.")
     values = {**server.variables, **variables}
     if missing := set(PLACEHOLDER.findall(server.url)) - set(values):
         raise ConfigurationError(f"Pass base_url, or {min(missing)!r} in server_variables.")
     return PLACEHOLDER.sub(lambda found: values[found[1]], server.url)
+
+
+def split_socket(
+    base_url: str, server: Server | None, variables: Mapping[str, str]
+) -> tuple[str, str | None]:
+    """The HTTP address for `base_url`, and the path of the Unix socket that it names, if any.
+
+    `unix:///run/api.sock` keeps the path of the document's server.
+    `http+unix://%2Frun%2Fapi.sock/v2` gives its own.
+    """
+    scheme, _, rest = base_url.partition("://")
+    if scheme == "http+unix":
+        socket, _, path = rest.partition("/")
+    elif scheme == "unix":
+        address = server_url(server, variables) if server and server.is_absolute else ""
+        socket, path = rest, URL(address or (server.url if server else "")).raw_path
+    else:
+        return base_url, None
+    if not socket:
+        raise ConfigurationError("Give the socket's path, as in unix:///run/api.sock.")
+    return f"http://localhost/{path.lstrip('/')}", unquote(socket)
 
 
 def lowered(headers: Mapping[str, str]) -> dict[str, str]:
@@ -103,6 +134,15 @@ def _with_credentials(url: str, credentials: CallCredentials) -> str:
     present = URL(url, encoded=True).query
     lacking = [p for p in credentials.parameters if p.location == "query" and p.name not in present]
     return _with_query(url, "&".join(pair for parameter in lacking for pair in pairs(parameter)))
+
+
+def _is_preset(parameter: Parameter, headers: Mapping[str, str], base_url: str) -> bool:
+    """Whether the application set this parameter for the whole client, or as an extra header."""
+    if parameter.location == "header":
+        return parameter.name.lower() in headers
+    if parameter.location == "cookie":
+        return f" {parameter.name}=" in f" {headers.get('cookie', '')}"
+    return parameter.name in http_url(base_url).query
 
 
 def _fill_idempotency_key(call: Call, headers: dict[str, str]) -> None:

@@ -1,11 +1,12 @@
 """Matching a client's credentials to the security schemes that an operation accepts."""
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Literal, TypeAlias
 
 from attrs import field, frozen
 
 from toolwire.errors import ConfigurationError
+from toolwire.runtime.openapi.oauth import OAuth2
 from toolwire.runtime.openapi.parameters import Parameter
 from toolwire.runtime.transport.auth import (
     Auth,
@@ -16,13 +17,33 @@ from toolwire.runtime.transport.auth import (
     reveal,
 )
 
+Credential: TypeAlias = Secret | OAuth2
+Alternatives: TypeAlias = Sequence[Sequence[str]]
+"""Sets of security schemes, by name. An operation accepts any one set."""
+
+_AUTHORIZATION = ("header", "authorization")
+
 
 @frozen
 class Scheme:
-    """Where a credential goes. `name` is that of the header, query parameter or cookie."""
+    """Where a credential goes.
+
+    Attributes:
+        name: That of the header, query parameter or cookie.
+        token_url: Where OAuth 2 gives a token for client credentials.
+        refresh_url: Where it gives one for a refresh token, if that is elsewhere.
+    """
 
     kind: Literal["bearer", "basic", "header", "query", "cookie"]
     name: str = ""
+    token_url: str = field(default="", kw_only=True)
+    refresh_url: str = field(default="", kw_only=True)
+
+    def takes(self, secret: Credential) -> bool:
+        """Whether `api_key=secret` can be sent in this way."""
+        if isinstance(secret, OAuth2):
+            return self.kind == "bearer" or (self.kind, self.name.lower()) == _AUTHORIZATION
+        return self.kind != "basic"
 
 
 @frozen(repr=False)
@@ -30,19 +51,23 @@ class CallCredentials:
     """The credentials for one call.
 
     Attributes:
-        secrets: Those that a server may echo and the transport cannot find in the headers.
+        secrets: All that have been sent, since a server may echo them.
+        tokens: The access tokens among them, each with its source.
     """
 
     headers: list[HeaderAuth] = field(factory=list)
     parameters: list[Parameter] = field(factory=list)
     secrets: list[str] = field(factory=list)
+    tokens: list[tuple[OAuth2, str]] = field(factory=list)
 
     @property
     def auth(self) -> Auth:
         """A callback that returns the auth headers before each attempt."""
 
         async def all_headers(request: HttpRequest) -> dict[str, str]:
-            return {k: v for one in self.headers for k, v in (await one(request)).items()}
+            headers = {k: v for one in self.headers for k, v in (await one(request)).items()}
+            self.secrets.extend(headers.values())  # A function may give a new key each time.
+            return headers
 
         return all_headers
 
@@ -53,10 +78,10 @@ class Credentials:
     def __init__(
         self,
         schemes: Mapping[str, Scheme],
-        api_key: Secret | None,
+        api_key: Credential | None,
         username: str | None,
         password: str | None,
-        by_scheme: Mapping[str, Secret],
+        by_scheme: Mapping[str, Credential],
     ) -> None:
         if unknown := set(by_scheme) - set(schemes):
             raise ConfigurationError(
@@ -66,7 +91,7 @@ class Credentials:
         self._schemes = schemes
         self._api_key = api_key
         self._given = dict(by_scheme)
-        self._chosen: dict[tuple[tuple[str, ...], ...], dict[str, Secret]] = {}
+        self._chosen: dict[object, dict[str, Credential]] = {}
         basic = [name for name, scheme in schemes.items() if scheme.kind == "basic"]
         if username is not None or password is not None:
             if not basic:
@@ -74,15 +99,42 @@ class Credentials:
             self._given = dict.fromkeys(basic, f"{username or ''}:{password or ''}") | self._given
         if api_key is not None and len(basic) == len(schemes):
             raise ConfigurationError("This API takes a username and password, not an api_key.")
+        fits = [schemes[n].takes(one) for n, one in by_scheme.items() if isinstance(one, OAuth2)]
+        if isinstance(api_key, OAuth2):
+            fits.append(any(scheme.takes(api_key) for scheme in schemes.values()))
+        if not all(fits):
+            raise ConfigurationError("OAuth2 needs a security scheme that takes a bearer token.")
 
-    async def resolve(self, alternatives: Sequence[Sequence[str]]) -> CallCredentials:
+    def secrets(self) -> list[str]:
+        """Every secret that is known without calling the application."""
+        found = []
+        for name, secret in [("", self._api_key), *self._given.items()]:
+            if isinstance(secret, OAuth2):
+                found += secret._secrets()
+            elif isinstance(secret, str):
+                user, _, password = secret.partition(":")
+                is_login = name and self._schemes[name].kind == "basic"
+                found.append((password or user) if is_login else secret.strip())
+        return found
+
+    async def resolve(
+        self,
+        alternatives: Alternatives,
+        added: Alternatives,
+        fetch_token: Callable[[OAuth2, Scheme], Awaitable[str]],
+    ) -> CallCredentials:
         """Credentials for the best alternative that we can satisfy; empty if there is none."""
-        requirement = tuple(map(tuple, alternatives))
+        requirement = (*map(tuple, alternatives), None, *map(tuple, added))
         if requirement not in self._chosen:
-            self._chosen[requirement] = self._choose(requirement)
+            self._chosen[requirement] = self.choose(alternatives, added)
         resolved = CallCredentials()
         for name, secret in self._chosen[requirement].items():
             scheme = self._schemes[name]
+            if isinstance(secret, OAuth2):
+                resolved.tokens.append((secret, token := await fetch_token(secret, scheme)))
+                resolved.headers.append(HeaderAuth(token))
+                resolved.secrets.extend(secret._secrets())
+                continue
             match scheme.kind:
                 case "bearer":
                     resolved.headers.append(HeaderAuth(secret))
@@ -97,7 +149,9 @@ class Credentials:
                     resolved.parameters.append(Parameter(location, scheme.name, key))
         return resolved
 
-    def _choose(self, alternatives: Sequence[Sequence[str]]) -> dict[str, Secret]:
+    def choose(self, alternatives: Alternatives, added: Alternatives) -> dict[str, Credential]:
+        """The credential for each scheme of the best alternative. `added` come last, in order."""
+
         def missing(names: Sequence[str]) -> list[str]:
             return [name for name in names if name not in self._given]
 
@@ -105,11 +159,11 @@ class Credentials:
         def rank(names: Sequence[str]) -> tuple[int, bool]:
             return len(missing(names)), any(self._schemes[n].kind == "query" for n in names)
 
-        for names in sorted(filter(None, alternatives), key=rank):
+        for names in [*sorted(filter(None, alternatives), key=rank), *filter(None, added)]:
             chosen = {name: self._given[name] for name in names if name in self._given}
-            open_to_key = [name for name in missing(names) if self._schemes[name].kind != "basic"]
-            if self._api_key is not None and open_to_key:
-                chosen[open_to_key[0]] = self._api_key
+            if (key := self._api_key) is not None:
+                open_to_key = [name for name in missing(names) if self._schemes[name].takes(key)]
+                chosen |= dict.fromkeys(open_to_key[:1], key)
             if len(chosen) == len(names):
                 return chosen
         if self._api_key is not None and any(len(names) > 1 for names in alternatives):

@@ -1,0 +1,1 @@
+"""Iterators: `inference` guesses how an operation pages, and `plan` decides what to generate."""
