@@ -362,6 +362,22 @@ components:
         cost_details: {description: OpenRouter's breakdown of what the upstream provider charged.}
         is_byok: {description: "At OpenRouter, the upstream provider bills the caller's own key."}
         cost_in_usd_ticks: {description: "xAI's charge, in ten-billionths of a dollar."}
+        cache_creation:
+          anyOf: [{$ref: "#/components/schemas/CacheWrites"}, {type: "null"}]
+        server_tool_use:
+          anyOf: [{$ref: "#/components/schemas/HostedUse"}, {type: "null"}]
+        service_tier: {type: [string, "null"]}
+        speed: {type: [string, "null"]}
+
+    CacheWrites:
+      type: object
+      properties:
+        ephemeral_1h_input_tokens: {type: [integer, "null"]}
+
+    HostedUse:
+      type: object
+      properties:
+        web_search_requests: {type: [integer, "null"]}
 
     TokenDetails:
       type: object

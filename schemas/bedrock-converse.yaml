@@ -426,6 +426,8 @@ components:
         stopReason: {$ref: "#/components/schemas/StopReason"}
         usage:
           anyOf: [{$ref: "#/components/schemas/Usage"}, {type: "null"}]
+        serviceTier:
+          anyOf: [{$ref: "#/components/schemas/ServedTier"}, {type: "null"}]
 
     Output:
       type: object
@@ -455,6 +457,20 @@ components:
         outputTokens: {type: [integer, "null"]}
         cacheReadInputTokens: {type: [integer, "null"]}
         cacheWriteInputTokens: {type: [integer, "null"]}
+        cacheDetails:
+          type: [array, "null"]
+          items: {$ref: "#/components/schemas/CacheWrite"}
+
+    CacheWrite:
+      type: object
+      properties:
+        ttl: {type: [string, "null"]}
+        inputTokens: {type: [integer, "null"]}
+
+    ServedTier:
+      type: object
+      properties:
+        type: {type: [string, "null"]}
 
     # Stream events
 
@@ -521,6 +537,8 @@ components:
       properties:
         usage:
           anyOf: [{$ref: "#/components/schemas/Usage"}, {type: "null"}]
+        serviceTier:
+          anyOf: [{$ref: "#/components/schemas/ServedTier"}, {type: "null"}]
 
     # Other operations
 

@@ -312,6 +312,23 @@ components:
         cachedContentTokenCount: {type: [integer, "null"]}
         candidatesTokenCount: {type: [integer, "null"]}
         thoughtsTokenCount: {type: [integer, "null"]}
+        promptTokensDetails:
+          type: [array, "null"]
+          items: {$ref: "#/components/schemas/ModalityCount"}
+        cacheTokensDetails:
+          type: [array, "null"]
+          items: {$ref: "#/components/schemas/ModalityCount"}
+        candidatesTokensDetails:
+          type: [array, "null"]
+          items: {$ref: "#/components/schemas/ModalityCount"}
+        serviceTier: {type: [string, "null"]}
+        trafficType: {description: "Vertex AI's name for the tier.", type: [string, "null"]}
+
+    ModalityCount:
+      type: object
+      properties:
+        modality: {type: [string, "null"]}
+        tokenCount: {type: [integer, "null"]}
 
     # Sources
 

@@ -88,7 +88,7 @@ components:
         statistics: {$ref: "#/components/schemas/Statistics"}
 
     Statistics:
-      description: Only in a prediction.
+      description: Only on Vertex AI.
       type: object
       properties:
         token_count: {type: number}
@@ -109,10 +109,10 @@ components:
 
     BatchItem:
       type: object
-      required: [model, content]
+      required: [content]
       properties:
         model:
-          description: The model in the path again, as `models/NAME`.
+          description: The model in the path again, as `models/NAME`. Vertex AI takes none.
           type: string
         content: {$ref: "#/components/schemas/Content"}
         taskType: {type: string}
@@ -124,6 +124,7 @@ components:
       required: [embeddings]
       properties:
         embeddings: {type: array, items: {$ref: "#/components/schemas/Embedding"}}
+        truncated: {description: "On Vertex AI: some text was cut short.", type: boolean}
         usageMetadata: {$ref: "#/components/schemas/Usage"}
 
     # Vertex AI

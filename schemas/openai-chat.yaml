@@ -410,6 +410,7 @@ components:
           items: {$ref: "#/components/schemas/Source"}
         x_groq:
           anyOf: [{$ref: "#/components/schemas/GroqReport"}, {type: "null"}]
+        service_tier: {type: [string, "null"]}
 
     Choice:
       type: object

@@ -476,6 +476,7 @@ components:
         error: {type: [object, "null"]}
         usage:
           anyOf: [{$ref: "#/components/schemas/Usage"}, {type: "null"}]
+        service_tier: {type: [string, "null"]}
 
     IncompleteDetails:
       type: object

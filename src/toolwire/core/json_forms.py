@@ -33,6 +33,8 @@ _CLASSES: dict[str, type] = {
     for cls in (*get_args(Event), Response, Usage, Charge, Step, RunResult, Message, Citation)
 }
 _NAMES = {cls: name for name, cls in _CLASSES.items()}
+# A requested id can be an ARN or a deployment, which names the account.
+_PRIVATE_FIELDS = ("data", "provider", "requested_model")
 
 
 def to_json(value: object, *, public: bool = False) -> JsonObject:
@@ -138,12 +140,15 @@ def _converter(public: bool) -> cattrs.Converter:
             struct_hook=lambda outputs, _: tuple(storage.require_type(list)(outputs)),
         ),
     }
-    hidden: dict[str, Any] = {"data": omitted} if public else {}
+    hidden: dict[str, Any] = dict.fromkeys(_PRIVATE_FIELDS, omitted) if public else {}
     relay = partial(_write_relayed, public=public)
     progress = {"value": override(unstruct_hook=lambda value: to_plain(value, relay))}
 
     def writer(cls: Any) -> Callable[[Any], Any]:
         overrides: dict[str, Any] = special | hidden | (progress if cls is ToolProgress else {})
+        if cls is Usage:
+            details = (field.name for field in attrs.fields(Usage) if field.kw_only)
+            overrides = dict.fromkeys(details, override(omit_if_default=True))
         return make_dict_unstructure_fn(cls, converter, **overrides)
 
     def reader(cls: Any) -> Callable[[Any, Any], Any]:

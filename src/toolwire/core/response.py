@@ -1,9 +1,10 @@
 """The results of a model call and of a tool loop."""
 
 from collections.abc import Mapping
+from operator import add, attrgetter
 from typing import Any, Generic, Literal, TypeAlias
 
-from attrs import astuple, field, frozen
+from attrs import field, fields, frozen
 
 from toolwire.core import checks
 from toolwire.core.definitions import OutputT
@@ -16,29 +17,67 @@ FinishReason: TypeAlias = Literal["stop", "tool_calls", "length", "content_filte
 StopReason: TypeAlias = Literal["done", "pending", "cut_off", "max_steps", "stopped", "unfinished"]
 
 
-@frozen
+def _detail(default: Any) -> Any:
+    return field(default=default, kw_only=True, eq=False)
+
+
+@frozen(repr=False)
 class Usage:
-    """Token counts. Input includes cache reads and writes; output includes reasoning."""
+    """Token counts. Input includes cache reads and writes; output includes reasoning.
+
+    The keyword-only fields are details that affect the price. `==` compares only the five counts.
+
+    Attributes:
+        cache_write_1h_tokens: The cache writes that are kept for an hour.
+        audio_input_tokens: Part of the input, and `cached_audio_tokens` is part of this.
+        audio_output_tokens: Part of the output, and so is `image_output_tokens`.
+        web_searches: Billed calls of the hosted tool, and likewise `file_searches`.
+        service_tier: Such as "flex", "priority" or "fast", as the reply reports it. `None` for the
+            standard tier, and for a sum over several.
+        batch: It went through the provider's batch API.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    cache_write_1h_tokens: int = _detail(0)
+    audio_input_tokens: int = _detail(0)
+    cached_audio_tokens: int = _detail(0)
+    audio_output_tokens: int = _detail(0)
+    image_output_tokens: int = _detail(0)
+    web_searches: int = _detail(0)
+    file_searches: int = _detail(0)
+    service_tier: str | None = _detail(None)
+    batch: bool = _detail(False)
 
     def __attrs_post_init__(self) -> None:
-        for name in self.__match_args__:
-            if type(count := getattr(self, name)) is not int:
-                raise checks.wrong_type(self, name, "a whole number", count)
+        counts = _counts(self)
+        if set(map(type, counts)) != {int}:
+            named = dict(zip(_COUNTS, counts, strict=True))
+            checks.arguments(self, int, "a whole number", **named)
+        checks.argument(self, "service_tier", self.service_tier, _TIER, "a string or None")
+        checks.argument(self, "batch", self.batch, bool, "True or False")
 
     def __add__(self, other: "Usage") -> "Usage":
+        mine, theirs = _counts(self), _counts(other)
+        if not any(mine) or not any(theirs):
+            return self if any(mine) else other
         return Usage(
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            self.cache_read_tokens + other.cache_read_tokens,
-            self.cache_write_tokens + other.cache_write_tokens,
-            self.reasoning_tokens + other.reasoning_tokens,
+            **dict(zip(_COUNTS, map(add, mine, theirs), strict=True)),
+            service_tier=self.service_tier if self.service_tier == other.service_tier else None,
+            batch=self.batch and other.batch,
         )
+
+    def __repr__(self) -> str:
+        shown = (f.name for f in fields(Usage) if not f.kw_only or getattr(self, f.name))
+        return f"Usage({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+
+_COUNTS = [count.name for count in fields(Usage) if count.type is int]
+_counts = attrgetter(*_COUNTS)
+_TIER = str | None
 
 
 @frozen(kw_only=True)
@@ -52,6 +91,7 @@ class Response(Generic[OutputT]):
         running: A background response that is not finished yet; see `Client.retrieve`.
         warnings: Parts of the request that were changed or left out.
         cost: In dollars, where the host reports it, as OpenRouter, Perplexity and xAI do.
+        provider: The name of the provider that was asked. `requested_model` is the id that it got.
         headers: The reply's HTTP headers, such as its rate limits. Names are case-insensitive.
     """
 
@@ -66,6 +106,8 @@ class Response(Generic[OutputT]):
     request_id: str | None = field(default=None, eq=False)
     warnings: tuple[str, ...] = field(default=(), eq=False)
     cost: float | None = None
+    provider: str | None = field(default=None, eq=False, repr=False)
+    requested_model: str | None = field(default=None, eq=False, repr=False)
     headers: Mapping[str, str] = field(default=ReadOnlyDict(), eq=False, repr=False)
     # Empty or one value, since `None` is a value that a schema can ask for.
     _outputs: tuple[OutputT, ...] = field(default=(), repr=False, alias="outputs")
@@ -165,8 +207,7 @@ class RunResult(Generic[OutputT]):
     @property
     def usage(self) -> Usage:
         """The sum over all steps, and the calls that hooks made."""
-        counts = (astuple(response.usage) for response in self.responses)
-        return Usage(*map(sum, zip(*counts, strict=True)))
+        return sum((response.usage for response in self.responses), Usage())
 
     @property
     def warnings(self) -> tuple[str, ...]:

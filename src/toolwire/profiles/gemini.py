@@ -22,6 +22,7 @@ _V2 = Profile(
     refused_files=_ARCHIVES | _OFFICE,
     media_in_results=False,
     signed_calls=False,
+    bills_each_query=False,
 )
 _V2_5 = evolve(
     _V2,
@@ -39,6 +40,7 @@ _V3 = evolve(
     refused_files=_ARCHIVES,
     media_in_results=True,
     signed_calls=True,
+    bills_each_query=True,
 )
 _V3_6 = evolve(_V3, prefill="never")
 _V3_7 = evolve(_V3_6, efforts=efforts("low", "high"))

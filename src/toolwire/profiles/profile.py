@@ -167,6 +167,8 @@ class Profile:
     """Over Chat with tools, each assistant message needs a `reasoning_content` field."""
     signed_calls: bool = True
     """Over Gemini, its calls have ids and signatures, and it can show its hosted tools' calls."""
+    bills_each_query: bool = True
+    """Over Gemini, each distinct search query is billed. If not, a reply's searches count once."""
     caches_instructions: bool = True
     """Over Responses, `instructions` come first. If not, system text goes in a message."""
 

@@ -40,6 +40,11 @@ class CacheControl(WireModel):
 
 
 @model
+class CacheWrites(WireModel):
+    ephemeral_1h_input_tokens: int | Unset | None = UNSET
+
+
+@model
 class Citation(WireModel):
     """A place in a web page, a search result or a document."""
 
@@ -121,6 +126,11 @@ class FunctionTool(WireModel):
     defer_loading: bool | Unset = UNSET
     """The model sees the tool only once a tool search has loaded it."""
     cache_control: CacheControl | Unset = UNSET
+
+
+@model
+class HostedUse(WireModel):
+    web_search_requests: int | Unset | None = UNSET
 
 
 @model
@@ -387,6 +397,10 @@ class Usage(WireModel):
     """At OpenRouter, the upstream provider bills the caller's own key."""
     cost_in_usd_ticks: Any | Unset = UNSET
     """xAI's charge, in ten-billionths of a dollar."""
+    cache_creation: CacheWrites | Unset | None = UNSET
+    server_tool_use: HostedUse | Unset | None = UNSET
+    service_tier: str | Unset | None = UNSET
+    speed: str | Unset | None = UNSET
 
 
 @model

@@ -18,6 +18,12 @@ class CachePoint(WireModel):
 
 
 @model
+class CacheWrite(WireModel):
+    ttl: str | Unset | None = UNSET
+    input_tokens: int | Unset | None = wire("inputTokens", default=UNSET)
+
+
+@model
 class Citation(WireModel):
     title: str | Unset | None = UNSET
     source: str | Unset | None = UNSET
@@ -152,6 +158,7 @@ class ConverseResponse(WireModel):
     output: Output | Unset | None = UNSET
     stop_reason: StopReason | Unset = wire("stopReason", default=UNSET)
     usage: Usage | Unset | None = UNSET
+    service_tier: ServedTier | Unset | None = wire("serviceTier", default=UNSET)
 
 
 @model
@@ -261,6 +268,7 @@ class MessageStop(WireModel):
 @model
 class Metadata(WireModel):
     usage: Usage | Unset | None = UNSET
+    service_tier: ServedTier | Unset | None = wire("serviceTier", default=UNSET)
 
 
 @model
@@ -325,6 +333,11 @@ class ReasoningText(WireModel):
 @model
 class S3Location(WireModel):
     uri: str
+
+
+@model
+class ServedTier(WireModel):
+    type: str | Unset | None = UNSET
 
 
 @model
@@ -435,6 +448,7 @@ class Usage(WireModel):
     output_tokens: int | Unset | None = wire("outputTokens", default=UNSET)
     cache_read_input_tokens: int | Unset | None = wire("cacheReadInputTokens", default=UNSET)
     cache_write_input_tokens: int | Unset | None = wire("cacheWriteInputTokens", default=UNSET)
+    cache_details: list[CacheWrite] | Unset | None = wire("cacheDetails", default=UNSET)
 
 
 @model

@@ -194,6 +194,12 @@ class GroundingSupport(WireModel):
 
 
 @model
+class ModalityCount(WireModel):
+    modality: str | Unset | None = UNSET
+    token_count: int | Unset | None = wire("tokenCount", default=UNSET)
+
+
+@model
 class Part(WireModel):
     """Hosted tools' members are left undeclared, so that they go back untouched."""
 
@@ -307,3 +313,15 @@ class UsageMetadata(WireModel):
     cached_content_token_count: int | Unset | None = wire("cachedContentTokenCount", default=UNSET)
     candidates_token_count: int | Unset | None = wire("candidatesTokenCount", default=UNSET)
     thoughts_token_count: int | Unset | None = wire("thoughtsTokenCount", default=UNSET)
+    prompt_tokens_details: list[ModalityCount] | Unset | None = wire(
+        "promptTokensDetails", default=UNSET
+    )
+    cache_tokens_details: list[ModalityCount] | Unset | None = wire(
+        "cacheTokensDetails", default=UNSET
+    )
+    candidates_tokens_details: list[ModalityCount] | Unset | None = wire(
+        "candidatesTokensDetails", default=UNSET
+    )
+    service_tier: str | Unset | None = wire("serviceTier", default=UNSET)
+    traffic_type: str | Unset | None = wire("trafficType", default=UNSET)
+    """Vertex AI's name for the tier."""

@@ -9,8 +9,8 @@ from toolwire.runtime.model import UNSET, Unset, WireModel, model, wire
 
 @model
 class BatchItem(WireModel):
-    model: str
-    """The model in the path again, as `models/NAME`."""
+    model: str | Unset = UNSET
+    """The model in the path again, as `models/NAME`. Vertex AI takes none."""
     content: Content
     task_type: str | Unset = wire("taskType", default=UNSET)
     output_dimensionality: int | Unset = wire("outputDimensionality", default=UNSET)
@@ -20,6 +20,8 @@ class BatchItem(WireModel):
 @model
 class BatchReply(WireModel):
     embeddings: list[Embedding]
+    truncated: bool | Unset = UNSET
+    """On Vertex AI: some text was cut short."""
     usage_metadata: Usage | Unset = wire("usageMetadata", default=UNSET)
 
 
@@ -91,7 +93,7 @@ class SingleRequest(WireModel):
 
 @model
 class Statistics(WireModel):
-    """Only in a prediction."""
+    """Only on Vertex AI."""
 
     token_count: float | Unset = UNSET
     truncated: bool | Unset = UNSET

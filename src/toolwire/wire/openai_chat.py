@@ -102,6 +102,7 @@ class Completion(WireModel):
     search_results: list[Source] | Unset | None = UNSET
     """The same sources with their titles, at Perplexity."""
     x_groq: GroqReport | Unset | None = UNSET
+    service_tier: str | Unset | None = UNSET
 
 
 @model

@@ -414,6 +414,7 @@ class Response(WireModel):
     incomplete_details: IncompleteDetails | Unset | None = UNSET
     error: dict[str, Any] | Unset | None = UNSET
     usage: Usage | Unset | None = UNSET
+    service_tier: str | Unset | None = UNSET
 
 
 @model

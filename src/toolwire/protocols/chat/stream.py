@@ -7,7 +7,7 @@ from toolwire.core.parts import Citation, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
 from toolwire.protocols.chat.calls import Calls
 from toolwire.protocols.chat.reasoning import Thoughts
-from toolwire.protocols.decoding.assembler import Assembler, join_deltas
+from toolwire.protocols.decoding.assembler import Assembler, join_deltas, tier_of
 from toolwire.runtime import structure, structurer, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.failures import provider_error
@@ -46,6 +46,7 @@ class Decoder:
         self._expects_reason = False
         self._expects_usage = False
         self._usages = 0
+        self._tier: str | None = None
 
     def event(self, name: bytes, data: Any) -> object:
         chunk = _chunk(data)
@@ -170,6 +171,7 @@ class Decoder:
         out = self._out
         out.id = out.id or chunk.id or None
         out.model = chunk.model or out.model
+        self._tier = chunk.service_tier or self._tier
         usage = chunk.usage
         if usage is None:
             self._expects_usage = True
@@ -186,7 +188,7 @@ class Decoder:
         self._out.record_cost(usage)
         if usage.prompt_tokens or usage.completion_tokens:
             self._usages += 1
-            self._out.usage = _usage(usage)
+            self._out.usage = _usage(usage, self._tier)
 
     def _read_ending(self, choice: wire.Choice) -> None:
         if choice.usage and not self._usages:
@@ -234,7 +236,7 @@ def _whole_audio(pieces: list[wire.Audio]) -> wire.Audio:
     )
 
 
-def _usage(usage: wire.Usage) -> Usage:
+def _usage(usage: wire.Usage, tier: str | None) -> Usage:
     read = usage.prompt_tokens_details or wire.TokenDetails()
     written = usage.completion_tokens_details or wire.TokenDetails()
     prompt, completion = usage.prompt_tokens or 0, usage.completion_tokens or 0
@@ -258,4 +260,7 @@ def _usage(usage: wire.Usage) -> Usage:
         cache_read_tokens=cached or 0,
         cache_write_tokens=read.cache_write_tokens or usage.cache_creation_input_tokens or 0,
         reasoning_tokens=reasoning,
+        audio_input_tokens=read.audio_tokens or 0,
+        audio_output_tokens=written.audio_tokens or 0,
+        service_tier=tier_of(tier),
     )

@@ -11,8 +11,8 @@ from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError
 from toolwire.protocols.arguments import parse_arguments
 from toolwire.protocols.converse.eventstream import exception
-from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
-from toolwire.runtime import UNSET, Unknown, digits, structure, structurer, unstructure
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas, tier_of
+from toolwire.runtime import UNSET, Unknown, Unset, digits, structure, structurer, unstructure
 from toolwire.wire import bedrock_converse as wire
 
 _FINISH: dict[str, FinishReason] = {
@@ -86,7 +86,7 @@ class Decoder:
         elif isinstance(event, wire.MessageStop):
             self._stop = event
         elif isinstance(event, wire.Metadata) and event.usage:
-            self._out.usage, self._has_usage = _usage(event.usage), True
+            self._out.usage, self._has_usage = _usage(event.usage, event.service_tier), True
         if self._has_usage:  # Usage comes after the stop, so the stop alone does not end the reply.
             self.close(marked=False)
         return event
@@ -98,7 +98,7 @@ class Decoder:
             for content in (message and message.content) or ():
                 self._read(_Block(), content)
             if response.usage:
-                self._out.usage = _usage(response.usage)
+                self._out.usage = _usage(response.usage, response.service_tier)
             self._finish(response.stop_reason or None)
         return response
 
@@ -236,11 +236,15 @@ def _citation(note: wire.Citation) -> Citation:
     return Citation(url=url, title=note.title or None, data=unstructure(note))
 
 
-def _usage(usage: wire.Usage) -> Usage:
+def _usage(usage: wire.Usage, tier: wire.ServedTier | Unset | None) -> Usage:
     read, written = usage.cache_read_input_tokens or 0, usage.cache_write_input_tokens or 0
     return Usage(
         input_tokens=(usage.input_tokens or 0) + read + written,
         output_tokens=usage.output_tokens or 0,
         cache_read_tokens=read,
         cache_write_tokens=written,
+        cache_write_1h_tokens=sum(
+            write.input_tokens or 0 for write in usage.cache_details or () if write.ttl == "1h"
+        ),
+        service_tier=tier_of(tier and tier.type),
     )

@@ -304,6 +304,8 @@ class Assembler:
             headers=self.headers,
             id=self.id,
             model=self.model,
+            provider=self.target.provider,
+            requested_model=self.target.model,
             request_id=self.request_id,
             warnings=warnings,
             **ending,
@@ -379,3 +381,12 @@ def _amount(value: Any, member: str | None = None) -> float | None:
     if member:
         value = value.get(member) if isinstance(value, dict) else None
     return float(value) if type(value) in (int, float) and 0 <= value <= float_info.max else None
+
+
+def tier_of(reported: object) -> str | None:
+    """A reply's service tier in lower case, or `None` for any host's name for the standard one."""
+    tier = reported.lower().removeprefix("service_tier_") if isinstance(reported, str) else ""
+    return None if tier in _STANDARD_TIERS else tier.removeprefix("on_demand_")
+
+
+_STANDARD_TIERS = ("", "auto", "default", "on_demand", "standard", "unspecified")

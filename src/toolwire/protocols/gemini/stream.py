@@ -3,13 +3,15 @@
 from itertools import count
 from typing import Any
 
+from attrs import fields
+
 from toolwire.core.parts import File, HostedItem, Image, decode_base64
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError, IncompleteStreamError, ProviderError, ServerError
-from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, tier_of
 from toolwire.protocols.gemini.arguments import StreamedArguments
 from toolwire.protocols.gemini.sources import Sources
-from toolwire.runtime import structurer, unstructure
+from toolwire.runtime import Unset, structurer, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.failures import provider_error
 from toolwire.wire import gemini as wire
@@ -46,6 +48,7 @@ _NOT_CONTENT = {"text", "thought", "thoughtSignature", "partMetadata", "mediaRes
 _READ_ONLY_TOOLS = ("GOOGLE_SEARCH", "GOOGLE_MAPS", "URL_CONTEXT", "FILE_SEARCH")
 
 _chunk = structurer(wire.GenerateContentResponse)
+_USAGE_FIELDS = [field.name for field in fields(wire.UsageMetadata) if field.name != "extra"]
 
 
 class Decoder:
@@ -63,7 +66,7 @@ class Decoder:
         self._arguments: StreamedArguments | None = None
         self._ids: set[str] = set()
         self._sources = Sources()
-        self._counts = (0, 0, 0, 0, 0)
+        self._usage = wire.UsageMetadata()
         self._token = ""
         self._ending: tuple[FinishReason, str | None] | None = None
 
@@ -72,11 +75,13 @@ class Decoder:
         out.id = chunk.response_id or out.id
         out.model = chunk.model_version or out.model
         if chunk.usage_metadata:
-            self._usage(chunk.usage_metadata)
+            self._record_usage(chunk.usage_metadata)
         for candidate in chunk.candidates or ():
             if not candidate.index:  # Any others are alternative answers.
                 self._candidate(candidate)
                 break
+        if self._sources.reports:  # They have the search queries.
+            out.usage = self._total_usage()
         if (feedback := chunk.prompt_feedback) and (reason := _stated(feedback.block_reason)):
             self._ending = ("content_filter", reason)
         return chunk
@@ -212,17 +217,37 @@ class Decoder:
 
     # The response as a whole
 
-    def _usage(self, usage: wire.UsageMetadata) -> None:
+    def _record_usage(self, usage: wire.UsageMetadata) -> None:
         """Counts are cumulative, and an event may leave out one that has not changed."""
-        prompt, hosted, cached, visible, thoughts = self._counts
-        self._counts = prompt, hosted, cached, visible, thoughts = (
-            usage.prompt_token_count or prompt,
-            usage.tool_use_prompt_token_count or hosted,
-            usage.cached_content_token_count or cached,
-            usage.candidates_token_count or visible,
-            usage.thoughts_token_count or thoughts,
+        for name in _USAGE_FIELDS:
+            if value := getattr(usage, name):
+                setattr(self._usage, name, value)
+        self._out.usage = self._total_usage()
+
+    def _total_usage(self) -> Usage:
+        usage, thoughts = self._usage, self._usage.thoughts_token_count or 0
+        queries = self._sources.reports.get("groundingMetadata", {}).get("webSearchQueries")
+        searches = (
+            len({str(query) for query in queries if query}) if isinstance(queries, list) else 0
         )
-        self._out.usage = Usage(prompt + hosted, visible + thoughts, cached, 0, thoughts)
+        return Usage(
+            input_tokens=(usage.prompt_token_count or 0) + (usage.tool_use_prompt_token_count or 0),
+            output_tokens=(usage.candidates_token_count or 0) + thoughts,
+            cache_read_tokens=usage.cached_content_token_count or 0,
+            reasoning_tokens=thoughts,
+            audio_input_tokens=_tokens_of("AUDIO", usage.prompt_tokens_details),
+            cached_audio_tokens=_tokens_of("AUDIO", usage.cache_tokens_details),
+            audio_output_tokens=_tokens_of("AUDIO", usage.candidates_tokens_details),
+            image_output_tokens=_tokens_of("IMAGE", usage.candidates_tokens_details),
+            web_searches=searches
+            if self._out.target.profile.bills_each_query
+            else min(searches, 1),
+            service_tier=tier_of(usage.service_tier or usage.traffic_type),
+        )
+
+
+def _tokens_of(modality: str, counts: list[wire.ModalityCount] | Unset | None) -> int:
+    return sum(each.token_count or 0 for each in counts or () if each.modality == modality)
 
 
 def _may_write(part: JsonObject) -> bool:

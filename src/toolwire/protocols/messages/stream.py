@@ -9,7 +9,7 @@ from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
 from toolwire.errors import DecodeError, ProviderError
 from toolwire.protocols.arguments import parse_arguments
-from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, join_deltas, tier_of
 from toolwire.protocols.messages import CONTAINER
 from toolwire.runtime import UNSET, Unknown, digits, structure, structurer, unstructure
 from toolwire.runtime.jsonio import JsonObject
@@ -26,6 +26,7 @@ _REASONS: dict[str | None, FinishReason] = {
 }
 _PAUSES = ("pause_turn", "compaction")
 _READ_ONLY_TOOLS = ("web_search", "web_fetch", "tool_search", "advisor")
+_PRICING = ("cache_creation", "server_tool_use", "service_tier", "speed")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 _event = structurer(wire.StreamEvent)
@@ -211,14 +212,16 @@ class Decoder:
     def _record_usage(self, usage: wire.Usage) -> None:
         """Counts are cumulative. Input counts that some servers reset to zero are ignored."""
         self._out.record_cost(usage)
-        names = ["output_tokens", "output_tokens_details", "iterations"]
+        names = ["output_tokens", "output_tokens_details", "iterations", *_PRICING]
         if any(getattr(usage, name) for name in _INPUT_COUNTS):
             names += _INPUT_COUNTS
         for name in names:
             if (value := getattr(usage, name)) not in (None, UNSET):
                 setattr(self._usage, name, value)
         apart = [item for item in self._usage.iterations or () if item.type == "compaction"]
-        self._out.usage = sum(map(_usage, apart), _usage(self._usage))
+        tier, speed = self._usage.service_tier, self._usage.speed
+        passes = (_usage(evolve(item, service_tier=tier, speed=speed)) for item in apart)
+        self._out.usage = sum(passes, _usage(self._usage))
 
     def _finish(self) -> None:
         out, state = self._out, self._state
@@ -267,10 +270,15 @@ def _cite(slot: Slot, citation: wire.Citation) -> None:
 def _usage(usage: wire.Usage) -> Usage:
     read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
     details = usage.output_tokens_details or wire.TokenDetails()
+    lifetimes, batch = usage.cache_creation or wire.CacheWrites(), usage.service_tier == "batch"
     return Usage(
         input_tokens=(usage.input_tokens or 0) + read + written,
         output_tokens=usage.output_tokens or 0,
         cache_read_tokens=read,
         cache_write_tokens=written,
         reasoning_tokens=details.thinking_tokens or 0,
+        cache_write_1h_tokens=min(written, lifetimes.ephemeral_1h_input_tokens or 0),
+        web_searches=(usage.server_tool_use or wire.HostedUse()).web_search_requests or 0,
+        service_tier=None if batch else tier_of(usage.speed) or tier_of(usage.service_tier),
+        batch=batch,
     )

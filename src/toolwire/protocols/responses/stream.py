@@ -13,7 +13,7 @@ from attrs import define, field
 
 from toolwire.core.parts import Citation
 from toolwire.core.response import FinishReason, Usage
-from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot
+from toolwire.protocols.decoding.assembler import Assembler, CallSlot, Slot, tier_of
 from toolwire.protocols.responses import Quirk
 from toolwire.runtime import Unknown, structure, structurer, unstructure
 from toolwire.runtime.jsonio import JsonObject
@@ -289,7 +289,7 @@ class Decoder:
         if all(item in ranks for item in self._items):
             self._out.sort(lambda key: ranks[key[0]])
         if response.usage:
-            self._out.usage = _usage(response.usage)
+            self._out.usage = _usage(response.usage, response.service_tier, self._hosted)
             self._out.record_cost(response.usage)
 
         status = implied_status if implied_status != "completed" else response.status or "completed"
@@ -357,7 +357,7 @@ def _citation(note: wire.Annotation) -> Citation:
     return Citation(url=note.url or None, title=title, data=unstructure(note))
 
 
-def _usage(usage: wire.Usage) -> Usage:
+def _usage(usage: wire.Usage, tier: object, hosted: list[JsonObject]) -> Usage:
     read = usage.input_tokens_details or wire.TokenDetails()
     written = usage.output_tokens_details or wire.TokenDetails()
     return Usage(
@@ -366,4 +366,14 @@ def _usage(usage: wire.Usage) -> Usage:
         cache_read_tokens=read.cached_tokens or 0,
         cache_write_tokens=read.cache_write_tokens or 0,
         reasoning_tokens=written.reasoning_tokens or 0,
+        web_searches=sum(map(_is_web_search, hosted)),
+        file_searches=sum(item.get("type") == "file_search_call" for item in hosted),
+        service_tier=tier_of(tier),
     )
+
+
+def _is_web_search(item: JsonObject) -> bool:
+    """The same tool also opens pages and looks inside them, which is not billed as a search."""
+    action = item.get("action")
+    kind = action.get("type") if isinstance(action, dict) else "search"
+    return item.get("type") == "web_search_call" and kind == "search"
