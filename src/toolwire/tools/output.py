@@ -10,15 +10,14 @@ from toolwire.core.definitions import Output
 from toolwire.core.parts import Text
 from toolwire.core.response import Response
 from toolwire.errors import (
-    DecodeError,
     OutputMismatchError,
     OutputRefusedError,
     OutputTruncatedError,
     RequestError,
 )
-from toolwire.runtime import jsonio
 from toolwire.runtime.digits import Digits
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.tools.answers import find_json
 from toolwire.tools.derive.typed_schema import Mismatch
 from toolwire.tools.names import legal_names
 from toolwire.tools.schemas import CompiledSchema, compiled
@@ -55,7 +54,8 @@ class OutputOffer:
             message = "The answer was cut off at the token limit. Raise max_tokens."
             raise OutputTruncatedError(message, response)
         try:
-            value, text = _read(response)
+            texts = [part.text for part in response.message.parts if isinstance(part, Text)]
+            value, text = find_json(texts)
             value = self._restore(value) if self._restore else value
             return self._load(Digits(text).restore(value) if self._typed else value)
         except (Mismatch, ValueError, RecursionError) as error:
@@ -133,15 +133,3 @@ def _derive(annotation: Any) -> _Format:
     outer = composites.record([composites.Property(_WRAPPER, typed, required=True)])
     wrapper = CompiledSchema(deriver.document(outer))
     return _Format("output", wrapper, lambda value: outer.load(value)[_WRAPPER], wrapped=True)
-
-
-def _read(response: Response[Any]) -> tuple[Any, str]:
-    """The reply's JSON and its text, allowing for earlier commentary and a code fence."""
-    try:
-        return jsonio.loads(response.text), response.text
-    except DecodeError:
-        texts = [part.text.strip() for part in response.message.parts if isinstance(part, Text)]
-        last = next(filter(None, reversed(texts)), "")
-    if last.startswith("```") and last.endswith("```"):
-        last = last[3:-3].removeprefix("json")
-    return jsonio.loads(last), last
