@@ -1,10 +1,10 @@
-"""Run the durable tests against a real Temporal server. `make test-durable` calls this.
+"""Run the tests that need Temporal or PostgreSQL. `make test-durable` calls this.
 
-Servers come from PATH, or else from conda-forge into .cache/durable, and listen on free loopback
-ports. With `--s3` the runs are kept in SeaweedFS instead of a directory. Other arguments go to
-pytest.
+Servers come from the system, or else from conda-forge, and listen on free loopback ports. With
+`--s3`, SeaweedFS stands in for S3 as well. Other arguments go to pytest.
 """
 
+import itertools
 import json
 import os
 import shutil
@@ -26,20 +26,24 @@ from obstore.store import S3Store
 from scripts.live import ROOT, free_port, run
 
 CACHE = ROOT / ".cache" / "durable"
-PACKAGES = {"temporal": "temporalio-cli", "weed": "seaweedfs"}
+PACKAGES = {"temporal": "temporalio-cli", "weed": "seaweedfs", "initdb": "postgresql"}
+# PostgreSQL refuses to run as root. It then runs as `nobody`, who may not be able to read CACHE.
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+SHARED_CACHE = Path("/var/cache/toolwire-tests")
 START_TIMEOUT = 120
 HOST = "127.0.0.1"
 BUCKET = "runs"
 S3_KEY = "dummy-key"
+PASSWORD = "dummy-password"
 
 
-def program(name: str) -> str:
+def program(name: str, cache: Path = CACHE) -> str:
     """The path of a server, which is installed first if there is none."""
-    if found := shutil.which(name) or shutil.which(name, path=CACHE / name / "bin"):
+    if found := shutil.which(name) or shutil.which(name, path=cache / name / "bin"):
         return found
     if (micromamba := shutil.which("micromamba")) is None:
         sys.exit(f"Neither {name} nor micromamba, which can install it, is on PATH. Install one.")
-    prefix = CACHE / name
+    prefix = cache / name
     shutil.rmtree(prefix, ignore_errors=True)
     run(
         micromamba, "create", "-q", "--yes", "--prefix", prefix, "-c", "conda-forge", PACKAGES[name]
@@ -83,6 +87,62 @@ def temporal_server() -> Iterator[str]:
     command = [temporal, "server", "start-dev", "--headless", "--ip", HOST, "--port", str(port)]
     with tempfile.TemporaryDirectory() as folder, serving(command, folder, probe):
         yield f"{HOST}:{port}"
+
+
+class Postgres:
+    """A PostgreSQL server that keeps its data in `folder`."""
+
+    def __init__(self, folder: str) -> None:
+        debian = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+        initdb = debian or program("initdb", SHARED_CACHE if IS_ROOT else CACHE)
+        self._programs, self._folder, self._port = (
+            Path(initdb).resolve().parent,
+            folder,
+            free_port(),
+        )
+        self._databases = itertools.count()
+        Path(folder, "password").write_text(PASSWORD)
+        if IS_ROOT:
+            for path in (folder, Path(folder, "password")):
+                shutil.chown(path, "nobody")
+        self._run("initdb", "-N", "-U", "tests", "-A", "scram-sha-256", "--pwfile=password", "data")
+
+    def start(self) -> None:
+        """Returns when the server takes connections."""
+        options = f"-h {HOST} -p {self._port} -c unix_socket_directories="
+        self._run("pg_ctl", "start", "-D", "data", "-l", "server.log", "-o", options)
+
+    def stop(self) -> None:
+        """Stop as in a crash, so that the next start has to recover."""
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    def new_database(self) -> str:
+        """The URL of an empty database."""
+        name = f"runs{next(self._databases)}"
+        self._run("createdb", "-h", HOST, "-p", str(self._port), "-U", "tests", name)
+        return f"postgresql://tests:{PASSWORD}@{HOST}:{self._port}/{name}?sslmode=disable"
+
+    def _run(self, name: str, *arguments: str) -> None:
+        subprocess.run(
+            [self._programs / name, *arguments],
+            cwd=self._folder,
+            env={"PATH": os.defpath, "PGPASSWORD": PASSWORD},
+            user="nobody" if IS_ROOT else None,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+
+
+@contextmanager
+def postgres_server() -> Iterator[Postgres]:
+    """Serve PostgreSQL from a temporary directory."""
+    with tempfile.TemporaryDirectory() as folder:
+        (server := Postgres(folder)).start()
+        try:
+            yield server
+        finally:
+            with suppress(subprocess.CalledProcessError):  # A test left it stopped.
+                server.stop()
 
 
 def s3_store(endpoint: str, prefix: str) -> S3Store:
