@@ -43,7 +43,7 @@ def arguments(owner: object, kind: Any, expected: str, /, **values: object) -> N
 
 def sequence(owner: object, name: str, values: Any, kind: Any, expected: str) -> tuple[Any, ...]:
     """`values` as a tuple. Raises `wrong_type` unless they are an iterable of `kind`."""
-    if not isinstance(values, Iterable) or isinstance(values, _NOT_SEQUENCES):
+    if not isinstance(values, Iterable) or isinstance(values, str | bytes):
         raise wrong_type(owner, name, expected, values)
     for value in (items := tuple(values)):
         argument(owner, name, value, kind, expected)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Generic, Literal, Self, TypeAlias
 
-from attrs import field, fields_dict, frozen
+from attrs import field, fields_dict, frozen, has
 
 from toolwire.core import checks
 from toolwire.core.definitions import (
@@ -23,7 +23,6 @@ from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text, check_cache_hint, to_cache_hint
 from toolwire.core.readonly import Immutable, read_only
 from toolwire.errors import RequestError
-from toolwire.runtime import WireModel
 from toolwire.runtime.jsonio import is_non_finite
 
 ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -161,8 +160,9 @@ class Request(Immutable, Generic[OutputT]):
                 raise RequestError(f"The keys of Request's {name} must be strings.")
         if not isinstance(self.output, Output | None):
             check_shape(self, "output", self.output)
-        if not isinstance(self.options, WireModel | None):
-            error = checks.wrong_type(self, "options", "a protocol's options model", self.options)
+        if self.options is not None and not has(type(self.options)):
+            expected = "a protocol's options model, such as ResponsesOptions"
+            error = checks.wrong_type(self, "options", expected, self.options)
             raise RequestError(f"{error} Raw JSON goes in extra_body.")
 
     def _with(self, **changes: Any) -> Self:

@@ -38,10 +38,10 @@ class Tracer(Span):
         meter_provider: MeterProvider | None = None,
         content: bool = False,
     ) -> None:
-        checks.argument(self, "provider", provider, trace.TracerProvider | None, "a TracerProvider")
-        checks.argument(
-            self, "meter_provider", meter_provider, MeterProvider | None, "a MeterProvider"
-        )
+        if provider is not None and not hasattr(provider, "get_tracer"):
+            raise checks.wrong_type(self, "provider", "a TracerProvider", provider)
+        if meter_provider is not None and not hasattr(meter_provider, "get_meter"):
+            raise checks.wrong_type(self, "meter_provider", "a MeterProvider", meter_provider)
         checks.flags(self, content=content)
         self._tracer = trace.get_tracer("toolwire", tracer_provider=provider)
         self._metrics = Metrics(meter_provider)

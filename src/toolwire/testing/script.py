@@ -113,7 +113,9 @@ class Reply:
     refusal: tuple[str, ...] = field(default=None, converter=_deltas, validator=_strings)
     finish: FinishReason | str | None = field(default=None, validator=checks.optional_string)
     usage: Usage | None = field(default=None, validator=checks.takes(Usage | None, "a Usage"))
-    cost: float | None = field(default=None, validator=checks.optional_number)
+    cost: float | None = field(
+        default=None, converter=checks.to_number, validator=checks.optional_number
+    )
     headers: Mapping[str, str] = field(factory=dict, validator=checks.mapping)
     fault: Fault | None = field(default=None, validator=_fault)
     polls: int = field(default=1, validator=checks.integer)
