@@ -8,6 +8,7 @@ ToolwireError
 │   └── SchemaError
 ├── ProviderError               the provider returned an error
 │   ├── AuthenticationError
+│   │   └── SignInRequiredError an MCP server needs the user to open a link
 │   ├── RateLimitError
 │   ├── QuotaError
 │   ├── ContextOverflowError
@@ -43,6 +44,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from toolwire.terminal import escape_controls
 
 if TYPE_CHECKING:
+    from toolwire.core.parts import ToolCall
     from toolwire.core.response import Response, RunResult
 
 
@@ -57,6 +59,8 @@ class ToolwireError(Exception):
     """Set where it is known, as from `x-should-retry`; otherwise the error's class decides."""
     side_effect: bool = False
     """The reply showed that a hosted tool that may write had begun, so do not send it again."""
+    unsent: ToolCall | None = None
+    """The tool call that this error kept from running. It stays pending, so a resume runs it."""
 
     def __str__(self) -> str:
         # The text may quote a server or a model, and tracebacks are printed to terminals.
@@ -131,6 +135,20 @@ class ProviderError(ToolwireError):
 
 class AuthenticationError(ProviderError):
     """The credentials are wrong, or lack a permission."""
+
+
+class SignInRequiredError(AuthenticationError):
+    """An MCP server needs the user to open a link, and can be called again after that."""
+
+    server: str = ""
+    """The `label` of the server that asks."""
+    urls: tuple[str, ...] = ()
+    """The pages for the user to open. Show each in full, and do not fetch it yourself."""
+    session_id: str | None = None
+    """For an OAuth link, the `session_id` that `OAuthApp.finish_authorization` needs."""
+
+    def _text(self) -> str:
+        return self.message
 
 
 class RateLimitError(ProviderError):

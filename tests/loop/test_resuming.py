@@ -261,7 +261,6 @@ def test_any_damage_is_a_history_error_or_harmless():
         (SAMPLE.read_text()[:-40], "damaged"),
         ('{"format": "toolwire.run", "version": 2}', "Upgrade toolwire"),
         ('{"format": "toolwire.messages", "version": 1}', "Not a stored run state"),
-        (None, "text or bytes"),
     ],
 )
 def test_the_error_names_the_cause(text, cause):

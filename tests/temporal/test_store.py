@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 from obstore.store import MemoryStore
 
-from toolwire import ConfigurationError, HistoryError, Image, Message, RunState
+from toolwire import ConfigurationError, HistoryError, Image, Message, RequestError, RunState
 from toolwire.temporal.log import Log, Notes
 from toolwire.temporal.store import Store, TemporaryError
 
@@ -69,7 +69,8 @@ async def test_a_bad_object_is_named(store, tmp_path, data, complaint):
 def test_a_bad_location_is_refused(tmp_path):
     (tmp_path / "file").touch()
     for location in (None, tmp_path / "file", "gopher://user:hush@nowhere.invalid/runs", ""):
-        with pytest.raises(ConfigurationError, match="store") as caught:
+        kind = RequestError if location is None else ConfigurationError
+        with pytest.raises(kind, match="store") as caught:
             Store(location)
         assert "hush" not in str(caught.value)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from toolwire.core import checks
 from toolwire.errors import ConfigurationError
 from toolwire.protocols.messages import MESSAGES
-from toolwire.providers.base import SECRET_OR_NONE, Provider
+from toolwire.providers.base import KEY_TYPES, Provider
 from toolwire.providers.environment import with_version
 from toolwire.providers.models import ALL_FEATURES, Route
 from toolwire.runtime.transport.auth import HeaderAuth, Secret
@@ -31,7 +31,7 @@ class Anthropic(Provider):
         base_url: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        checks.argument(self, "auth_token", auth_token, SECRET_OR_NONE, "a string or a function")
+        checks.argument(self, "auth_token", auth_token, KEY_TYPES, "a string or a function")
         if api_key and auth_token:
             raise ConfigurationError("Anthropic takes api_key or auth_token, not both.")
         self._bearer = not api_key and auth_token is not None

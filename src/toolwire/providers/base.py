@@ -28,7 +28,7 @@ __all__ = ["Model", "Provider"]
 
 ProfileT = TypeVar("ProfileT")
 
-SECRET_OR_NONE = (str, Callable, type(None))
+KEY_TYPES = (str, Callable, type(None))
 
 
 class Known(TypedDict, total=False):
@@ -172,7 +172,7 @@ class Provider:
 
     def _check(self, api_key: object, headers: object, **strings: object) -> None:
         """Check the types of a constructor's arguments, before any is used."""
-        checks.argument(self, "api_key", api_key, SECRET_OR_NONE, "a string, a function or None")
+        checks.argument(self, "api_key", api_key, KEY_TYPES, "a string, a function or None")
         checks.argument(self, "headers", headers, Mapping | None, "a mapping or None")
         for name, value in headers.items() if isinstance(headers, Mapping) else ():
             for text in (name, value):

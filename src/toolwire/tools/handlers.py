@@ -17,6 +17,7 @@ from attrs import evolve
 from toolwire.core.parts import ToolCall, ToolResult, plain_or_content, to_content
 from toolwire.errors import RequestError, ToolError
 from toolwire.plain import consume, is_cursor, is_lazy, to_plain, within_limit
+from toolwire.tools.deadlines import deadline
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -86,12 +87,13 @@ async def run_handler(
     bound: Callable[[], Any], call: ToolCall, timeout: float | None, slot: Slot | None
 ) -> ToolResult:
     """Call a function whose arguments are bound. A timeout is a `ToolError`."""
-    deadline = asyncio.timeout(timeout)
+    if timeout is None:
+        return await _result(bound, call, slot)
     try:
-        async with deadline:
+        async with deadline(timeout) as limit:
             return await _result(bound, call, slot)
     except TimeoutError:
-        if not deadline.expired():
+        if not limit.expired():
             raise  # Raised by the tool itself, not by our deadline.
         raise ToolError(
             f"{call.name} timed out after {timeout:g} seconds. It may have had some effect."
