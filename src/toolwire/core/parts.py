@@ -117,16 +117,27 @@ _SIGNATURES = {
 
 
 @frozen
+class Upload:
+    """Where `Client.upload` put a file, and until when, in seconds since 1970."""
+
+    provider: str = field(validator=checks.string)
+    expires_at: float | None = field(default=None, validator=checks.optional_number)
+
+
+@frozen
 class Media:
     """What `Image` and `File` share: bytes, a URL, or the id of a file that the provider holds.
 
-    A `data:` URL counts as its bytes.
+    A `data:` URL counts as its bytes. `upload` is set on a reference from `Client.upload`.
     """
 
     data: bytes | None = field(default=None, repr=lambda data: data and f"<{len(data)} bytes>")
     media_type: str | None = field(default=None, validator=checks.optional_string)
     url: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     file_id: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
+    upload: Upload | None = field(
+        default=None, kw_only=True, validator=checks.takes(Upload | None, "an Upload or None")
+    )
     cache: CacheHint | None = field(
         default=None, kw_only=True, converter=to_cache_hint, validator=check_cache_hint
     )

@@ -14,7 +14,7 @@ from toolwire.runtime.transport.auth import HeaderAuth, Secret
 class Anthropic(Provider):
     """Anthropic's own API, with a key or a bearer token. Arguments override the environment."""
 
-    name = "anthropic"
+    name = vendor = "anthropic"
     url = "https://api.anthropic.com/v1"
     url_variable = "ANTHROPIC_BASE_URL"
     key_variables = ("ANTHROPIC_API_KEY",)

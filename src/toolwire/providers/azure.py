@@ -27,7 +27,7 @@ _OPENAI_DOMAIN = re.compile(r"\.(openai|cognitiveservices)\.azure\.com$")
 class _Resource(Provider):
     """Authenticates to an Azure resource, with its key or a Microsoft Entra token."""
 
-    name = _vendor = "azure"
+    name = vendor = "azure"
     _token_variable = "AZURE_OPENAI_AD_TOKEN"
 
     def _key_auth(self, key: Secret) -> HeaderAuth:

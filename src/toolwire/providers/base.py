@@ -43,6 +43,7 @@ class Provider:
 
     Attributes:
         name: Signatures and encrypted reasoning are replayed only under the same name.
+        vendor: Whose APIs it has for embeddings and files. A renamed subclass keeps this.
         url: The base URL, with its version segment, unless `url_variable` names another.
         key_variables: Where to look for the key, in order, when a request is sent.
         key_header: "authorization" takes a bearer token; any other, the key as it is.
@@ -51,6 +52,7 @@ class Provider:
     """
 
     name: str
+    vendor = ""
     url: ClassVar[str] = ""
     url_variable: ClassVar[str] = ""
     key_variables: ClassVar[tuple[str, ...]] = ()
@@ -58,7 +60,6 @@ class Provider:
     key_required: ClassVar[bool] = True
     headers_variable: ClassVar[str] = ""
     routes: tuple[Route, ...]
-    _vendor = ""  # Whose APIs it has besides chat. Unlike `name`, a subclass keeps it.
     _token_variable: ClassVar[str] = ""  # A bearer token, for when there is no key.
     _credential_headers: ClassVar[tuple[str, ...]] = ("authorization", "api-key", "x-api-key")
 
@@ -141,7 +142,7 @@ class Provider:
         """How a model with this profile is asked for embeddings, and the limits of a request."""
         from toolwire.providers.embeddings import api_for
 
-        return api_for(self._vendor, profile)
+        return api_for(self.vendor, profile)
 
     def host_for(self, route: Route) -> "Provider":
         """The provider that serves `route`, where its address or credentials are not this one's."""

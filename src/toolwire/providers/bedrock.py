@@ -117,7 +117,7 @@ class _Aws(Provider):
 class Bedrock(_Aws):
     """Bedrock's Converse API. A model's id may be an ARN."""
 
-    name = _vendor = "bedrock"
+    name = vendor = "bedrock"
     service = "bedrock"
     url = "https://bedrock-runtime.{region}.amazonaws.com"
     url_variable = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"

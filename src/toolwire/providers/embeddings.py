@@ -6,7 +6,7 @@ from toolwire.protocols.embeddings import EmbeddingApi, bedrock, google, openai
 
 
 def api_for(host: str, profile: EmbeddingProfile) -> EmbeddingApi:
-    """The API for a model with this profile. `host` is a provider's `_vendor`."""
+    """The API for a model with this profile. `host` is a provider's `vendor`."""
     match host:
         case "openai":
             return openai.OPENAI

@@ -9,7 +9,7 @@ from toolwire.providers.models import Route
 class Google(Provider):
     """The Gemini API."""
 
-    name = _vendor = "google"
+    name = vendor = "google"
     url = "https://generativelanguage.googleapis.com/v1beta"
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")

@@ -127,7 +127,7 @@ class Baseten(Provider):
 class Mistral(Provider):
     """Mistral AI."""
 
-    name = _vendor = "mistral"
+    name = vendor = "mistral"
     url = "https://api.mistral.ai/v1"
     key_variables = ("MISTRAL_API_KEY",)
     _quirks = (

@@ -23,7 +23,7 @@ _ANY_INTERFACE = (None, "0.0.0.0", "::")
 class Ollama(Provider):
     """Ollama. For its cloud, the base URL is https://ollama.com/v1."""
 
-    name = _vendor = "ollama"
+    name = vendor = "ollama"
     url = f"http://localhost:{_OLLAMA_PORT}/v1"
     url_variable = "OLLAMA_BASE_URL"
     key_variables = ("OLLAMA_API_KEY",)

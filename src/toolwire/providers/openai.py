@@ -29,7 +29,7 @@ _WITH_BREAKPOINTS = (
 class OpenAI(Provider):
     """OpenAI's own API."""
 
-    name = _vendor = "openai"
+    name = vendor = "openai"
     url = "https://api.openai.com/v1"
     url_variable = "OPENAI_BASE_URL"
     key_variables = ("OPENAI_API_KEY",)

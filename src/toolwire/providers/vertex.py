@@ -71,7 +71,7 @@ class Vertex(Provider):
         base_url: A URL that ends with the API version, or with `/publishers/NAME`.
     """
 
-    name = _vendor = "vertex"
+    name = vendor = "vertex"
     url_variable = _GOOGLE.url_variable
     _credential_headers = ("x-goog-api-key",)
 

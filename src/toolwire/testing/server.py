@@ -20,6 +20,7 @@ from toolwire.testing import delivery, websocket
 from toolwire.testing.apis.framing import REQUEST_ID_HEADERS, Api, api_of
 from toolwire.testing.apis.operations import operation_of
 from toolwire.testing.connections import Connection, Listener
+from toolwire.testing.files import FileStore
 from toolwire.testing.payload import (
     Payload,
     corrupt,
@@ -51,6 +52,7 @@ class ScriptedServer:
 
     Attributes:
         requests: Everything received so far, refused requests included.
+        files: The uploaded files, by id. The file APIs need no script.
     """
 
     def __init__(
@@ -66,6 +68,7 @@ class ScriptedServer:
         self._upgrade_errors: deque[ErrorReply] = deque()
         checks.flags(self, validate=validate)
         checks.argument(self, "ssl", ssl, SSLContext | None, "an ssl.SSLContext or None")
+        self.files = FileStore()
         self._validate = validate
         self._ssl = ssl
         self._store = ResponseStore()
@@ -77,6 +80,7 @@ class ScriptedServer:
     async def __aenter__(self) -> Self:
         self._listener = Listener(self._handle, self._changed.set)
         self._port = await self._listener.start(self._ssl)
+        self.files.origin = self.url.removesuffix("/v1")
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -178,8 +182,10 @@ class ScriptedServer:
         self._changed.set()
         api, serial = api_of(request.path), next(self._serials)
         try:
-            return self._follow_up(request) or self._render(
-                api, await self._choose(api, request), request, serial
+            return (
+                self._follow_up(request)
+                or self._file(request)
+                or self._render(api, await self._choose(api, request), request, serial)
             )
         except Exception as error:
             self._failure = self._failure or error
@@ -193,6 +199,11 @@ class ScriptedServer:
         if request.method != ("POST" if path["cancel"] else "GET"):
             return None
         return stored.cancel() if path["cancel"] else stored.retrieve(request)
+
+    def _file(self, request: ReceivedRequest) -> Payload | None:
+        """Answer a file API, unless the script's next item is an error or exact bytes."""
+        scripted = self._script and isinstance(self._script[0], RawReply | ErrorReply)
+        return None if scripted else self.files.answer(request)
 
     async def _choose(self, api: Api | None, request: ReceivedRequest) -> Answer:
         item = self._script[0] if self._script else self.default
@@ -227,7 +238,9 @@ class ScriptedServer:
             return None if any_path else _no_route(request)
         if not isinstance(request.json, dict):
             return ErrorReply(400, "The request's body is not a JSON object.", code="invalid_json")
-        return refusal(api, request, self._store) if self._validate else None
+        if not self._validate:
+            return None
+        return self.files.refusal(request) or refusal(api, request, self._store)
 
     def _render(
         self, api: Api | None, answer: Answer, request: ReceivedRequest, serial: int

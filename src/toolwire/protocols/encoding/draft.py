@@ -22,7 +22,14 @@ T = TypeVar("T")
 SentTool: TypeAlias = ToolDefinition | FreeformTool | HostedTool
 
 Trait: TypeAlias = Literal[
-    "system", "media", "hosted", "cache_hint", "namespace", "replayed_text", "final_reasoning"
+    "system",
+    "media",
+    "upload",
+    "hosted",
+    "cache_hint",
+    "namespace",
+    "replayed_text",
+    "final_reasoning",
 ]
 """Something uncommon in a history, which may call for a repair."""
 

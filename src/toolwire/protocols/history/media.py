@@ -9,6 +9,7 @@ before older. But dropping an old image changes what came before later thinking,
 binds its thinking the older come first.
 """
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from io import BytesIO
@@ -65,7 +66,7 @@ def fault(target: Target, rules: Rules, media: Image | File, *, from_tool: bool)
     """
     if media.data == b"" and (from_tool or not media.is_text):
         return "an image or file that is empty"
-    if carried := rules.media_fault(target, media):
+    if carried := _upload_fault(target, media) or rules.media_fault(target, media):
         return carried
     if target.profile.guessed and not from_tool:
         return None
@@ -102,6 +103,16 @@ def note(scope: Scope, media: Image | File, what: str, tool: str | None) -> Text
 def warn_of_assistant_media(scope: Scope) -> None:
     """Say that media in an assistant's turn were dropped."""
     scope.warn("An assistant's images and files were left out of the history.")
+
+
+def _upload_fault(target: Target, media: Image | File) -> str | None:
+    if not (upload := media.upload) or media.file_id is None:
+        return None
+    if upload.provider != target.provider:
+        return f"a file that was uploaded to {upload.provider}; upload it here, or pass its bytes"
+    if upload.expires_at is not None and upload.expires_at <= time.time():
+        return "an uploaded file that has expired; upload it again"
+    return None
 
 
 def _image_fault(profile: Profile, image: Image | File, *, from_tool: bool) -> str | None:

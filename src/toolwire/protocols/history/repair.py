@@ -67,7 +67,8 @@ def _adapt_messages(draft: Draft, rules: Rules) -> bool:
         kept = getattr(message, "_adapted", None)
         if not (kept and kept.key is key):
             kept = plain if _is_plain(message) else _adapt(Scope(draft.target), message, rules, key)
-            object.__setattr__(message, "_adapted", kept)
+            if "upload" not in kept.traits:  # It may have expired by the next request.
+                object.__setattr__(message, "_adapted", kept)
         if kept.replacements is None:
             messages.append(message)
         else:
@@ -129,7 +130,7 @@ def _traits(parts: Sequence[Part]) -> Iterator[Trait]:
             if part.namespace or (part.replay and "namespace" in part.replay.data):
                 yield "namespace"
         elif isinstance(part, Media):
-            yield "media"
+            yield from ("media", "upload") if part.upload else ("media",)
         elif isinstance(part, HostedItem):
             yield "hosted"
         elif isinstance(part, Text) and part.replay:

@@ -29,6 +29,9 @@ MESSAGES = WireProtocol(
 )
 """The protocol, for a provider's `Route`."""
 
+VERSION_HEADER = {"anthropic-version": "2023-06-01"}
+"""What every request to Anthropic's API carries."""
+
 CONTAINER = "container"
 """The kind of the `HostedItem` whose replay data has the `id` of a reply's code container."""
 

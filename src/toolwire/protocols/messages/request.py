@@ -23,7 +23,7 @@ from toolwire.protocols.encoding.writing import (
     written,
 )
 from toolwire.protocols.history.caching import MAX_CACHE_HINTS, place_cache_hints
-from toolwire.protocols.messages import Quirk
+from toolwire.protocols.messages import VERSION_HEADER, Quirk
 from toolwire.protocols.messages.betas import HEADER, betas
 from toolwire.protocols.messages.rules import adapt_turns
 from toolwire.protocols.messages.turns import cache_control, text_block, turns
@@ -35,7 +35,6 @@ from toolwire.wire import anthropic_messages as wire
 OPTIONS = wire.MessagesOptions
 
 # Later API versions reject the sampling settings for every model.
-_HEADERS = {"anthropic-version": "2023-06-01"}
 _VERTEX_VERSION = "vertex-2023-10-16"
 
 
@@ -83,7 +82,7 @@ def lower(draft: Draft) -> Lowered:
     listed = {HEADER: used} if used else {}
     if Quirk.VERTEX in draft.target.quirks:
         body.model, body.anthropic_version = UNSET, _VERTEX_VERSION
-    return Lowered(path_of(draft.target, stream=draft.stream), body, _HEADERS, listed=listed)
+    return Lowered(path_of(draft.target, stream=draft.stream), body, VERSION_HEADER, listed=listed)
 
 
 def path_of(target: Target, *, stream: bool) -> str:
