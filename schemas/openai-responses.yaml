@@ -681,8 +681,14 @@ components:
         model: {type: string}
         instructions: {type: string}
         input: {type: array, items: {$ref: "#/components/schemas/InputItem"}}
+        tools: {type: array, items: {$ref: "#/components/schemas/Tool"}}
+        reasoning: {$ref: "#/components/schemas/ReasoningOptions"}
         previous_response_id: {type: string}
         prompt_cache_key: {type: string}
+        prompt_cache_options: {$ref: "#/components/schemas/PromptCacheOptions"}
+        prompt_cache_retention: {type: string}
+        safety_identifier: {type: string}
+        service_tier: {type: string}
 
     Compacted:
       type: object

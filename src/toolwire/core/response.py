@@ -92,6 +92,7 @@ class Response(Generic[OutputT]):
         warnings: Parts of the request that were changed or left out.
         cost: In dollars, where the host reports it, as OpenRouter, Perplexity and xAI do.
         provider: The name of the provider that was asked. `requested_model` is the id that it got.
+        context_tokens: The input of the last pass, where `usage` sums a server's several passes.
         headers: The reply's HTTP headers, such as its rate limits. Names are case-insensitive.
     """
 
@@ -108,6 +109,7 @@ class Response(Generic[OutputT]):
     cost: float | None = None
     provider: str | None = field(default=None, eq=False, repr=False)
     requested_model: str | None = field(default=None, eq=False, repr=False)
+    context_tokens: int | None = None
     headers: Mapping[str, str] = field(default=ReadOnlyDict(), eq=False, repr=False)
     # Empty or one value, since `None` is a value that a schema can ask for.
     _outputs: tuple[OutputT, ...] = field(default=(), repr=False, alias="outputs")

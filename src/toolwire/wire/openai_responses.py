@@ -56,8 +56,14 @@ class Compact(WireModel):
     model: str | Unset = UNSET
     instructions: str | Unset = UNSET
     input: list[InputItem] | Unset = UNSET
+    tools: list[Tool] | Unset = UNSET
+    reasoning: ReasoningOptions | Unset = UNSET
     previous_response_id: str | Unset = UNSET
     prompt_cache_key: str | Unset = UNSET
+    prompt_cache_options: PromptCacheOptions | Unset = UNSET
+    prompt_cache_retention: str | Unset = UNSET
+    safety_identifier: str | Unset = UNSET
+    service_tier: str | Unset = UNSET
 
 
 @model

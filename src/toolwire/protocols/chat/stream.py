@@ -247,6 +247,8 @@ def _usage(usage: wire.Usage, tier: str | None) -> Usage:
         completion += reasoning
     elif apart == read.audio_tokens:
         prompt += apart
+    elif apart > 0 and prompt:  # Gemini's thinking, which is billed as output.
+        completion, reasoning = completion + apart, reasoning + apart
     cached = (
         read.cached_tokens
         or usage.prompt_cache_hit_tokens

@@ -173,6 +173,7 @@ class Assembler:
         self.request_id: str | None = None
         self.headers: Mapping[str, str] = {}
         self.usage = Usage()
+        self.context_tokens: int | None = None
         self.cost: float | None = None
         self.done = False
         self.may_have_written = False
@@ -300,6 +301,7 @@ class Assembler:
         return Response(
             message=Message("assistant", parts),
             usage=self.usage,
+            context_tokens=self.context_tokens,
             cost=self.cost,
             headers=self.headers,
             id=self.id,

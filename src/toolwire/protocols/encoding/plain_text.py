@@ -2,11 +2,11 @@
 
 from toolwire.runtime.jsonio import JsonObject
 
-# Tools, stop sequences, output formats and stored history, as each protocol writes them.
+# Tools, stop sequences, output formats, stored history and compaction, in each protocol's terms.
 _TOP_LEVEL = {
     *("tools", "tool_choice", "parallel_tool_calls", "toolConfig", "mcp_servers"),
     *("stop", "stop_sequences", "response_format", "output_format"),
-    *("conversation", "previous_response_id"),
+    *("conversation", "previous_response_id", "context_management", "compaction"),
 }
 _NESTED = {
     "text": {"format"},

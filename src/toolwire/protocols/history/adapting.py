@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from attrs import evolve
 
-from toolwire.core.compaction import SUMMARY_HEADING, is_compaction, summary_in
+from toolwire.core.compaction import SUMMARY_HEADING, is_compaction, is_signed, summary_in
 from toolwire.core.derived import derived
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
@@ -198,10 +198,8 @@ def _carry_compactions(scope: Scope, message: Message) -> list[Message]:
 def _is_foreign(scope: Scope, part: Part) -> bool:
     if not is_compaction(part):
         return False
-    signed = part.replay.data.get("signature")
-    return not is_for(scope.target, part.replay) or bool(
-        signed and not scope.target.profile.compacts
-    )
+    unreadable = is_signed(part) and not scope.target.profile.compacts
+    return unreadable or not is_for(scope.target, part.replay)
 
 
 def _summary(scope: Scope, item: Part) -> str | None:

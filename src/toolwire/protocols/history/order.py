@@ -142,11 +142,12 @@ def has_hosted_items(message: Message) -> bool:
     return any(isinstance(part, HostedItem) for part in message.parts)
 
 
-def mend_ending(draft: Draft, *, resumes: bool = False) -> None:
+def mend_ending(draft: Draft, *, resumes: bool = False, answered: bool = True) -> None:
     """Repair a conversation that ends with the assistant's turn, if the model refuses that.
 
     Args:
         resumes: The protocol continues a paused turn when that turn comes last.
+        answered: False if the request is for a compaction, which needs no user's turn at the end.
     """
     profile, model = draft.target.profile, draft.target.model
 
@@ -165,7 +166,7 @@ def mend_ending(draft: Draft, *, resumes: bool = False) -> None:
         draft.messages = messages
     if not draft.messages or (last := draft.messages[-1]).role != "assistant":
         return
-    if needs_user(last):
+    if answered and needs_user(last):
         draft.warn(f"A user turn was added: {model} refuses to continue an assistant's turn.")
         draft.messages.append(USER_GOES_ON)
     elif profile.prefill != "any" and (trimmed := _trimmed(last.parts)) != last.parts:

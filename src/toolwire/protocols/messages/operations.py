@@ -6,6 +6,7 @@ from typing import Any
 from toolwire.core.compaction import Compacted, is_compaction, summary_in
 from toolwire.errors import OutputError
 from toolwire.protocols.messages import Quirk
+from toolwire.protocols.messages.betas import compacts_in_band
 from toolwire.protocols.messages.request import path_of
 from toolwire.protocols.operation import Operation, ReadReply, narrowed
 from toolwire.protocols.target import Target
@@ -27,8 +28,15 @@ def count_tokens(target: Target, body: JsonObject) -> Operation[int]:
     )
 
 
-def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Compacted]:
-    """Send a `body` that has `COMPACTION_FIELDS`. One signed block replaces the messages."""
+def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Compacted] | None:
+    """Send a `body` that has `COMPACTION_FIELDS`. One signed block replaces the messages.
+
+    Gives `None` for a conversation that is compacted in-band: the API refuses the two together.
+    """
+    contents = (turn["content"] for turn in body["messages"] if turn["role"] == "assistant")
+    blocks = (block for content in contents for block in content if _is_block(block))
+    if compacts_in_band(body) or not all(block.get("signature") for block in blocks):
+        return None
 
     def parse(data: Any, headers: Mapping[str, str]) -> Compacted:
         response = read(data, headers)
@@ -40,3 +48,7 @@ def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Comp
     # The API refuses edits of the context beside a compaction.
     rest = {key: value for key, value in body.items() if key != "context_management"}
     return Operation(path_of(target, stream=False), wire.MessagesOptions(extra=rest), parse)
+
+
+def _is_block(block: object) -> bool:
+    return isinstance(block, dict) and block.get("type") == "compaction"

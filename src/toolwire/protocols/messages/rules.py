@@ -10,6 +10,7 @@ ends a turn. Last, move system messages to where the model accepts them.
 import re
 from collections.abc import Iterator, Sequence
 
+from toolwire.core.compaction import SUMMARY_HEADING, is_compaction, is_signed, summary_in
 from toolwire.core.derived import derived
 from toolwire.core.messages import Message
 from toolwire.core.parts import File, HostedItem, Image, Part, Reasoning, Text, ToolCall
@@ -21,6 +22,7 @@ from toolwire.protocols.history.repair import repair_history
 from toolwire.protocols.history.replay import without_replay_key
 from toolwire.protocols.history.rules import Rules
 from toolwire.protocols.messages import CONTAINER, MESSAGES, Quirk
+from toolwire.protocols.messages.betas import compacts_in_band
 from toolwire.protocols.target import Target
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
@@ -37,6 +39,8 @@ def _media_fault(target: Target, media: Image | File) -> str | None:
 def adapt_turns(draft: Draft) -> str | None:
     """Adapt `draft` in place. Returns the id of the current turn's code container, if any."""
     ends_with_user = bool(draft.messages) and draft.messages[-1].role == "user"
+    if draft.overrides and compacts_in_band(draft.overrides):
+        draft.messages = [_unsigned(draft, message) for message in draft.messages]
     repair_history(draft, _RULES)
     container = _mend_hosted_items(draft) if "hosted" in draft.traits else None
     if not draft.traits.isdisjoint(("final_reasoning", "hosted")):
@@ -47,8 +51,17 @@ def adapt_turns(draft: Draft) -> str | None:
     if not draft.messages or (ends_with_user and draft.messages[-1].role == "assistant"):
         raise draft.cannot_take("a request in which the user says nothing")
     order.separate_user_from_results(draft)
-    order.mend_ending(draft, resumes=True)
+    order.mend_ending(draft, resumes=True, answered="compaction" not in draft.overrides)
     return container
+
+
+def _unsigned(scope: Scope, message: Message) -> Message:
+    """A signed compaction block is refused beside in-band compaction, so send its summary."""
+    blocks = [part for part in message.parts if is_compaction(part) and is_signed(part)]
+    if not blocks or len(blocks) < len(message.parts):
+        return message
+    scope.warn("A signed compaction went as user text: the request compacts in-band.")
+    return Message.user([SUMMARY_HEADING + (summary_in(block) or "") for block in blocks])
 
 
 def _mend_hosted_items(draft: Draft) -> str | None:

@@ -218,7 +218,10 @@ class Decoder:
         for name in names:
             if (value := getattr(usage, name)) not in (None, UNSET):
                 setattr(self._usage, name, value)
-        apart = [item for item in self._usage.iterations or () if item.type == "compaction"]
+        iterations = self._usage.iterations or ()
+        if answering := [item for item in iterations if item.type == "message"]:
+            self._out.context_tokens = _usage(answering[-1]).input_tokens
+        apart = [item for item in iterations if item.type == "compaction"]
         tier, speed = self._usage.service_tier, self._usage.speed
         passes = (_usage(evolve(item, service_tier=tier, speed=speed)) for item in apart)
         self._out.usage = sum(passes, _usage(self._usage))

@@ -27,7 +27,7 @@ def count_tokens(target: Target, body: JsonObject) -> Operation[int]:
     )
 
 
-def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Compacted]:
+def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Compacted] | None:
     """Compact the input of a chat call's `body`. The whole output replaces it."""
 
     def parse(data: Any, headers: Mapping[str, str]) -> Compacted:

@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import evolve
 
+from toolwire.core.compaction import TRANSCRIPT
 from toolwire.core.definitions import FreeformTool
 from toolwire.core.messages import Message
 from toolwire.core.parts import (
@@ -23,7 +24,7 @@ from toolwire.protocols.encoding.draft import Draft, Scope, given
 from toolwire.protocols.encoding.writing import write_messages
 from toolwire.protocols.history.media import is_image
 from toolwire.protocols.history.order import warn_of_final_reasoning
-from toolwire.protocols.history.replay import restore
+from toolwire.protocols.history.replay import restore, without_replay_key
 from toolwire.protocols.responses import Quirk
 from toolwire.runtime import UNSET, Unknown, structure
 from toolwire.wire import openai_responses as wire
@@ -137,7 +138,7 @@ def _assistant(scope: Scope, message: Message, stored: bool) -> list[wire.InputI
                 keep_ids = False
                 scope.warn("Reasoning that is neither stored nor encrypted was left out.")
         elif isinstance(part, HostedItem):
-            items.append(Unknown(part.replay.data))
+            items.append(Unknown(without_replay_key(part, TRANSCRIPT).replay.data))
         else:
             scope.warn("An assistant's images and files were left out of the history.")
     if texts:
