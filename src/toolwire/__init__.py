@@ -3,6 +3,7 @@
 import logging
 from typing import TYPE_CHECKING
 
+from toolwire.calls.pacing import Pace
 from toolwire.calls.stream import Stream
 from toolwire.client import Client
 from toolwire.core.charge import Charge
@@ -157,6 +158,7 @@ __all__ = [
     "OutputMismatchError",
     "OutputRefusedError",
     "OutputTruncatedError",
+    "Pace",
     "PaginationError",
     "Part",
     "PartialArguments",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from aiohttp import ClientSession
 
+from toolwire.calls.pacing import Pace
 from toolwire.calls.sender import Sender
 from toolwire.calls.stream import Stream
 from toolwire.calls.tracing import Span
@@ -47,6 +48,7 @@ class Client:
         session: Used instead of one of our own, and never closed.
         ssl: For a private certificate authority, or a client certificate.
         tracer: A `toolwire.otel.Tracer`, to record spans.
+        pace: Rate limits that are known in advance. Others are learned from replies.
         on_charge: Called, sync or async, for each attempt that a provider may bill.
     """
 
@@ -63,6 +65,7 @@ class Client:
         session: ClientSession | None = None,
         ssl: SSLContext | None = None,
         tracer: Span | None = None,
+        pace: Pace | None = None,
         on_charge: Callable[[Charge], object] | None = None,
     ) -> None:
         checks.argument(self, "backoff", backoff, Backoff | None, "a Backoff or None")
@@ -72,6 +75,7 @@ class Client:
         if tracer is not None and not hasattr(tracer, "run"):
             raise checks.wrong_type(self, "tracer", "a toolwire.otel.Tracer or None", tracer)
         checks.argument(self, "on_charge", on_charge, Callable | None, "a function or None")
+        checks.argument(self, "pace", pace, Pace | None, "a Pace or None")
         transport = Transport(
             session=session,
             max_retries=max_retries,
@@ -80,7 +84,9 @@ class Client:
             limits=limits,
             ssl=ssl,
         )
-        self._sender = Sender(transport, to_policies(policy), tracer or Span(), on_charge)
+        self._sender = Sender(
+            transport, to_policies(policy), tracer or Span(), on_charge, pace or Pace()
+        )
 
     async def __aenter__(self) -> Self:
         self._sender.transport.connections.closed = False
@@ -91,7 +97,7 @@ class Client:
 
     async def aclose(self) -> None:
         """Close the connections. Calls that are still reading from them raise."""
-        await self._sender.transport.close()
+        await self._sender.close()
 
     def prepare(
         self, model: Model, request: Request[Any] | str, *, stream: bool = True

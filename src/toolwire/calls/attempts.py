@@ -1,26 +1,31 @@
-"""The attempts of one call. Each that the provider may bill gives a `Charge`."""
+"""The attempts of one call: each passes the gate, and gives a `Charge` if it may be billed."""
 
 from __future__ import annotations
 
+import asyncio
 import inspect
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from toolwire.calls.pacing import Ticket
 from toolwire.core.charge import Charge
 from toolwire.core.response import Response
 from toolwire.errors import (
     ConfigurationError,
     ProviderError,
+    RateLimitError,
     RequestError,
     ToolwireError,
     TransportError,
 )
 from toolwire.providers.base import Model
 from toolwire.runtime.transport.auth import HttpRequest
-from toolwire.runtime.transport.reply import HttpReply
+from toolwire.runtime.transport.reply import HttpReply, timed_out
 from toolwire.runtime.transport.retry import Budget
 
 if TYPE_CHECKING:
@@ -28,6 +33,7 @@ if TYPE_CHECKING:
 
 OnCharge: TypeAlias = Callable[[Charge], object]
 
+_FREE_RETRIES = 16  # After a 429 that the client's other calls brought about.
 _BYTES_PER_TOKEN = 4
 # A large body is sampled for base64, since media has far fewer tokens than text of its size.
 _SAMPLED_BYTES = 32 * 1024
@@ -49,14 +55,28 @@ def collecting(collect: OnCharge) -> Iterator[None]:
 
 
 class Attempts(Budget):
-    """Sends each attempt of one call, and accounts for it.
+    """Sends each attempt of one call. `end` must follow every `send` or `enter`.
+
+    Args:
+        headers: The call's own, which may hold another key than the provider's.
+        max_output: The most tokens that a reply can have, if that is known.
+        is_free: The operation uses no tokens, and its rate-limit headers are not the model's.
 
     Attributes:
         sent: The provider may have received the current attempt.
         listeners: Those who get its charges.
     """
 
-    def __init__(self, sender: Sender, model: Model, *, repeatable: bool = True) -> None:
+    def __init__(
+        self,
+        sender: Sender,
+        model: Model,
+        headers: Mapping[str, str] | None = None,
+        *,
+        repeatable: bool = True,
+        max_output: int | None = 0,
+        is_free: bool = True,
+    ) -> None:
         self.transport = transport = sender.transport
         super().__init__(
             transport.max_retries,
@@ -67,23 +87,67 @@ class Attempts(Budget):
         self.sent = False
         self.listeners = [*_collectors.get(), *filter(None, [sender.on_charge])]
         self._model = model
-        self._body = b""
+        self._gate = sender.gate(model, headers or {})
+        self._place = self._gate.next_place()
+        self._ticket: Ticket | None = None
+        self._max_output = max_output
+        self._is_free = is_free
+        self._input_tokens = 0
+        self._free_retries = _FREE_RETRIES if transport.max_retries else 0
 
     async def enter(self, body: bytes | None) -> None:
-        """Begin an attempt with this body."""
-        self._body = body or self._body
+        """Wait for the turn of an attempt with this body."""
+        gate = self._gate
+        if self._ticket:  # A background response is being resumed.
+            gate.release(self._ticket)
+        if body and not self._is_free:
+            self._input_tokens = estimate_tokens(body)
+            self._ticket = gate.ticket(self._input_tokens, self._max_output)
+        else:
+            self._ticket = gate.ticket(0, 0)
+        if self.transport.connections.closed or not (turn := gate.enter(self._ticket, self._place)):
+            return
+        try:
+            async with asyncio.timeout_at(None if self.deadline == math.inf else self.deadline):
+                await turn
+        except TimeoutError:
+            error = timed_out(None, self.deadline)
+            error.sent = False
+            error.add_note("It was waiting for its turn under the model's rate limit.")
+            raise error from None
 
     async def send(self, request: HttpRequest) -> HttpReply:
         """Make one attempt over HTTP, and give its successful reply."""
         await self.enter(request.body)
-        return await self.transport.send(request, self.deadline, self.mark_sent)
+        reply = await self.transport.send(request, self.deadline, self.mark_sent)
+        self.mark_answered(reply.headers)
+        # Not at `end`: the consumer of a stream may make a call of its own before that.
+        assert self._ticket
+        reply.when_received(partial(self._gate.release, self._ticket))
+        return reply
 
     def mark_sent(self) -> None:
         """Note that the request is about to leave."""
         self.sent = True
 
+    def mark_answered(self, headers: Mapping[str, str]) -> None:
+        """Note that a successful reply has begun."""
+        assert self._ticket
+        self._gate.answered(self._ticket, {} if self._is_free else headers)
+
     async def retry(self, error: ToolwireError) -> bool:
-        return not self.transport.connections.closed and await super().retry(error)
+        if self.transport.connections.closed:
+            return False
+        if not isinstance(error, RateLimitError):
+            return await super().retry(error)
+        is_free = self._gate.is_crowded and self._free_retries > 0
+        self._free_retries -= is_free
+        if (delay := self.take_retry(error, is_free=is_free)) is None:
+            return False
+        # Otherwise the gate is paused for long enough, and the call keeps its place in line.
+        if self._ticket or (error.retry_after is None and not is_free):
+            await asyncio.sleep(delay)
+        return True
 
     async def end(self, error: BaseException | None, read: Callable[[], Billed] | None) -> None:
         """End the current attempt.
@@ -91,13 +155,26 @@ class Attempts(Budget):
         Args:
             read: Gives what has arrived of its reply. `None` for an operation that is free.
         """
-        sent, self.sent = self.sent, False
-        if not (sent and read and self.listeners):
+        gate, ticket, sent = self._gate, self._ticket, self.sent
+        self._ticket, self.sent = None, False
+        if ticket is None:
             return
-        response, complete = read()
-        if response.running or (_was_refused(error) and not _has_begun(response)):
+        was_admitted = ticket.time > 0
+        if isinstance(error, RateLimitError):
+            gate.refused(ticket, error, {} if self._is_free else error.headers)
+        gate.release(ticket)
+        billed = read() if sent and read else None
+        if billed and error and _was_refused(error) and not _has_begun(billed[0]):
+            billed = None
+        if billed is None:
+            if was_admitted:
+                gate.settle(ticket, None)
             return
-        await self.charge(response, complete=complete)
+        response, complete = billed
+        if complete:
+            gate.settle(ticket, response.usage)
+        if self.listeners and not response.running:
+            await self.charge(response, complete=complete)
 
     async def charge(self, response: Response[Any], *, complete: bool = True) -> None:
         """Tell the listeners what `response` used."""
@@ -115,7 +192,7 @@ class Attempts(Budget):
             provider=self._model.provider.name,
             reported_model=response.model,
             response_id=response.id,
-            tokens=(usage.input_tokens or estimate_tokens(self._body)) + written,
+            tokens=(usage.input_tokens or self._input_tokens) + written,
         )
         for listener in self.listeners:
             if inspect.isawaitable(result := listener(charge)):

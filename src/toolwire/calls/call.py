@@ -99,7 +99,14 @@ class ModelCall:
         plan, delivered = self.plan, False
         for warning in plan.warnings:
             log.warning("%s", warning)
-        attempts = Attempts(self._sender, plan.model, repeatable=self.repeatable)
+        attempts = Attempts(
+            self._sender,
+            plan.model,
+            plan.headers,
+            repeatable=self.repeatable,
+            max_output=plan.draft.request.max_tokens,
+            is_free=False,
+        )
         if self.on_charge:
             attempts.listeners.insert(0, self.on_charge)
         with parent.call(plan.model, plan.draft.request, stream=plan.draft.stream) as span:

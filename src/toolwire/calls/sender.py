@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from attrs import Factory, evolve, frozen
 
 from toolwire.calls.attempts import Attempts, Billed, OnCharge
 from toolwire.calls.call import Batches, Channel, ModelCall, over_http
+from toolwire.calls.pacing import Gate, Pace
 from toolwire.calls.stream import Stream
 from toolwire.calls.tracing import Span
 from toolwire.core import checks
@@ -24,6 +26,7 @@ from toolwire.protocols.responses.echo import Echo
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio, unstructure
 from toolwire.runtime.transport.auth import HttpRequest
+from toolwire.runtime.transport.connections import max_connections
 from toolwire.runtime.transport.failures import parse_error_body, provider_error
 from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.reply import HttpReply
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_MAX_IDLE_GATES = 1024
 _MAX_CHARGED_IDS = 10_000
 # A path that begins with "/../" replaces the last segment of the base URL, such as "/v1".
 _PARENT_SEGMENT = r"(?:(?<!/)/[^/]+)?/\.\./"
@@ -52,6 +56,8 @@ class Sender:
     policies: Sequence[Policy]
     tracer: Span
     on_charge: OnCharge | None = None
+    pace: Pace = Factory(Pace)
+    _gates: dict[tuple[Any, ...], Gate] = Factory(dict)
     _charged: dict[str | None, None] = Factory(dict)
     echo: Echo = Factory(Echo)
     raw: bool = False
@@ -120,6 +126,30 @@ class Sender:
         """`batches`, closing any WebSocket after them."""
         return self.socket.closed_after(batches) if self.socket else batches
 
+    def gate(self, model: Model, headers: Mapping[str, str]) -> Gate:
+        """The gate for a model and key. A key in a call's `headers` replaces the provider's."""
+        provider, gates = model.provider, self._gates
+        key: object = (
+            headers.get(provider.key_header) or headers.get("authorization") or provider.key()
+        )
+        key = key if isinstance(key, Hashable) else id(key)
+        name = (asyncio.get_running_loop(), provider.base_url, model.id, key)
+        if (gate := gates.get(name)) is None:
+            if len(gates) % _MAX_IDLE_GATES == 0:
+                for idle in [other for other, gate in list(gates.items()) if gate.is_idle]:
+                    gates.pop(idle, None)
+            # One model never takes all the connections, so its line cannot hold up another's.
+            max_open = max_connections() * 3 // 4
+            gate = gates[name] = Gate(self.pace, self.transport.backoff, max_open)
+        return gate
+
+    async def close(self) -> None:
+        """Close the connections. Calls that are reading from them, or waiting for one, raise."""
+        self.transport.connections.closed = True
+        for name in [name for name in list(self._gates) if name[0] is asyncio.get_running_loop()]:
+            self._gates.pop(name).open_wide()
+        await self.transport.close()
+
     def is_first_charge(self, response: Response[Any]) -> bool:
         """Note that a background response has ended, and say whether that is news."""
         is_new = response.id not in self._charged
@@ -149,7 +179,7 @@ class Sender:
         else:
             query = like.draft.request.extra_query or {}
             request = _to_http(model, operation, like.headers, query)
-        attempts = Attempts(self, model)
+        attempts = Attempts(self, model, request.headers, is_free=bill is None)
         billed: Billed
 
         def parse(data: Any, headers: Mapping[str, str]) -> T:

@@ -152,4 +152,5 @@ class WebSocketChannel:
                 raise too_large("An event", transport.limits.max_event_bytes)
             else:
                 raise IncompleteStreamError("The WebSocket closed before the final event.")
+            attempts.mark_answered({})
             yield

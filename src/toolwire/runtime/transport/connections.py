@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import AsyncGenerator
 from contextvars import ContextVar
 from functools import cache, partial
@@ -16,19 +17,42 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from toolwire.errors import ConfigurationError
+from toolwire.runtime.transport.internals import idle_connections
+
+_MAX_CONNECTIONS = 4096
+_MAX_IDLE_CONNECTIONS = 128
+_SHARE_OF_DESCRIPTORS = 0.4  # The application needs descriptors too.
 
 connection_reused: ContextVar[bool] = ContextVar("connection_reused", default=False)
 """Set when the current task is given a connection that has carried a request before."""
 
 
+def max_connections() -> int:
+    """How many connections a client may have in use, given the process's limit on open files."""
+    if sys.platform == "win32":
+        return _MAX_CONNECTIONS
+    import resource
+
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    if files == resource.RLIM_INFINITY:
+        return _MAX_CONNECTIONS
+    return max(2, min(_MAX_CONNECTIONS, int(files * _SHARE_OF_DESCRIPTORS)))
+
+
 class Pool:
-    """A session, and the responses that are being read from it, on one event loop."""
+    """A session, and the responses that are being read from it, on one event loop.
+
+    Attributes:
+        slots: Bounds the connections in use. aiohttp's own limit would count the wait for one
+            towards the connect and idle timeouts.
+    """
 
     def __init__(self, borrowed: aiohttp.ClientSession | None, unix_socket: str | None) -> None:
         self._unix_socket = unix_socket
         self.session = borrowed or _new_session(unix_socket)
         self._unpooled: aiohttp.ClientSession | None = None
         self.responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
+        self.slots = asyncio.Semaphore(max_connections())
         self.lifetime = self._close_on_exit(owned=borrowed is None)
 
     def unpooled(self) -> aiohttp.ClientSession:
@@ -106,11 +130,15 @@ class Connections:
 
 
 class _Connector(aiohttp.BaseConnector):
-    """Sets `connection_reused`. aiohttp's tracing could, but makes a small call a tenth slower."""
+    """Bounds the idle connections, and sets `connection_reused`.
+
+    aiohttp's tracing could do the latter, but makes a small call a tenth slower.
+    """
 
     def __init__(self, *address: Any, keep_alive: bool) -> None:
         super().__init__(*address, limit=0, force_close=not keep_alive)
         self._used: WeakSet[object] = WeakSet()
+        self._max_idle = min(_MAX_IDLE_CONNECTIONS, max_connections() // 2)
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         connection = await super().connect(*args, **kwargs)
@@ -118,7 +146,12 @@ class _Connector(aiohttp.BaseConnector):
             connection_reused.set(True)
         else:
             self._used.add(connection.protocol)
+        connection.add_callback(partial(self._close_if_spare, connection.protocol))
         return connection
+
+    def _close_if_spare(self, protocol: Any) -> None:
+        if idle_connections(self) >= self._max_idle:
+            protocol.force_close()
 
 
 class _TcpConnector(_Connector, aiohttp.TCPConnector):

@@ -195,10 +195,22 @@ class Transport:
             finally:
                 attempt.upload_error = payload.error if payload else None
 
-        if on_send:
-            on_send()
-        response = await self._attempt(send, pool, request, deadline, secrets)
-        return self._reply(response, pool, deadline, secrets)
+        if pool.slots.locked() and deadline < math.inf:
+            await _with_deadline(deadline, pool.slots.acquire())
+        else:
+            await pool.slots.acquire()
+        try:
+            if self.connections.closed:
+                raise ConfigurationError("The client was closed while this call was waiting.")
+            if on_send:
+                on_send()
+            response = await self._attempt(send, pool, request, deadline, secrets)
+        except BaseException:
+            pool.slots.release()
+            raise
+        reply = self._reply(response, pool, deadline, secrets)
+        reply.when_received(pool.slots.release)
+        return reply
 
     def _reply(
         self, response: aiohttp.ClientResponse, pool: Pool, deadline: float, secrets: list[str]

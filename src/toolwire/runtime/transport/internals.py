@@ -26,6 +26,11 @@ def tune(response: aiohttp.ClientResponse) -> None:
         response.content._low_water = 1
 
 
+def idle_connections(connector: aiohttp.BaseConnector) -> int:
+    """How many connections are kept for reuse."""
+    return sum(map(len, connector._conns.values()))
+
+
 class Leftovers:
     """Recovers bytes received before a connection failed. aiohttp raises without yielding them."""
 

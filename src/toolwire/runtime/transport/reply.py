@@ -111,6 +111,13 @@ class HttpReply:
             self._timer.cancel()
         self._response.close()
 
+    def when_received(self, callback: Callable[[], None]) -> None:
+        """Call `callback` once the whole body has arrived, read or not, or the reply is closed."""
+        if connection := self._response.connection:
+            connection.add_callback(callback)
+        else:
+            callback()
+
     def read(self) -> Awaitable[bytes]:
         """The next bytes of the body; empty at its end."""
         chunk = self._inflate() if self._encoding else self._receive()

@@ -24,7 +24,7 @@ from toolwire.runtime.limits import check_amount
 
 log = logging.getLogger("toolwire")
 
-# Each delay is shortened by a random fraction up to this, so that clients do not retry in step.
+# Each delay is changed by a random fraction up to this, so that clients do not retry in step.
 _JITTER = 0.25
 # Caps the exponent, which would otherwise overflow after very many retries.
 _MAX_DOUBLINGS = 32
@@ -37,7 +37,8 @@ _GATEWAY_FAILURES = (502, 504, 520, 524)
 class Backoff:
     """Exponential backoff in seconds: `first`, doubling up to `longest`, minus up to 25% jitter.
 
-    A provider's `retry-after` takes priority. Above `max_retry_after` the error is raised instead.
+    A provider's `retry-after` takes priority, plus up to 25% jitter. Above `max_retry_after` the
+    error is raised instead.
     """
 
     first: float = 0.5
@@ -95,7 +96,8 @@ def retry_delay(
     if not is_transient(error) or not (repeatable or is_safe_to_repeat(error)):
         return None
     if isinstance(error, ProviderError) and error.retry_after is not None:
-        return error.retry_after if error.retry_after <= backoff.max_retry_after else None
+        is_too_long = error.retry_after > backoff.max_retry_after
+        return None if is_too_long else error.retry_after * random.uniform(1, 1 + _JITTER)
     delay = min(backoff.first * 2.0 ** min(used, _MAX_DOUBLINGS), backoff.longest)
     return delay * random.uniform(1 - _JITTER, 1)
 
@@ -128,12 +130,18 @@ class Budget:
 
     async def retry(self, error: ToolwireError) -> bool:
         """Wait and return True if the call is to be tried again after `error`."""
-        if self._used >= self._max_retries:
+        if (delay := self.take_retry(error)) is None:
             return False
-        delay = retry_delay(error, self._used, self._backoff, repeatable=self.repeatable)
-        if delay is None or asyncio.get_running_loop().time() + delay >= self.deadline:
-            return False
-        self._used += 1
-        log.info("Retry %d in %.2f s, after %s", self._used, delay, type(error).__name__)
         await asyncio.sleep(delay)
         return True
+
+    def take_retry(self, error: ToolwireError, *, is_free: bool = False) -> float | None:
+        """Use up a retry and give the seconds to wait before it, or `None` if none may be made."""
+        if self._used >= self._max_retries and not is_free:
+            return None
+        delay = retry_delay(error, self._used, self._backoff, repeatable=self.repeatable)
+        if delay is None or asyncio.get_running_loop().time() + delay >= self.deadline:
+            return None
+        self._used += not is_free
+        log.info("Retry %d in %.2f s, after %s", self._used, delay, type(error).__name__)
+        return delay
