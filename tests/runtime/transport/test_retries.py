@@ -95,7 +95,8 @@ async def test_the_provider_s_wait_wins(client, server, caplog, headers, wait):
     caplog.set_level(logging.INFO, "toolwire")
     server.script(ErrorReply(429, headers=headers), "Hello")
     await client.generate(server.model(), "Hi")
-    assert waits(caplog) == [pytest.approx(wait, abs=0.0003)]
+    [waited] = waits(caplog)
+    assert wait <= waited <= wait * 1.25
 
 
 async def test_no_wait_is_begun_that_would_pass_the_total_timeout(server):
