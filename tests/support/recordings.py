@@ -28,7 +28,7 @@ def cut(body, seed, pieces=12):
 async def replay(name, model_for, *, errors_only=False):
     """Each recording with its response or error. `model_for` takes the server's URL."""
     outcomes = []
-    async with ScriptedServer() as server, Client(max_retries=0) as client:
+    async with ScriptedServer() as server:
         model = model_for(server.url)
         for recording in recordings(name):
             if errors_only and "error" not in recording["expected"]:
@@ -37,7 +37,8 @@ async def replay(name, model_for, *, errors_only=False):
             pieces = cut(body_of(recording), recording["id"])
             server.script(RawReply(pieces, status=recorded["status"], headers=recorded["headers"]))
             try:
-                outcome = await client.generate(model, "Hello", stream=recording["stream"])
+                async with Client(max_retries=0) as client:  # A 429 would pause a shared one.
+                    outcome = await client.generate(model, "Hello", stream=recording["stream"])
             except ToolwireError as error:
                 outcome = error
             outcomes.append((recording, outcome))

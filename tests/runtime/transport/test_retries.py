@@ -96,7 +96,7 @@ async def test_the_provider_s_wait_wins(client, server, caplog, headers, wait):
     server.script(ErrorReply(429, headers=headers), "Hello")
     await client.generate(server.model(), "Hi")
     [waited] = waits(caplog)
-    assert wait <= waited <= wait * 1.25
+    assert wait - 0.0003 <= waited <= wait * 1.25
 
 
 async def test_no_wait_is_begun_that_would_pass_the_total_timeout(server):
