@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench bench-durable soak fuzz demo docs test test-durable test-live test-lowest test-install check format generate drift
+.PHONY: bench bench-durable soak fuzz demo docs test test-durable test-servers test-live test-lowest test-install check format generate drift
 
 demo: $(VENV)/.core
 	$(BIN)/toolwire demo
@@ -17,6 +17,10 @@ test-live: $(VENV)/.dev
 # Uses `temporal` from PATH, or else installs it with micromamba.
 test-durable: $(VENV)/.dev
 	$(BIN)/python -m scripts.durable $(ARGS)
+
+# Generated clients against real servers, which it installs with micromamba, pip and npm.
+test-servers: $(VENV)/.dev
+	$(BIN)/python -m scripts.servers $(ARGS)
 
 test-lowest: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet uv
@@ -66,7 +70,7 @@ soak: $(VENV)/.core
 	$(BIN)/python -m benchmarks.soak
 
 FUZZ_SECONDS ?= 180
-FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse state from_json from_wire embeddings
+FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse state from_json from_wire embeddings swagger
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
 	for target in $(FUZZ_TARGETS); do \

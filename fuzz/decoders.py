@@ -17,7 +17,7 @@ from fuzz.mutation import mutate
 
 instrumenting = partial(
     atheris.instrument_imports,
-    include=["toolwire"],
+    include=["toolwire", "toolwire_codegen"],
     exclude=["toolwire.testing"],
     enable_loader_override=False,
 )

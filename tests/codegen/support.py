@@ -88,6 +88,7 @@ class Loopback:
     def __init__(self):
         self.url = None
         self.requests = []
+        self.default = (b"", 204, {})
         self._replies = deque()
 
     @property
@@ -111,17 +112,20 @@ class Loopback:
                 body=await request.read(),
             )
         )
-        body, status, headers = self._replies.popleft() if self._replies else (b"", 204, {})
+        body, status, headers = self._replies.popleft() if self._replies else self.default
         return web.Response(body=body, status=status, headers=headers)
 
 
 @asynccontextmanager
-async def serving():
+async def serving(unix_socket=None):
     server = Loopback()
     runner = web.ServerRunner(web.Server(server.handle))
     await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    server.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+    if unix_socket:
+        await web.UnixSite(runner, unix_socket).start()
+    else:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        server.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
     try:
         yield server
     finally:

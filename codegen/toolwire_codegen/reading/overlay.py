@@ -10,6 +10,12 @@ from toolwire_codegen.reading.document import Document, Node
 from toolwire_codegen.reading.joined import JoinedList, JoinedObject, joined
 from toolwire_codegen.reading.parse import MAX_DEPTH, parse_file, unshared
 
+if not hasattr(jsonpath, "JSONPathEnvironment"):
+    raise CodegenError(
+        "Overlays need python-jsonpath, and another package, such as jsonpath-python, has replaced "
+        "its module. Reinstall it, or give the generator an environment of its own."
+    )
+
 
 class _Environment(jsonpath.JSONPathEnvironment):
     # Leave room above the document's nesting limit, since updates can nest it further.

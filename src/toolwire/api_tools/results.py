@@ -68,7 +68,7 @@ def _spellings(character: str) -> str:
         rf"\\{{1,8}}u{code:04x}",
         f"&#0{{0,4}}{code};|&#x0{{0,4}}{code:x};|{re.escape(html.escape(character))}"
         * (not character.isalnum()),
-        r"\+" * (character == " ") + " " * (character == "+"),
+        r"\+|%2b" * (character == " ") + " " * (character == "+"),
     ]
     plain = re.escape(character) if character.isalnum() else rf"\\{{0,8}}{re.escape(character)}"
     return f"(?:{plain}|(?i:{'|'.join(filter(None, escapes))}))"

@@ -45,8 +45,8 @@ class Binding:
     def __init__(self, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
             checks.argument("make_tools", "bind", name, str, "a mapping with strings as keys")
-            if value is UNSET:
-                raise ToolDefinitionError(f"The value to bind to {name!r} is UNSET.")
+            if value is None or value is UNSET:  # A missing tenant must not mean every tenant.
+                raise ToolDefinitionError(f"The value to bind to {name!r} is {value}.")
         self.values = {plain(name): value for name, value in values.items()}
         self.unused = set(values)
 

@@ -98,3 +98,14 @@ async def test_additions_move_no_method_and_a_dropped_group_goes(tmp_path, serve
         await client.issues.create()
     assert server.last.target == "/issues/create"
     assert not (tmp_path / "api/groups/class_.py").exists()
+
+
+def test_names_that_would_clash_in_a_group_stay_whole(tmp_path):
+    def names(*operations):
+        paths = {f"/{one}": {"get": {"operationId": one, "tags": ["Flows"]}} for one in operations}
+        group = built(tmp_path, document(paths=paths), "--group-by-tag").Client().flows
+        return {name for name in dir(group) if name[0] != "_"}
+
+    first = ["read_flow", "read_flows", "count_flows"]
+    assert names(*first) == {"read_flow", "read_flows", "count"}
+    assert names("count_flow", *first) == {"read_flow", "read_flows", "count", "count_flow"}

@@ -19,6 +19,11 @@ def listing(reply, response=None, operation=None, **parameters):
     return {"get": {"parameters": listed, "responses": responses, **(operation or {})}}
 
 
+def posting(name, body, reply):
+    responses = {"200": content(reply)}
+    return {"post": {"operationId": name, "requestBody": content(body), "responses": responses}}
+
+
 def declared(paging, reply=THINGS, **parameters):
     return listing(reply, operation={PAGING: paging}, **parameters)
 
@@ -44,6 +49,32 @@ PAGED = {
             "responses": {"200": content(obj(results=THINGS, next_cursor=TEXT))},
         }
     },
+    "counted": listing(
+        obj("things", things=THINGS, next_cursor=TEXT, total_count=NUMBER), cursor=TEXT
+    ),
+    "dual": listing(
+        obj(entries=THINGS, next_marker=TEXT, total_count=NUMBER),
+        usemarker=FLAG,
+        marker=TEXT,
+        offset=NUMBER,
+        limit=NUMBER,
+    ),
+    "marked": listing(
+        obj(entries=THINGS, next_marker=TEXT, kind=TEXT), usemarker=FLAG, marker=TEXT
+    ),
+    "timed": listing(
+        obj(data=THINGS, has_more=FLAG),
+        after=TEXT | {"format": "date-time"},
+        page=NUMBER | {"minimum": 1},
+    ),
+    "nested": listing(obj(results=THINGS, paging=obj(next=obj(after=TEXT))), after=TEXT),
+    "wrapped": listing(obj(data=obj(things=THINGS, info=obj(nextCursor=TEXT))), cursor=TEXT),
+    "filter": posting("get_filter", obj(q=TEXT, offset=NUMBER, limit=NUMBER), THINGS),
+    "inner": posting(
+        "get_inner",
+        obj(q=TEXT, pagination=obj(page=NUMBER | {"default": 1})),
+        obj(results=THINGS, pages=NUMBER),
+    ),
     "stated": declared(
         {"style": "cursor", "parameter": "from", "items": "a.b", "next": ["c.d"]},
         obj(a=obj(b=THINGS), **{"c.d": NUMBER}),
@@ -56,6 +87,7 @@ UNCLEAR = {
     "unnumbered": listing(THINGS, page=NUMBER),
     "two_lists": listing(obj(cats=THINGS, dogs=THINGS), page=NUMBER | {"default": 1}),
     "echo": listing(obj(data=THINGS, cursor=TEXT), cursor=TEXT),
+    "since": listing(obj(data=THINGS, has_more=FLAG), after=TEXT | {"description": "A timestamp."}),
     "time_offset": listing(THINGS, offset=NUMBER),
 }
 UNPAGED = {
@@ -134,6 +166,26 @@ WALKS = {
         ["page=0", "page=1"],
     ),
     "offset": ([{"things": AB, "total": 3}, {"things": C, "total": 3}], ["", "offset=2"]),
+    "dual": (
+        [{"entries": AB, "total_count": 3}, {"entries": C, "total_count": 3}],
+        ["", "offset=2"],
+    ),
+    "marked": (
+        [{"entries": AB + C, "next_marker": "m"}, {"kind": "empty"}],
+        ["usemarker=true", "usemarker=true&marker=m"],
+    ),
+    "timed": (
+        [{"data": AB, "has_more": True}, {"data": C, "has_more": False}],
+        ["page=1", "page=2"],
+    ),
+    "nested": (
+        [{"results": AB, "paging": {"next": {"after": "x"}}}, {"results": C}],
+        ["", "after=x"],
+    ),
+    "wrapped": (
+        [{"data": {"things": AB, "info": {"nextCursor": "x"}}}, {"data": {"things": C}}],
+        ["", "cursor=x"],
+    ),
     "stated": ([{"a": {"b": AB}, "c.d": 0}, {"a": {"b": C}}], ["", "from=0"]),
     "corrected": ([AB + C, []], ["page=0", "page=1"]),
 }
@@ -153,6 +205,51 @@ async def test_a_cursor_in_the_body(client, server):
     server.reply({"results": C, "next_cursor": None})
     assert await ids(client.get_search_iter(body={"q": "x"})) == "abc"
     assert json.loads(server.last.body) == {"q": "x", "start_cursor": "n"}
+
+
+async def test_an_offset_or_a_page_in_the_body(package, client, server):
+    for page in (AB, C, [], {"results": AB, "pages": 2}, {"results": C, "pages": 2}):
+        server.reply(page)
+    assert await ids(client.get_filter_iter(body=package.models.GetFilterBody(q="x"))) == "abc"
+    assert await ids(client.get_inner_iter()) == "abc"
+    assert [json.loads(request.body) for request in server.requests] == [
+        {"q": "x"},
+        {"q": "x", "offset": 2},
+        {"q": "x", "offset": 3},
+        {"pagination": {"page": 1}},
+        {"pagination": {"page": 2}},
+    ]
+
+
+async def test_the_caller_may_choose_markers_over_offsets(client, server):
+    server.reply({"entries": AB, "next_marker": "m"})
+    server.reply({"entries": C})
+    assert await ids(client.get_dual_iter(usemarker=True)) == "abc"
+    assert server.last.target == "/dual?usemarker=true&marker=m"
+
+
+@pytest.mark.parametrize(
+    ("later", "found"),
+    [
+        ([({"things": C, "total": 1}, 200), ({"things": [], "total": 0}, 200)], "abc"),
+        ([({"things": AB, "total": 2}, 200)], "ab"),
+        ([({}, 404)], "ab"),
+    ],
+    ids=["it counts the page", "the last page again", "an error"],
+)
+async def test_a_total_that_equals_the_page_is_confirmed(client, server, later, found):
+    for page, status in [({"things": AB, "total": 2}, 200), *later]:
+        server.reply(page, status)
+    assert await ids(client.get_offset_iter()) == found
+    assert len(server.requests) == 1 + len(later)
+
+
+async def test_a_later_start_or_a_growing_total_is_no_error(client, server):
+    server.reply({"things": C, "total_count": 3})
+    assert await ids(client.get_counted_iter(cursor="c")) == "c"
+    server.reply({"things": AB, "total_count": 3, "next_cursor": "c"})
+    server.reply({"things": C, "total_count": 4})
+    assert await ids(client.get_counted_iter()) == "abc"
 
 
 async def test_it_starts_where_the_caller_says(client, server):
@@ -200,6 +297,13 @@ async def test_credentials_never_go_to_another_origin(package, server):
         ("token", [{"nextPageToken": token} for token in "xyx"], "repeated a cursor"),
         ("django", [{"results": AB, "next": "/django"}], "repeated a link"),
         ("django", [{"results": AB, "next": "http://[x"}], "not a URL"),
+        ("counted", [{"things": AB, "total_count": 3}], "after 2 items, but the server counted 3"),
+        ("offset", [{"things": AB, "total": 3}, {"things": [], "total": 3}], "counted 3"),
+        ("counted", [{"things": AB, "next_cursor": "c"}, {}], "not a page"),
+        ("token", [{"things": AB, "nextPageToken": "c"}, {"status": "busy"}], "not a page"),
+        ("token", [{"things": None, "errors": ["busy"]}], "not a page"),
+        ("token", [None], "not a page"),
+        ("item", [{"data": [{}]}], "last item has no 'id'"),
         ("page", [AB, AB], "ignores 'page'"),
         ("last", [{"data": AB, "has_more": True}], "more items, but not where"),
     ],
@@ -208,7 +312,7 @@ async def test_a_server_that_leads_nowhere_is_an_error(client, server, name, pag
     for page in pages:
         server.reply(page)
     with pytest.raises(errors.PaginationError, match=message):
-        await ids(getattr(client, f"get_{name}_iter")())
+        [item async for item in getattr(client, f"get_{name}_iter")()]
     assert len(server.requests) == len(pages)
 
 

@@ -1,7 +1,4 @@
-"""A real Gitea, driven through a client generated from the document that it serves.
-
-These run where `gitea` and `swagger2openapi` are on PATH. conda-forge has one, and npm the other.
-"""
+"""A real Gitea, driven through a client generated from the Swagger 2 document that it serves."""
 
 import asyncio
 import base64
@@ -10,26 +7,20 @@ import os
 import random
 import re
 import shutil
-import socket
 import subprocess
 import tempfile
-import time
-import urllib.request
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
 
-from tests.codegen.support import built, run, save
+from tests.codegen.servers.converted import check_against_converted
+from tests.codegen.support import built, save
 from toolwire import errors
 from toolwire.runtime.openapi import download, raw
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("gitea") and shutil.which("swagger2openapi")),
-    reason="needs gitea and swagger2openapi on PATH",
-)
+pytestmark = pytest.mark.servers
 
 USER, PASSWORD = "tester", "dummy-password"
 # Gitea refuses to run as root.
@@ -63,45 +54,32 @@ actions:
 
 
 @pytest.fixture(scope="module")
-def origin():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def swagger(serve, port, tmp_path_factory):
     # Not under pytest's directory, which only its owner can enter.
     with tempfile.TemporaryDirectory() as home:
         settings = save(Path(home, "app.ini"), SETTINGS.format(home=home, port=port))
         if ACCOUNT:
             for path in (home, settings):
                 shutil.chown(path, ACCOUNT["user"])
-        gitea = [shutil.which("gitea"), "--config", settings]
+        # A copy, since that user may not be able to reach the original.
+        gitea = [shutil.copy(shutil.which("gitea"), home), "--config", settings]
         options = {"cwd": home, "env": {"HOME": home, "PATH": os.environ["PATH"]}, **ACCOUNT}
         user = ["--username", USER, "--password", PASSWORD, "--email", "tester@example.com"]
         subprocess.run([*gitea, "migrate"], check=True, **options)
         subprocess.run([*gitea, "admin", "user", "create", "--admin", *user], check=True, **options)
-        with subprocess.Popen([*gitea, "web"], **options) as server:
-            try:
-                yield f"http://127.0.0.1:{port}"
-            finally:
-                server.kill()
+        with serve([*gitea, "web"], "/swagger.v1.json", **options) as document:
+            yield save(tmp_path_factory.mktemp("gitea") / "swagger.json", document)
 
 
 @pytest.fixture(scope="module")
-def swagger(origin, tmp_path_factory):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for _ in range(300):
-        with suppress(OSError), direct.open(f"{origin}/swagger.v1.json", timeout=5) as reply:
-            return save(tmp_path_factory.mktemp("gitea") / "swagger.json", reply.read().decode())
-        time.sleep(0.2)
-    pytest.fail("Gitea did not start.")
+def origin(swagger, port):
+    return f"http://127.0.0.1:{port}"
 
 
 @pytest.fixture(scope="module")
 def package(swagger):
-    converted = swagger.with_name("openapi.json")
-    subprocess.run(["swagger2openapi", swagger, "--outfile", converted], check=True)
     overlay = save(swagger.with_name("overlay.yaml"), OVERLAY)
-    return built(
-        swagger.parent, converted, "--group-by-tag", "--rich-formats", "--overlay", overlay
-    )
+    return built(swagger.parent, swagger, "--group-by-tag", "--rich-formats", "--overlay", overlay)
 
 
 @pytest.fixture
@@ -120,9 +98,8 @@ async def repo(api):
     return USER, (await api.repository.create_current_user_repo(body=body)).name
 
 
-def test_its_own_document_is_refused_with_a_converters_name(swagger, tmp_path, capsys):
-    assert run("generate", swagger, "--out", tmp_path / "api") == 2
-    assert "swagger2openapi" in capsys.readouterr().err
+async def test_its_client_sends_what_the_converted_documents_does(swagger, tmp_path):
+    assert await check_against_converted(swagger, tmp_path) > 450
 
 
 async def test_paging_by_link_and_by_number_where_the_server_caps_a_page(package, api, repo):
@@ -186,7 +163,7 @@ async def test_a_conditional_request(api, repo):
 
 async def test_errors(package, origin, api, repo, caplog):
     caplog.set_level("INFO", "toolwire")
-    with pytest.raises(errors.ProviderError, match=r"409.*already exists") as caught:
+    with pytest.raises(errors.ConflictError, match=r"409.*already exists") as caught:
         await api.repository.create_current_user_repo(body={"name": repo[1]})
     assert "json" in caught.value.headers["content-type"]
     assert "Retry" not in caplog.text
