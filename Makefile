@@ -26,6 +26,8 @@ test-lowest: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev]'
+	# Without its jsonpath-python, which would overwrite the module of our python-jsonpath.
+	$(BIN)/python -m pip install --quiet --no-deps mistralai==3.14.0 eval-type-backport==0.4.0
 	.venv-lowest/bin/pytest -n auto
 
 test-install:
@@ -95,4 +97,6 @@ $(VENV)/.docs: pyproject.toml | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	# Without its jsonpath-python, which would overwrite the module of our python-jsonpath.
+	$(BIN)/python -m pip install --quiet --no-deps mistralai==3.14.0 eval-type-backport==0.4.0
 	touch $@ $(VENV)/.core

@@ -101,6 +101,7 @@ if TYPE_CHECKING:
     from toolwire.driver.run import Run
     from toolwire.driver.settings import Decision
     from toolwire.loop import DEFER, STOP, NextStep, RunState
+    from toolwire.operations.jobs.job import Job
     from toolwire.protocols.importing import from_wire
 else:  # A program that makes only single calls starts sooner without these.
     __getattr__, __dir__ = lazy_exports(
@@ -109,6 +110,7 @@ else:  # A program that makes only single calls starts sooner without these.
             "from_wire": "toolwire.protocols.importing",
             "Compacted": "toolwire.core.compaction",
             "Embeddings": "toolwire.core.embeddings",
+            "Job": "toolwire.operations.jobs.job",
             "Run": "toolwire.driver.run",
             "Decision": "toolwire.driver.settings",
             **dict.fromkeys(["from_json", "to_json"], "toolwire.core.json_forms"),
@@ -145,6 +147,7 @@ __all__ = [
     "HostedTool",
     "Image",
     "IncompleteStreamError",
+    "Job",
     "LimitError",
     "Limits",
     "Message",

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
 from ssl import SSLContext
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from aiohttp import ClientSession
 
@@ -30,7 +30,11 @@ if TYPE_CHECKING:  # These are imported at first use, to keep a program's start 
     from toolwire.driver.run import Run
     from toolwire.driver.settings import Approve, BeforeStep, Checkpoint, OnError, OnToolError
     from toolwire.loop import RunState
+    from toolwire.operations.jobs.job import Job
     from toolwire.providers.models import EmbeddingModel
+    from toolwire.stores import Location
+
+KeyT = TypeVar("KeyT")
 
 _TIMEOUTS = Timeouts()
 # The body is the caller's own data, so it may nest deeper than a reply is allowed to.
@@ -194,6 +198,45 @@ class Client:
         )
         driver = Driver(model, to_request(request), state, sender, settings)
         return Run(driver, sender.closing(driver.batches(sender.tracer)))
+
+    @overload
+    def map(
+        self,
+        model: Model,
+        requests: Mapping[KeyT, Request[OutputT] | str],
+        *,
+        batch: bool = False,
+        store: Location | None = None,
+    ) -> Job[KeyT, OutputT]: ...
+
+    @overload
+    def map(
+        self,
+        model: Model,
+        requests: Iterable[tuple[KeyT, Request[OutputT] | str]]
+        | AsyncIterable[tuple[KeyT, Request[OutputT] | str]],
+        *,
+        batch: bool = False,
+        store: Location | None = None,
+    ) -> Job[KeyT, OutputT]: ...
+
+    def map(
+        self, model: Model, requests: Any, *, batch: bool = False, store: Location | None = None
+    ) -> Job[Any, Any]:
+        """Answer any number of requests. Yields `(key, outcome)` as each ends.
+
+        An outcome is a `Response`, or the `ToolwireError` of that request. An error that would hit
+        every request, such as a bad key, is raised instead.
+
+        Args:
+            requests: A mapping, or pairs of a key and a request, sync or async.
+            batch: Use the batch API of OpenAI, Anthropic, Google or Mistral.
+            store: Keeps outcomes and open batches, so that the same job can go on after a crash.
+                A directory, `sqlite:///FILE`, `postgresql://...` or `s3://...`.
+        """
+        from toolwire.operations.jobs.job import Job
+
+        return Job(self._sender, model, requests, batch, store)
 
     # Other operations
 

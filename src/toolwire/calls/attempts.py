@@ -6,11 +6,11 @@ import asyncio
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from toolwire.calls.pacing import Ticket
 from toolwire.core.charge import Charge
@@ -31,6 +31,9 @@ from toolwire.runtime.transport.retry import Budget
 if TYPE_CHECKING:
     from toolwire.calls.sender import Sender
 
+T = TypeVar("T")
+
+Receive: TypeAlias = Callable[[HttpReply], Awaitable[T]]
 OnCharge: TypeAlias = Callable[[Charge], object]
 
 _FREE_RETRIES = 16  # After a 429 that the client's other calls brought about.
@@ -125,6 +128,47 @@ class Attempts(Budget):
         assert self._ticket
         reply.when_received(partial(self._gate.release, self._ticket))
         return reply
+
+    async def once(
+        self, request: HttpRequest, receive: Receive[T], read: Callable[[], Billed] | None = None
+    ) -> T:
+        """Make one whole attempt, and give what `receive` makes of its successful reply."""
+        try:
+            async with await self.send(request) as reply:
+                result = await receive(reply)
+        except BaseException as error:
+            await self.end(error, read)
+            raise
+        await self.end(None, read)
+        return result
+
+    async def call(
+        self, request: HttpRequest, receive: Receive[T], read: Callable[[], Billed] | None = None
+    ) -> T:
+        """`once`, with retries."""
+        while True:
+            try:
+                return await self.once(request, receive, read)
+            except ToolwireError as error:
+                if not await self.retry(error):
+                    raise
+
+    async def download(self, request: HttpRequest) -> AsyncGenerator[bytes, None]:
+        """A reply's body in pieces. It is asked for again only if none has been yielded."""
+        has_begun = False
+        while True:
+            try:
+                async with await self.send(request) as reply:
+                    while chunk := await reply.read():
+                        has_begun = True
+                        yield chunk
+            except BaseException as error:
+                await self.end(error, None)
+                if has_begun or not (isinstance(error, ToolwireError) and await self.retry(error)):
+                    raise
+            else:
+                await self.end(None, None)
+                return
 
     def mark_sent(self) -> None:
         """Note that the request is about to leave."""

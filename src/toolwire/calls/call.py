@@ -69,6 +69,7 @@ class ModelCall:
         self._sender = sender
         self._channel = channel
         self._unseen = unseen
+        self._attempts: Attempts | None = None
         self._reader = reader_for(sender, plan)
         self._partials = None
         if sender.partial:
@@ -90,6 +91,18 @@ class ModelCall:
         unknown = reader.has_unread_body or still_running
         return reader.out.may_have_written or (unknown and _offers_hosted_tools(self.plan))
 
+    @property
+    def is_sent(self) -> bool:
+        """Whether the provider is answering or has answered, so stopping would save nothing."""
+        return self._reader.out.done or bool(self._attempts and self._attempts.sent)
+
+    async def collect(self) -> Response[Any]:
+        """Make the call, and give only its response."""
+        async for _ in self.batches(self._sender.tracer):
+            pass
+        assert self.response
+        return self.response
+
     async def batches(self, parent: Span, earlier_text: str = "") -> Batches:
         """Make the call. `response` is set before the last event is yielded.
 
@@ -99,7 +112,7 @@ class ModelCall:
         plan, delivered = self.plan, False
         for warning in plan.warnings:
             log.warning("%s", warning)
-        attempts = Attempts(
+        attempts = self._attempts = Attempts(
             self._sender,
             plan.model,
             plan.headers,

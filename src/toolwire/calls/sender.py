@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from attrs import Factory, evolve, frozen
@@ -19,7 +20,7 @@ from toolwire.core.definitions import OutputT
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.core.response import Response
-from toolwire.errors import DecodeError, OutputError, ToolwireError
+from toolwire.errors import DecodeError, OutputError
 from toolwire.prepare.plan import Plan, Policy, extend_url, plan
 from toolwire.prepare.policies import apply_policies
 from toolwire.protocols.responses.echo import Echo
@@ -111,11 +112,8 @@ class Sender:
         self, model: Model, request: Request[OutputT] | str, *, stream: bool = True
     ) -> Response[OutputT]:
         """One model call, collected."""
-        call = ModelCall(self, self.plan(model, request, stream=stream), over_http, unseen=True)
-        async for _ in call.batches(self.tracer):
-            pass
-        assert call.response
-        return call.response
+        planned = self.plan(model, request, stream=stream)
+        return await ModelCall(self, planned, over_http, unseen=True).collect()
 
     def forget_reply(self) -> None:
         """Send the whole history next time, because its last reply was edited or dropped."""
@@ -174,47 +172,36 @@ class Sender:
             bill: Gives the usage in a reply, if the operation is not free.
             check: Raises if the reply cannot be used. It is charged all the same.
         """
-        if like is None:
-            request = _to_http(model, operation, model.provider.headers(model, Request(())), {})
-        else:
-            query = like.draft.request.extra_query or {}
-            request = _to_http(model, operation, like.headers, query)
-        attempts = Attempts(self, model, request.headers, is_free=bill is None)
-        billed: Billed
+        request = to_http(model, operation, like)
+        billed: list[Response[Any]] = []  # The current attempt's reply, once it has been read.
 
         def parse(data: Any, headers: Mapping[str, str]) -> T:
-            nonlocal billed
             try:
                 result = operation.parse(data, headers)
             except OverflowError:
                 raise DecodeError("The reply has a number too large for a float.") from None
             except OutputError as error:
-                billed = error.response, True
+                billed.append(error.response)
                 raise
             if bill:
-                billed = bill(result), True
+                billed.append(bill(result))
             if check:
                 check(result)
             return result
 
-        read = (lambda: billed) if bill else None
-        while True:
-            billed = Response(message=Message.assistant()), False
-            try:
-                async with await attempts.send(request) as reply:
-                    result = await _parsed(parse, reply)
-            except BaseException as error:
-                await attempts.end(error, read)
-                if not (isinstance(error, ToolwireError) and await attempts.retry(error)):
-                    raise
-            else:
-                await attempts.end(None, read)
-                return result
+        def read() -> Billed:
+            return (
+                (billed.pop(), True) if billed else (Response(message=Message.assistant()), False)
+            )
+
+        attempts = Attempts(self, model, request.headers, is_free=bill is None)
+        return await attempts.call(request, partial(_parsed, parse), read if bill else None)
 
 
-def _to_http(
-    model: Model, operation: Operation[Any], headers: Mapping[str, str], query: Mapping[str, str]
-) -> HttpRequest:
+def to_http(model: Model, operation: Operation[Any], like: Plan | None) -> HttpRequest:
+    """The request for an operation, with the headers and query of the model call `like`."""
+    headers = like.headers if like else model.provider.headers(model, Request(()))
+    query = (like and like.draft.request.extra_query) or {}
     path = model.route.prefix + operation.path
     url = extend_url(model.provider.base_url, path, {**operation.query, **query})
     if operation.path.startswith("/../"):

@@ -29,7 +29,7 @@ from toolwire.errors import (
     RequestTimeoutError,
     ToolwireError,
 )
-from toolwire.prepare.plan import extend_url
+from toolwire.prepare.plan import Plan, extend_url
 from toolwire.prepare.policies import check_model
 from toolwire.protocols.messages import VERSION_HEADER
 from toolwire.providers.models import Model
@@ -38,6 +38,7 @@ from toolwire.runtime.limits import check_count
 from toolwire.runtime.openapi import bodies
 from toolwire.runtime.transport import uploads
 from toolwire.runtime.transport.auth import HttpRequest
+from toolwire.runtime.transport.reply import HttpReply
 from toolwire.wire import files as wire
 
 T = TypeVar("T")
@@ -120,9 +121,10 @@ async def upload(
     purpose: str | None = None,
     *,
     expires_in: int | None = None,
+    like: Plan | None = None,
 ) -> RemoteFile:
     """Stream a file to the model's provider, and wait until it can be used."""
-    store = _Store(sender, model)
+    store = _Store(sender, model, like)
     file = files.File(name, content, media_type)
     size = len(content) if isinstance(content, bytes) else await asyncio.to_thread(_size, content)
     if not size:
@@ -139,34 +141,23 @@ async def upload(
         return await _when_usable(store, remote)
     except (ToolwireError, asyncio.CancelledError):  # The caller will have no id to delete it by.
         with suppress(ToolwireError, TimeoutError):
-            await asyncio.wait_for(delete(sender, model, remote.id), _MAX_POLL_SECONDS)
+            await asyncio.wait_for(delete(sender, model, remote.id, like=like), _MAX_POLL_SECONDS)
         raise
 
 
-async def download(sender: Sender, model: Model, id: str) -> AsyncGenerator[bytes, None]:
-    """A file's content. It is asked for again only if none of it has been yielded."""
-    store, begun = _Store(sender, model), False
+def download(
+    sender: Sender, model: Model, id: str, *, like: Plan | None = None
+) -> AsyncGenerator[bytes, None]:
+    """A file's content, in pieces."""
+    store = _Store(sender, model, like)
     url = store.url(id, ":download", alt="media") if store.api == "google" else None
     request = store.request("GET", url or store.url(id, "/content"))
-    attempts = Attempts(sender, model)
-    while True:
-        try:
-            async with await attempts.send(request) as reply:
-                while chunk := await reply.read():
-                    begun = True
-                    yield chunk
-        except BaseException as error:
-            await attempts.end(error, None)
-            if begun or not (isinstance(error, ToolwireError) and await attempts.retry(error)):
-                raise
-        else:
-            await attempts.end(None, None)
-            return
+    return Attempts(sender, model, request.headers).download(request)
 
 
-async def delete(sender: Sender, model: Model, id: str) -> None:
+async def delete(sender: Sender, model: Model, id: str, *, like: Plan | None = None) -> None:
     """Delete a file. One that is already gone is no error."""
-    store = _Store(sender, model)
+    store = _Store(sender, model, like)
     try:
         await store.send(store.request("DELETE", store.url(id)))
     except ProviderError as error:
@@ -176,11 +167,12 @@ async def delete(sender: Sender, model: Model, id: str) -> None:
 
 
 class _Store:
-    """The file API of one model's provider."""
+    """The file API of one model's provider. It gets the headers of the model call `like`."""
 
-    def __init__(self, sender: Sender, model: Model) -> None:
+    def __init__(self, sender: Sender, model: Model, like: Plan | None) -> None:
         check_model(model)
         self.sender, self.model = sender, model
+        self._headers = like.headers if like else model.provider.headers(model, Request(()))
         vendor = model.provider.vendor
         if vendor != "google" and vendor not in _PURPOSES:
             raise RequestError(
@@ -206,7 +198,7 @@ class _Store:
         """A request with the provider's headers and credentials."""
         provider = self.model.provider
         version = VERSION_HEADER if self.api == "anthropic" else {}
-        merged = {**version, **provider.headers(self.model, Request(())), **(headers or {})}
+        merged = {**version, **self._headers, **(headers or {})}
         return HttpRequest(
             method,
             url,
@@ -218,18 +210,12 @@ class _Store:
 
     async def send(self, request: HttpRequest) -> tuple[bytes, Mapping[str, str]]:
         """The reply's body and headers."""
-        attempts = Attempts(self.sender, self.model, repeatable=request.repeatable)
-        while True:
-            try:
-                async with await attempts.send(request) as reply:
-                    body = await reply.read_all()
-            except BaseException as error:
-                await attempts.end(error, None)
-                if not (isinstance(error, ToolwireError) and await attempts.retry(error)):
-                    raise
-            else:
-                await attempts.end(None, None)
-                return body, reply.headers
+
+        async def receive(reply: HttpReply) -> tuple[bytes, Mapping[str, str]]:
+            return await reply.read_all(), reply.headers
+
+        attempts = Attempts(self.sender, self.model, request.headers, repeatable=request.repeatable)
+        return await attempts.call(request, receive)
 
     async def fetch(self, request: HttpRequest, form: type[T]) -> T:
         """The reply, as a generated model."""

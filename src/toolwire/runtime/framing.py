@@ -87,3 +87,26 @@ class SseFramer:
         joined = data if isinstance(data, bytearray) else bytearray(data)
         joined += b"\n" + line
         return joined
+
+
+class LineFramer:
+    """One frame for each line of JSON. The record separator of `json-seq` counts as space."""
+
+    def __init__(self, max_event_bytes: int) -> None:
+        self._limit = max_event_bytes
+        self._line = bytearray()
+
+    def feed(self, chunk: bytes) -> Iterator[Frame]:
+        """The frames that `chunk` completes."""
+        for index, piece in enumerate(chunk.split(b"\n")):
+            if index:
+                yield from self.close()
+            self._line += piece
+            if len(self._line) > self._limit:
+                raise too_large("A line", self._limit)
+
+    def close(self) -> Iterator[Frame]:
+        """The frame that has begun, if any."""
+        line, self._line = bytes(self._line).strip(b"\x1e\r \t"), bytearray()
+        if line:
+            yield b"", line

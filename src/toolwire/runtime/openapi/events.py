@@ -16,10 +16,10 @@ from attrs import field, frozen
 from toolwire.errors import DecodeError, IncompleteStreamError, LimitError, RequestError
 from toolwire.runtime import digits
 from toolwire.runtime.codec import structurer
-from toolwire.runtime.framing import Frame, Framer, SseFramer
-from toolwire.runtime.limits import Limits, too_large
+from toolwire.runtime.framing import Frame, Framer, LineFramer, SseFramer
+from toolwire.runtime.limits import Limits
 from toolwire.runtime.model import Unknown
-from toolwire.runtime.openapi.media import RECORD_SEPARATOR, essence, is_watch, kind_of
+from toolwire.runtime.openapi.media import essence, is_watch, kind_of
 from toolwire.runtime.openapi.replies import Loads, RawResponse, api_error
 from toolwire.runtime.transport.failures import parse_error_body
 from toolwire.runtime.transport.reply import HttpReply
@@ -137,7 +137,7 @@ def _framer(events: Events, reply: HttpReply | RawResponse[Any], limits: Limits)
     content_type = reply.headers.get("content-type", "")
     kind, declared = kind_of(content_type), kind_of(events.media_type)
     if kind == "lines" or (declared == "lines" and kind != "events"):
-        return _LineFramer(limits.max_event_bytes)
+        return LineFramer(limits.max_event_bytes)
     if kind != "events" and essence(content_type) not in ("", "text/plain") and reply.status != 204:
         raise DecodeError(
             f"The server answered with {essence(content_type)[:80]!r}, not a stream. "
@@ -231,26 +231,3 @@ class _Decoder:
 def _is_error(data: dict[str, Any]) -> bool:
     """Whether this is the error that many servers put in place of an event."""
     return bool(error := data.get("error")) and (len(data) == 1 or isinstance(error, dict))
-
-
-class _LineFramer:
-    """One frame for each line."""
-
-    def __init__(self, max_event_bytes: int) -> None:
-        self._limit = max_event_bytes
-        self._line = bytearray()
-
-    def feed(self, chunk: bytes) -> Iterator[Frame]:
-        """The frames that `chunk` completes."""
-        for index, piece in enumerate(chunk.split(b"\n")):
-            if index:
-                yield from self.close()
-            self._line += piece
-            if len(self._line) > self._limit:
-                raise too_large("A line", self._limit)
-
-    def close(self) -> Iterator[Frame]:
-        """The frame that has begun, if any."""
-        line, self._line = bytes(self._line).strip(RECORD_SEPARATOR + b"\r \t"), bytearray()
-        if line:
-            yield b"", line

@@ -1,0 +1,306 @@
+"""One batch at a provider: creating it once, following it, and reading its results.
+
+A request to create a batch is never simply repeated, since the first may have arrived. The batch's
+label is stored before that request is sent. If the reply is lost, the provider's list of batches is
+searched for the label, and the request is sent again only once it has stayed absent for a while.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from secrets import token_hex
+from typing import Any, TypeVar
+
+from attrs import asdict, define, evolve, field, validators
+
+from toolwire.calls.attempts import Attempts
+from toolwire.calls.call import log
+from toolwire.calls.sender import Sender, to_http
+from toolwire.errors import (
+    DecodeError,
+    LimitError,
+    ProviderError,
+    RateLimitError,
+    ToolwireError,
+    TransportError,
+)
+from toolwire.operations import files
+from toolwire.prepare.plan import Plan
+from toolwire.protocols.batches import BatchApi, Result, Status
+from toolwire.protocols.operation import Operation
+from toolwire.runtime import digits
+from toolwire.runtime.framing import LineFramer
+from toolwire.runtime.transport.reply import HttpReply
+from toolwire.stores import Store
+
+T = TypeVar("T")
+
+# How long a batch may take to be listed: after a lost reply, and after an error from the provider.
+LISTING_SECONDS = 30.0
+SHORT_LISTING_SECONDS = 5.0
+_CLOCK_SKEW_SECONDS = 3600
+_MAX_PAGES = 1000
+_GATEWAY_FAILURES = (502, 504)
+
+_text = validators.instance_of(str)
+
+
+@define(kw_only=True)
+class Record:
+    """What is stored about a batch.
+
+    Attributes:
+        names: Those of its requests' results. A request's id is the label and its index here.
+        time: When it was last submitted.
+        id: The provider's, once that is known.
+        file: The input file that was uploaded for it.
+    """
+
+    names: list[str] = field(
+        validator=validators.deep_iterable(_text, validators.instance_of(list))
+    )
+    label: str = field(factory=lambda: f"toolwire-{token_hex(8)}", validator=_text)
+    time: float = field(default=0, validator=validators.instance_of((int, float)))
+    id: str | None = field(default=None, validator=validators.optional(_text))
+    file: str | None = field(default=None, validator=validators.optional(_text))
+
+
+class Batch:
+    """Talks to the provider about one batch.
+
+    Args:
+        like: One of its requests, whose headers and query go with every operation.
+        folder: Where its record is kept, under `name`.
+    """
+
+    def __init__(
+        self,
+        sender: Sender,
+        api: BatchApi,
+        like: Plan,
+        record: Record,
+        folder: Store | None,
+        name: str,
+    ) -> None:
+        self.record = record
+        self._sender, self._api, self._like, self._model = sender, api, like, like.model
+        self._folder, self._name = folder, name
+        self._foreign: set[str] = set()
+
+    # Creating
+
+    async def upload(self, bodies: list[bytes]) -> Operation[Status]:
+        """Upload the requests if they need a file, and give the operation that submits them."""
+        api, record, target = self._api, self.record, self._model.target
+        most_requests, most_bytes = api.MAX_INLINE
+        inline = len(bodies) <= most_requests and sum(map(len, bodies)) <= most_bytes
+
+        def write() -> None:  # In place, so that the requests are held only once.
+            for index, body in enumerate(bodies):
+                bodies[index] = api.line(target, f"{record.label}-{index}", body, inline)
+
+        await asyncio.to_thread(write)
+        if inline:
+            return api.create(target, record.label, bodies)
+        content, name = b"\n".join([*bodies, b""]), f"{record.label}.jsonl"
+        bodies.clear()
+        args = self._sender, self._model, name, content, "application/jsonl", "batch"
+        record.file = (await files.upload(*args, like=self._like)).id
+        return api.create(target, record.label, record.file)
+
+    async def claim(self) -> bool:
+        """Store the record, unless another process has stored one for the same requests."""
+        self.record.time = time.time()
+        return not self._folder or await self._folder.create(self._name, asdict(self.record))
+
+    async def create(self, operation: Operation[Status]) -> ToolwireError | None:
+        """Submit the batch. Returns the error if it was certainly not created."""
+        request = await asyncio.to_thread(to_http, self._model, operation, self._like)
+        request = evolve(request, repeatable=False)
+        attempts = Attempts(self._sender, self._model, request.headers)
+        while True:
+            try:
+                receiving = attempts.once(request, lambda reply: _parsed(operation, reply))
+                self.record.id = (await receiving).id
+                break
+            except ToolwireError as error:
+                if (wait := _listing_seconds(error)) and await self.is_listed_within(wait):
+                    break
+                if not await attempts.retry(error):
+                    return error
+            self.record.time = time.time()
+            await self._save()
+        log.info("Submitted %d requests as the batch %s", len(self.record.names), self)
+        await self._save()
+        return None
+
+    async def exists(self) -> bool:
+        """Whether a stored batch was created. Its process may have died while creating it."""
+        left = self.record.time + LISTING_SECONDS - time.time()
+        wait = min(max(left, SHORT_LISTING_SECONDS), LISTING_SECONDS)
+        return self.record.id is not None or await self.is_listed_within(wait)
+
+    async def is_listed_within(self, seconds: float) -> bool:
+        """Whether the provider lists this batch, or a running one that may be this one."""
+        end, pause = time.monotonic() + seconds, 0.05
+        while True:
+            is_last = time.monotonic() >= end
+            try:
+                if await self._search():
+                    return True
+            except ToolwireError as error:
+                error.add_note(f"The batch {self} may exist, so it was not submitted again.")
+                raise
+            if is_last:
+                return False
+            await asyncio.sleep(min(pause := 2 * pause, end - time.monotonic()))
+
+    async def _search(self) -> bool:
+        record, query, may_be_running = self.record, dict[str, str](), False
+        for _ in range(_MAX_PAGES):
+            page = await self._perform(self._api.page(query))
+            for status in page.batches:
+                if status.created and status.created < record.time - _CLOCK_SKEW_SECONDS:
+                    return may_be_running
+                is_alike = status.size == len(record.names) and status.id not in self._foreign
+                may_be_running |= is_alike and not status.ending
+                if status.label == record.label or (is_alike and await self._is_ours(status)):
+                    record.id = status.id
+                    await self._save()
+                    return True
+            if page.next is None:
+                return may_be_running
+            query = page.next
+        raise LimitError(f"The provider lists over {_MAX_PAGES} pages of batches.")
+
+    async def _is_ours(self, status: Status) -> bool:
+        """Whether the results of a batch with no label answer our requests."""
+        if not status.ending:
+            return False
+        try:
+            async with aclosing(self.results(status)) as results:
+                async for _ in results:
+                    return True
+        except ProviderError as error:
+            if error.status != 404:  # It was deleted.
+                raise
+        self._foreign.add(status.id)
+        return False
+
+    # Following
+
+    async def status(self) -> Status:
+        """How the batch is doing."""
+        if self.record.id is None:
+            is_listed = await self._search()
+            if self.record.id is None:
+                ending = None if is_listed else "failed"
+                return Status(id="", ending=ending, problem="It was never created.")
+        return await self._perform(self._api.retrieve(self.record.id))
+
+    async def cancel(self) -> None:
+        """Have the batch stop, unless it has ended."""
+        if self.record.id is None:
+            log.warning("The batch %s cannot be told from others, and was not cancelled.", self)
+            return
+        try:
+            await self._perform(self._api.cancel(self.record.id))
+        except ProviderError as error:
+            if error.status not in (400, 404, 409):  # It has ended, or is being cancelled.
+                raise
+
+    async def results(self, status: Status) -> AsyncGenerator[tuple[int, Result], None]:
+        """The results that can be read, each with its request's index."""
+        label, count = self.record.label, len(self.record.names)
+        async with aclosing(self._lines(status)) as lines:
+            async for line in lines:
+                try:
+                    result = self._api.result(_loads(line) if type(line) is bytes else line)
+                except DecodeError:
+                    log.warning("A result of the batch %s cannot be read.", self)
+                    continue
+                prefix, _, index = result.id.rpartition("-")
+                if prefix == label and index.isdecimal() and len(index) < 10 and int(index) < count:
+                    yield int(index), result
+                elif self.record.id is None:
+                    return  # It is someone else's batch.
+
+    async def _lines(self, status: Status) -> AsyncGenerator[Any, None]:
+        for result in status.results:
+            yield result
+        if len(status.results) >= len(self.record.names):
+            return
+        downloads = [
+            files.download(self._sender, self._model, id, like=self._like) for id in status.files
+        ]
+        if status.results_path:
+            fetch = Operation(status.results_path, None, lambda *_: None, method="GET")
+            request = to_http(self._model, fetch, self._like)
+            downloads.append(Attempts(self._sender, self._model, request.headers).download(request))
+        for download in downloads:
+            framer = LineFramer(self._sender.transport.limits.max_event_bytes)
+            async with aclosing(download):
+                async for chunk in download:
+                    for _, line in framer.feed(chunk):
+                        yield line
+            for _, line in framer.close():
+                yield line
+
+    # Ending
+
+    async def remove(self, status: Status | None = None) -> None:
+        """Delete the input file, and then the record."""
+        await self.remove_files(*(status.inputs if status else ()))
+        if self._folder:
+            await self._folder.delete([self._name])
+
+    async def remove_files(self, *others: str) -> None:
+        """Delete the input file. A failure is only logged, since the job's outcomes stand."""
+        for file in filter(None, {self.record.file, *others}):
+            try:
+                await files.delete(self._sender, self._model, file, like=self._like)
+            except ToolwireError as error:
+                log.warning("The file %s was not deleted: %s", file, type(error).__name__)
+
+    async def abandon(self) -> None:
+        """Cancel a batch whose results nobody could collect, and delete its file."""
+        try:
+            async with asyncio.timeout(SHORT_LISTING_SECONDS * 2):
+                if self.record.id or (self.record.time and await self._search()):
+                    await self.cancel()
+                await self.remove_files()
+        except (ToolwireError, TimeoutError):
+            log.warning("The batch %s could not be cancelled, and may still be billed.", self)
+
+    def __str__(self) -> str:
+        return self.record.id or self.record.label
+
+    async def _save(self) -> None:
+        if self._folder:
+            await self._folder.put(self._name, asdict(self.record))
+
+    async def _perform(self, operation: Operation[T]) -> T:
+        request = to_http(self._model, operation, self._like)
+        attempts = Attempts(self._sender, self._model, request.headers)
+        return await attempts.call(request, lambda reply: _parsed(operation, reply))
+
+
+async def _parsed(operation: Operation[T], reply: HttpReply) -> T:
+    """Unlike other operations' replies, a failed batch's status may have an `error`."""
+    return operation.parse(_loads(await reply.read_all() or b"{}"), reply.headers)
+
+
+def _loads(data: bytes) -> Any:
+    """Parse JSON, keeping the digits of numbers, which a tool's arguments may need."""
+    return digits.loads(data.removeprefix(b"\xef\xbb\xbf"), always=True)
+
+
+def _listing_seconds(error: ToolwireError) -> float:
+    """How long to look for a batch whose creation failed so. Zero if it cannot exist."""
+    if isinstance(error, ProviderError):
+        if isinstance(error, RateLimitError) or 400 <= error.status < 500:
+            return SHORT_LISTING_SECONDS if error.status in (408, 409) else 0
+        return LISTING_SECONDS if error.status in _GATEWAY_FAILURES else SHORT_LISTING_SECONDS
+    is_sent = error.sent if isinstance(error, TransportError) else isinstance(error, DecodeError)
+    return LISTING_SECONDS if is_sent else 0

@@ -1,0 +1,315 @@
+"""Answers a job's requests through the provider's batch API.
+
+Each request has a stored result, or is in a batch that an earlier process submitted, or else joins
+a new batch. Only the batch that is being filled holds whole requests. For the others, a request's
+key and what is needed to read its reply are kept.
+"""
+
+import asyncio
+import time
+from contextlib import aclosing, suppress
+from typing import Any, TypeAlias
+
+from attrs import Factory, define, evolve
+
+from toolwire.calls.attempts import Attempts
+from toolwire.calls.call import log
+from toolwire.core import storage
+from toolwire.errors import ProviderError, RequestError, ToolwireError, TransportError
+from toolwire.operations.jobs.batch import Batch, Record
+from toolwire.operations.jobs.results import JobStore, digest, name_of, outcome_of, record_of
+from toolwire.operations.jobs.work import Outcome, Work, ends_the_job
+from toolwire.prepare.plan import Plan
+from toolwire.protocols.batches import BatchApi, Result, Status, not_run
+from toolwire.protocols.encoding.writing import to_bytes
+from toolwire.providers.base import Model
+from toolwire.runtime import digits
+from toolwire.runtime.transport.retry import is_transient
+
+_Waiting: TypeAlias = dict[str, list[tuple[Any, Plan]]]
+"""The keys that await each result, by its name."""
+
+_LINE_BYTES = 200  # More than any API wraps a request in.
+_POLL_SECONDS = (0.05, 60)  # The least and most. Between them, a tenth of the time so far.
+_MAX_FAILED_POLLS = 10
+_RESULTS_AT_ONCE = 64
+
+
+@define
+class _Filling:
+    """Requests with the same headers, on their way into one batch."""
+
+    like: Plan
+    waiting: _Waiting = Factory(dict)
+    bodies: list[bytes] = Factory(list)
+    size: int = 0
+
+
+class Batched:
+    """Fills batches, submits each when it is full, and follows them all at once."""
+
+    def __init__(self, work: Work, store: JobStore | None) -> None:
+        self._work, self._store, self._api = work, store, _api_for(work.model)
+        self._folder = store.batches if store else None
+        self._filling: dict[object, _Filling] = {}
+        self._open: dict[Batch, _Waiting] = {}
+        self._stored: set[str] = set()
+        self._records: dict[str, tuple[str, Record]] = {}  # By the names of their results.
+        self._resumed: dict[str, Batch | None] = {}  # `None` if it was never created.
+        self._all_submitted = asyncio.Event()
+        self._cancelled = asyncio.Event()
+
+    async def run(self) -> None:
+        """Submit every request that needs it."""
+        try:
+            await self._load()
+            count = 0
+            async for key, request in self._work.items():
+                await self._add(key, request, str(count := count + 1))
+                if self._work.failure:
+                    return
+            while self._filling:
+                await self._submit(self._filling.popitem()[1])
+            # Only now are all the keys that await these known.
+            for batch in filter(None, self._resumed.values()):
+                self._work.spawn(self._follow(batch))
+        finally:
+            self._all_submitted.set()
+
+    async def cancel(self) -> None:
+        """Cancel every batch that is running."""
+        await self._all_submitted.wait()
+        await asyncio.gather(*(batch.cancel() for batch in self._open))
+        self._cancelled.set()
+
+    # Submitting
+
+    async def _load(self) -> None:
+        if not (store := self._store):
+            return
+        await store.check()
+        names = [name for name in await store.batches.listing() if name.isalnum()]
+        for name, stored in zip(names, await store.batches.get_many(names), strict=True):
+            if stored:
+                record = _read_record(stored)
+                self._records |= dict.fromkeys(record.names, (name, record))
+        # After the records, since a record is deleted only after its results are stored.
+        self._stored = set(await store.results.listing())
+
+    async def _add(self, key: object, request: Any, number: str) -> None:
+        work, api = self._work, self._api
+        try:
+            plan = work.sender.plan(work.model, request)
+            body = to_bytes(api.body(plan.body))
+            if (size := len(body) + _LINE_BYTES) > api.MAX_BYTES:
+                raise RequestError(f"The request is over a batch's {api.MAX_BYTES:,} bytes.")
+        except RequestError as error:
+            await work.emit(key, error)
+            return
+        name = name_of(key, plan) if self._store else number
+        plan = _for_reading(plan)
+        batch = await self._resume(name, plan)
+        if name in self._stored:
+            await work.take_up(self._emit_stored(name, key, plan))
+            return
+        if batch:
+            self._open[batch].setdefault(name, []).append((key, plan))
+            return
+        group = (*plan.headers.items(), *(plan.draft.request.extra_query or {}).items())
+        filling = self._filling.setdefault(group, _Filling(plan))
+        if name not in filling.waiting:
+            if len(filling.bodies) == api.MAX_REQUESTS or filling.size + size > api.MAX_BYTES:
+                await self._submit(filling)
+                filling = self._filling[group] = _Filling(plan)
+            filling.bodies.append(body)
+            filling.size += size
+        filling.waiting.setdefault(name, []).append((key, plan))
+
+    async def _emit_stored(self, name: str, key: object, plan: Plan) -> None:
+        assert self._store
+        record = await self._store.results.require(name)
+        await self._work.emit(key, outcome_of(self._work.sender, plan, record))
+
+    async def _resume(self, result_name: str, plan: Plan) -> Batch | None:
+        """The earlier batch that has this request, if there is one."""
+        if result_name not in self._records:
+            return None
+        name, record = self._records[result_name]
+        if name not in self._resumed:
+            batch = Batch(self._work.sender, self._api, plan, record, self._folder, name)
+            if await batch.exists():
+                self._resumed[name], self._open[batch] = batch, {}
+            else:
+                self._resumed[name] = None
+                await batch.remove()
+        return self._resumed[name]
+
+    async def _submit(self, filling: _Filling) -> None:
+        work, waiting = self._work, filling.waiting
+        if work.is_stopping:
+            await self._fail_all(waiting, not_run("cancelled"))
+            return
+        name = digest(names := [*waiting])
+        batch = Batch(work.sender, self._api, filling.like, Record(names=names), self._folder, name)
+        try:
+            with work.sender.tracer.operation("batch", work.model):
+                refusal = await self._create(batch, name, filling.bodies)
+        except asyncio.CancelledError:
+            if not self._store:
+                await batch.abandon()
+            elif not batch.record.time:
+                await batch.remove_files()
+            raise
+        if refusal is None:
+            self._open[batch] = waiting
+            work.spawn(self._follow(batch))
+        elif ends_the_job(refusal):
+            raise refusal
+        else:
+            await self._fail_all(waiting, refusal)
+
+    async def _create(self, batch: Batch, name: str, bodies: list[bytes]) -> ToolwireError | None:
+        """Returns the error if there is certainly no such batch."""
+        try:
+            operation = await batch.upload(bodies)
+        except ToolwireError as error:
+            return error
+        if await batch.claim():
+            if refusal := await batch.create(operation):
+                await batch.remove()
+            return refusal
+        assert self._folder  # Another process is running this job, so follow its batch.
+        await batch.remove_files()
+        batch.record = _read_record(await self._folder.require(name))
+        return None if await batch.exists() else not_run("failed", "It was never created.")
+
+    # Following
+
+    async def _follow(self, batch: Batch) -> None:
+        try:
+            status = await self._until_collected(batch)
+            await self._fail_all(self._open[batch], not_run(status.ending or "", status.problem))
+            await batch.remove(status)
+        except asyncio.CancelledError:
+            if not self._store:
+                await batch.abandon()
+            raise
+        except ToolwireError as error:
+            error.add_note(f"The batch {batch} is still at the provider.")
+            raise
+        finally:
+            del self._open[batch]
+
+    async def _until_collected(self, batch: Batch) -> Status:
+        """Poll until the batch has ended, and hand on its results. Outages are waited out."""
+        since, failures, is_cancelled = time.monotonic(), 0, False
+        done: set[int] = set()
+        while True:
+            try:
+                if (status := await self._status(batch)).ending:
+                    await self._collect(batch, status, done)
+                    return status
+                failures = 0
+            except ToolwireError as error:
+                if not is_transient(error) or (failures := failures + 1) > _MAX_FAILED_POLLS:
+                    raise
+                log.info("The batch %s was not reached: %s", batch, type(error).__name__)
+            pause = min(max(_POLL_SECONDS[0], (time.monotonic() - since) / 10), _POLL_SECONDS[1])
+            if is_cancelled:
+                await asyncio.sleep(pause)
+                continue
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._cancelled.wait()
+                since, is_cancelled = time.monotonic(), True
+
+    async def _status(self, batch: Batch) -> Status:
+        try:
+            return await batch.status()
+        except ProviderError as error:
+            # Just after its creation, a batch may not be visible everywhere yet.
+            if error.status != 404 or batch.record.id is None:
+                raise
+            if time.time() < batch.record.time + _POLL_SECONDS[1]:
+                error.should_retry = True
+                raise
+            return Status(id="", ending="expired", problem="The provider no longer has it.")
+
+    async def _collect(self, batch: Batch, status: Status, done: set[int]) -> None:
+        ready: list[tuple[str, Result]] = []
+
+        async def hand_on() -> None:  # Several at once, so that they share the store's commits.
+            chunk, ready[:] = ready[:], []
+            steps = (self._hand_on(self._open[batch], *item) for item in chunk)
+            for error in filter(None, await asyncio.gather(*steps, return_exceptions=True)):
+                raise error
+
+        try:
+            async with aclosing(batch.results(status)) as results:
+                async for index, result in results:
+                    if index not in done:
+                        done.add(index)
+                        ready.append((batch.record.names[index], result))
+                    if len(ready) == _RESULTS_AT_ONCE:
+                        await hand_on()
+        except (ProviderError, TransportError) as error:
+            if getattr(error, "status", None) != 404:  # Results are kept only for some weeks.
+                await hand_on()
+                raise
+        await hand_on()
+
+    async def _hand_on(self, waiting: _Waiting, name: str, result: Result) -> None:
+        """Store a result, even one that this job no longer asks for, and give it to its keys."""
+        if name in self._stored:
+            return
+        sender, model = self._work.sender, self._work.model
+        keys = waiting.pop(name, [])
+        outcomes: list[Outcome]
+        if result.error:
+            record, outcomes = record_of(result.error), [result.error] * len(keys)
+        else:
+            record = {"reply": digits.write(result.reply)}
+            plans = [plan for _, plan in keys] or [sender.plan(model, "Not asked for.")]
+            first, *_ = outcomes = [outcome_of(sender, plan, record) for plan in plans]
+            if response := (first.partial if isinstance(first, ToolwireError) else first):
+                await Attempts(sender, model).charge(response)
+            if isinstance(first, ProviderError):  # A reply can report a failure too.
+                record = record_of(first)
+        if self._store:
+            await self._store.save(name, record)
+        for (key, _), outcome in zip(keys, outcomes, strict=False):
+            await self._work.emit(key, outcome)
+
+    async def _fail_all(self, waiting: _Waiting, error: ToolwireError) -> None:
+        for keys in waiting.values():
+            for key, _ in keys:
+                await self._work.emit(key, error)
+
+
+def _api_for(model: Model) -> BatchApi:
+    from toolwire.protocols.batches import anthropic, gemini, mistral, openai
+
+    match model.provider.vendor, model.protocol.name:
+        case "openai", "responses" | "chat":
+            return openai
+        case "anthropic", "messages":
+            return anthropic
+        case "google", "gemini":
+            return gemini
+        case "mistral", "chat":
+            return mistral
+    raise RequestError(
+        f"batch=True needs OpenAI, Anthropic, Google or Mistral, each on its own protocol, not "
+        f"{model.provider.name}/{model.protocol.name}. Leave it out to make ordinary calls."
+    )
+
+
+def _for_reading(plan: Plan) -> Plan:
+    """`plan` without the conversation, which is not needed to read the reply."""
+    request = evolve(plan.draft.request, messages=(), system=())
+    return plan._replace(body={}, draft=evolve(plan.draft, request=request, messages=[], system=[]))
+
+
+def _read_record(stored: dict[str, Any]) -> Record:
+    with storage.reading("A job's stored batch is damaged"):
+        return Record(**{k: v for k, v in stored.items() if k not in ("format", "version")})

@@ -1,0 +1,144 @@
+"""What a job keeps in its store.
+
+    jobs/MODEL/results/NAME    one outcome: a `response`, a batch's raw `reply`, or an `error`
+    jobs/MODEL/batches/NAME    a batch that was or is being created, until its results are stored
+
+A result's name is a digest of its key and of all that would be sent. So a request that has changed
+finds no result, several jobs can share a store, and no request is kept in it.
+"""
+
+import asyncio
+from hashlib import sha256
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from attrs import evolve
+
+from toolwire import errors
+from toolwire.calls.call import with_output
+from toolwire.calls.sender import Sender
+from toolwire.core import checks, storage
+from toolwire.core.json_forms import from_json, to_json
+from toolwire.core.response import Response
+from toolwire.errors import OutputError, ProviderError, ToolwireError
+from toolwire.operations.jobs.work import Outcome, ends_the_job
+from toolwire.operations.parsing import parse
+from toolwire.prepare.plan import Plan
+from toolwire.providers.base import Model
+from toolwire.runtime import jsonio
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.transport.auth import public_url
+from toolwire.runtime.transport.redaction import secrets_in
+from toolwire.runtime.transport.retry import is_transient
+from toolwire.stores import Location, Store
+
+FORMAT = "toolwire.job"
+VERSION = 1
+
+_ERROR_FIELDS = ("status", "code", "param", "request_id", "body")
+
+
+class JobStore:
+    """The results and open batches of one model's jobs."""
+
+    def __init__(self, location: Location, model: Model) -> None:
+        self._store = Store(location, format=FORMAT, version=VERSION)
+        folder = self._store / "jobs" / digest([public_url(model.provider.base_url), model.id])
+        self.results, self.batches = folder / "results", folder / "batches"
+        self._writes: set[asyncio.Task[None]] = set()
+
+    async def check(self) -> None:
+        """Raise unless the store can be written, before anything is paid for."""
+        await self.batches.check()
+
+    async def save(self, name: str, record: JsonObject | None) -> None:
+        """Store a result, even if the job is closed meanwhile."""
+        if record is not None:
+            self._writes.add(write := asyncio.create_task(self.results.put(name, record)))
+            write.add_done_callback(self._writes.discard)
+            await asyncio.shield(write)
+
+    async def aclose(self) -> None:
+        """Finish the writes that have begun, and close the store."""
+        await asyncio.gather(*self._writes, return_exceptions=True)
+        await self._store.aclose()
+
+
+def digest(value: object, body: bytes = b"") -> str:
+    """A name for a JSON value and some bytes."""
+    return sha256(jsonio.dumps(value) + body).hexdigest()[:32]
+
+
+def name_of(key: object, plan: Plan) -> str:
+    """The name of a request's result. `plan` is not streamed, so batches and live calls agree."""
+    request = plan.draft.request
+    extras = [*(request.extra_headers or {}).items(), *(request.extra_query or {}).items()]
+    secrets = secrets_in(extras)  # A token that was renewed does not change the request.
+    public = sorted(extra for extra in extras if extra[1] not in secrets)
+    sent = [_stable(key), plan.model.protocol.name, public, plan.draft.stop]
+    return digest(sent, plan.post().body or b"")
+
+
+def record_of(outcome: Outcome) -> JsonObject | None:
+    """The stored form of an outcome, or `None` if the request should be asked again."""
+    if isinstance(outcome, OutputError):  # It was paid for, and the error follows from the reply.
+        outcome = outcome.response
+    if isinstance(outcome, Response):
+        return None if outcome.running else {"response": to_json(evolve(outcome, outputs=()))}
+    is_final = isinstance(outcome, ProviderError) and not (
+        is_transient(outcome) or ends_the_job(outcome)
+    )
+    if not (is_final or outcome.side_effect):
+        return None
+    error = {"type": type(outcome).__name__, "side_effect": outcome.side_effect}
+    if not isinstance(outcome, ProviderError):
+        return {"error": {**error, "message": str(outcome)}}
+    fields = {name: getattr(outcome, name) for name in ("message", *_ERROR_FIELDS)}
+    return {"error": error | fields}
+
+
+def outcome_of(sender: Sender, plan: Plan, record: JsonObject) -> Outcome:
+    """The outcome in a record. A typed answer is parsed again, so no object is ever unpickled."""
+    with storage.reading("A job's stored result is damaged"):
+        if "error" in record:
+            return _read_error(record["error"])
+        stored = record["reply"] if "reply" in record else from_json(record["response"])
+        if not isinstance(stored, str | Response):
+            raise ValueError("it holds no reply")
+    try:
+        if isinstance(stored, str):
+            return as_batched(parse(sender, plan.model, plan, stored))
+        return with_output(plan, stored)
+    except ToolwireError as error:
+        if isinstance(stored, str) and error.partial:
+            error.partial = as_batched(error.partial)
+            if isinstance(error, OutputError):
+                error.response = error.partial
+        return error
+
+
+def as_batched(response: Response[Any]) -> Response[Any]:
+    """`response`, marked for a batch's price."""
+    return evolve(response, usage=evolve(response.usage, batch=True))
+
+
+def _read_error(stored: JsonObject) -> ToolwireError:
+    kind = getattr(errors, stored["type"], ToolwireError)
+    if not (isinstance(kind, type) and issubclass(kind, ToolwireError)):
+        raise ValueError("it names no error")
+    fields = {name: stored[name] for name in _ERROR_FIELDS if name in stored}
+    error = kind(stored["message"], **fields)
+    error.side_effect = stored["side_effect"]
+    return error
+
+
+def _stable(key: object) -> object:
+    """A key as JSON that is the same in every process."""
+    if isinstance(key, tuple):
+        return [_stable(part) for part in key]
+    if isinstance(key, PurePath | UUID):
+        return str(key)
+    expected = "strings, whole numbers, paths, UUIDs or tuples of them, with a store"
+    checks.argument("map", "keys", key, str | int, expected)
+    return key
