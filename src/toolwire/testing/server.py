@@ -6,6 +6,7 @@ import asyncio
 import inspect
 import itertools
 import re
+import threading
 from collections import deque
 from collections.abc import Callable
 from ssl import SSLContext
@@ -19,6 +20,7 @@ from toolwire.errors import RequestError
 from toolwire.testing import delivery, websocket
 from toolwire.testing.apis.framing import REQUEST_ID_HEADERS, Api, api_of
 from toolwire.testing.apis.operations import operation_of
+from toolwire.testing.batches import BatchStore
 from toolwire.testing.connections import Connection, Listener
 from toolwire.testing.files import FileStore
 from toolwire.testing.payload import (
@@ -42,16 +44,19 @@ _RESPONSE_PATH = re.compile(r".*/responses/(?P<id>[^/]+)(?P<cancel>/cancel)?")
 class ScriptedServer:
     """A server on a free loopback port that answers each request with its script's next item.
 
-    Use it with `async with`. An exception in a scripted function is raised again on leaving.
+    Use it with `async with`, or with a plain `with`, which serves from a thread of its own for
+    synchronous code. An exception in a scripted function is raised again on leaving.
 
     Args:
         default: The answer once the script is used up. Without one, that is HTTP 400.
         validate: Refuse the requests that a provider would, without using up an item. A
             `RawReply` or an `ErrorReply` is sent without checking the request.
+        require_all: On leaving, raise `AssertionError` if the script was not used up.
         ssl: Serve HTTPS with this context.
 
     Attributes:
         requests: Everything received so far, refused requests included.
+        batches: The batches that were created, and how later ones behave.
         files: The uploaded files, by id. The file APIs need no script.
     """
 
@@ -60,15 +65,19 @@ class ScriptedServer:
         *script: ScriptItem,
         default: ScriptItem | None = None,
         validate: bool = True,
+        require_all: bool = False,
         ssl: SSLContext | None = None,
     ) -> None:
         self.requests: list[ReceivedRequest] = []
         self.default = None if default is None else _checked(default, "default")
         self._script = deque(map(_checked, script))
         self._upgrade_errors: deque[ErrorReply] = deque()
-        checks.flags(self, validate=validate)
+        checks.flags(self, validate=validate, require_all=require_all)
         checks.argument(self, "ssl", ssl, SSLContext | None, "an ssl.SSLContext or None")
         self.files = FileStore()
+        self.batches = BatchStore(self.files, self._answer_call)
+        self._require_all = require_all
+        self._thread: threading.Thread | None = None
         self._validate = validate
         self._ssl = ssl
         self._store = ResponseStore()
@@ -78,6 +87,7 @@ class ScriptedServer:
         self._port: int | None = None
 
     async def __aenter__(self) -> Self:
+        self._loop = asyncio.get_running_loop()
         self._listener = Listener(self._handle, self._changed.set)
         self._port = await self._listener.start(self._ssl)
         self.files.origin = self.url.removesuffix("/v1")
@@ -87,6 +97,26 @@ class ScriptedServer:
         await self._listener.stop()
         if self._failure is not None:
             raise self._failure
+        if self._require_all and self._script and exc_info[0] is None:
+            left, first = len(self._script), self._script[0]
+            raise AssertionError(
+                f"The script was not used up: {left} left, starting with {first!r}."
+            )
+
+    def __enter__(self) -> Self:
+        loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=_serve, args=[loop], name="scripted", daemon=True)
+        self._thread.start()
+        return asyncio.run_coroutine_threadsafe(self.__aenter__(), loop).result()
+
+    def __exit__(self, *exc_info: object) -> None:
+        assert self._thread
+        try:
+            asyncio.run_coroutine_threadsafe(self.__aexit__(*exc_info), self._loop).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._thread = None
 
     @property
     def url(self) -> str:
@@ -132,7 +162,10 @@ class ScriptedServer:
 
     def disconnect(self) -> None:
         """Drop every open connection, as a restart does."""
-        self._listener.disconnect()
+        if self._thread:
+            self._loop.call_soon_threadsafe(self._listener.disconnect)
+        else:
+            self._listener.disconnect()
 
     async def idle(self, timeout: float = 5) -> None:
         """Wait until clients have closed every connection."""
@@ -147,6 +180,9 @@ class ScriptedServer:
             raise TimeoutError(f"{len(self.requests)} of {count} requests came in {timeout} s.")
 
     async def _wait(self, done: Callable[[], bool], timeout: float) -> bool:
+        if self._thread and self._thread is not threading.current_thread():
+            waiting = asyncio.run_coroutine_threadsafe(self._wait(done, timeout), self._loop)
+            return await asyncio.wrap_future(waiting)
         try:
             async with asyncio.timeout(timeout):
                 while not done():
@@ -180,13 +216,18 @@ class ScriptedServer:
     async def _answer(self, request: ReceivedRequest) -> Payload:
         self.requests.append(request)
         self._changed.set()
+        item = self._script[0] if self._script else self.default
+        return (
+            self._follow_up(request)
+            or self._file(request)
+            or (None if isinstance(item, RawReply) else await self.batches.answer(request))
+            or await self._answer_call(request)
+        )
+
+    async def _answer_call(self, request: ReceivedRequest) -> Payload:
         api, serial = api_of(request.path), next(self._serials)
         try:
-            return (
-                self._follow_up(request)
-                or self._file(request)
-                or self._render(api, await self._choose(api, request), request, serial)
-            )
+            return self._render(api, await self._choose(api, request), request, serial)
         except Exception as error:
             self._failure = self._failure or error
             return from_error(api, _script_error("script_failed", f"The script raised {error!r}."))
@@ -202,8 +243,13 @@ class ScriptedServer:
 
     def _file(self, request: ReceivedRequest) -> Payload | None:
         """Answer a file API, unless the script's next item is an error or exact bytes."""
-        scripted = self._script and isinstance(self._script[0], RawReply | ErrorReply)
-        return None if scripted else self.files.answer(request)
+        item = self._script[0] if self._script else None
+        # In a batch job, an error is meant for one of the batch's requests.
+        if isinstance(item, RawReply) or (
+            isinstance(item, ErrorReply) and not self.batches.uses(request)
+        ):
+            return None
+        return self.files.answer(request)
 
     async def _choose(self, api: Api | None, request: ReceivedRequest) -> Answer:
         item = self._script[0] if self._script else self.default
@@ -258,6 +304,11 @@ class ScriptedServer:
         if api == "responses":
             return self._store.create(answer, request, serial)
         return from_reply(api, answer, request, serial)
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:  # It cleans up after the loop stops.
+        runner.get_loop().run_forever()
 
 
 async def _evaluate(item: ScriptItem, request: ReceivedRequest) -> Answer:

@@ -50,7 +50,7 @@ class Live:
                 return
             plan = work.sender.plan(work.model, request, stream=True)
         if work.is_stopping:
-            return None
+            return
         outcome = await self._call(ModelCall(work.sender, plan, over_http, unseen=True))
         if store:
             try:

@@ -1,0 +1,257 @@
+import asyncio
+from decimal import Decimal
+
+import attrs
+import pytest
+
+import toolwire as tw
+from tests.jobs.conftest import answers, asked, collect, echo, questions
+from toolwire import policy
+from toolwire.protocols.batches import anthropic, gemini, mistral, openai
+from toolwire.testing import Call, EarlyEnd, ErrorReply, RawReply, Reply, Reset, Stall
+
+
+@attrs.frozen
+class Total:
+    total: int
+
+
+@pytest.fixture(autouse=True)
+def answering(server):
+    server.default = echo
+
+
+def inputs(server):
+    return [file for file in server.files.values() if file.purpose != "batch_output"]
+
+
+async def polled(server, count=1):
+    """Wait until the client has polled that many batches, and so knows their ids."""
+
+    def polled_paths():
+        return {r.path for r in server.requests if r.method == "GET" and "batch_" in r.path}
+
+    assert await server._wait(lambda: len(polled_paths()) >= count, 20)
+
+
+async def leave(job, server):
+    reading = asyncio.create_task(collect(job))
+    await polled(server)
+    reading.cancel()
+    await asyncio.wait([reading])
+
+
+@pytest.mark.parametrize("count", [0, 3, 150])
+async def test_results_are_matched_by_id_charged_once_and_the_input_is_removed(
+    server, model, count
+):
+    charges = []
+    async with tw.Client(on_charge=charges.append) as client:
+        assert await collect(client.map(model, questions(count), batch=True)) == answers(count)
+    assert len(server.batches) == bool(count) and inputs(server) == []
+    assert [charge.usage.batch and charge.complete for charge in charges] == [True] * count
+
+
+async def test_policies_strict_conversion_and_typed_output_are_as_in_a_live_call(server, model):
+    schema = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "string"}}}
+    requests = {
+        0: tw.Request("Question 0", output=Total),
+        1: tw.Request("Question 1", output=Total),
+        2: tw.Request("Question 2", tools=[tw.ToolDefinition("f", None, schema)]),
+        3: tw.Request("Question 3", stop=["END"]),
+    }
+    replies = ['{"total": 3}', "no", Reply(calls=[Call("f", {"a": 1, "b": None})]), "a END b"]
+    server.default = lambda request: replies[asked(request)]
+    async with tw.Client(policy=[policy.auto_strict, policy.no_store]) as client:
+        live = {key: got async for key, got in client.map(model, requests)}
+        got = {key: got async for key, got in client.map(model, requests, batch=True)}
+        bodies = [
+            client.prepare(model, request, stream=False).body for request in requests.values()
+        ]
+    sent = [
+        request.json for batch in server.batches.values() for request in batch.requests.values()
+    ]
+    assert sorted(sent, key=lambda body: bodies.index(body)) == bodies
+    assert got[0].output == Total(3) and got[0].usage.batch and got[3].text == "a "
+    assert isinstance(got[1], tw.OutputMismatchError) and got[1].response.usage.batch
+    assert got[2].tool_calls[0].arguments == live[2].tool_calls[0].arguments
+
+
+@pytest.mark.parametrize("limit", ["MAX_REQUESTS", "MAX_BYTES"])
+async def test_a_job_is_split_at_the_limits(server, client, model, monkeypatch, limit):
+    for api in (openai, anthropic, gemini, mistral):
+        monkeypatch.setattr(api, limit, 3 if limit == "MAX_REQUESTS" else 1200)
+    got = await collect(
+        client.map(model, {**questions(8), 8: "Question 8" + "." * 1200}, batch=True)
+    )
+    assert isinstance(got.pop(8), str if limit == "MAX_REQUESTS" else tw.RequestError)
+    assert got == answers(8) and len(server.batches) > 1
+    assert max(len(batch.requests) for batch in server.batches.values()) <= 4
+
+
+async def test_requests_with_other_headers_go_in_their_own_batch(server, client):
+    other = tw.Request("Question 2", extra_headers={"OpenAI-Project": "p"})
+    assert await collect(
+        client.map(server.model(), {**questions(2), 2: other}, batch=True)
+    ) == answers(3)
+    own = [request for request in server.requests if "openai-project" in request.headers]
+    assert len(server.batches) == 2 and 2 * len(own) == len(server.requests)
+
+
+async def test_a_requests_error_has_its_class_and_only_a_final_one_is_stored(
+    server, client, model, store
+):
+    server.default = None
+    server.script(ErrorReply(400, "Bad."), ErrorReply(500), ErrorReply(429), "ok")
+    got = await collect(client.map(model, questions(4), batch=True, store=store))
+    assert [type(got[key]) for key in range(4)] == [
+        tw.ProviderError,
+        tw.ServerError,
+        tw.RateLimitError,
+        str,
+    ]
+    server.default = echo
+    got = await collect(client.map(model, questions(4), store=store))  # Live calls share results.
+    assert [got[0].message, got[1], got[2], got[3]] == ["Bad.", "Answer 1", "Answer 2", "ok"]
+
+
+@pytest.mark.parametrize("count", [4, 120])
+@pytest.mark.parametrize("ending", ["expired", "failed", "cancelled"])
+async def test_each_key_has_one_outcome_however_the_batch_ends(
+    server, client, model, store, ending, count
+):
+    server.batches.ending, server.batches.answered = ending, 2
+    got = await collect(client.map(model, questions(count), batch=True, store=store))
+    done = 0 if ending == "failed" else 2
+    assert [got[key] for key in range(done)] == [*answers(done).values()]
+    codes = {got[key].code for key in range(done, count)}
+    assert codes == {
+        "api_error"
+        if (ending, model.protocol.name) == ("failed", "messages")
+        else f"batch_{ending}"
+    }
+    server.batches.ending = "completed"
+    assert await collect(client.map(model, questions(count), batch=True, store=store)) == answers(
+        count
+    )
+    assert [len(batch.requests) for batch in server.batches.values()] == [count, count - done]
+    assert inputs(server) == []
+
+
+async def test_cancel_keeps_what_was_answered(server, client, model):
+    server.batches.polls, server.batches.answered = None, 1
+    job = client.map(model, questions(3), batch=True)
+    reading = asyncio.create_task(collect(job))
+    await polled(server)
+    await job.cancel()
+    got = await reading
+    assert [got[0], got[1].code, got[2].code] == ["Answer 0", "batch_cancelled", "batch_cancelled"]
+
+
+async def test_leaving_cancels_a_batch_that_nobody_could_collect(server, client, model):
+    server.batches.polls = None
+    await leave(client.map(model, questions(120), batch=True), server)
+    assert [batch.ending for batch in server.batches.values()] == ["cancelled"]
+    assert inputs(server) == []
+
+
+async def test_a_stored_batch_runs_on_and_is_collected_by_a_changed_job(
+    server, client, model, store
+):
+    server.batches.polls = None
+    await leave(client.map(model, questions(4), batch=True, store=store), server)
+    [first] = server.batches.values()
+    first.polls = server.batches.polls = 0
+    changed = {3: "Question 3", 1: "Question 11", 0: "Question 0"}
+    got = await collect(client.map(model, changed, batch=True, store=store))
+    assert got == {0: "Answer 0", 1: "Answer 11", 3: "Answer 3"}
+    assert await collect(client.map(model, questions(4), batch=True, store=store)) == answers(4)
+    assert [len(batch.requests) for batch in server.batches.values()] == [4, 1]
+
+
+async def test_a_later_job_can_cancel_a_stored_batch(server, client, model, store):
+    server.batches.polls = None
+    await leave(client.map(model, questions(2), batch=True, store=store), server)
+    job = client.map(model, questions(3), batch=True, store=store)
+    await job.cancel()
+    assert [batch.ending for batch in server.batches.values()] == ["cancelled"]
+    assert [error.code for error in (await collect(job)).values()] == ["batch_cancelled"] * 3
+
+
+@pytest.mark.parametrize(
+    "fault", [Stall(before_headers=True), Reset(before_headers=True), EarlyEnd()]
+)
+async def test_a_batch_whose_reply_was_lost_is_found_among_others(server, model, fault):
+    async with tw.Client(idle_timeout=1, backoff=tw.Backoff(first=0)) as client:
+        await collect(client.map(model, questions(3), batch=True))
+        server.batches.faults.append(fault)
+        server.batches.polls = 0
+        reading = asyncio.create_task(collect(client.map(model, questions(3), batch=True)))
+        assert await reading == answers(3)
+    assert len(server.batches) == 2
+
+
+@pytest.mark.parametrize("status", [429, 500, 504])
+async def test_a_creation_that_left_no_batch_is_tried_again(server, client, model, status):
+    await collect(client.map(model, questions(3), batch=True))  # Alike, but not the same.
+    server.batches.faults.append(ErrorReply(status))
+    assert await collect(client.map(model, questions(3), batch=True)) == answers(3)
+    assert len(server.batches) == 2
+
+
+async def test_a_refused_creation_is_each_keys_outcome_unless_it_would_hit_all(
+    server, client, store
+):
+    server.batches.faults += [ErrorReply(400, "No."), ErrorReply(401)]
+    got = await collect(client.map(server.model(), questions(2), batch=True, store=store))
+    assert [error.message for error in got.values()] == ["No.", "No."]
+    with pytest.raises(tw.AuthenticationError):
+        await collect(client.map(server.model(), questions(2), batch=True, store=store))
+    assert inputs(server) == []
+
+
+async def test_two_processes_on_one_store_share_a_batch(server, client, model, store):
+    server.batches.polls = None
+    jobs = [collect(client.map(model, questions(3), batch=True, store=store)) for _ in range(2)]
+    both = asyncio.gather(*jobs)
+    await polled(server)
+    await asyncio.sleep(0.3)
+    [batch] = server.batches.values()
+    batch.polls = 0
+    assert await both == [answers(3)] * 2
+    assert len(server.batches) == 1 and inputs(server) == []
+
+
+async def test_a_broken_download_is_repeated_and_gives_no_key_twice(server, client, monkeypatch):
+    answer, broken = server.files.answer, []
+
+    def flaky(request):
+        payload = answer(request)
+        if request.path.endswith("/content") and not broken:
+            broken.append(payload := attrs.evolve(payload, fault=Reset()))
+        return payload
+
+    monkeypatch.setattr(server.files, "answer", flaky)
+    assert await collect(client.map(server.model(), questions(200), batch=True)) == answers(200)
+    assert broken
+
+
+async def test_a_number_keeps_its_digits(server, client, store):
+    def pay(amount: Decimal) -> str:
+        return str(amount)
+
+    tool = tw.Tool.make(pay)
+    block = '{"type":"tool_use","id":"t","name":"pay","input":{"amount":0.10000000000000000001}}'
+    reply = f'{{"type":"message","content":[{block}],"stop_reason":"tool_use"}}'
+    server.default = lambda _: RawReply(reply)
+    for _ in range(2):
+        job = client.map(
+            server.model("messages"), {0: tw.Request("Hi", tools=[tool])}, batch=True, store=store
+        )
+        [(_, response)] = [pair async for pair in job]
+        assert "0.10000000000000000001" in response.tool_calls[0].raw_arguments
+
+
+async def test_a_provider_without_batches_is_refused_at_once(server, client):
+    with pytest.raises(tw.RequestError, match="batch=True needs"):
+        client.map(server.model("converse"), {}, batch=True)
