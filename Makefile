@@ -55,6 +55,8 @@ generate: $(VENV)/.dev
 
 drift: $(VENV)/.dev
 	$(BIN)/toolwire-codegen drift "$${TOOLWIRE_REFERENCE:-../shared}/vendor-specs"
+	$(BIN)/python scripts/profile_drift.py install $(VENV)/tables
+	$(BIN)/python scripts/profile_drift.py compare $(VENV)/tables
 
 # The peers are heavy and pin their own dependencies, so they get an environment of their own.
 # For a rough answer sooner: make bench QUICK=--quick. Each module also runs alone; see its --help.

@@ -95,7 +95,7 @@ from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
 
 if TYPE_CHECKING:
     from toolwire.core.compaction import Compacted
-    from toolwire.core.embeddings import Embeddings
+    from toolwire.core.embeddings import Embeddings, PartialEmbeddings
     from toolwire.core.json_forms import from_json, to_json
     from toolwire.core.storage import dumps, loads
     from toolwire.driver.run import Run
@@ -111,6 +111,7 @@ else:  # A program that makes only single calls starts sooner without these.
             "Compacted": "toolwire.core.compaction",
             "Embeddings": "toolwire.core.embeddings",
             "Job": "toolwire.operations.jobs.job",
+            "PartialEmbeddings": "toolwire.core.embeddings",
             "Run": "toolwire.driver.run",
             "Decision": "toolwire.driver.settings",
             **dict.fromkeys(["from_json", "to_json"], "toolwire.core.json_forms"),
@@ -165,6 +166,7 @@ __all__ = [
     "PaginationError",
     "Part",
     "PartialArguments",
+    "PartialEmbeddings",
     "PartialOutput",
     "Policy",
     "PreparedRequest",

@@ -52,7 +52,7 @@ class ToolwireError(Exception):
     """The root of all that toolwire raises."""
 
     partial: Response[Any] | None = None
-    """The partial response received before a model call failed."""
+    """What a model call had received when it failed. From `embed`, `PartialEmbeddings`."""
     run: RunResult[Any] | None = None
     """The steps and tool results that a failed run had finished."""
     should_retry: bool | None = None

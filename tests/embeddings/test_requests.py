@@ -28,8 +28,7 @@ VERTEX = "/publishers/google/models"
         ("mistral:mistral-embed", "/embeddings", 64),
         ("google:models/a b", "/models/a%20b:batchEmbedContents", 100),
         ("vertex:text-embedding-005", f"{VERTEX}/text-embedding-005:predict", 250),
-        ("vertex:gemini-embedding-001", f"{VERTEX}/gemini-embedding-001:predict", 1),
-        ("vertex:gemini-embedding-2", f"{VERTEX}/gemini-embedding-2:embedContent", 1),
+        ("vertex:e5-maas", f"{VERTEX}/e5-maas:embedContent", 1),
         (TITAN, "/model/amazon.titan-embed-text-v2%3A0/invoke", 1),
         (COHERE, "/model/us.cohere.embed-v4%3A0/invoke", 96),
         ("bedrock:cohere.embed-english-v3", "/model/cohere.embed-english-v3/invoke", 96),
@@ -44,6 +43,17 @@ async def test_texts_are_split_to_the_host_s_limit(server, client, spec, path, l
     assert (result.usage.input_tokens, result.warnings) == (count, ())
     assert sorted(len(texts_in(r.json)) for r in server.requests) == [1, limit, limit]
     assert {request.path for request in server.requests} == {f"/v1{path}"}
+
+
+@pytest.mark.parametrize(
+    ("id", "alone"), [("gemini-embedding-001", "predict"), ("gemini-embedding-2", "embedContent")]
+)
+async def test_vertex_takes_gemini_s_texts_in_batches(server, client, id, alone):
+    result = await client.embed(model_at(server, f"vertex:{id}"), numbered(101), concurrency=1)
+    assert result.vectors == [[number, 0.5] for number in range(101)]
+    batch, last = server.requests
+    assert (batch.path.split(":")[1], last.path.split(":")[1]) == ("batchEmbedContents", alone)
+    assert batch.json["requests"][0].keys() == {"content", "embedContentConfig"}
 
 
 @pytest.mark.parametrize(("spec", "limit"), [(OPENAI, 300_000), ("vertex:m", 20_000)])

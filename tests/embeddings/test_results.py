@@ -65,6 +65,35 @@ async def test_a_failure_names_its_texts_and_stops_the_rest(server, client, mode
     assert not [task for task in asyncio.all_tasks() if "embed.<locals>" in repr(task)]
 
 
+async def test_vectors_that_were_paid_for_are_kept(server, client, model):
+    refused = asyncio.Event()
+
+    async def refuse_one(request):
+        if "text 2" in request.json["input"]:
+            await server.received(3)
+            refused.set()
+            return ErrorReply(400, "The maximum context length is 8 tokens.")
+        if "text 4" in request.json["input"]:  # Still in flight at the refusal.
+            await refused.wait()
+            await asyncio.sleep(0.05)
+        return answer(request)
+
+    server.default = refuse_one
+    with pytest.raises(ContextOverflowError) as caught:
+        await client.embed(model, numbered(6), batch_size=2, concurrency=2)
+    partial = pickle.loads(pickle.dumps(caught.value.partial))
+    assert dict(partial.vectors) == {number: [number, 0.5] for number in (0, 1, 4, 5)}
+    assert (partial.missing, partial.usage.input_tokens, 2 in partial.vectors) == ([2, 3], 4, False)
+
+
+async def test_a_text_that_was_cut_short_costs_only_its_own_vector(server, client):
+    found = [{"values": [1.0], "statistics": {"truncated": cut}} for cut in (False, True)]
+    server.script(RawReply(json.dumps({"predictions": [{"embeddings": each} for each in found]})))
+    with pytest.raises(ContextOverflowError, match=r"texts\[1\]") as caught:
+        await client.embed(model_at(server, "vertex:m"), numbered(2))
+    assert (dict(caught.value.partial.vectors), caught.value.partial.missing) == ({0: [1.0]}, [1])
+
+
 async def test_cancelling_leaves_no_work_behind(server, client, model):
     arrived = asyncio.Event()
 

@@ -45,7 +45,7 @@ def test_an_effort_that_the_model_lacks_becomes_the_nearest(spec, asked, path, s
     [
         ("anthropic:claude-sonnet-5", "thinking.type", "disabled"),
         ("anthropic:claude-sonnet-5-5", "thinking.type", "between_tools"),
-        ("google:gemini-2.5-flash", BUDGET, 0),
+        ("vertex:gemini-2.5-flash", BUDGET, 0),
         ("openai:gpt-5.5", "reasoning.effort", "none"),
     ],
 )

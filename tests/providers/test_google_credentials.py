@@ -157,3 +157,26 @@ async def test_bad_settings():
         Vertex(project="p", credentials="key.json")
     with pytest.raises(ConfigurationError, match="both"):
         Vertex(project="p", credentials=1, api_key="k")
+
+
+@pytest.mark.parametrize("passing", [True, False])
+async def test_a_passing_failure_inside_a_refresh_error_is_retried(server, client, passing):
+    from google.auth import credentials, exceptions
+
+    class Flaky(credentials.Credentials):
+        failed = False
+
+        def refresh(self, request):
+            if not self.failed:
+                self.failed = True
+                cause = exceptions.TransportError("timed out") if passing else "invalid_grant"
+                raise exceptions.RefreshError(cause)
+            self.token = "dummy-token"
+
+    server.default = "ok"
+    model = Vertex(project="p", credentials=Flaky(), base_url=server.url).model("gemini-3-pro")
+    if passing:
+        assert (await client.generate(model, "Hi")).text == "ok"
+    else:
+        with pytest.raises(ConfigurationError, match="invalid_grant"):
+            await client.generate(model, "Hi")

@@ -18,6 +18,7 @@ MODULES = [
     "toolwire.mcp",
     "toolwire.otel",
     "toolwire.policy",
+    "toolwire.prices",
     "toolwire.profiles",
     "toolwire.providers",
     "toolwire.runtime",

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Literal, TypeAlias, overload
 
-from attrs import frozen
+from attrs import field, frozen
 
 from toolwire.core.response import Usage
 
@@ -78,3 +79,38 @@ class Embeddings:
     vectors: Vectors
     usage: Usage
     warnings: tuple[str, ...] = ()
+
+
+@frozen
+class PartialEmbeddings:
+    """The `partial` of an error from `Client.embed`: what was embedded before it, and paid for.
+
+    Attributes:
+        vectors: By the index of their text.
+        missing: The indexes of the texts that have none, in order.
+    """
+
+    vectors: Mapping[int, list[float]]
+    missing: list[int] = field(repr=lambda missing: f"<{len(missing)} indexes>")
+    usage: Usage
+
+
+class SomeVectors(Mapping[int, list[float]]):
+    """The rows of `vectors` that were filled, which `filled` marks with a 1."""
+
+    def __init__(self, vectors: Vectors, filled: bytes) -> None:
+        self._vectors, self._filled = vectors, filled
+
+    def __getitem__(self, index: int) -> list[float]:
+        if index not in range(len(self._filled)) or not self._filled[index]:
+            raise KeyError(index)
+        return self._vectors[index]
+
+    def __iter__(self) -> Iterator[int]:
+        return compress(range(len(self._filled)), self._filled)
+
+    def __len__(self) -> int:
+        return self._filled.count(1)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} of {len(self._filled)} vectors>"

@@ -3,20 +3,24 @@
 The texts are checked, then split into batches that the provider takes. A few workers each send one
 batch at a time, and copy its vectors to their place in one block of float32. So the order does not
 depend on which reply comes first, and only the replies in flight are held besides the result.
+
+After a failure no batch begins. Those in flight are billed anyway, so they may finish, and the
+error carries every vector that arrived.
 """
 
 import asyncio
 import logging
 import math
+import time
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from attrs import evolve
 
 from toolwire.calls.sender import Sender
-from toolwire.core.embeddings import Embeddings, Vectors
+from toolwire.core.embeddings import Embeddings, PartialEmbeddings, SomeVectors, Vectors
 from toolwire.core.messages import Message
 from toolwire.core.response import Response, Usage
 from toolwire.errors import ContextOverflowError, DecodeError, RequestError, ToolwireError
@@ -28,6 +32,8 @@ log = logging.getLogger("toolwire")
 
 # A tokenizer may add this many tokens of its own to a text, to mark its start and end.
 _MARKER_TOKENS = 2
+# After a failure, batches in flight get this long, plus twice the time of the slowest so far.
+_GRACE_SECONDS = 2
 
 
 async def embed(
@@ -48,21 +54,30 @@ async def embed(
     settings = Batch(model.id, model.profile, (), dimensions, task, result.warn)
     batches = _split(listed, batch_size or model.max_texts, model.api.max_tokens or math.inf)
 
+    failed, slowest = False, 0.0
+
     async def work() -> None:
-        for indexes in batches:
+        nonlocal failed, slowest
+        while not failed and (indexes := next(batches, None)):
             operation = model.api.lower(evolve(settings, texts=listed[indexes]))
-            check = partial(result.check, indexes)
+            check, began = partial(result.check, indexes), time.monotonic()
             try:
                 reply = await sender.perform(model.beside, operation, bill=_billed, check=check)
                 result.add(indexes.start, reply)
             except ToolwireError as error:
+                failed = True
                 error.add_note(f"While embedding texts[{indexes.start}:{indexes.stop}].")
                 raise
+            slowest = max(slowest, time.monotonic() - began)
 
     with sender.tracer.operation("embeddings", model.beside) as span:
         workers = [asyncio.create_task(work()) for _ in range(min(concurrency, len(listed)))]
         try:
             await asyncio.gather(*workers)
+        except ToolwireError as error:
+            await asyncio.wait(workers, timeout=_GRACE_SECONDS + 2 * slowest)
+            error.partial = cast(Any, result.so_far())
+            raise
         finally:  # Not a TaskGroup, which would wrap the error in an ExceptionGroup.
             for worker in workers:
                 worker.cancel()
@@ -127,6 +142,7 @@ class _Result:
         self._asked = dimensions
         self._dimensions = dimensions or 0
         self._values = array("f")
+        self._filled = bytearray(count)
         self._warnings: list[str] = []
 
     def warn(self, warning: str) -> None:
@@ -137,19 +153,26 @@ class _Result:
     def check(self, indexes: slice, reply: Embedded) -> None:
         """Refuse a reply that does not fit its texts or the other replies."""
         self._check(reply.vectors, indexes.stop - indexes.start)
-        if reply.truncated:
-            raise ContextOverflowError(
-                f"texts[{indexes.start + reply.truncated[0]}] is too long: the provider "
-                "embedded only its start. Split it into shorter texts."
-            )
 
     def add(self, start: int, reply: Embedded) -> None:
+        """Keep a reply's vectors. Raises if the provider cut a text short, and omits that one."""
         size = self._dimensions
         if not self._values:  # Allocated once, since growing it would copy it.
             self._values = array("f", [0]) * (self._count * size)
         for index, vector in enumerate(reply.vectors, start):
             self._values[index * size : (index + 1) * size] = vector
+            self._filled[index] = index - start not in reply.truncated
         self.usage += Usage(input_tokens=reply.tokens)
+        if reply.truncated:
+            raise ContextOverflowError(
+                f"texts[{start + reply.truncated[0]}] is too long: the provider "
+                "embedded only its start. Split it into shorter texts."
+            )
+
+    def so_far(self) -> PartialEmbeddings:
+        vectors = SomeVectors(self.finish().vectors, bytes(self._filled))
+        missing = [index for index, filled in enumerate(self._filled) if not filled]
+        return PartialEmbeddings(vectors, missing, self.usage)
 
     def finish(self) -> Embeddings:
         vectors = Vectors(self._values, self._dimensions if self._count else 0)

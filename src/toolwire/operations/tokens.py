@@ -4,7 +4,7 @@ from typing import Any
 
 from toolwire.calls.sender import Sender
 from toolwire.core.request import Request
-from toolwire.errors import RequestError
+from toolwire.errors import ProviderError, RequestError
 from toolwire.providers.base import Model
 
 
@@ -26,5 +26,23 @@ async def count_tokens(sender: Sender, model: Model, request: Request[Any] | str
             )
     operation = counting(model.target, plan.json())
     with sender.tracer.operation("count_tokens", model) as span:
-        span.record(tokens := await sender.perform(model, operation, plan))
+        try:
+            span.record(tokens := await sender.perform(model, operation, plan))
+        except ProviderError as error:
+            error.advice = error.advice or _advice(model, error)
+            raise
     return tokens
+
+
+def _advice(model: Model, error: ProviderError) -> str:
+    """What to do at the hosts that count tokens for only some models."""
+    if model.provider.vendor == "bedrock" and error.status in (400, 404):
+        return (
+            "Bedrock counts only for a foundation model's id. Claude 4.7 and later are counted on "
+            "Mantle instead: use providers.BedrockMantle()."
+        )
+    if model.provider.vendor == "azure" and error.status == 404:
+        return (
+            "Azure may not count tokens for this model. Read response.usage after a call instead."
+        )
+    return ""

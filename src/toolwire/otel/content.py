@@ -6,7 +6,7 @@ from typing import Any
 from toolwire.calls.tracing import Outcome
 from toolwire.core.definitions import HostedTool, full_name
 from toolwire.core.messages import Message
-from toolwire.core.parts import Media, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
+from toolwire.core.parts import Image, Media, Part, Reasoning, Refusal, Text, ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.runtime import jsonio
@@ -26,7 +26,8 @@ def of_outcome(outcome: Outcome) -> dict[str, str]:
     """A model's answer or a tool's result."""
     match outcome:
         case Response():
-            answer = {**_message(outcome.message), "finish_reason": outcome.finish_reason}
+            reason = "tool_call" if outcome.finish_reason == "tool_calls" else outcome.finish_reason
+            answer = {**_message(outcome.message), "finish_reason": reason}
             return {"gen_ai.output.messages": _json([answer])}
         case ToolResult():
             return {"gen_ai.tool.call.result": outcome.text}
@@ -55,8 +56,18 @@ def _part(part: Part) -> dict[str, Any]:
         case ToolResult():
             return {"type": "tool_call_response", "id": part.call_id, "response": part.text}
         case Media():
-            return {"type": type(part).__name__.lower(), "mime_type": part.media_type}
+            return _media(part)
     return {"type": part.kind}
+
+
+def _media(part: Media) -> dict[str, Any]:
+    """The conventions' other media parts need the bytes or the URL, so those get a custom type."""
+    kind = "image" if isinstance(part, Image) else part.bare_type.partition("/")[0]
+    modality = kind if kind in ("image", "audio", "video") else "document"
+    described = {"mime_type": part.media_type, "modality": modality}
+    if part.file_id is None:
+        return {"type": modality, **described}
+    return {"type": "file", "file_id": part.file_id, **described}
 
 
 def _json(values: Iterable[object]) -> str:

@@ -170,7 +170,8 @@ class _OpenSpan(Tracer):
 
     def _note_failed_reply(self, error: ToolwireError) -> None:
         """A reply that broke off or was of no use is billed too."""
-        if reply := error.response if isinstance(error, OutputError) else error.partial:
+        reply = error.response if isinstance(error, OutputError) else error.partial
+        if isinstance(reply, Response):
             self.note({"gen_ai.response.model": reply.model})
             self._note_usage(reply.usage)
 

@@ -93,6 +93,8 @@ class _StrictBudget:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._budgets = rules_of(model.dialect).budgets if model.dialect else {}
+        if self._budgets and (limit := model.target.profile.max_strict_tools):
+            self._budgets = {"strict-tools": limit}
         self._spent: Counter[str] = Counter()
         self._refused: dict[str, list[str]] = {}
 

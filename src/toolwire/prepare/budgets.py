@@ -17,6 +17,10 @@ def check_budgets(draft: Draft, dialect: Dialect) -> None:
     if not rules_of(dialect).budgets:
         return
     tools = [tool for tool in draft.tools if isinstance(tool, ToolDefinition) and tool.strict]
+    if limit := draft.target.profile.max_strict_tools:
+        if len(tools) > limit:
+            draft.warn(f"The request has {len(tools)} strict tools, and the model takes {limit}.")
+        return
     schemas = {tool.name: tool.input_schema for tool in tools}
     if draft.output:
         schemas[_OUTPUT] = draft.output.schema

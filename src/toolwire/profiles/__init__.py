@@ -1,6 +1,7 @@
 """What each model takes, as data. This is the only package that reads a model's id.
 
-`profile.py` defines the fields. Each other module is a table of rows for some families of models.
+`profile.py` defines the fields, and `hosts.py` has what differs by host. Each other module is a
+table of rows for some families of models.
 To add a model, add a row above the one that guesses at its family's newer models. A new
 family also needs a word in `TABLES`.
 """
@@ -15,6 +16,7 @@ from attrs import evolve
 
 from toolwire.core import checks
 from toolwire.lazy import lazy_exports
+from toolwire.profiles.hosts import HOSTS
 from toolwire.profiles.profile import UNKNOWN, Profile
 
 if TYPE_CHECKING:
@@ -31,32 +33,44 @@ TABLES = {
     "gpt": "gpt o1 o3 o4",
     "gemini": "gemini gemma google",
     "others": "tral deepseek grok xai nova amazon nemotron nvidia llama meta qwen qwq glm zai kimi "
-    "moonshot minimax palmyra writer cohere jamba ai21",
+    "moonshot minimax palmyra writer cohere jamba ai21 inkling ember hy4 muse ultramarine",
 }
 
 # Hosts write version 4.5 as 4-5, 4_5 or 4p5. Dates and sizes (4-20250514, 3-8b) are left alone.
 _VERSION_POINT = re.compile(r"(?<=\d)[-_p](?=\d{1,2}(?![\da-z]))")
 _VERSION_FIRST = re.compile(r"claude-([\d.]+)-(opus|sonnet|haiku)")
 _BEDROCK_REGION = re.compile(r"^(?:[a-z]{2}|us-gov|apac|global)\.(?=[a-z0-9]+\.)")
+_BEDROCK_ARN = re.compile(r"^arn:[^/]*:(?:inference-profile|foundation-model)/")
 _BEDROCK_MAKER = re.compile(r"([a-z]+)\.[a-z]")
 
 
-def profile_for(id: str) -> Profile:
-    """The profile of a model, by its id at any host or its ARN. `guessed` is set if no row fits."""
-    checks.argument("profile_for", "id", id, str, "a string")
-    return _look_up(id)
+def profile_for(id: str, host: str = "") -> Profile:
+    """The profile of a model, by its id at any host or its ARN. `guessed` is set if no row fits.
+
+    Args:
+        host: A provider's name, such as "bedrock", for the facts that hold only there.
+    """
+    checks.arguments("profile_for", str, "a string", id=id, host=host)
+    return _look_up(id, host)
 
 
 @lru_cache(maxsize=256)
-def _look_up(id: str) -> Profile:
+def _look_up(id: str, host: str) -> Profile:
     name = _VERSION_POINT.sub(".", id.lower()).rpartition("/")[2]
     name = _VERSION_FIRST.sub(r"claude-\2-\1", name)
-    for pattern, profile in _rows_for(name):
-        # A row matches whole words and whole version numbers: "gpt-5" is not in "gpt-5.1".
-        if re.search(rf"(?<![a-z0-9])(?:{pattern})(?!(?<=\d)\.?\d)", name):
-            return profile
-    maker = _BEDROCK_MAKER.match(base_model_id(name))
-    return evolve(UNKNOWN, maker=maker[1]) if maker else UNKNOWN
+    profile = next((row for pattern, row in _rows_for(name) if _matches(pattern, name)), None)
+    if profile is None:
+        maker = _BEDROCK_MAKER.match(base_model_id(name))
+        return evolve(UNKNOWN, maker=maker[1]) if maker else UNKNOWN
+    for pattern, facts in HOSTS.get(host, {}).items():
+        if _matches(pattern, name):
+            profile = evolve(profile, **facts)
+    return profile
+
+
+def _matches(pattern: str, name: str) -> bool:
+    """A row matches whole words and whole version numbers: "gpt-5" is not in "gpt-5.1"."""
+    return bool(re.search(rf"(?<![a-z0-9])(?:{pattern})(?!(?<=\d)\.?\d)", name))
 
 
 def _rows_for(name: str) -> Iterator[tuple[str, Profile]]:
@@ -66,5 +80,5 @@ def _rows_for(name: str) -> Iterator[tuple[str, Profile]]:
 
 
 def base_model_id(id: str) -> str:
-    """A Bedrock id without the region, such as "us.", that makes it an inference profile's."""
-    return _BEDROCK_REGION.sub("", id)
+    """The foundation model behind a Bedrock id with a region, such as "us.", or behind its ARN."""
+    return _BEDROCK_REGION.sub("", _BEDROCK_ARN.sub("", id))

@@ -25,7 +25,7 @@ class EmbeddingProfile:
     vertex_api: Literal["predict", "predict_one", "embed_content"] = field(
         default="predict", validator=checks.string
     )
-    """How Vertex AI serves it. Only the first takes several texts at once."""
+    """How Vertex AI serves it. The last two send several texts to `:batchEmbedContents`."""
 
 
 _OPENAI = EmbeddingProfile(family="openai")
@@ -45,7 +45,7 @@ _ROWS = (
     ("gemini-embedding-(001|exp)", evolve(_GEMINI, vertex_api="predict_one")),
     ("gemini-embedding-2-preview", _GEMINI),
     ("gemini-embedding", evolve(_GEMINI, task_in_text=True)),
-    ("-maas$", EmbeddingProfile(vertex_api="embed_content")),
+    ("-maas$", EmbeddingProfile(vertex_api="embed_content", max_texts=1)),
 )
 
 

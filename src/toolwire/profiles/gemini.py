@@ -5,7 +5,7 @@ from attrs import evolve
 from toolwire.profiles.converse import RECENT
 from toolwire.profiles.profile import COMMON_IMAGES, EFFORTS, Profile, Rows, efforts, guess
 
-_SOURCE = "Google's SDK; recorded requests; pydantic-ai; litellm; public bug reports"
+_SOURCE = "Google's SDK; recorded requests; pydantic-ai; litellm; models.dev; public bug reports"
 _IMAGES = COMMON_IMAGES | {"image/heic", "image/heif", "image/avif", "image/bmp"}
 _ARCHIVES = {"application/octet-stream", "application/zip", "application/gzip"}
 _OFFICE = {"application/msword", "application/vnd.ms-", "application/vnd.openxmlformats-"}
@@ -45,6 +45,7 @@ _V3 = evolve(
 _V3_6 = evolve(_V3, prefill="never")
 _V3_7 = evolve(_V3_6, efforts=efforts("low", "high"))
 _V4 = evolve(_V3_7, output_limit=1_048_576)
+_LITE_IMAGE = evolve(_V3, context_limit=65_536, output_limit=4096, efforts=["minimal", "high"])
 
 _GEMMA = Profile(
     family="gemma", maker="google", source=_SOURCE, converse=RECENT, converse_refuses={"stop"}
@@ -56,7 +57,8 @@ ROWS: Rows = (
     (r"gemini-2\.5-pro", evolve(_V2_5, efforts=efforts("minimal", "high"))),
     (r"gemini-2\.5", _V2_5),
     (r"gemini-[12](\.\d)?", _V2),
-    (r"gemini-3\.1-flash-lite-image", evolve(_V3, efforts=["minimal", "high"])),
+    (r"gemini-3\.1-flash-lite-image", _LITE_IMAGE),
+    (r"gemini-3\.1-flash-live", evolve(_V3, context_limit=131_072)),
     (r"gemini-3-pro", evolve(_V3, efforts=["low", "high"])),
     (r"gemini-3\.1-pro", evolve(_V3, efforts=efforts("low", "high"))),
     (r"gemini-3(\.[15])?-flash", _V3),
@@ -65,7 +67,8 @@ ROWS: Rows = (
     (r"gemini-4-(argon|carbon)", _V4),
     (r"gemini-4-(hydrogen|neon)", evolve(_V4, efforts=efforts("low", "xhigh"))),
     (r"gemini", guess(_V4)),
-    (r"gemma-?4", _GEMMA_4),
+    (r"gemma-?4[-:]e\db", evolve(_GEMMA_4, context_limit=131_072)),
+    (r"gemma-?4", evolve(_GEMMA_4, context_limit=262_144)),
     (r"gemma-?[5-9]", guess(_GEMMA_4)),
     (r"gemma\d*|google\.", _GEMMA),
 )

@@ -1,4 +1,4 @@
-"""Every other family. Most have open weights, so their limits depend on the host."""
+"""Every other family. Most have open weights, so a host may serve a shorter context."""
 
 from attrs import evolve
 
@@ -6,7 +6,13 @@ from toolwire.profiles.converse import EARLY, RECENT
 from toolwire.profiles.converse import ConverseQuirk as Converse
 from toolwire.profiles.profile import COMMON_IMAGES, SAMPLING, Profile, Rows, efforts, guess
 
-_PEERS = "pydantic-ai; litellm"
+_PEERS = "pydantic-ai; litellm; models.dev"
+_128K, _256K, _1M = 2**17, 2**18, 2**20
+
+
+def _sized(profile: Profile, context_limit: int | None, *, images: bool = True) -> Profile:
+    return evolve(profile, context_limit=context_limit, image_types=None if images else ())
+
 
 # Mistral AI
 
@@ -41,12 +47,17 @@ _MISTRAL_SWITCHED = evolve(_MISTRAL_RECENT, context_limit=262_144, efforts=["non
 _MISTRAL_4 = evolve(_MISTRAL, context_limit=1_048_576, efforts=efforts("low", "high"))
 
 _MISTRAL_ROWS: Rows = (
+    (r"mistral\.pixtral-large", _sized(_MISTRAL_EARLY, 128_000)),
     (r"mistral\.\S+-(2\d{3}-v\d|v0)", _MISTRAL_EARLY),
     (r"mistral-large-(4(\.0)?|latest)", _MISTRAL_4),
+    (r"ministral-(3-)?3b-(2512|latest|instruct)", _sized(_MISTRAL_3, _128K)),
+    (r"ministral-(8|14)b-(2512|latest)", _MISTRAL_3),
     (r"mistral-large-3|ministral-3", _MISTRAL_3),
     (r"mistral-small-(4|2603|latest)|magistral-(small|medium)-latest", _MISTRAL_SWITCHED),
     (r"mistral-medium(-3|-3\.5|-2604|-latest)?$", _MISTRAL_SWITCHED),
-    (r"codestral|voxtral", evolve(_MISTRAL_RECENT, image_types=())),
+    (r"magistral-small-2509", _sized(_MISTRAL_RECENT, 128_000)),
+    (r"voxtral", _sized(_MISTRAL_RECENT, 32_768, images=False)),
+    (r"codestral", evolve(_MISTRAL_RECENT, image_types=())),
     (r"devstral|magistral|ministral", _MISTRAL_RECENT),
     (r"(mis|mix|pix)tral", guess(_MISTRAL)),
 )
@@ -66,7 +77,7 @@ _DEEPSEEK = Profile(
     converse=RECENT | {Converse.FLAT_EFFORT},
     converse_refuses={"stop"},
 )
-_DEEPSEEK_4 = evolve(_DEEPSEEK, context_limit=1_000_000, reasons_by_default=True)
+_DEEPSEEK_4 = evolve(_DEEPSEEK, context_limit=_1M, reasons_by_default=True)
 _DEEPSEEK_R1 = evolve(
     _DEEPSEEK,
     context_limit=None,
@@ -81,6 +92,7 @@ _DEEPSEEK_ROWS: Rows = (
     (r"deepseek[-.]r1", _DEEPSEEK_R1),
     (r"deepseek\S*-(vl|ocr|vision)", evolve(guess(_DEEPSEEK_4), image_types=None)),
     (r"deepseek-reasoner", evolve(_DEEPSEEK, refuses={"forced_tool"}, reasons_by_default=True)),
+    (r"deepseek[-.]v3\.2", evolve(_DEEPSEEK, context_limit=163_840)),
     (r"deepseek[-.](chat|v3(\.\d)?)", _DEEPSEEK),
     (r"deepseek-(v4\.1-)?flash", evolve(_DEEPSEEK_4, image_types=None)),
     (r"deepseek[-.]v4(\.1)?", _DEEPSEEK_4),
@@ -109,6 +121,8 @@ _GROK_ROWS: Rows = (
     (r"grok-4\.3", _GROK),
     (r"grok-4\.5", _GROK_4_5),
     (r"grok-4\.[67]", evolve(_GROK_4_5, efforts=efforts("low", "xhigh"))),
+    (r"grok-4\.20", evolve(_GROK, efforts=None)),
+    (r"grok-build-0\.1", evolve(_GROK, context_limit=256_000, efforts=None)),
     (r"grok|xai\.", evolve(guess(_GROK), context_limit=None)),
 )
 
@@ -138,10 +152,14 @@ _NOVA_ROWS: Rows = (
     (r"nova-premier", evolve(_NOVA_1, context_limit=1_000_000)),
     (r"nova-2", _NOVA_2),
     (r"amazon\.nova", guess(_NOVA_2)),
+    (
+        r"amazon\.ergo-1(\.0)?",
+        _sized(Profile(family="ergo", maker="amazon", source=_PEERS), _1M, images=False),
+    ),
 )
 
 
-# Families of which little is known but how Bedrock serves them
+# Families of which little is known but their sizes, and how Bedrock serves them
 
 
 def _early(family: str, maker: str, *quirks: Converse) -> Profile:
@@ -156,6 +174,10 @@ def _recent(family: str, maker: str, *quirks: Converse) -> Profile:
 
 _LLAMA = _early("llama", "meta", Converse.RESULTS_ALONE)
 _QWEN = evolve(_recent("qwen", "qwen", Converse.EFFORT_AS_CONFIG), reasons_in_text=True)
+_GLM = _recent("glm", "zai", Converse.FLAT_EFFORT)
+_KIMI = _recent("kimi", "moonshot")
+_MINIMAX = evolve(_recent("minimax", "minimax"), reasons_in_text=True)
+_NEMOTRON = _recent("nemotron", "nvidia")
 _PALMYRA = _early("palmyra", "writer", Converse.RESULTS_ALONE, Converse.NO_RESULT_STATUS)
 
 ROWS: Rows = (
@@ -163,13 +185,28 @@ ROWS: Rows = (
     *_DEEPSEEK_ROWS,
     *_GROK_ROWS,
     *_NOVA_ROWS,
-    (r"nemotron|nvidia\.", _recent("nemotron", "nvidia")),
+    (r"nemotron\S*-(vl|omni|12b-v2)", _NEMOTRON),
+    (r"nemotron-((nano-|super-)?3|lightning-3\.5|120b)", _sized(_NEMOTRON, _256K, images=False)),
+    (r"nemotron|nvidia\.", _NEMOTRON),
     (r"llama-?3([.-][13])?(?=[-:]\d+b)", evolve(_LLAMA, image_types=())),
     (r"llama|meta\.", _LLAMA),
+    (r"qwen3-(coder|next|235b-a22b-2507)|qwen3\.8-2p4t", _sized(_QWEN, _256K, images=False)),
+    (r"qwen3[-:]\d+b", _sized(_QWEN, None, images=False)),
+    (r"qwen3-vl|qwen3\.[5-8]|qwen4", _sized(_QWEN, _256K)),
     (r"qwen|qwq", _QWEN),
-    (r"glm|zai\.", _recent("glm", "zai", Converse.FLAT_EFFORT)),
-    (r"kimi|moonshot", _recent("kimi", "moonshot")),
-    (r"minimax", evolve(_recent("minimax", "minimax"), reasons_in_text=True)),
+    (r"glm-(4\.[67]|5|5\.1)(?!v)", _sized(_GLM, 200_000, images=False)),
+    (r"glm-5\.([24]|3-flash)", _sized(_GLM, _1M)),
+    (r"glm-5\.3(?!v)", _sized(_GLM, _1M, images=False)),
+    (r"glm|zai\.", _GLM),
+    (r"kimi-k2\.[5-7]", _sized(_KIMI, _256K)),
+    (r"kimi-k3(\.1)?", _sized(_KIMI, _1M)),
+    (r"kimi|moonshot", _KIMI),
+    (r"minimax-m2(\.\d)?", _sized(_MINIMAX, 196_608, images=False)),
+    (r"minimax-m3", _sized(_MINIMAX, 512_000)),
+    (r"minimax-m(3\.1|4)", _sized(_MINIMAX, _1M)),
+    (r"minimax", _MINIMAX),
+    (r"inkling|ember-1|muse-spark|ultramarine-1", Profile(source=_PEERS, context_limit=_1M)),
+    (r"hy4-flash", Profile(source=_PEERS, context_limit=2 * _256K)),
     (r"palmyra|writer\.", _PALMYRA),
     (r"cohere\.", _early("command", "cohere")),
     (r"jamba|ai21\.", _early("jamba", "ai21")),

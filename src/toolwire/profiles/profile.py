@@ -80,7 +80,7 @@ def _quirks(items: Iterable[ConverseQuirk]) -> frozenset[ConverseQuirk]:
 
 @frozen(kw_only=True, cache_hash=True)
 class Profile:
-    """What one model takes, on any host. Change a copy with `attrs.evolve`.
+    """What one model takes. Change a copy with `attrs.evolve`.
 
     The defaults restrict nothing, and a limit of `None` is not known.
     """
@@ -128,6 +128,8 @@ class Profile:
     """When it takes function tools over Chat Completions."""
     dialect: "Dialect | None" = None
     """Whose rules its schemas follow, if not the protocol's."""
+    max_strict_tools: int | None = None
+    """If set, the only limit on a request's strict schemas, in place of its dialect's budgets."""
 
     # Media
 
@@ -145,6 +147,8 @@ class Profile:
     """A number of images, and the longest side that any may have in a request with more."""
     max_media_bytes: int | None = None
     """Of all the images and files in one request."""
+    media_urls: bool = True
+    """It takes an image or file by URL, where the protocol allows that."""
     media_in_results: bool = True
     """A tool's images and files may be inside its result, where the protocol allows that."""
     media_in_errors: bool = True

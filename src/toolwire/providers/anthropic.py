@@ -20,7 +20,7 @@ class Anthropic(Provider):
     key_variables = ("ANTHROPIC_API_KEY",)
     key_header = "x-api-key"
     headers_variable = "ANTHROPIC_CUSTOM_HEADERS"
-    routes = (Route(MESSAGES, native=ALL_FEATURES),)
+    routes = (Route(MESSAGES, native=ALL_FEATURES, maker="anthropic"),)
     _token_variable = "ANTHROPIC_AUTH_TOKEN"
 
     def __init__(

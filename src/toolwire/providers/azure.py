@@ -46,7 +46,7 @@ class AzureClaude(_Resource):
 
     key_variables = ("ANTHROPIC_FOUNDRY_API_KEY", _KEY_VARIABLE)
     key_header = "x-api-key"
-    routes = (Route(MESSAGES, native=ALL_FEATURES),)
+    routes = (Route(MESSAGES, native=ALL_FEATURES, maker="anthropic"),)
 
     def key(self) -> Secret | None:
         if not self._uses_environment():

@@ -43,7 +43,7 @@ class Provider:
 
     Attributes:
         name: Signatures and encrypted reasoning are replayed only under the same name.
-        vendor: Whose APIs it has for embeddings and files. A renamed subclass keeps this.
+        vendor: Whose APIs it has besides chat, such as for files. A renamed subclass keeps this.
         url: The base URL, with its version segment, unless `url_variable` names another.
         key_variables: Where to look for the key, in order, when a request is sent.
         key_header: "authorization" takes a bearer token; any other, the key as it is.
@@ -94,7 +94,7 @@ class Provider:
             profile (Profile): What the model takes, in place of what toolwire believes.
         """
         checks.argument("A model", "protocol", protocol, str | None, "a string or None")
-        profile = _chosen(Profile, profile_for, id, **known)
+        profile = _chosen(Profile, self.profile_of, id, **known)
         routes = self.model_routes(id, profile)
         for route in routes:
             if protocol in (None, route.protocol.name):
@@ -123,12 +123,17 @@ class Provider:
         profile = _chosen(EmbeddingProfile, embedding_profile_for, id, like=like, profile=profile)
         api = self.embedding_api(profile)
         if all(
-            route.protocol.name != api.beside for route in self.model_routes(id, profile_for(id))
+            route.protocol.name != api.beside
+            for route in self.model_routes(id, self.profile_of(id))
         ):
             raise ConfigurationError(f"{self.name} has no embeddings API.")
         return EmbeddingModel(self.model(id, api.beside), api, profile)
 
     # Hooks for subclasses that need more than the class attributes
+
+    def profile_of(self, id: str) -> Profile:
+        """What toolwire believes that the model with this id takes here."""
+        return profile_for(id, self.vendor or self.name)
 
     def default_url(self) -> str:
         """The base URL when none is given."""

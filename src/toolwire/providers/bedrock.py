@@ -167,7 +167,7 @@ class BedrockMantle(_Aws):
         routes = (
             Route(responses.RESPONSES, prefix=openai),
             evolve(OPENAI_CHAT if profile.family == "gpt" else Route(chat.CHAT), prefix=openai),
-            Route(messages.MESSAGES, prefix=anthropic, native=ALL_FEATURES),
+            Route(messages.MESSAGES, prefix=anthropic, native=ALL_FEATURES, maker="anthropic"),
         )
         # Claude is served only over Messages.
         return routes[::-1] if profile.family == "claude" else routes

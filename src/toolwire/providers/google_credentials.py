@@ -77,7 +77,11 @@ def _asking_google() -> Iterator[None]:
         # Only the first argument: the second may be the token server's whole reply.
         reason = error.args[0] if error.args and isinstance(error.args[0], str) else error
         message = f"Could not get an access token from Google: {reason}"
-        if isinstance(error, exceptions.TransportError) or getattr(error, "retryable", False):
+        # A failure to reach the metadata server arrives wrapped in a RefreshError.
+        causes = (error, error.__cause__, *error.args[:1])
+        if getattr(error, "retryable", False) or any(
+            isinstance(cause, exceptions.TransportError) for cause in causes
+        ):
             transient = TransportError(message)
             transient.sent = False
             raise transient from None

@@ -3,13 +3,15 @@
 from typing import Any
 from urllib.parse import quote
 
+from attrs import evolve
+
 from toolwire.core.request import Request
 from toolwire.profiles import Profile
 from toolwire.protocols.chat import CHAT, Quirk
 from toolwire.providers.base import Provider
 from toolwire.providers.environment import with_version
 from toolwire.providers.models import Model, Route
-from toolwire.providers.openai import OPEN_MODELS, OPEN_RESPONSES
+from toolwire.providers.openai import OPEN_MODELS, OPEN_RESPONSES, SCHEMA_BLOCKS_TOOLS
 
 _HOST = (Quirk.ARGUMENTS_MUST_PARSE, Quirk.NO_STORE)
 
@@ -76,7 +78,14 @@ class Groq(Provider):
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         # Other models refuse `reasoning_format`.
         parsed = [Quirk.PARSED_REASONING] if profile.reasons_in_text else []
-        return (Route(CHAT, [*_HOST, Quirk.NO_CACHE_KEY, *parsed], strict=False),)
+        return (
+            Route(
+                CHAT,
+                [*_HOST, Quirk.NO_CACHE_KEY, *parsed],
+                strict=False,
+                profile=SCHEMA_BLOCKS_TOOLS,
+            ),
+        )
 
 
 class Cerebras(Provider):
@@ -85,7 +94,7 @@ class Cerebras(Provider):
     name = "cerebras"
     url = "https://api.cerebras.ai/v1"
     key_variables = ("CEREBRAS_API_KEY",)
-    routes = (Route(CHAT, [*_HOST, Quirk.MAX_TOKENS]),)
+    routes = (Route(CHAT, [*_HOST, Quirk.MAX_TOKENS], profile=SCHEMA_BLOCKS_TOOLS),)
 
 
 class Together(Provider):
@@ -103,7 +112,7 @@ class Fireworks(Provider):
     name = "fireworks"
     url = "https://api.fireworks.ai/inference/v1"
     key_variables = ("FIREWORKS_API_KEY",)
-    routes = (Route(CHAT, [*_HOST, Quirk.TOP_K]),)
+    routes = (Route(CHAT, [*_HOST, Quirk.TOP_K], profile=SCHEMA_BLOCKS_TOOLS),)
 
 
 class DeepInfra(Provider):
@@ -139,4 +148,5 @@ class Mistral(Provider):
         Quirk.RANDOM_SEED,
         Quirk.TOP_K,
     )
-    routes = (Route(CHAT, _quirks, profile=Profile(call_ids="nine", user_after_tool=False)),)
+    _profile = evolve(SCHEMA_BLOCKS_TOOLS, call_ids="nine", user_after_tool=False)
+    routes = (Route(CHAT, _quirks, profile=_profile),)

@@ -2,19 +2,26 @@
 
 from urllib.parse import urlsplit
 
+from attrs import evolve
 from yarl import URL
 
 from toolwire.errors import ConfigurationError
-from toolwire.profiles import Profile
 from toolwire.protocols import chat, messages, responses
 from toolwire.providers.base import Provider
 from toolwire.providers.environment import from_environment, is_under, with_version
 from toolwire.providers.models import Route
-from toolwire.providers.openai import LLAMA_RESPONSES, OPEN_MODELS, OPEN_RESPONSES
+from toolwire.providers.openai import (
+    LLAMA_RESPONSES,
+    OPEN_MODELS,
+    OPEN_RESPONSES,
+    SCHEMA_BLOCKS_TOOLS,
+)
 
 _LOCAL = (*OPEN_MODELS, chat.Quirk.NO_CACHE_KEY, chat.Quirk.NO_DOCUMENTS, chat.Quirk.NO_STORE)
-_MESSAGES = Route(messages.MESSAGES, [messages.Quirk.UNSIGNED_THINKING])
-_SCHEMA_BLOCKS_TOOLS = Profile(refuses={"output_with_tools"})
+_MESSAGES = Route(
+    messages.MESSAGES, [messages.Quirk.UNSIGNED_THINKING], profile=SCHEMA_BLOCKS_TOOLS
+)
+_RESPONSES = evolve(OPEN_RESPONSES, profile=SCHEMA_BLOCKS_TOOLS)
 _OLLAMA_PORT = 11434
 # Ollama's server reads the same variable, and these tell it to listen on every interface.
 _ANY_INTERFACE = (None, "0.0.0.0", "::")
@@ -29,7 +36,11 @@ class Ollama(Provider):
     key_variables = ("OLLAMA_API_KEY",)
     key_required = False
     _quirks = frozenset(_LOCAL) - {chat.Quirk.TOP_K}
-    routes = (Route(chat.CHAT, _quirks, strict=False), OPEN_RESPONSES, _MESSAGES)
+    routes = (
+        Route(chat.CHAT, _quirks, strict=False, profile=SCHEMA_BLOCKS_TOOLS),
+        _RESPONSES,
+        _MESSAGES,
+    )
 
     def _configured_url(self) -> str | None:
         host = from_environment("OLLAMA_HOST")
@@ -46,24 +57,24 @@ class Ollama(Provider):
 class VLLM(Provider):
     """vLLM."""
 
-    name = "vllm"
+    name = vendor = "vllm"
     url = "http://localhost:8000/v1"
     url_variable = "VLLM_BASE_URL"
     key_variables = ("VLLM_API_KEY",)
     key_required = False
-    routes = (Route(chat.CHAT, _LOCAL), OPEN_RESPONSES, _MESSAGES)
+    routes = (Route(chat.CHAT, _LOCAL, profile=SCHEMA_BLOCKS_TOOLS), _RESPONSES, _MESSAGES)
 
 
 class LlamaCpp(Provider):
     """llama.cpp's server. Builds from before October 2026 listen on port 8080."""
 
-    name = "llama.cpp"
+    name = vendor = "llama.cpp"
     url = "http://localhost:9931/v1"
     url_variable = "LLAMA_BASE_URL"
     key_variables = ("LLAMA_API_KEY",)
     key_required = False
     routes = (
-        Route(chat.CHAT, _LOCAL, ignores=("tool_choice",), profile=_SCHEMA_BLOCKS_TOOLS),
+        Route(chat.CHAT, _LOCAL, ignores=("tool_choice",), profile=SCHEMA_BLOCKS_TOOLS),
         Route(responses.RESPONSES, LLAMA_RESPONSES, ignores=("tool_choice", "output")),
         Route(messages.MESSAGES, _MESSAGES.quirks, ignores=("tool_choice", "output")),
     )

@@ -9,7 +9,7 @@ from attrs import Factory, field, frozen
 
 from toolwire.core import checks
 from toolwire.errors import ConfigurationError
-from toolwire.profiles import Profile, profile_for
+from toolwire.profiles import Profile
 from toolwire.profiles.profile import ANYTHING, restricted, to_set
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.target import Feature, Ignorable, Target
@@ -52,6 +52,7 @@ class Route:
             tool chosen by name. toolwire then enforces them.
         native: What the host does itself, and toolwire otherwise does locally. "tool_search"
             covers namespaces too.
+        maker: If set, models that are known to be another maker's lack the `native` features.
         profile: The server's own restrictions, which are added to the model's.
     """
 
@@ -66,6 +67,7 @@ class Route:
         converter=_features,
         validator=checks.takes(frozenset, "a collection"),
     )
+    maker: str = field(default="", kw_only=True, validator=checks.string)
     profile: Profile = field(
         default=ANYTHING, kw_only=True, repr=False, validator=checks.takes(Profile, "a Profile")
     )
@@ -86,7 +88,7 @@ class Model:
         repr=lambda route: route.protocol.name, validator=checks.takes(Route, "a Route")
     )
     profile: Profile = field(
-        default=Factory(lambda self: profile_for(self.id), takes_self=True),
+        default=Factory(lambda self: self.provider.profile_of(self.id), takes_self=True),
         repr=False,
         validator=checks.takes(Profile, "a Profile"),
     )
@@ -114,6 +116,8 @@ class Model:
 def _resolve(provider: str, id: str, route: Route, profile: Profile) -> Target:
     protocol, profile = route.protocol, restricted(profile, route.profile)
     has_strict = bool(protocol.dialect) or protocol.strict_mode
+    is_makers = not route.maker or profile.maker in ("", route.maker)
+    native = route.native if is_makers else frozenset()
     usable = {"compaction": profile.compacts, "tool_search": profile.searches_tools}
     return Target(
         provider,
@@ -123,8 +127,8 @@ def _resolve(provider: str, id: str, route: Route, profile: Profile) -> Target:
         profile,
         dialect=protocol.dialect and (profile.dialect or protocol.dialect),
         strict_tools=has_strict and route.strict and "strict" not in profile.refuses,
-        native=frozenset(feature for feature in route.native if usable[feature]),
-        namespaces=protocol.name == "responses" and "tool_search" in route.native,
+        native=frozenset(feature for feature in native if usable[feature]),
+        namespaces=protocol.name == "responses" and "tool_search" in native,
         ignores=route.ignores,
     )
 

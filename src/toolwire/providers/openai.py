@@ -14,14 +14,17 @@ from toolwire.runtime.transport.http import http_url
 
 # Quirks common to servers of open-weight models, whose chat templates parse call arguments.
 OPEN_MODELS = (chat.Quirk.MAX_TOKENS, chat.Quirk.TOP_K, chat.Quirk.ARGUMENTS_MUST_PARSE)
+# For a server that refuses an output schema beside tools, or then lets the model call none.
+SCHEMA_BLOCKS_TOOLS = Profile(refuses={"output_with_tools"})
 OPEN_RESPONSES = Route(responses.RESPONSES, [responses.Quirk.ARGUMENTS_MUST_PARSE])
 LLAMA_RESPONSES = (*OPEN_RESPONSES.quirks, responses.Quirk.HIDES_TRUNCATION)
 
 _BILLING_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 OPENAI_CHAT = Route(chat.CHAT, [chat.Quirk.LATER_SYSTEM], profile=Profile(call_ids="short"))
-_EARLIER = (Route(responses.RESPONSES, native=ALL_FEATURES), OPENAI_CHAT)
+_RESPONSES = Route(responses.RESPONSES, native=ALL_FEATURES, maker="openai")
+_EARLIER = (_RESPONSES, OPENAI_CHAT)
 _WITH_BREAKPOINTS = (
-    Route(responses.RESPONSES, [responses.Quirk.CACHE_BREAKPOINTS], native=ALL_FEATURES),
+    evolve(_RESPONSES, quirks=[responses.Quirk.CACHE_BREAKPOINTS]),
     evolve(OPENAI_CHAT, quirks=[*OPENAI_CHAT.quirks, chat.Quirk.CACHE_BREAKPOINTS]),
 )
 

@@ -113,6 +113,7 @@ class Vertex(Provider):
             [messages.Quirk.VERTEX],
             prefix=self._anthropic.prefix,
             native=ALL_FEATURES,
+            maker="anthropic",
         )
         return (anthropic,) if profile.family == "claude" else (google, anthropic)
 

@@ -29,7 +29,7 @@ NOVA = "us.amazon.nova-2-lite-v1:0"
 LLAMA = "us.meta.llama4-maverick-17b-instruct-v1:0"
 PIXTRAL = "us.mistral.pixtral-large-2502-v1:0"
 OSS = "openai.gpt-oss-120b-1:0"
-QWEN = "qwen.qwen3-32b-v1:0"
+QWEN = "qwen.qwen3-vl-235b-a22b"
 PROFILE = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc123"
 
 SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}

@@ -31,7 +31,7 @@ PDF_PART = {"inlineData": {"mimeType": "application/pdf", "data": "JVBERg=="}}
 HI = {"role": "user", "parts": [{"text": "Hi"}]}
 SKIP = "skip_thought_signature_validator"
 A, B = ToolCall("a", "weather", {"city": "Oslo"}), ToolCall("b", "weather", {})
-NEW, OLD = "gemini-3-flash-preview", "gemini-2.5-flash"
+NEW, OLD = "gemini-3-flash-preview", "gemini-2.5-flash-lite"
 
 
 def prepare(request, id=NEW, provider=None):

@@ -157,12 +157,9 @@ def _tool_choice(draft: Draft) -> str | wire.Tool | Unset:
 
 
 def _output_format(draft: Draft) -> wire.ResponseFormat | Unset:
-    if (output := draft.output) is None:
+    if (output := draft.output) is None or not draft.sends_output:
         return UNSET
     target = draft.target
-    if "output_with_tools" in target.profile.refuses and settings.may_call_functions(draft):
-        settings.describe_output(draft, f"held to a schema, {target.model} can call no tool")
-        return UNSET
     if Quirk.NO_JSON_SCHEMA in target.quirks:
         settings.describe_output(
             draft, f"{target.provider} holds the model to JSON, but not to a schema"

@@ -120,7 +120,7 @@ def _tool_choice(draft: Draft) -> wire.ToolChoice | Unset:
 
 
 def _output_format(draft: Draft, body: wire.ConverseRequest) -> None:
-    if (output := draft.output) is None:
+    if (output := draft.output) is None or not draft.sends_output:
         return
     schema = wire.JsonSchemaFormat(
         name=output.name,

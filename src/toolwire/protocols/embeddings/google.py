@@ -46,12 +46,22 @@ def batch_embed(batch: Batch) -> Operation[Embedded]:
 
 
 def embed_content(batch: Batch) -> Operation[Embedded]:
-    """`:embedContent`, for one text on Vertex AI."""
-    [text], task_type = _with_task(batch)
-    body = wire.SingleRequest(
-        content=_content(text), embed_content_config=_settings(batch, task_type)
-    )
-    return Operation(_path(batch, "embedContent"), body, _parse_single)
+    """`:embedContent` for one text on Vertex AI, and `:batchEmbedContents` for several."""
+    texts, task_type = _with_task(batch)
+    settings = _settings(batch, task_type)
+    if len(texts) == 1:
+        one = wire.SingleRequest(content=_content(texts[0]), embed_content_config=settings)
+        return Operation(_path(batch, "embedContent"), one, _parse_single)
+    items = [
+        wire.BatchItem(content=_content(text), embed_content_config=settings) for text in texts
+    ]
+    body = wire.BatchRequest(requests=items)
+    return Operation(_path(batch, "batchEmbedContents"), body, _parse_batch)
+
+
+def predict_one(batch: Batch) -> Operation[Embedded]:
+    """For a model whose `:predict` takes only one text."""
+    return predict(batch) if len(batch.texts) == 1 else embed_content(batch)
 
 
 def predict(batch: Batch) -> Operation[Embedded]:
@@ -93,7 +103,12 @@ def _with_task(batch: Batch) -> tuple[list[str], str | Unset]:
 def _parse_batch(data: Any, headers: Mapping[str, str]) -> Embedded:
     reply = structure(data, wire.BatchReply)
     vectors = [array("f", embedding.values) for embedding in reply.embeddings]
-    return Embedded(vectors, _tokens(reply.usage_metadata))
+    statistics = [embedding.statistics or wire.Statistics() for embedding in reply.embeddings]
+    tokens = _tokens(reply.usage_metadata) or sum(int(each.token_count or 0) for each in statistics)
+    truncated = [position for position, each in enumerate(statistics) if each.truncated]
+    if reply.truncated and not truncated:  # It does not say which.
+        truncated = list(range(len(vectors)))
+    return Embedded(vectors, tokens, truncated)
 
 
 def _parse_single(data: Any, headers: Mapping[str, str]) -> Embedded:
@@ -119,6 +134,6 @@ def _tokens(usage: wire.Usage | Unset) -> int:
 GEMINI = EmbeddingApi(batch_embed, "gemini", 100)
 VERTEX = {
     "predict": EmbeddingApi(predict, "gemini", 250, 20_000),
-    "predict_one": EmbeddingApi(predict, "gemini", 1),
-    "embed_content": EmbeddingApi(embed_content, "gemini", 1),
+    "predict_one": EmbeddingApi(predict_one, "gemini", 100),
+    "embed_content": EmbeddingApi(embed_content, "gemini", 100),
 }

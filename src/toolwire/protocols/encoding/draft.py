@@ -70,6 +70,7 @@ class Draft(Scope):
         tools: Function tools are in the target's dialect, with `strict` unset if it has none.
         overrides: The request's `options` and `extra_body`, which will be merged over the body.
         stop: The caller's stop sequences. The reader enforces them, even if they cannot be sent.
+        sends_output: False if the output's schema goes only in the system text.
         own_max_tokens: The `max_tokens` that toolwire chose, if the model could write more.
     """
 
@@ -83,6 +84,7 @@ class Draft(Scope):
     traits: set[Trait] = field(factory=set)
     tools: Sequence[SentTool] = ()
     output: "OutputOffer | None" = None
+    sends_output: bool = True
     own_max_tokens: int | None = None
 
     def override(self, *path: str) -> Any:

@@ -38,6 +38,7 @@ def fit_settings(draft: Draft) -> None:
     _fit_tool_choice(draft)
     _fit_sampling(draft)
     _fit_stop(draft)
+    _fit_output(draft)
     limit, asked = draft.target.profile.output_limit, draft.request.max_tokens
     if limit and asked and asked > limit:
         draft.warn(f"max_tokens {asked} went as {limit}, the most that {draft.target.model} takes.")
@@ -118,6 +119,13 @@ def offers_functions(draft: Draft) -> bool:
 def may_call_functions(draft: Draft) -> bool:
     """Whether the request has such a tool, and lets the model call it."""
     return offers_functions(draft) and draft.request.tool_choice != "none"
+
+
+def _fit_output(draft: Draft) -> None:
+    blocks_tools = "output_with_tools" in draft.target.profile.refuses
+    if draft.output and blocks_tools and may_call_functions(draft):
+        describe_output(draft, f"held to a schema, {draft.target.model} can call no tool")
+        draft.sends_output = False
 
 
 def describe_output(draft: Draft, reason: str) -> None:

@@ -162,14 +162,7 @@ def _all_strict(draft: Draft) -> bool:
 
 
 def _generation_config(draft: Draft) -> wire.GenerationConfig | Unset:
-    request, output, target = draft.request, draft.output, draft.target
-    if (
-        output
-        and "output_with_tools" in target.profile.refuses
-        and settings.may_call_functions(draft)
-    ):
-        settings.describe_output(draft, f"{target.model} refuses one beside function tools")
-        output = None
+    request, output = draft.request, draft.output if draft.sends_output else None
     described = {"description": output.description} if output and output.description else {}
     config = wire.GenerationConfig(
         max_output_tokens=given(request.max_tokens),

@@ -68,6 +68,8 @@ def fault(target: Target, rules: Rules, media: Image | File, *, from_tool: bool)
         return "an image or file that is empty"
     if carried := _upload_fault(target, media) or rules.media_fault(target, media):
         return carried
+    if media.url and not target.profile.media_urls:
+        return "an image or file by URL; pass its bytes"
     if target.profile.guessed and not from_tool:
         return None
     if is_image(media):

@@ -162,7 +162,7 @@ def _tool_name(draft: Draft, choice: ForcedTool) -> str:
 
 def _output_config(draft: Draft, thinking: Thinking) -> wire.OutputConfig | Unset:
     config = wire.OutputConfig(effort=given(thinking.effort))
-    if (output := draft.output) is None:
+    if (output := draft.output) is None or not draft.sends_output:
         return config if thinking.effort else UNSET
     if output.strict is False:
         draft.warn("strict=False on the output was left out: Messages always enforces its schema.")

@@ -77,7 +77,7 @@ def _system_as_message(draft: Draft) -> bool:
 
 
 def _output_format(draft: Draft) -> wire.TextOptions | Unset:
-    if (output := draft.output) is None:
+    if (output := draft.output) is None or not draft.sends_output:
         return UNSET
     return wire.TextOptions(
         format=wire.JsonSchemaFormat(
