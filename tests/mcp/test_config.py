@@ -85,7 +85,7 @@ def test_commands_and_urls():
     assert parse_server("K=v run 'a b' $HOME;") == StdioServer(
         "run", ["a b", "$HOME;"], env={"K": "v"}
     )
-    assert repr(parse_server("https://me:pw@a.test/key?k=v")).startswith("HttpServer(url=<a.test>,")
+    assert " url=<a.test>," in repr(parse_server("https://me:pw@a.test/key?k=v"))
     for text in ("", "run 'a", "ws://a.test"):
         with pytest.raises(ConfigurationError):
             parse_server(text)

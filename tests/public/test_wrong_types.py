@@ -126,8 +126,8 @@ TABLE = [
         for cls in map(partial(getattr, providers), providers.__all__)
         if inspect.isclass(cls) and issubclass(cls, providers.Provider)
     ],
-    row(mcp.StdioServer, command="server"),
-    row(mcp.HttpServer, url=URL),
+    row(mcp.StdioServer, command="server", free=["expanded"]),
+    row(mcp.HttpServer, url=URL, free=["expanded"]),
     row(mcp.connect, targets=URL),
     row(mcp.parse_server, text="server"),
     row(mcp.read_config, source={"mcpServers": {}}),

@@ -1,169 +1,100 @@
-"""MCP server settings, from a command, a URL or the `mcpServers` file that other clients use."""
+"""Reads the files in which MCP clients list their servers.
 
+A file is obeyed or refused. This module reads how to reach each server, and `restrictions` reads
+what the file forbids.
+"""
+
+import io
 import json
 import os
 import re
-import shlex
-from collections.abc import Iterable, Mapping, Sequence
+import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
-from urllib.parse import urlsplit
-
-from attrs import field, frozen
+from typing import Any, NamedTuple, TypeAlias
 
 from toolwire.core import checks
 from toolwire.errors import ConfigurationError, RequestError
+from toolwire.extras import needs_extra
+from toolwire.mcp.restrictions import FileRules, read_rules
+from toolwire.mcp.servers import HttpServer, Server, StdioServer, to_word
 from toolwire.userfiles import decode_text, strip_comments
 
-_SERVER_TABLE_KEYS = ("mcpServers", "servers")
+Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+_SERVER_TABLE_KEYS = ("mcpServers", "servers", "mcp_servers")
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
-# ${NAME}, ${env:NAME} or ${NAME:-default}
-_VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][\w:-]*?)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(
+    r"\$\{(?:env:)?(?P<name>[A-Za-z_][\w:.-]*?|/)(?::-(?P<default>[^}]*))?\}"
+    r"|\{env:(?P<braced>\w+)\}|\{(?P<file>file:[^}]+)\}"
+)
+# Gemini CLI's `$NAME`. Only a whole word counts, since a password may contain a dollar sign.
+_BARE_VARIABLE = re.compile(r"(?<!\S)\$([A-Z_][A-Z0-9_]*)(?!\S)")
 
 
-def _word(value: Any, what: str) -> str:
-    """A string, or the text of a path, a port or a flag."""
-    if isinstance(value, int | float):
-        return json.dumps(value)
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if not isinstance(value, str):
-        raise RequestError(f"{what} must be a string, not {type(value).__name__}.")
-    return value
+class Broken(NamedTuple):
+    """An entry that cannot be used."""
+
+    label: str
+    error: ConfigurationError
 
 
-def _to_args(value: Iterable[Any] | None) -> list[str]:
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable | None):
-        raise RequestError('args must be a list of strings, such as ["--port", "80"].')
-    return [_word(word, "each of args") for word in value or ()]
+def read_config(source: Source) -> list[Server]:
+    """The enabled servers of a client's configuration: a JSON or TOML file, or its content.
 
-
-def _to_table(value: Mapping[str, Any] | None, what: str) -> dict[str, str]:
-    if not isinstance(value, Mapping | None):
-        raise RequestError(f"{what} must be a dict of strings, not {type(value).__name__}.")
-    pairs = (value or {}).items()
-    return {_word(k, f"each name in {what}"): _word(item, f"{what}.{k}") for k, item in pairs}
-
-
-def _check(server: object, name: str, kind: Any, expected: str) -> None:
-    checks.argument(server, name, getattr(server, name), kind, expected)
-
-
-@frozen
-class StdioServer:
-    """A server run as a subprocess. It gets `env`, and basic variables such as PATH and HOME.
-
-    Attributes:
-        name: If given, its tools are called `<name>_<tool>`.
+    Raises:
+        ConfigurationError: It is malformed, or has a restriction that toolwire cannot apply.
     """
-
-    command: str
-    args: Sequence[str] = field(default=(), repr=False, hash=False)
-    env: Mapping[str, str] = field(factory=dict, kw_only=True, repr=False, hash=False)
-    cwd: str | Path | None = field(default=None, kw_only=True)
-    name: str | None = field(default=None, kw_only=True)
-
-    def __attrs_post_init__(self) -> None:
-        _check(self, "command", str | os.PathLike, "the program's name or path")
-        _check(self, "cwd", str | os.PathLike | None, "a path or None")
-        _check(self, "name", str | None, "a string or None")
-        object.__setattr__(self, "command", os.fsdecode(self.command))
-        object.__setattr__(self, "args", _to_args(self.args))
-        object.__setattr__(self, "env", _to_table(self.env, "env"))
-
-    @property
-    def label(self) -> str:
-        """Its name in errors and logs. Arguments may hold secrets, so they are left out."""
-        return self.name or self.command
+    servers = []
+    for entry in read_entries(source):
+        if isinstance(entry, Broken):
+            raise entry.error
+        servers.append(entry)
+    return servers
 
 
-@frozen
-class HttpServer:
-    """A server on streamable HTTP, or on the older SSE transport if `sse` is set.
-
-    Attributes:
-        name: If given, its tools are called `<name>_<tool>`.
-    """
-
-    url: str = field(repr=lambda url: f"<{_host(url)}>")
-    headers: Mapping[str, str] = field(factory=dict, kw_only=True, repr=False, hash=False)
-    sse: bool = field(default=False, kw_only=True)
-    name: str | None = field(default=None, kw_only=True)
-
-    def __attrs_post_init__(self) -> None:
-        _check(self, "url", str, "a string")
-        _check(self, "sse", bool, "True or False")
-        _check(self, "name", str | None, "a string or None")
-        object.__setattr__(self, "headers", _to_table(self.headers, "headers"))
-        if not _host(self.url):
-            raise ConfigurationError("An MCP server's URL needs http:// or https://, and a host.")
-        for name, value in self.headers.items():
-            if not (value.isascii() and value.isprintable() and value == value.strip()):
-                raise ConfigurationError(
-                    f"The header {name!r} must be printable ASCII, with no space at its ends."
-                )
-
-    @property
-    def label(self) -> str:
-        """Its name in errors and logs. Of the URL only the host shows, in case of secrets."""
-        return self.name or _host(self.url)
-
-
-Server: TypeAlias = StdioServer | HttpServer
-"""How to reach one MCP server."""
-
-
-def _host(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return ""
-    return parts.netloc.rpartition("@")[2] if parts.scheme in ("http", "https") else ""
-
-
-def parse_server(text: str) -> Server:
-    """Parse a URL or a command line. A command is split by shell rules, but no shell runs it."""
-    checks.argument("parse_server", "text", text, str, "a string")
-    if re.match(r"\s*[A-Za-z][\w+.-]*://", text):
-        return HttpServer(text.strip())
-    try:
-        words = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
-    except ValueError as error:
-        raise ConfigurationError(f"The MCP server's command cannot be split: {error}.") from None
-    env = {}
-    while words and (assignment := re.fullmatch(r"(\w+)=(.*)", words[0], re.DOTALL)):
-        env[assignment[1]] = assignment[2]
-        del words[0]
-    if not words:
-        raise ConfigurationError("An MCP server needs a command or a URL.")
-    return StdioServer(words[0], words[1:], env=env)
-
-
-def read_config(source: str | os.PathLike[str] | Mapping[str, Any]) -> list[Server]:
-    """The enabled servers of an `mcpServers` file, or of its parsed content.
-
-    `${NAME}`, `${env:NAME}` and `${NAME:-default}` are taken from the environment.
-    """
+def read_entries(source: Source) -> list[Server | Broken]:
+    """`read_config`, except that a fault in one server's entry is returned in its place."""
     checks.argument("read_config", "source", source, str | os.PathLike | Mapping, "a path or dict")
+    path = None if isinstance(source, Mapping) else Path(source).expanduser()
     where = "The MCP configuration" if isinstance(source, Mapping) else os.fspath(source)
+    workspace = _workspace(path)
     try:
-        document = source if isinstance(source, Mapping) else _parse(Path(source).expanduser())
-        return [_server(name, entry) for name, entry in _entries(document) if _enabled(name, entry)]
-    except (ConfigurationError, RequestError) as error:
+        entries, settings = _split(_parse(path) if path else source)
+        rules = read_rules(settings, workspace)
+    except ConfigurationError as error:
         raise ConfigurationError(f"{where}: {error}") from None
+    found: list[Server | Broken] = []
+    for name, entry in entries:
+        try:
+            if not isinstance(entry, Mapping):
+                problem = f"server {name!r} must be an object with a command or a url."
+                found.append(Broken(str(name), ConfigurationError(f"{where}: {problem}")))
+            elif rules.enables(name, entry):
+                found.append(_Entry(entry, workspace).server(name, rules))
+        except (ConfigurationError, RequestError) as error:
+            place = f"{where}: server {name!r}" if name else where
+            found.append(Broken(name or where, ConfigurationError(f"{place}: {error}")))
+    return found
 
 
-def _parse(path: Path) -> Any:
+def _read_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
-        text = strip_comments(decode_text(data))
-        return json.loads(text, object_pairs_hook=_reject_duplicate_keys)
+        return decode_text(path.read_bytes())
     except OSError as error:
         raise ConfigurationError(f"cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         raise ConfigurationError(f"byte {error.start} is not text. Save it as UTF-8.") from None
+
+
+def _parse(path: Path) -> Any:
+    text, is_toml = _read_text(path), path.suffix.lower() == ".toml"
+    try:
+        if is_toml:
+            return tomllib.loads(text)
+        return json.loads(strip_comments(text), object_pairs_hook=_reject_duplicate_keys)
     except (ValueError, RecursionError) as error:
-        raise ConfigurationError(f"not valid JSON: {error}.") from None
+        raise ConfigurationError(f"not valid {'TOML' if is_toml else 'JSON'}: {error}.") from None
 
 
 def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -174,17 +105,20 @@ def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _entries(document: Any) -> list[tuple[str | None, Any]]:
+def _split(document: Any) -> tuple[list[tuple[str | None, Any]], Mapping[str, Any]]:
+    """A document's entries by name, and its other settings."""
     if isinstance(document, Mapping):
         if _is_entry(document):
-            return [(None, document)]
-        for key in _SERVER_TABLE_KEYS:
-            if isinstance(table := document.get(key), Mapping):
-                return list(table.items())
-        if isinstance(settings := document.get("mcp"), Mapping) and "servers" in settings:
-            return _entries(settings)
+            return [(None, document)], {}
+        inner = document.get("mcp")
+        tables: list[Any] = [document.get(key) for key in _SERVER_TABLE_KEYS]
+        if isinstance(inner, Mapping):  # VS Code's settings, or opencode's.
+            tables.append(inner if any(map(_is_entry, inner.values())) else inner.get("servers"))
+        if tables := [table for table in tables if isinstance(table, Mapping)]:
+            pairs = [pair for table in tables for pair in table.items()]
+            return list(_reject_duplicate_keys(pairs).items()), document
         if document and all(map(_is_entry, document.values())):
-            return list(document.items())
+            return list(document.items()), {}
     raise ConfigurationError('expected {"mcpServers": {"NAME": {"command": ...}}}.')
 
 
@@ -193,49 +127,112 @@ def _is_entry(value: Any) -> bool:
     return isinstance(value, Mapping) and any(isinstance(value.get(k), str | list) for k in keys)
 
 
-def _enabled(name: str | None, entry: Any) -> bool:
-    if not isinstance(entry, Mapping):
-        raise ConfigurationError(f"server {name!r} must be an object with a command or a url.")
-    disabled, enabled = entry.get("disabled"), entry.get("enabled")
-    if not (isinstance(disabled, bool | None) and isinstance(enabled, bool | None)):
-        raise ConfigurationError(f"server {name!r}: disabled and enabled take true or false.")
-    return not disabled and enabled is not False
+def _workspace(path: Path | None) -> Path:
+    """The project that a file belongs to. For a user's own settings it is the current directory."""
+    if path is None:
+        return Path.cwd()
+    folder, home = path.absolute().parent, Path.home()
+    if folder.is_relative_to(home):
+        top = next(iter(folder.relative_to(home).parts), ".")
+        if top.startswith(".") or top in ("Library", "AppData"):
+            return Path.cwd()
+    return folder.parent if folder.name.startswith(".") else folder  # As for `.vscode/mcp.json`.
 
 
-def _server(name: str | None, entry: Mapping[str, Any]) -> Server:
-    try:
+class _Entry:
+    """One server's entry. It expands variables, and notes those that come from the environment."""
+
+    def __init__(self, entry: Mapping[str, Any], workspace: Path) -> None:
+        self._entry, self._workspace = entry, workspace
+        self._expanded: dict[str, str] = {}
+
+    def server(self, name: str | None, rules: FileRules) -> Server:
+        entry = self._entry
         url = next((entry[key] for key in _URL_KEYS if entry.get(key)), None)
         if bool(url) == bool(command := entry.get("command")):
             raise ConfigurationError("give it either a command or a url.")
+        common = {"name": name, "expanded": self._expanded, **rules.for_server(entry)}
         if url:
             sse = "sse" in (entry.get("type"), entry.get("transport"))
-            return HttpServer(
-                _text(url, "url"), headers=_table(entry, "headers"), sse=sse, name=name
-            )
-        if not isinstance(args := entry.get("args") or [], list | tuple):
-            raise ConfigurationError("args must be a list of strings.")
-        words = [*command, *args] if isinstance(command, list) else [command, *args]
-        program, *rest = (_text(word, "the command and each of args") for word in words)
-        cwd = os.path.expanduser(_text(entry["cwd"], "cwd")) if entry.get("cwd") else None
-        return StdioServer(program, rest, env=_table(entry, "env"), cwd=cwd, name=name)
-    except (ConfigurationError, RequestError) as error:
-        raise ConfigurationError(f"server {name!r}: {error}" if name else str(error)) from None
+            return HttpServer(self._text(url, "url"), headers=self._headers(), sse=sse, **common)
+        words = [*(command if isinstance(command, list) else [command]), *self._list("args")]
+        program, *args = (self._text(word, "the command and each of args") for word in words)
+        cwd = os.path.expanduser(self._text(entry["cwd"], "cwd")) if entry.get("cwd") else None
+        return StdioServer(program, args, env=self._env(), cwd=cwd, **common)
+
+    def _headers(self) -> dict[str, str]:
+        headers = self._table("headers") | self._table("http_headers")
+        for header, variable in self._table("env_http_headers").items():
+            if os.environ.get(variable, "").strip():  # Codex leaves out one that is not set.
+                headers[header] = self._variable(variable)
+        if variable := self._entry.get("bearer_token_env_var", ""):
+            headers["Authorization"] = f"Bearer {self._variable(str(variable)).strip()}"
+        return headers
+
+    def _env(self) -> dict[str, str]:
+        names = [n.get("name") if isinstance(n, Mapping) else n for n in self._list("env_vars")]
+        env = {name: os.environ[name] for name in map(str, names) if name in os.environ}
+        env |= self._table("environment") | self._table("env")
+        for file in checks.to_tuple(self._entry.get("envFile") or self._entry.get("env_file")):
+            try:
+                variables = _read_env_file(self._workspace / self._text(file, "its path"))
+            except ConfigurationError as error:
+                raise ConfigurationError(f"envFile {file!r}: {error}") from None
+            for name, value in variables.items():
+                if env.setdefault(name, value) != value:
+                    raise ConfigurationError(f"{name} has another value in {file!r}. Remove one.")
+        return env
+
+    def _list(self, key: str) -> list[Any]:
+        if not isinstance(items := self._entry.get(key) or [], list | tuple):
+            raise ConfigurationError(f"{key} must be a list of strings.")
+        return list(items)
+
+    def _table(self, key: str) -> dict[str, str]:
+        if not isinstance(table := self._entry.get(key) or {}, Mapping):
+            raise ConfigurationError(f"{key} must be an object of strings.")
+        words = {k: to_word(value, f"{key}.{k}") for k, value in table.items() if value is not None}
+        return {k: self._text(_BARE_VARIABLE.sub(r"${\1}", word), key) for k, word in words.items()}
+
+    def _text(self, value: Any, what: str) -> str:
+        text = _VARIABLE.sub(self._expand, to_word(value, what))
+        return os.path.expanduser(text) if re.match(r"~($|[/\\])", text) else text
+
+    def _expand(self, match: re.Match[str]) -> str:
+        name = match["name"] or match["braced"] or match["file"]
+        predefined = {
+            "workspaceFolder": self._workspace,
+            "workspaceRoot": self._workspace,
+            "workspaceFolderBasename": self._workspace.name,
+            "userHome": Path.home(),
+            "pathSeparator": os.sep,
+            "/": os.sep,
+        }
+        if name in predefined:
+            return str(predefined[name])
+        if ":" in name:
+            problem = f"only its own client can fill in {match[0]}"
+            raise ConfigurationError(f"{problem}. Write ${{NAME}} to use an environment variable.")
+        return self._variable(name, match["default"])
+
+    def _variable(self, name: str, default: str | None = None) -> str:
+        if (value := os.environ.get(name)) is None and default is None:
+            raise ConfigurationError(f"it uses the environment variable {name}, which is not set.")
+        self._expanded[name] = value = value or default or ""
+        return value
 
 
-def _table(entry: Mapping[str, Any], key: str) -> dict[str, str]:
-    if not isinstance(table := entry.get(key) or {}, Mapping):
-        raise ConfigurationError(f"{key} must be an object of strings.")
-    present = {name: value for name, value in table.items() if value is not None}
-    return {name: _text(value, f"{key}.{name}") for name, value in present.items()}
+def _read_env_file(path: Path) -> dict[str, str]:
+    with needs_extra("mcp"):
+        # Unlike `dotenv_values`, the parser reports the lines that it cannot read.
+        from dotenv.parser import parse_stream
 
-
-def _text(value: Any, what: str) -> str:
-    return _VARIABLE.sub(_expand, _word(value, what))
-
-
-def _expand(match: re.Match[str]) -> str:
-    name, default = match.groups()
-    value = os.environ.get(name)
-    if value is None and default is None:
-        raise ConfigurationError(f"it uses the environment variable {name}, which is not set.")
-    return value or default or ""
+    variables = {}
+    for line in parse_stream(io.StringIO(_read_text(path), newline=None)):
+        if line.key and line.value is not None:
+            variables[line.key] = line.value
+        elif line.error or line.key:
+            text, number = line.original
+            number += text[: -len(text.lstrip())].count("\n")
+            raise ConfigurationError(f"line {number} is not NAME=value.")
+    return variables

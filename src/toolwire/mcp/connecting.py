@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from toolwire.core import checks
 from toolwire.core.definitions import Namespace
-from toolwire.errors import RequestError, TransportError
+from toolwire.errors import RequestError, ToolwireError, TransportError
 from toolwire.extras import needs_extra
-from toolwire.mcp.config import Server, StdioServer, parse_server, read_config
+from toolwire.mcp.config import Broken, read_entries
 from toolwire.mcp.listing import fetch
+from toolwire.mcp.questions import Elicit
+from toolwire.mcp.servers import Server, StdioServer, parse_server
 from toolwire.mcp.tools import Listed, OwnSession, ToolMaker
 from toolwire.mcp.toolset import Toolset
 from toolwire.runtime.limits import Limits, check_amount
@@ -21,6 +25,10 @@ from toolwire.tools import Tool
 
 if TYPE_CHECKING:
     from mcp import Client, ClientSession
+
+    from toolwire.mcp.connection import Connection
+
+log = logging.getLogger("toolwire")
 
 ServerSpec: TypeAlias = (
     str | Server | os.PathLike[str] | Mapping[str, Any] | Iterable[str] | Iterable[Server]
@@ -37,12 +45,14 @@ def connect(
     timeout: float | None = 60,
     reconnect_timeout: float = 5,
     limits: Limits | None = None,
+    elicit: Elicit | None = None,
+    skip_broken: bool = False,
 ) -> AbstractAsyncContextManager[Toolset]:
     """Connect to MCP servers, concurrently, and yield their tools. Leaving the block stops them.
 
     Args:
         targets: Each a URL, a command as a string or as a list of words, a `Server` or a list of
-            them, or an `mcpServers` configuration as a `Path` or a dict.
+            them, or a client's configuration as a `Path` or a dict.
         prefix: Prepended to each tool's name, with no separator added.
         strict: Set on every tool, as are `defer` and `namespace`. Schemas stay as published.
         adjust: Returns each tool as it is to be offered, or `None` to leave it out. It also sees
@@ -50,46 +60,67 @@ def connect(
         timeout: Seconds for a server to start and list its tools.
         reconnect_timeout: Seconds that a call waits for an HTTP server that is down.
         limits: `max_event_bytes` bounds each message from a server.
+        elicit: Answers a server's `Question`, sync or async. A form's values or `True` accepts,
+            `False` declines and `None` cancels. No timeout runs meanwhile.
+        skip_broken: Go on without a server that cannot be used, and put its error in `failures`.
 
     Raises:
+        SignInRequiredError: The user must open a link before a server lists its tools.
         ConfigurationError: The target is malformed, or its program cannot be started.
         TransportError: A server did not answer, or stopped.
     """
-    servers = [server for target in targets for server in _servers(target)]
+    entries = [entry for target in targets for entry in _entries(target)]
     check_amount("reconnect_timeout", reconnect_timeout, "seconds")
     if timeout is not None:
         check_amount("timeout", timeout, "seconds")
     checks.argument("connect", "limits", limits, Limits | None, "a Limits or None")
     checks.argument("connect", "prefix", prefix, str, "a string")
+    checks.argument("connect", "elicit", elicit, Callable | None, "a function or None")
+    checks.flags("connect", skip_broken=skip_broken)
     maker = ToolMaker(strict, defer, namespace, adjust)
-    return _connected(servers, maker, prefix, limits or Limits(), timeout, reconnect_timeout)
+    servers = [entry for entry in entries if not isinstance(entry, Broken)]
+    failures: dict[str, ToolwireError] = {}
 
+    def leave_out(label: str, error: ToolwireError) -> None:
+        if not skip_broken:
+            raise error
+        log.warning("An MCP server was left out: %r", str(error))
+        failures[label] = error
 
-@asynccontextmanager
-async def _connected(
-    servers: list[Server],
-    maker: ToolMaker,
-    prefix: str,
-    limits: Limits,
-    timeout: float | None,
-    reconnect_timeout: float,
-) -> AsyncIterator[Toolset]:
-    if not servers:
-        yield Toolset([], maker, prefix)
-        return
-    with needs_extra("mcp"):
-        import mcp  # noqa: F401
+    async def start(connection: Connection) -> bool:
+        try:
+            await connection.start()
+        except ToolwireError as error:
+            connection.close()
+            leave_out(connection.server.label, error)
+            return False
+        return True
 
-        from toolwire.mcp.connection import Connection
-    connections = [Connection(each, limits, timeout, reconnect_timeout) for each in servers]
-    starts = [asyncio.create_task(connection.start()) for connection in connections]
-    try:
-        await asyncio.gather(*starts)
-        yield Toolset(connections, maker, prefix)
-    finally:
-        for start in starts:
-            start.cancel()
-        await asyncio.wait([*starts, *(task for each in connections for task in each.close())])
+    @asynccontextmanager
+    async def connected() -> AsyncIterator[Toolset]:
+        for entry in entries:
+            if isinstance(entry, Broken):
+                leave_out(*entry)
+        if not servers:
+            yield Toolset([], maker, prefix, failures)
+            return
+        with needs_extra("mcp"):
+            import mcp  # noqa: F401
+
+            from toolwire.mcp.connection import Connection
+            from toolwire.mcp.session import Settings
+        settings = Settings(limits or Limits(), timeout, reconnect_timeout, elicit)
+        connections = [Connection(server, settings) for server in servers]
+        starts = [asyncio.create_task(start(connection)) for connection in connections]
+        try:
+            working = list(compress(connections, await asyncio.gather(*starts)))
+            yield Toolset(working, maker, prefix, failures)
+        finally:
+            for task in starts:
+                task.cancel()
+            await asyncio.wait([*starts, *(task for each in connections for task in each.close())])
+
+    return connected()
 
 
 async def list_tools(
@@ -107,20 +138,20 @@ async def list_tools(
     from mcp import MCPError
 
     try:
-        listing = await fetch(session, "The MCP server")
+        listing = await fetch(session)
     except MCPError as error:
         raise TransportError(f"The MCP server did not list its tools: {error}") from error
     source = OwnSession(session)
-    listed = [Listed(source, tool, prefix) for tool in listing]
+    listed = [Listed(source, tool, prefix) for tool in listing.tools]
     return ToolMaker(strict, defer, namespace).make(listed)
 
 
-def _servers(target: ServerSpec) -> list[Server]:
+def _entries(target: ServerSpec) -> Sequence[Server | Broken]:
     if isinstance(target, str):
-        is_file = target.endswith((".json", ".jsonc")) and os.path.isfile(target)
-        return read_config(target) if is_file else [parse_server(target)]
+        is_file = target.endswith((".json", ".jsonc", ".toml")) and os.path.isfile(target)
+        return read_entries(target) if is_file else [parse_server(target)]
     if isinstance(target, os.PathLike | Mapping):
-        return read_config(target)
+        return read_entries(target)
     items = list(target) if isinstance(target, Iterable) else [target]
     words = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
     servers = [item for item in items if isinstance(item, Server)]

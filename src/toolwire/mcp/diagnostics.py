@@ -6,14 +6,13 @@ import logging
 import os
 import threading
 from collections import deque
-from urllib.parse import parse_qsl, urlsplit
 
 from toolwire.errors import ToolError, ToolwireError
-from toolwire.mcp.config import HttpServer, Server
+from toolwire.mcp.masking import Secrets
+from toolwire.mcp.servers import Server
 from toolwire.runtime.transport.redaction import redact
 
 _log = logging.getLogger("toolwire.mcp")
-_SHORTEST_SECRET = 8  # Shorter values are taken for flags or placeholders, and are not masked.
 _KEPT_LINES = 10  # How many of the last lines of output an error message quotes.
 _KEPT_LINE_LENGTH = 500
 _READ_SIZE = 65536  # Also the longest unfinished line, which bounds memory.
@@ -27,16 +26,17 @@ class MalformedReplyError(ToolError):
 class Diagnostics:
     """Keeps a server's last lines of output, and words errors about it."""
 
-    def __init__(self, server: Server) -> None:
-        self.subject = f"MCP server {server.label!r}"
-        self._label = server.label
-        self._secrets = sorted(_secrets(server), key=len, reverse=True)
+    def __init__(self, server: Server | None) -> None:
+        self.label = server.label if server else ""
+        self.subject = f"MCP server {self.label!r}" if server else "The MCP server"
+        self.secrets = Secrets(server)
         self._lines: deque[str] = deque(maxlen=_KEPT_LINES)
         self._unfinished = ""
         self._reader: threading.Thread | None = None
 
     def capture(self) -> int:
         """Return a file descriptor to use as the server's standard error. The caller closes it."""
+        self._lines.clear()  # A server that is started again may say the same.
         source, sink = os.pipe()
         # A thread, so that the server can go on logging while the event loop is blocked.
         self._reader = threading.Thread(target=self._read, args=[source], daemon=True)
@@ -60,7 +60,7 @@ class Diagnostics:
         """Log and keep a line of output that is not part of the protocol."""
         if text := self.excerpt(line):
             self._lines.append(text)
-            _log.debug("%s: %r", self._label, text)
+            _log.debug("%s: %r", self.label, text)
 
     async def last_output(self) -> str:
         """A sentence that quotes the last lines, to append to a message. Empty if there is none."""
@@ -80,25 +80,13 @@ class Diagnostics:
 
     def masked(self, text: str) -> str:
         """`text` without the server's secrets."""
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text
+        return str(self.secrets.mask(text, in_error=True))
 
     def redacted(self, error: ToolwireError) -> ToolwireError:
         """`error`, without any secret that the server echoed."""
-        return redact(error, self._secrets)
+        return redact(error, self.secrets.values(in_error=True))
 
 
 def _printable(text: str) -> str:
     """`text` with control characters escaped, since an error may be shown in a terminal."""
     return "".join([c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text])
-
-
-def _secrets(server: Server) -> set[str]:
-    if isinstance(server, HttpServer):
-        parts = urlsplit(server.url)
-        tokens = [word for value in server.headers.values() for word in value.split()]
-        values = [server.url, parts.password or "", *dict(parse_qsl(parts.query)).values(), *tokens]
-    else:
-        values = list(server.env.values())
-    return {value for value in values if len(value) >= _SHORTEST_SECRET}

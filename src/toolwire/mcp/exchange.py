@@ -12,7 +12,9 @@ from contextvars import ContextVar
 from anyio import CancelScope
 from attrs import define, field
 
-from toolwire.errors import ToolwireError, TransportError
+from toolwire.errors import TransportError
+from toolwire.tools import ToolContext
+from toolwire.tools.deadlines import Deadline, enclosing_deadlines
 
 
 class SessionLostError(TransportError):
@@ -21,21 +23,27 @@ class SessionLostError(TransportError):
     sent = False
 
 
-@define
+@define(eq=False)
 class Exchange:
     """One request, from the call into the SDK until its outcome.
 
     Attributes:
         sent: Whether the server may have acted on it.
         over: Its caller no longer waits, so it must not be sent any more.
+        status: The HTTP status of the latest response.
+        context: That of the tool call, if the request is one.
+        deadlines: The caller's timeouts, which are paused while a person is asked something.
     """
 
+    context: ToolContext | None = None
+    deadlines: tuple[Deadline, ...] = field(factory=enclosing_deadlines)
     scope: CancelScope = field(factory=CancelScope)
     sent: bool = False
     over: bool = False
-    error: ToolwireError | None = None
+    status: int | None = None
+    error: Exception | None = None
 
-    def abort(self, error: ToolwireError) -> None:
+    def abort(self, error: Exception) -> None:
         """Stop the caller's wait, and raise `error` there."""
         if not self.over:
             self.error, self.over = error, True

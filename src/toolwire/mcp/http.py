@@ -7,21 +7,25 @@ that never ends. So our client looks at each response first. On a failure it end
 
 import json
 import re
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager
 from typing import Any
 
 import httpx2
 from mcp import types
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.shared.exceptions import SessionNotFoundError
 
 from toolwire import errors
-from toolwire.mcp.config import HttpServer
 from toolwire.mcp.diagnostics import Diagnostics
 from toolwire.mcp.exchange import Exchange, SessionLostError, current_exchange
+from toolwire.mcp.servers import HttpServer
+from toolwire.mcp.sign_in import PausingAuth
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits, too_large
+from toolwire.runtime.transport.connections import is_loopback
 from toolwire.runtime.transport.failures import parse_error_body, provider_error
 
 # No read timeout: the tool's own timeout limits how long a call may take.
@@ -46,10 +50,15 @@ _CLASSES = (
 
 @asynccontextmanager
 async def http_transport(
-    server: HttpServer, diagnostics: Diagnostics, limits: Limits
+    server: HttpServer,
+    diagnostics: Diagnostics,
+    limits: Limits,
+    pause: Callable[[], AbstractContextManager[None]],
 ) -> AsyncIterator[tuple[Any, Any]]:
-    """Yield the SDK's two streams."""
+    """Yield the SDK's two streams. `pause` stops the timeouts while the user signs in."""
     client, size = _Client(server, diagnostics, limits), limits.max_event_bytes
+    if server.auth:
+        client.auth = PausingAuth(server.auth, pause)
     if server.sse:
         transport = sse_client(
             server.url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=size
@@ -68,8 +77,24 @@ class _Client(httpx2.AsyncClient):
     def __init__(self, server: HttpServer, diagnostics: Diagnostics, limits: Limits) -> None:
         # The application limits concurrent calls. A full pool would also hold up cancellations.
         pool = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
-        super().__init__(headers=server.headers, timeout=_TIMEOUT, limits=pool)
+        url = httpx2.URL(server.url)
+        # The environment's proxy is not used for this machine.
+        direct = {f"all://{url.netloc.decode()}": None} if is_loopback(url.host) else None
+        super().__init__(
+            headers=server.headers,
+            timeout=_TIMEOUT,
+            limits=pool,
+            mounts=direct,
+            event_hooks={"request": [self._note_token]},
+        )
         self._server, self._diagnostics, self._limits = server, diagnostics, limits
+        self._token: str | None = None
+
+    async def _note_token(self, request: httpx2.Request) -> None:
+        """Have a token that OAuth obtained masked, as a fixed header is."""
+        if (token := request.headers.get("authorization")) and token != self._token:
+            self._token = token
+            self._diagnostics.secrets.add("authorization", token)
 
     def build_request(self, method: str, url: Any, **options: Any) -> httpx2.Request:
         if (message := options.pop("json", None)) is not None:
@@ -86,7 +111,7 @@ class _Client(httpx2.AsyncClient):
             if request.method == "DELETE" and response.status_code in (400, 404):
                 response.status_code = 204  # The session is gone already, which needs no warning.
             return response
-        message = json.loads(request.content)
+        message = json.loads(await request.aread())
         # Nobody waits for a notification or a response, so their failures are dropped.
         exchange = current_exchange.get() if {"id", "method"} <= message.keys() else Exchange()
         try:
@@ -102,6 +127,8 @@ class _Client(httpx2.AsyncClient):
         sent_before, exchange.sent = exchange.sent, True
         try:
             response = await super().send(request, **options)
+            exchange.status = response.status_code
+            _keep_method(response)
             # At the start, the SDK's message about a redirect says what to correct in the URL.
             if response.is_redirect and (
                 _is_followed(response) or message.get("method") != "tools/call"
@@ -111,6 +138,9 @@ class _Client(httpx2.AsyncClient):
             if response.is_success and (self._server.sse or _is_stream(response)):
                 return response
             response = await self._read(response)
+        except (OAuthError, SessionNotFoundError):  # The auth object met a refusal.
+            exchange.sent = False
+            raise
         except httpx2.RequestError as error:
             if isinstance(error, _NEVER_CONNECTED):
                 exchange.sent = sent_before
@@ -124,6 +154,7 @@ class _Client(httpx2.AsyncClient):
             exchange.sent = sent_before
             raise SessionLostError(f"it no longer has the session (HTTP {response.status_code})")
         elif self._server.sse or not _is_refusal(response):
+            exchange.sent = response.status_code != 401
             raise status_error(response, parse_error_body(response.content), self._diagnostics)
         return response
 
@@ -182,7 +213,27 @@ def status_error(
         body=body,
     )
     error.headers = response.headers
+    if response.status_code == 401 and "authorization" not in response.request.headers:
+        error.advice = "If it signs its users in with OAuth, pass HttpServer(url, auth=...)."
     return diagnostics.redacted(error)
+
+
+def _keep_method(response: httpx2.Response) -> None:
+    """Repeat the POST after a 301 or 302 that only corrects the path, as from /mcp to /mcp/.
+
+    httpx2 makes it a GET, as browsers do, which the SDK does not follow.
+    """
+    sent, target = response.request, response.next_request
+    if target and response.status_code in (301, 302):
+        same_path = target.url.path.rstrip("/") == sent.url.path.rstrip("/")
+        if same_path or response.status_code == 301:
+            response.next_request = httpx2.Request(
+                "POST",
+                target.url,
+                headers=sent.headers,
+                content=sent.content,
+                extensions=sent.extensions,
+            )
 
 
 def _is_followed(redirect: httpx2.Response) -> bool:

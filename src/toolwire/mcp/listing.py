@@ -1,10 +1,10 @@
-"""Fetching and reading a server's tool listing."""
+"""Fetching and reading a server's listings."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from toolwire.errors import DecodeError
 from toolwire.runtime.jsonio import JsonObject, is_non_finite
@@ -14,33 +14,55 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("toolwire")
 
+PageT = TypeVar("PageT", bound="types.PaginatedResult")
+
 _MAX_PAGES = 10_000  # Stops a server whose pagination never ends.
 # The key under which `admit_any_schema` hides a schema that the SDK would refuse.
 _PUBLISHED = "x-toolwire-published"
 
 
-async def fetch(session: Client | ClientSession, subject: str) -> list[types.Tool]:
-    """List the tools that are meant for a model, following pagination."""
-    from mcp import Client, MCPError, types
+async def pages(get: Callable[[str | None], Awaitable[PageT]]) -> list[PageT]:
+    """Every page of a listing. There are none if the server lacks the method."""
+    from mcp import MCPError, types
 
-    found: dict[str, types.Tool] = {}
-    seen: set[str | None] = set()
+    found: dict[str | None, PageT] = {}
     cursor = None
-    while len(seen) < _MAX_PAGES and cursor not in seen:
-        seen.add(cursor)
+    while len(found) < _MAX_PAGES and cursor not in found:
+        # MCP says that "" is a cursor like any other. Some servers mean "no more" by it, and then
+        # refuse it or start again.
         try:
-            if isinstance(session, Client):
-                page = await session.list_tools(cursor=cursor)
-            else:
-                page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+            found[cursor] = page = await get(cursor)
         except MCPError as error:
-            if error.code == types.METHOD_NOT_FOUND and cursor is None:
-                return []  # It has only prompts or resources.
+            if (cursor, error.code) in ((None, types.METHOD_NOT_FOUND), ("", types.INVALID_PARAMS)):
+                return list(found.values())
             raise
-        found |= {tool.name: tool for tool in page.tools}
-        if not (cursor := page.next_cursor):
-            return [tool for tool in found.values() if _is_for_model(tool)]
-    raise DecodeError(f"{subject} lists tools without end: its pages never finish.")
+        if cursor == "" and page == found[None]:
+            return list(found.values())[:-1]
+        if (cursor := page.next_cursor) is None or (cursor == "" and cursor in found):
+            return list(found.values())
+    raise DecodeError("An MCP server lists without end: its pages never finish.")
+
+
+class Listing(NamedTuple):
+    """The tools that are meant for a model, and for how many seconds, if the server says."""
+
+    tools: list[types.Tool]
+    ttl: float | None
+
+
+async def fetch(session: Client | ClientSession) -> Listing:
+    """List a server's tools."""
+    from mcp import Client, types
+
+    async def get(cursor: str | None) -> types.ListToolsResult:
+        if isinstance(session, Client):
+            return await session.list_tools(cursor=cursor)
+        return await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+
+    listed = await pages(get)
+    tools = {tool.name: tool for page in listed for tool in page.tools}
+    ttls = [page.ttl_ms / 1000 for page in listed if "ttl_ms" in page.model_fields_set]
+    return Listing(list(filter(_is_for_model, tools.values())), min(ttls, default=None))
 
 
 def _is_for_model(tool: types.Tool) -> bool:

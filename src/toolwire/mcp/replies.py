@@ -2,11 +2,10 @@
 
 A line is one of three things. A valid message goes to the SDK. A banner or a log line is kept as
 output. Anything else that looks like a reply ends a request: the one that its id names, or, if it
-has no usable id, the tool call that is left unanswered when those in flight with it have finished.
+cannot be parsed, the request that is left unanswered when those in flight with it have finished.
 """
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -18,12 +17,7 @@ from toolwire.mcp.diagnostics import Diagnostics
 from toolwire.mcp.exchange import Exchange
 from toolwire.runtime.limits import too_large
 
-# These read text that is not valid JSON, or is too long to keep. An id is at one of its ends.
-_REPLY_START = re.compile(r"""\{\s*["'](jsonrpc|id|result)["']\s*:""")
-_REPLY_MARK = re.compile(r"""["'](jsonrpc|result)["']\s*:""")
-_METHOD = re.compile(r"""^[^{]*\{[^{]*["']method["']\s*:""")
-_ID = re.compile(r'^[^{]*\{[^{]*"id"\s*:\s*"?(\d+)"?\s*[,}]|"id"\s*:\s*"?(\d+)"?\s*\}\s*$')
-_END_BYTES = 256  # How much of each end of a line is searched.
+_END_BYTES = 256  # How much is kept of each end of a line that is over the limit.
 
 
 class ReplyReader:
@@ -35,18 +29,18 @@ class ReplyReader:
         self._line = bytearray()
         self._overflowed = False
         self._waiting: dict[str, Exchange] = {}
-        self._calls: set[str] = set()
+        self._answerable: set[str] = set()  # All but subscriptions, which stay open.
         self._last_id = 0
-        # Each reply with no usable id: the calls that it may have been for, and their error.
+        # Each reply with no usable id: the requests that it may have been for, and their error.
         self._unclaimed: list[tuple[set[str], ToolwireError]] = []
 
     def expect(self, request: types.JSONRPCRequest, exchange: Exchange) -> None:
         """Note a request that is being sent."""
         self._waiting = {key: other for key, other in self._waiting.items() if not other.over}
         self._waiting[str(request.id)] = exchange
-        self._calls &= self._waiting.keys()
-        if request.method == "tools/call":
-            self._calls.add(str(request.id))
+        self._answerable &= self._waiting.keys()
+        if request.method != "subscriptions/listen":
+            self._answerable.add(str(request.id))
         if isinstance(request.id, int):
             self._last_id = request.id
 
@@ -83,9 +77,8 @@ class ReplyReader:
             self._diagnostics.record(line)
             return None
         # A banner printed without a newline runs into the next message.
-        start = None if line.startswith("{") else _REPLY_START.search(line)
         try:
-            data = json.loads(line[start.start() :] if start else line)
+            data = json.loads(line[max(line.find('{"'), 0) :])
         except (ValueError, RecursionError):
             self._reject_text(line, self._diagnostics.malformed(line))
             return None
@@ -111,25 +104,20 @@ class ReplyReader:
         return False
 
     def _reject_text(self, line: str, error: ToolwireError) -> None:
-        ends = line if len(line) <= 2 * _END_BYTES else line[:_END_BYTES] + line[-_END_BYTES:]
-        if (
-            _REPLY_START.match(ends.lstrip())
-            and _REPLY_MARK.search(ends)
-            and not _METHOD.match(ends)
-        ):
-            found = _ID.search(ends)
-            self._reject((found[1] or found[2]) if found else "", error)
+        start = line[:_END_BYTES].lstrip()
+        if start.startswith("{") and "jsonrpc" in line and '"method"' not in start:
+            self._reject("", error)
         else:
             self._diagnostics.record(line)
 
     def _reject(self, key: str, error: ToolwireError) -> None:
         if exchange := self._waiting.pop(key, None):
             exchange.abort(error)
-        elif not self._claim(key) and self._calls:
-            self._unclaimed.append((set(self._calls), error))
+        elif not self._claim(key) and self._answerable:
+            self._unclaimed.append((set(self._answerable), error))
 
     def _settle_unclaimed(self) -> None:
-        """End the unanswered calls once there are as many unclaimed replies as such calls."""
+        """End the unanswered requests once there are as many unclaimed replies as requests."""
         if not self._unclaimed:
             return
         live = {key for key, exchange in self._waiting.items() if not exchange.over}

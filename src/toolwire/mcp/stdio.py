@@ -7,6 +7,7 @@ server whose child still holds the pipe. This one uses the SDK only to start and
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -19,15 +20,17 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
 from toolwire.errors import ConfigurationError, ToolwireError, TransportError
-from toolwire.mcp.config import StdioServer
 from toolwire.mcp.diagnostics import Diagnostics
 from toolwire.mcp.exchange import current_exchange
 from toolwire.mcp.replies import ReplyReader
+from toolwire.mcp.servers import StdioServer
 from toolwire.runtime import jsonio
 from toolwire.runtime.limits import Limits
 
 _EXIT_SECONDS = 2  # How long a server gets to exit after its input closes, and after SIGTERM.
 _SETTLE_SECONDS = 0.5  # The wait for an exit after the output ends, or for output after an exit.
+# Stops the server's process group ($1) if its input ends without a line, as it does when we die.
+_WATCHDOG = 'read _ || { sleep 0.5; kill -TERM "-$1" && sleep 1 && kill -KILL "-$1"; }'
 _PIPE_ERRORS = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError)
 
 
@@ -56,8 +59,9 @@ async def stdio_transport(
         with inbox:  # Closing it ends the requests that wait.
             on_end(TransportError(await pipes.ending()))
 
-    watcher = asyncio.create_task(watch())
+    watcher, watchdog = asyncio.create_task(watch()), None
     try:
+        watchdog = _start_watchdog(process)
         yield incoming, outbox
     finally:
         watcher.cancel()
@@ -65,6 +69,8 @@ async def stdio_transport(
         inbox.close()
         with anyio.CancelScope(shield=True):
             await pipes.close()
+            if watchdog:
+                await asyncio.to_thread(watchdog.communicate, b"\n")
 
 
 class _Outbox:
@@ -147,8 +153,10 @@ class _Pipes:
         """Close the server's input and wait for it to exit, as MCP asks. Failing that, kill it."""
         await self._outbox.aclose()
         await asyncio.wait([self._exit], timeout=_EXIT_SECONDS)
+        if self._process.returncode == 0:  # If it was a launcher, the real server has the pipes.
+            await asyncio.wait([self._reader], timeout=_EXIT_SECONDS)
         # A crash counts too, because the server had no chance to stop its children.
-        await _release(self._process, kill=self._process.returncode != 0)
+        await _release(self._process, kill=self._process.returncode != 0 or not self._reader.done())
         tasks = (self._exit, self._reader, self._writer)
         for task in tasks:
             task.cancel()
@@ -171,6 +179,23 @@ async def _start(server: StdioServer, errors: TextIO) -> Process:
         return cast(Process, await create_windows_process(command, args, env, errors, server.cwd))
     return await anyio.open_process(
         [command, *args], env=env, stderr=errors, cwd=server.cwd, start_new_session=True
+    )
+
+
+def _start_watchdog(server: Process) -> "subprocess.Popen[bytes] | None":
+    """Start a shell that stops the server if this process ends without doing so, even by SIGKILL.
+
+    Windows needs none: the SDK puts the server in a job that ends with this process.
+    """
+    if sys.platform == "win32" or not os.path.exists("/bin/sh"):
+        return None
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG, "toolwire-mcp-watchdog", str(server.pid)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.environ.get("PATH", os.defpath)},
+        start_new_session=True,
     )
 
 

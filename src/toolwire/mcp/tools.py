@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 from attrs import define, evolve, field, frozen
 
 from toolwire.core import checks
-from toolwire.core.definitions import Namespace, check_namespace
+from toolwire.core.definitions import Namespace, check_namespace, full_name
 from toolwire.core.parts import ToolResult
 from toolwire.errors import ToolDefinitionError, ToolError, TransportError
+from toolwire.mcp.diagnostics import Diagnostics
 from toolwire.mcp.listing import annotations_of, schema_of
-from toolwire.mcp.results import to_result
+from toolwire.mcp.masking import Secrets
+from toolwire.mcp.results import raw, to_result
+from toolwire.mcp.servers import Server
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool, ToolContext, legal_names
 
@@ -27,7 +30,15 @@ _MAX_NAMESPACE_ROOM = 48  # Of a name's 64 characters. The rest holds a stem and
 class Source(Protocol):
     """Where a tool's calls go."""
 
-    async def call(self, name: str, send: Callable[[Any], Awaitable[T]]) -> T:
+    secrets: Secrets
+
+    @property
+    def server(self) -> Server | None:
+        """Its settings, unless the application opened the session."""
+
+    async def call(
+        self, name: str, send: Callable[[Any], Awaitable[T]], context: ToolContext | None
+    ) -> T:
         """Run `send` on the SDK's client, for the tool `name`."""
 
 
@@ -66,6 +77,7 @@ class ToolMaker:
     )
     _names: dict[tuple[Source, str], str] = field(factory=dict, init=False)
     _made: dict[str, tuple[types.Tool, Tool | None]] = field(factory=dict, init=False)
+    _versions: dict[str, list[Tool]] = field(factory=dict, init=False)
 
     def make(self, listed: Sequence[Listed]) -> list[Tool]:
         """The tools of a listing. An entry that has not changed gives the same object again."""
@@ -78,6 +90,14 @@ class ToolMaker:
             tools.append(self._made[name][1])
         return [tool for tool in tools if tool is not None]
 
+    def original_of(self, tool: object) -> Tool | None:
+        """The tool from some listing that `tool` is, or is an edited copy of."""
+        if not isinstance(tool, Tool):
+            return None
+        # The application's own tools are not ours, even under a name that a server also uses.
+        same = [v for v in self._versions.get(full_name(tool), ()) if v.function == tool.function]
+        return next((v for v in same if v.schema is tool.schema), same[-1] if same else None)
+
     def _name_new(self, listed: Sequence[Listed]) -> None:
         new = [entry for entry in listed if entry.key not in self._names]
         # Most providers get `namespace_name`, so the namespace counts towards a name's length.
@@ -87,13 +107,16 @@ class ToolMaker:
         self._names |= {entry.key: name[room:] for entry, name in zip(new, names, strict=True)}
 
     def _new_tool(self, entry: Listed, name: str) -> Tool | None:
+        server, mask = entry.source.server, entry.source.secrets.mask
         tool = Tool.from_schema(
             name,
-            schema_of(entry.tool, name),
-            description=entry.tool.description or entry.tool.title,
+            mask(schema_of(entry.tool, name)),
+            description=mask(entry.tool.description or entry.tool.title),
             execute=_Handler(entry.source, entry.tool.name).call,
             strict=self._strict,
-            annotations=annotations_of(entry.tool),
+            timeout=server.tool_timeout if server else None,
+            manual=server._is_among(entry.tool.name, server.manual) if server else False,
+            annotations=mask(annotations_of(entry.tool)),
             defer=self._defer,
             namespace=self._namespace,
         )
@@ -102,6 +125,8 @@ class ToolMaker:
             raise ToolDefinitionError(
                 f"adjust returned {type(adjusted).__name__} for {name!r}. Return a Tool or None."
             )
+        if adjusted:
+            self._versions.setdefault(full_name(adjusted), []).append(adjusted)
         return adjusted
 
 
@@ -114,34 +139,37 @@ class _Handler:
 
     async def call(self, arguments: JsonObject, context: ToolContext | None = None) -> ToolResult:
         """Make the call, and report the server's progress to `context`."""
-        from mcp import MCPError
+        secrets = self.source.secrets
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
             if context:
+                message = secrets.mask(message)
                 context.report({"progress": progress, "total": total, "message": message})
 
-        async def send(client: Client | ClientSession) -> Any:
-            return await client.call_tool(self.name, arguments, progress_callback=report)
+        async def send(client: Client | ClientSession) -> ToolResult:
+            result = await client.call_tool(self.name, arguments, progress_callback=report)
+            return to_result(raw(result), secrets)
 
-        try:
-            return to_result(await self.source.call(self.name, send))
-        except MCPError as error:
-            raise ToolError(f"{error.message} (MCP error {error.code})") from error
-        except RuntimeError as error:
-            # The SDK's error for a result that fails its schema, or that asks for more input.
-            raise ToolError(str(error)) from error
+        return await self.source.call(self.name, send, context)
 
 
-@frozen(eq=False)
+@define(eq=False)
 class OwnSession:
     """A session that the application opened."""
 
     session: Client | ClientSession
+    server: None = None
+    secrets: Secrets = field(factory=Secrets)
 
-    async def call(self, name: str, send: Callable[[Any], Awaitable[T]]) -> T:
+    async def call(
+        self, name: str, send: Callable[[Any], Awaitable[T]], context: ToolContext | None
+    ) -> T:
         """Run `send` on the session."""
+        from mcp import MCPError, types
         from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
         from pydantic import ValidationError
+
+        from toolwire.mcp.sign_in import links_error
 
         try:
             return await send(self.session)
@@ -149,8 +177,15 @@ class OwnSession:
             raise ToolError("The tool ran, but its result is not valid MCP.") from error
         except (ConnectionClosedError, SessionNotFoundError, RuntimeError) as error:
             if isinstance(error, RuntimeError) and "context manager" not in str(error):
-                raise
+                # The SDK's error for a result that fails its schema, or that asks for more input.
+                raise ToolError(str(error)) from error
             raise TransportError(
                 f"The MCP server is no longer connected, so {name!r} has no result. "
                 "Its tools work only while its session is open."
             ) from error
+        except MCPError as error:
+            if error.code != types.URL_ELICITATION_REQUIRED:
+                raise ToolError(f"{error.message} (MCP error {error.code})") from error
+            required = links_error(error, Diagnostics(None))
+            required.unsent = context.call if context else None
+            raise required from error

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve, fields
 
 from toolwire.core import checks
 from toolwire.core.definitions import full_name
-from toolwire.errors import ToolwireError
+from toolwire.core.messages import Message
+from toolwire.core.parts import Content
+from toolwire.errors import RequestError, ToolwireError
+from toolwire.mcp import resources
+from toolwire.mcp.resources import Prompt, Resource
+from toolwire.mcp.servers import to_word
 from toolwire.mcp.tools import Listed, ToolMaker
 from toolwire.tools import Tool
 
@@ -23,10 +28,21 @@ log = logging.getLogger("toolwire")
 
 
 class Toolset(list[Tool]):
-    """The list of tools that `connect` yields."""
+    """The list of tools that `connect` yields, with its servers' resources and prompts.
 
-    def __init__(self, connections: Sequence[Connection], maker: ToolMaker, prefix: str) -> None:
+    Attributes:
+        failures: With `skip_broken=True`, the error of each server that was left out, by its label.
+    """
+
+    def __init__(
+        self,
+        connections: Sequence[Connection],
+        maker: ToolMaker,
+        prefix: str,
+        failures: Mapping[str, ToolwireError] | None = None,
+    ) -> None:
         self._connections, self._maker, self._prefix = connections, maker, prefix
+        self.failures = dict(failures or {})
         self._refreshing = asyncio.Lock()
         self._listed = self._make()
         super().__init__(self._listed)
@@ -44,7 +60,7 @@ class Toolset(list[Tool]):
         return {label: "\n\n".join(texts) for label, texts in found.items()}
 
     async def refresh(self) -> None:
-        """Update this list from the servers that announced a change, or were reconnected.
+        """Update this list from the servers whose tools may have changed.
 
         If one cannot be listed, its tools stay as they were, and a warning is logged.
         """
@@ -52,7 +68,84 @@ class Toolset(list[Tool]):
             await asyncio.gather(*map(_refresh, self._connections))
             before, self._listed = self._listed, self._make()
             if self._listed != before:
-                self[:] = _updated(self, _by_name(before), _by_name(self._listed))
+                self[:] = self._updated(self, known=set(map(full_name, before)))
+
+    async def list_resources(self) -> list[Resource]:
+        """The resources of every server, templates included."""
+        listed = await asyncio.gather(*map(resources.list_resources, self._connections))
+        return [resource for each in listed for resource in each]
+
+    async def read_resource(
+        self, resource: Resource | str, *, server: str | None = None
+    ) -> list[Content]:
+        """A resource's content, as parts for a message.
+
+        Args:
+            resource: One from `list_resources`, or a URI.
+            server: For a URI, the label of the server to ask, if several might have it.
+        """
+        checks.argument("read_resource", "resource", resource, Resource | str, "a Resource or URI")
+        if isinstance(resource, Resource) and resource.template:
+            raise RequestError(f"{resource.uri} is a template. Fill it in, and pass the URI.")
+        origin = await self._origin(resource, server, self.list_resources)
+        return await resources.read_resource(*origin)
+
+    async def list_prompts(self) -> list[Prompt]:
+        """The prompts of every server."""
+        listed = await asyncio.gather(*map(resources.list_prompts, self._connections))
+        return [prompt for each in listed for prompt in each]
+
+    async def get_prompt(
+        self,
+        prompt: Prompt | str,
+        arguments: Mapping[str, object] | None = None,
+        *,
+        server: str | None = None,
+    ) -> list[Message]:
+        """A prompt's messages, for a request.
+
+        Args:
+            prompt: One from `list_prompts`, or a name.
+            server: For a name, the label of the server to ask, if several have it.
+        """
+        checks.argument("get_prompt", "prompt", prompt, Prompt | str, "a Prompt or its name")
+        checks.argument("get_prompt", "arguments", arguments, Mapping | None, "a dict")
+        words = {k: to_word(value, f"arguments.{k}") for k, value in (arguments or {}).items()}
+        connection, name = await self._origin(prompt, server, self.list_prompts)
+        return await resources.get_prompt(connection, name, words)
+
+    async def _origin(
+        self,
+        wanted: Resource | Prompt | str,
+        server: str | None,
+        listing: Callable[[], Awaitable[Sequence[Resource | Prompt]]],
+    ) -> tuple[Connection, str]:
+        """The one server to ask for a resource or a prompt, and its name for that."""
+        checks.argument("Toolset", "server", server, str | None, "a server's label")
+        if not isinstance(wanted, str):
+            return wanted._origin
+        found = [each for each in self._connections if server in (None, each.server.label)]
+        if len(found) > 1:
+            origins = [each._origin for each in await listing()]
+            found = [each for each in found if (each, wanted) in origins]
+        if len(found) != 1:
+            labels = ", ".join(each.server.label for each in self._connections) or "none"
+            raise RequestError(f"Pass server=, to say which has {wanted!r}. The servers: {labels}.")
+        return found[0], wanted
+
+    def _updated(self, offered: Sequence[Any], known: Container[str]) -> list[Any]:
+        """`offered`, with our tools as they are now, and the new ones that are not `known`."""
+        current = {full_name(tool): tool for tool in self._listed}
+        result = []
+        for tool in offered:
+            old = self._maker.original_of(tool)
+            new = current.get(full_name(old)) if old else None
+            if old is None or new is old:
+                result.append(tool)
+            elif new:
+                result.append(_with_edits(new, old, tool))
+        taken = {full_name(tool) for tool in offered if hasattr(tool, "name")}
+        return result + [t for name, t in current.items() if not (name in known or name in taken)]
 
     def _make(self) -> list[Tool]:
         listed = []
@@ -66,20 +159,18 @@ class Toolset(list[Tool]):
 def follow_changes(tools: Toolset) -> Callable[[NextStep], Awaitable[NextStep | None]]:
     """A `before_step` hook that adds, updates and removes a run's tools as their servers do.
 
-    Only changes since the hook was made are applied, so a tool that the request left out stays out.
-    Make one for each run.
+    Only tools that are new since the hook was made are added, so one that was left out stays out.
     """
     checks.argument("follow_changes", "tools", tools, Toolset, "the list that connect yields")
-    seen = _by_name(tools._listed)
+    known = set(map(full_name, tools._listed))
 
     async def follow(step: NextStep) -> NextStep | None:
-        nonlocal seen
         await tools.refresh()
-        before, seen = seen, _by_name(tools._listed)
-        if before == seen:
-            return None
-        return step.with_request(tools=_updated(step.request.tools, before, seen))
+        updated = tools._updated(step.request.tools, known)
+        return None if tuple(updated) == step.request.tools else step.with_request(tools=updated)
 
+    # A resumed run finds here, by name, the tools that this hook gave it.
+    vars(follow)["live_tools"] = lambda: tools._listed
     return follow
 
 
@@ -88,25 +179,6 @@ async def _refresh(connection: Connection) -> None:
         await connection.refresh()
     except ToolwireError as error:
         log.warning("An MCP server's tools were not refreshed: %r", str(error))
-
-
-def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
-    return {full_name(tool): tool for tool in tools}
-
-
-def _updated(offered: Sequence[Any], before: dict[str, Tool], after: dict[str, Tool]) -> list[Any]:
-    """`offered`, with the difference between two listings applied."""
-    result = []
-    for tool in offered:
-        name = full_name(tool) if isinstance(tool, Tool) else ""
-        # The application's own tools stay, even under a name that a server also uses.
-        is_listed = name in before and tool.function == before[name].function
-        if not is_listed or before[name] is after.get(name):
-            result.append(tool)
-        elif name in after:
-            result.append(_with_edits(after[name], before[name], tool))
-    taken = {*before, *(full_name(tool) for tool in offered if hasattr(tool, "name"))}
-    return result + [tool for name, tool in after.items() if name not in taken]
 
 
 def _with_edits(new: Tool, old: Tool, edited: Tool) -> Tool:

@@ -1,0 +1,172 @@
+"""Reads what a configuration forbids, in the spellings of the common MCP clients.
+
+Ignoring such a key would give the model more than the user allowed. So a key that we know is
+applied, and one that we do not know is refused if its name suggests a restriction. Where rules
+disagree, the stricter one holds.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import Factory, define
+
+from toolwire.errors import ConfigurationError
+
+# Keys are compared in lower case, without `_` and `-`.
+_ONLY_TOOLS = {"includetools", "includedtools", "enabledtools", "allowedtools", "allowtools"}
+_NOT_TOOLS = {
+    *("excludetools", "excludedtools", "disabledtools", "disallowedtools"),
+    *("deniedtools", "denytools", "blockedtools"),
+}
+_ONLY_SERVERS = {"allowmcpservers", "allowedmcpservers"}
+_NOT_SERVERS = {
+    *("excludemcpservers", "deniedmcpservers", "disabledmcpservers", "disabledmcpjsonservers")
+}
+# These skip a client's approval prompt or tune the client. Ignoring them allows nothing more.
+_HARMLESS = {
+    *("alwaysallow", "autoapprove", "autoapproved", "autoapprovedtools"),
+    *("enableallprojectmcpservers", "enabledmcpjsonservers"),
+    *("supportsparalleltoolcalls", "toolinputschemamaxbytes"),
+}
+_GRANTS = re.compile("allow|enabl|includ|white")  # An empty or false one of these forbids.
+_RESTRICTS = re.compile(
+    f"{_GRANTS.pattern}|tool|den[yi]|block|black|exclu|disabl|forbid|restrict|only|filter|omit"
+    "|hid[de]|sandbox|permi|approv|confirm|polic|scope|roots|helper|environmentid"
+)
+# Codex's approval modes that do not ask. "writes" would rest on the server's own hints.
+_NEVER_ASKS = (None, "auto", "approve")
+
+
+@define
+class FileRules:
+    """The restrictions outside a file's entries, which apply to all of its servers."""
+
+    only_servers: list[list[str]] = Factory(list)
+    not_servers: list[str] = Factory(list)
+    exclude: list[str] = Factory(list)
+    manual: list[str] = Factory(list)
+
+    def enables(self, name: str | None, entry: Mapping[str, Any]) -> bool:
+        """Whether this server is switched on."""
+        disabled, enabled = entry.get("disabled"), entry.get("enabled")
+        if not (isinstance(disabled, bool | None) and isinstance(enabled, bool | None)):
+            raise ConfigurationError("disabled and enabled take true or false.")
+        listed = name not in self.not_servers and all(name in only for only in self.only_servers)
+        return listed and not disabled and enabled is not False
+
+    def for_server(self, entry: Mapping[str, Any]) -> dict[str, Any]:
+        """The restrictions on one server, as its arguments."""
+        only: list[list[str]] = []
+        own = FileRules(exclude=[*self.exclude], manual=[*self.manual])
+        timeout = None
+        for key, value in entry.items():
+            plain = _plain(key)
+            if value is None or key in ("enabled", "disabled"):
+                continue
+            if plain == "tools" and isinstance(value, Mapping):
+                own._read_tool_table(key, value)
+            elif plain in _ONLY_TOOLS or plain == "tools":
+                only.append(_names(key, value))
+            elif plain in _NOT_TOOLS:
+                own.exclude += _names(key, value)
+            elif plain == "defaulttoolsapprovalmode":
+                own.manual += [] if value in _NEVER_ASKS else ["*"]
+            elif plain == "tooltimeoutsec":
+                timeout = value
+            elif plain in ("oauth", "auth") and isinstance(value, Mapping):
+                for inner in filter(lambda name: "scope" in _plain(name), value):
+                    _refuse_if_restricting(f"{key}.{inner}", value[inner])
+            elif (plain, value) not in (("sandboxenabled", False), ("environmentid", "local")):
+                _refuse_if_restricting(key, value)
+        if len(only) > 1:
+            raise ConfigurationError("it has two lists of the tools to include. Keep one.")
+        include = only[0] if only else None
+        return {
+            "include": include,
+            "exclude": own.exclude,
+            "manual": own.manual,
+            "tool_timeout": timeout,
+        }
+
+    def _read_settings(self, settings: Mapping[str, Any]) -> None:
+        for key, value in settings.items():
+            plain = _plain(key)
+            if value is None:
+                continue
+            if plain in _ONLY_SERVERS:
+                self.only_servers.append(_server_names(key, value))
+            elif plain in _NOT_SERVERS:
+                self.not_servers += _server_names(key, value)
+            elif plain in _NOT_TOOLS:
+                self.exclude += _names(key, value)
+            elif plain == "mcp" and isinstance(value, Mapping):  # Gemini CLI.
+                lists = {"allowMcpServers": "allowed", "excludeMcpServers": "excluded"}
+                self._read_settings({key: value.get(inner) for key, inner in lists.items()})
+            elif plain == "permissions" and isinstance(value, Mapping):  # Claude Code.
+                self.exclude += _names("permissions.deny", value.get("deny") or [])
+                self.manual += _names("permissions.ask", value.get("ask") or [])
+            elif plain == "tools" and isinstance(value, Mapping):  # Gemini CLI, and opencode.
+                self.exclude += _names("tools.exclude", value.get("exclude") or [])
+                self.exclude += [name for name, on in value.items() if on is False]
+            elif plain == "permission":  # opencode.
+                self._read_tool_table(key, value if isinstance(value, Mapping) else {"*": value})
+            elif "mcp" in plain or (plain == "tools" and value != ["*"]):
+                _refuse_if_restricting(key, value)
+
+    def _read_tool_table(self, key: str, table: Mapping[str, Any]) -> None:
+        """Read a setting for each tool: a flag, an action, or Codex's table."""
+        for tool, setting in table.items():
+            if isinstance(setting, Mapping):
+                off = setting.get("enabled") is False or bool(setting.get("disabled"))
+                asks = setting.get("approval_mode") not in _NEVER_ASKS
+                actions = list(setting.values())  # opencode's, for some of the tool's inputs.
+                setting = "deny" if off else "ask" if asks or "ask" in actions else "allow"
+                setting = "deny" if "deny" in actions else setting
+            if setting in (False, "deny"):
+                self.exclude.append(tool)
+            elif setting == "ask":
+                self.manual.append(tool)
+            elif setting not in (True, "allow"):
+                raise _cannot_apply(f"{key}.{tool}")
+
+
+def read_rules(settings: Mapping[str, Any], workspace: Path) -> FileRules:
+    """The restrictions among a file's top-level settings."""
+    rules = FileRules()
+    rules._read_settings(settings)
+    projects = settings.get("projects")  # Claude Code's settings for each directory.
+    if isinstance(projects, Mapping) and isinstance(own := projects.get(str(workspace)), Mapping):
+        rules._read_settings(own)
+    return rules
+
+
+def _plain(key: object) -> str:
+    return re.sub("[_-]", "", str(key)).lower()
+
+
+def _names(key: str, value: Any) -> list[str]:
+    if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
+        raise ConfigurationError(f"{key} must be a list of names.")
+    return [name.strip() for name in value]
+
+
+def _server_names(key: str, value: Any) -> list[str]:
+    """A list of names, or of Claude Code's `{"serverName": ...}`."""
+    if isinstance(value, list):
+        value = [item.get("serverName") if isinstance(item, Mapping) else item for item in value]
+    return _names(key, value)
+
+
+def _refuse_if_restricting(key: str, value: Any) -> None:
+    plain = _plain(key)
+    if plain not in _HARMLESS and _RESTRICTS.search(plain) and (value or _GRANTS.search(plain)):
+        raise _cannot_apply(key)
+
+
+def _cannot_apply(key: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"toolwire cannot apply {key!r}, and ignoring it could allow more than the file does. "
+        "Remove it, or choose the tools with includeTools or excludeTools."
+    )
