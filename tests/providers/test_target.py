@@ -12,7 +12,7 @@ URL = "http://127.0.0.1/v1"
 
 
 def test_models_that_are_made_alike_share_a_target():
-    one, two = (providers.model("openai:gpt-5.5", api_key=key) for key in "ab")
+    one, two = (providers.model("openai:gpt-5.5", api_key="k") for _ in range(2))
     assert one.target is two.target
     changed = evolve(one, profile=evolve(one.profile, output_limit=7))
     assert changed.target.profile.output_limit == 7

@@ -33,6 +33,7 @@ from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.reply import HttpReply
 
 if TYPE_CHECKING:
+    from toolwire.calls.sealed import Refused
     from toolwire.calls.websocket import WebSocketChannel
     from toolwire.protocols.operation import Operation
 
@@ -60,6 +61,7 @@ class Sender:
     pace: Pace = Factory(Pace)
     _gates: dict[tuple[Any, ...], Gate] = Factory(dict)
     _charged: dict[str | None, None] = Factory(dict)
+    _recoveries: list[Refused] = Factory(list)
     echo: Echo = Factory(Echo)
     raw: bool = False
     partial: bool = False
@@ -81,7 +83,7 @@ class Sender:
 
     def plan(self, model: Model, request: Request[Any] | str, *, stream: bool = False) -> Plan:
         """`request` as it would be sent."""
-        return plan(model, request, self.policies, stream=stream)
+        return plan(model, request, (*self.policies, *self._recoveries), stream=stream)
 
     def rewritten(self, model: Model, request: Request[Any]) -> Request[Any]:
         """`request` as the policies leave it."""
@@ -99,9 +101,13 @@ class Sender:
         Args:
             stored: The messages before the request's, which the provider holds.
         """
-        planned = plan(model, request, (*self.policies, *last), stream=True, stored=stored)
+
+        def make_plan() -> Plan:
+            policies = (*self.policies, *last, *self._recoveries)
+            return plan(model, request, policies, stream=True, stored=stored)
+
         channel: Channel = self.socket if self.socket and self.socket.serves(model) else over_http
-        return ModelCall(self, planned, channel)
+        return ModelCall(self, make_plan(), channel, replan=make_plan)
 
     def stream(self, model: Model, request: Request[OutputT] | str) -> Stream[OutputT]:
         """One model call, as events."""
@@ -112,8 +118,16 @@ class Sender:
         self, model: Model, request: Request[OutputT] | str, *, stream: bool = True
     ) -> Response[OutputT]:
         """One model call, collected."""
-        planned = self.plan(model, request, stream=stream)
-        return await ModelCall(self, planned, over_http, unseen=True).collect()
+        make_plan = partial(self.plan, model, request, stream=stream)
+        call = ModelCall(self, make_plan(), over_http, unseen=True, replan=make_plan)
+        return await call.collect()
+
+    def learn_refusal(self, refused: Plan) -> bool:
+        """Note that a call's encrypted items were refused. True if a new plan would omit some."""
+        from toolwire.calls.sealed import Refused
+
+        self._recoveries[:] = self._recoveries or [Refused()]
+        return self._recoveries[0].learn(refused.model, refused.draft.request)
 
     def forget_reply(self) -> None:
         """Send the whole history next time, because its last reply was edited or dropped."""

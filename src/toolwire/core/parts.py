@@ -19,12 +19,19 @@ from toolwire.runtime.jsonio import JsonObject
 
 @frozen
 class Replay(Immutable):
-    """Data to send back with a part, such as a signature. Only its own provider receives it."""
+    """Data to send back with a part, such as a signature. Only its own provider receives it.
+
+    Attributes:
+        account: A fingerprint of the account or resource that can read it, where that matters.
+    """
 
     provider: str = field(validator=checks.string)
     protocol: str = field(validator=checks.string)
     data: JsonObject = field(
         repr=False, hash=False, converter=read_only, validator=checks.takes(dict, "a dict")
+    )
+    account: str | None = field(
+        default=None, kw_only=True, eq=False, repr=False, validator=checks.optional_string
     )
 
 

@@ -30,6 +30,7 @@ class Target:
         native: The features that both the host and the model have.
         namespaces: Tools can be sent in namespaces.
         ignores: The settings that toolwire must enforce itself.
+        account: As for `Replay`. `None` if it is unknown, or any account can read the items.
     """
 
     provider: str
@@ -42,3 +43,4 @@ class Target:
     native: frozenset[Feature] = frozenset()
     namespaces: bool = False
     ignores: tuple[Ignorable, ...] = ()
+    account: str | None = None

@@ -10,7 +10,7 @@ from yarl import URL
 from toolwire.errors import ConfigurationError
 from toolwire.profiles import Profile
 from toolwire.protocols.messages import MESSAGES
-from toolwire.providers.base import Provider
+from toolwire.providers.base import Provider, fingerprint
 from toolwire.providers.environment import from_environment, with_version
 from toolwire.providers.models import ALL_FEATURES, Route
 from toolwire.providers.openai import openai_routes
@@ -116,6 +116,10 @@ class Azure(_Resource):
         if profile.family == "claude":
             return messages, responses, chat
         return responses, chat, messages
+
+    def account(self) -> str | None:
+        # A resource has two keys and several hosts, which all lead to this one address.
+        return fingerprint(_claude_url(str(http_url(self.base_url).with_user(None))))
 
     def host_for(self, route: Route) -> Provider:
         return self._claude if route.protocol is MESSAGES else self

@@ -5,6 +5,7 @@ the caller gave no credential, and only at an address that they are meant for.
 """
 
 from collections.abc import Callable, Mapping
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any, ClassVar, TypedDict, TypeVar, Unpack
 from urllib.parse import urlsplit
 
@@ -153,6 +154,10 @@ class Provider:
         """The provider that serves `route`, where its address or credentials are not this one's."""
         return self
 
+    def account(self) -> str | None:
+        """A fingerprint of whoever can read this provider's encrypted reasoning, if it is known."""
+        return None
+
     def headers(self, model: Model, request: Request[Any]) -> dict[str, str]:
         """Headers for one request, other than credentials."""
         return self._environment_headers() | self._headers
@@ -236,6 +241,11 @@ class Provider:
         """Whether `url` is on the vendor's own host. Any is, where users run the server."""
         host = urlsplit(self.url).hostname
         return not host or is_loopback(host) or is_under(url, host)
+
+
+def fingerprint(identity: str) -> str:
+    """Tells accounts apart in a stored conversation. It is far too short to give a key away."""
+    return sha256(f"toolwire account {identity}".encode(errors="replace")).hexdigest()[:6]
 
 
 def _chosen(

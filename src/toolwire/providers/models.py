@@ -97,7 +97,9 @@ class Model:
     """The route and the profile resolved into one value, which is all that protocols read."""
 
     def __attrs_post_init__(self) -> None:
-        target = _resolve(self.provider.name, self.id, self.route, self.profile)
+        # Only Responses has items that are encrypted for one account.
+        account = self.provider.account() if self.protocol.name == "responses" else None
+        target = _resolve(self.provider.name, account, self.id, self.route, self.profile)
         object.__setattr__(self, "target", target)
 
     @property
@@ -113,7 +115,7 @@ class Model:
 
 # Models that are made alike share one target, so it is compared by identity as a cache key.
 @lru_cache(maxsize=256)
-def _resolve(provider: str, id: str, route: Route, profile: Profile) -> Target:
+def _resolve(provider: str, account: str | None, id: str, route: Route, profile: Profile) -> Target:
     protocol, profile = route.protocol, restricted(profile, route.profile)
     has_strict = bool(protocol.dialect) or protocol.strict_mode
     is_makers = not route.maker or profile.maker in ("", route.maker)
@@ -130,6 +132,7 @@ def _resolve(provider: str, id: str, route: Route, profile: Profile) -> Target:
         native=frozenset(feature for feature in native if usable[feature]),
         namespaces=protocol.name == "responses" and "tool_search" in native,
         ignores=route.ignores,
+        account=account,
     )
 
 

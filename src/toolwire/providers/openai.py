@@ -6,7 +6,7 @@ from attrs import evolve
 
 from toolwire.profiles import Profile
 from toolwire.protocols import chat, responses
-from toolwire.providers.base import Provider
+from toolwire.providers.base import Provider, fingerprint
 from toolwire.providers.environment import from_environment
 from toolwire.providers.models import ALL_FEATURES, Route
 from toolwire.runtime.transport.auth import Secret
@@ -40,6 +40,11 @@ class OpenAI(Provider):
 
     def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
         return openai_routes(profile)
+
+    def account(self) -> str | None:
+        # A function may give a new token each time, which says nothing about the account.
+        key = self.key()
+        return fingerprint(key.strip()) if key and isinstance(key, str) else None
 
     def _environment_headers(self) -> dict[str, str]:
         if not self._uses_environment():

@@ -242,7 +242,7 @@ class Assembler:
 
     def replay(self, data: JsonObject) -> Replay:
         """Tag `data` with this provider and protocol, so that it is sent back only to them."""
-        return Replay(self.target.provider, self.target.protocol, data)
+        return Replay(self.target.provider, self.target.protocol, data, account=self.target.account)
 
     def sort(self, rank: Callable[[Any], int]) -> None:
         """Reorder the parts by the rank of their keys."""

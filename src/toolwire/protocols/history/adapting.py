@@ -133,6 +133,11 @@ def _own(scope: Scope, part: Part) -> Part | None:
         return Text(f"(A tool that another provider ran: {json.dumps(shown, ensure_ascii=False)})")
     if isinstance(part, (Reasoning, HostedItem)):
         source = f"{replay.provider}/{replay.protocol}" if replay else "elsewhere"
+        if replay and (replay.provider, replay.protocol) == (
+            scope.target.provider,
+            scope.target.protocol,
+        ):
+            source = "another account"
         scope.warn(f"Reasoning and hosted-tool items from {source} were left out of the history.")
         return None
     if isinstance(part, Refusal):

@@ -1,10 +1,12 @@
 """A part's replay data: who may be sent it, what an import kept in it, and the tools it loads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 from attrs import evolve
 
+from toolwire.core.compaction import TRANSCRIPT
+from toolwire.core.messages import Message
 from toolwire.core.parts import Content, Part, Replay
 from toolwire.protocols.encoding.draft import Scope
 from toolwire.protocols.target import Target
@@ -30,7 +32,26 @@ _CACHE_KEYS = ("cache_control", "prompt_cache_breakpoint")
 
 def is_for(target: Target, replay: Replay) -> bool:
     """Whether `replay` may be sent to `target`."""
-    return replay.protocol == target.protocol and replay.provider in (target.provider, ANY_PROVIDER)
+    if replay.protocol != target.protocol or replay.provider not in (target.provider, ANY_PROVIDER):
+        return False
+    if replay.account == target.account or not (replay.account and target.account):
+        return True
+    # A new key may be the same account's, so a compaction with no text to replace it is tried.
+    return replay.data.get("type") == "compaction" and TRANSCRIPT not in replay.data
+
+
+def with_replays(message: Message, **changes: Any) -> Message:
+    """`message`, with these changes to the `Replay` of each part that has one."""
+    parts: Sequence[Any] = message.parts
+    return Message(
+        message.role,
+        [
+            evolve(part, replay=evolve(part.replay, **changes))
+            if getattr(part, "replay", None)
+            else part
+            for part in parts
+        ],
+    )
 
 
 def without_replay_key(part: PartT, key: str) -> PartT:

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from toolwire.core.compaction import Compacted, is_compaction
 from toolwire.errors import DecodeError, OutputError, RequestError
+from toolwire.protocols.history.replay import with_replays
 from toolwire.protocols.importing import from_wire
 from toolwire.protocols.operation import Operation, ReadReply, narrowed
 from toolwire.protocols.target import Target
@@ -39,6 +40,7 @@ def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Comp
             raise DecodeError(f"The compacted conversation cannot be read. {error}") from None
         if not any(is_compaction(part) for message in messages for part in message.parts):
             raise OutputError("The provider's reply has no compaction item.", response)
+        messages = [with_replays(message, account=target.account) for message in messages]
         return Compacted(messages, [evolve(response, model=target.model)], native=True)
 
     return Operation("/responses/compact", narrowed(body, wire.CreateResponse, wire.Compact), parse)
