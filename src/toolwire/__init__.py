@@ -98,8 +98,8 @@ if TYPE_CHECKING:
     from toolwire.core.embeddings import Embeddings, PartialEmbeddings
     from toolwire.core.json_forms import from_json, to_json
     from toolwire.core.storage import dumps, loads
+    from toolwire.driver.agent import Agent, Decision
     from toolwire.driver.run import Run
-    from toolwire.driver.settings import Decision
     from toolwire.loop import DEFER, STOP, NextStep, RunState
     from toolwire.operations.jobs.job import Job
     from toolwire.protocols.importing import from_wire
@@ -113,7 +113,7 @@ else:  # A program that makes only single calls starts sooner without these.
             "Job": "toolwire.operations.jobs.job",
             "PartialEmbeddings": "toolwire.core.embeddings",
             "Run": "toolwire.driver.run",
-            "Decision": "toolwire.driver.settings",
+            **dict.fromkeys(["Agent", "Decision"], "toolwire.driver.agent"),
             **dict.fromkeys(["from_json", "to_json"], "toolwire.core.json_forms"),
             **dict.fromkeys(["dumps", "loads"], "toolwire.core.storage"),
             **dict.fromkeys(["DEFER", "STOP", "NextStep", "RunState"], "toolwire.loop"),
@@ -123,6 +123,7 @@ else:  # A program that makes only single calls starts sooner without these.
 __all__ = [
     "DEFER",
     "STOP",
+    "Agent",
     "AuthenticationError",
     "Backoff",
     "CacheHint",

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from ssl import SSLContext
-from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from aiohttp import ClientSession
 
@@ -27,9 +27,9 @@ from toolwire.runtime.transport.retry import Backoff
 if TYPE_CHECKING:  # These are imported at first use, to keep a program's start short.
     from toolwire.core.compaction import Compacted
     from toolwire.core.embeddings import Embeddings
-    from toolwire.driver.run import Run
-    from toolwire.driver.settings import Approve, BeforeStep, Checkpoint, OnError, OnToolError
-    from toolwire.loop import RunState
+    from toolwire.core.messages import Message
+    from toolwire.driver.agent import Agent, ContextT
+    from toolwire.driver.run import Run, RunOptions
     from toolwire.operations.jobs.job import Job
     from toolwire.providers.models import EmbeddingModel
     from toolwire.stores import Location
@@ -141,63 +141,41 @@ class Client:
         checks.flags("generate", stream=stream)
         return await self._sender.generate(model, request, stream=stream)
 
+    @overload
+    def run(
+        self,
+        agent: Agent[ContextT, OutputT],
+        messages: str | Message | Iterable[str | Message] = (),
+        *,
+        context: ContextT | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Run[OutputT]: ...
+
+    @overload
     def run(
         self,
         model: Model,
         request: Request[OutputT] | str,
         *,
-        max_steps: int = 20,
-        max_concurrent_tools: int = 8,
-        tool_timeout: float | None = None,
         context: object = None,
-        approve: Approve | None = None,
-        before_step: BeforeStep | Sequence[BeforeStep] | None = None,
-        on_error: OnError | Sequence[OnError] | None = None,
-        on_tool_error: OnToolError | None = None,
-        checkpoint: Checkpoint | None = None,
-        state: RunState | None = None,
-        progress: bool = False,
-        raw: bool = False,
-        partial: bool = False,
-        websocket: bool = False,
-    ) -> Run[OutputT]:
+        **options: Unpack[RunOptions],
+    ) -> Run[OutputT]: ...
+
+    def run(self, model: Any = None, request: Any = (), **options: Any) -> Run[Any]:  # type: ignore[misc]
         """Call the model and run the tools that it asks for, until it answers.
 
-        Every callback may be sync or async.
+        It takes an `Agent` and messages, or a model and a request. Other keyword arguments are
+        those of `Agent`, from `max_steps` to `alternatives`, and replace the agent's own.
 
-        Args:
-            max_steps: The most model calls to make.
-            tool_timeout: Seconds, for tools with no timeout of their own.
-            context: Given to tools that take a `ToolContext`.
-            approve: Asked about each valid call, one at a time. `True` runs it; `False`, `None`
-                or a reason declines it. It may also give the call with other arguments, a
-                `ToolResult` to answer with, or `DEFER`.
-            before_step: Called before each model call. Gives a `NextStep`, `STOP` or `None`.
-            on_error: Called when a model call has failed. Gives a `NextStep` to try, or `None`.
-            on_tool_error: Called when a tool raises. Gives the model's error result, or `None`.
-            checkpoint: Saves the `RunState`: after each reply and result, and before a tool starts.
-            state: An earlier run to go on with. `request` then supplies only tools and settings.
-            progress: Also yield `ToolProgress`, when a tool calls `ToolContext.report`.
-            raw: As for `stream`, and so are `partial` and `websocket`.
+        Keyword Args:
+            state (RunState): An earlier run to go on with. New messages are added to it.
+            checkpoint (Callable): Saves the `RunState`: after each reply, decision and result, and
+                before a tool starts.
+            raw (bool): As for `stream`, and so are `partial` and `websocket`.
         """
-        from toolwire.driver.run import Driver, Run
-        from toolwire.driver.settings import LoopSettings
+        from toolwire.driver.run import begin
 
-        sender = self._sender.with_options("run", raw=raw, partial=partial, websocket=websocket)
-        settings = LoopSettings(
-            max_steps=max_steps,
-            max_concurrent_tools=max_concurrent_tools,
-            tool_timeout=tool_timeout,
-            context=context,
-            approve=approve,
-            before_step=before_step,
-            on_error=on_error,
-            on_tool_error=on_tool_error,
-            checkpoint=checkpoint,
-            progress=progress,
-        )
-        driver = Driver(model, to_request(request), state, sender, settings)
-        return Run(driver, sender.closing(driver.batches(sender.tracer)))
+        return begin(self._sender, model, request, **options)
 
     @overload
     def map(

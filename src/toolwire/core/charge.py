@@ -1,9 +1,81 @@
-"""What one attempt at a request may be billed for."""
+"""Token counts, and what one attempt at a request may be billed for."""
 
-from attrs import field, frozen
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import Any
+
+from attrs import field, fields, frozen
 
 from toolwire.core import checks
-from toolwire.core.response import Usage
+
+
+def _detail(default: Any) -> Any:
+    return field(default=default, kw_only=True, eq=False)
+
+
+@frozen(repr=False)
+class Usage:
+    """Token counts. Input includes cache reads and writes; output includes reasoning.
+
+    The keyword-only fields are details that affect the price. `==` compares only the five counts.
+
+    Attributes:
+        cache_write_1h_tokens: The cache writes that are kept for an hour.
+        audio_input_tokens: Part of the input, and `cached_audio_tokens` is part of this.
+        audio_output_tokens: Part of the output, and so is `image_output_tokens`.
+        web_searches: Billed calls of the hosted tool, and likewise `file_searches`.
+        service_tier: Such as "flex", "priority" or "fast", as the reply reports it. `None` for the
+            standard tier, and for a sum over several.
+        batch: It went through the provider's batch API.
+    """
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    cache_write_1h_tokens: int = _detail(0)
+    audio_input_tokens: int = _detail(0)
+    cached_audio_tokens: int = _detail(0)
+    audio_output_tokens: int = _detail(0)
+    image_output_tokens: int = _detail(0)
+    web_searches: int = _detail(0)
+    file_searches: int = _detail(0)
+    service_tier: str | None = _detail(None)
+    batch: bool = _detail(False)
+
+    def __attrs_post_init__(self) -> None:
+        counts = _counts(self)
+        if set(map(type, counts)) != {int}:
+            named = dict(zip(_COUNTS, counts, strict=True))
+            checks.arguments(self, int, "a whole number", **named)
+        checks.argument(self, "service_tier", self.service_tier, _TIER, "a string or None")
+        checks.argument(self, "batch", self.batch, bool, "True or False")
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return total((self, other))
+
+    def __repr__(self) -> str:
+        shown = (f.name for f in fields(Usage) if not f.kw_only or getattr(self, f.name))
+        return f"Usage({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+
+_COUNTS = [count.name for count in fields(Usage) if count.type is int]
+_counts = attrgetter(*_COUNTS)
+_TIER = str | None
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    """The sum of these counts."""
+    used = [usage for usage in usages if any(_counts(usage))]
+    if len(used) < 2:
+        return used[0] if used else Usage()
+    tiers = {usage.service_tier for usage in used}
+    return Usage(
+        **dict(zip(_COUNTS, map(sum, zip(*map(_counts, used), strict=True)), strict=True)),
+        service_tier=tiers.pop() if len(tiers) == 1 else None,
+        batch=all(usage.batch for usage in used),
+    )
 
 
 @frozen

@@ -77,8 +77,12 @@ def _for_browsers(value: object) -> object:
             return RawEvent(None)
         case Message(role="system"):
             return Message.system()
-        case RunResult(messages=messages):
-            return attrs.evolve(value, messages=[m for m in messages if m.role != "system"])
+        case RunResult():
+            shown = {
+                name: [message for message in getattr(value, name) if message.role != "system"]
+                for name in ("messages", "new_messages")
+            }
+            return attrs.evolve(value, **shown)
     return value
 
 

@@ -1,12 +1,13 @@
 """The results of a model call and of a tool loop."""
 
 from collections.abc import Mapping
-from operator import add, attrgetter
 from typing import Any, Generic, Literal, TypeAlias
 
-from attrs import field, fields, frozen
+from attrs import Factory, field, frozen
 
 from toolwire.core import checks
+from toolwire.core.charge import Charge, total
+from toolwire.core.charge import Usage as Usage
 from toolwire.core.definitions import OutputT
 from toolwire.core.messages import Message
 from toolwire.core.parts import Citation, Reasoning, Refusal, Text, ToolCall, ToolResult
@@ -15,69 +16,6 @@ from toolwire.errors import OutputError
 
 FinishReason: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter", "other"]
 StopReason: TypeAlias = Literal["done", "pending", "cut_off", "max_steps", "stopped", "unfinished"]
-
-
-def _detail(default: Any) -> Any:
-    return field(default=default, kw_only=True, eq=False)
-
-
-@frozen(repr=False)
-class Usage:
-    """Token counts. Input includes cache reads and writes; output includes reasoning.
-
-    The keyword-only fields are details that affect the price. `==` compares only the five counts.
-
-    Attributes:
-        cache_write_1h_tokens: The cache writes that are kept for an hour.
-        audio_input_tokens: Part of the input, and `cached_audio_tokens` is part of this.
-        audio_output_tokens: Part of the output, and so is `image_output_tokens`.
-        web_searches: Billed calls of the hosted tool, and likewise `file_searches`.
-        service_tier: Such as "flex", "priority" or "fast", as the reply reports it. `None` for the
-            standard tier, and for a sum over several.
-        batch: It went through the provider's batch API.
-    """
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    reasoning_tokens: int = 0
-    cache_write_1h_tokens: int = _detail(0)
-    audio_input_tokens: int = _detail(0)
-    cached_audio_tokens: int = _detail(0)
-    audio_output_tokens: int = _detail(0)
-    image_output_tokens: int = _detail(0)
-    web_searches: int = _detail(0)
-    file_searches: int = _detail(0)
-    service_tier: str | None = _detail(None)
-    batch: bool = _detail(False)
-
-    def __attrs_post_init__(self) -> None:
-        counts = _counts(self)
-        if set(map(type, counts)) != {int}:
-            named = dict(zip(_COUNTS, counts, strict=True))
-            checks.arguments(self, int, "a whole number", **named)
-        checks.argument(self, "service_tier", self.service_tier, _TIER, "a string or None")
-        checks.argument(self, "batch", self.batch, bool, "True or False")
-
-    def __add__(self, other: "Usage") -> "Usage":
-        mine, theirs = _counts(self), _counts(other)
-        if not any(mine) or not any(theirs):
-            return self if any(mine) else other
-        return Usage(
-            **dict(zip(_COUNTS, map(add, mine, theirs), strict=True)),
-            service_tier=self.service_tier if self.service_tier == other.service_tier else None,
-            batch=self.batch and other.batch,
-        )
-
-    def __repr__(self) -> str:
-        shown = (f.name for f in fields(Usage) if not f.kw_only or getattr(self, f.name))
-        return f"Usage({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
-
-
-_COUNTS = [count.name for count in fields(Usage) if count.type is int]
-_counts = attrgetter(*_COUNTS)
-_TIER = str | None
 
 
 @frozen(kw_only=True)
@@ -151,19 +89,34 @@ class Response(Generic[OutputT]):
         return self._outputs[0]
 
 
+def charge_for(response: Response[Any]) -> Charge:
+    """The charge for a whole reply that was not collected when its call was made."""
+    return Charge(
+        response.requested_model or response.model or "",
+        response.usage,
+        response.cost,
+        provider=response.provider or "",
+        reported_model=response.model,
+        response_id=response.id,
+    )
+
+
 @frozen
-class Step:
+class Step(Generic[OutputT]):
     """One model call of a run, and the results of the tools that it called, in call order.
 
     Attributes:
-        rejected: The reply did not fit `Request.output`. It was billed, but is not in the history.
+        rejected: The reply did not fit `Request.output`, or `after_reply` dropped it. It was
+            billed, but is not in the history.
+        agent: The agent that replied, if a handoff had given it the conversation.
     """
 
-    response: Response[Any] = field(validator=checks.takes(Response, "a Response"))
+    response: Response[OutputT] = field(validator=checks.takes(Response, "a Response"))
     results: tuple[ToolResult, ...] = field(
         default=(), converter=checks.to_tuple, validator=checks.each(ToolResult, "ToolResults")
     )
     rejected: bool = field(default=False, kw_only=True)
+    agent: str | None = field(default=None, kw_only=True)
 
 
 @frozen(kw_only=True)
@@ -176,28 +129,44 @@ class RunResult(Generic[OutputT]):
         interrupted: Calls that began and have no result, so they may have had their effect.
         stop_reason: "done" if the model answered, "pending" if calls wait for the application,
             "cut_off" if the last reply was no answer (truncated, filtered, refused or failed),
-            "max_steps" at the limit, "stopped" by a hook, and "unfinished" for a run that failed
-            or is still going.
-        hook_responses: Model calls that hooks made for themselves, such as a compaction.
+            "max_steps" at the limit, "stopped" by a hook or by `Run.stop`, and "unfinished" for a
+            run that failed or is still going.
+        hook_responses: Replies that hooks counted with `NextStep.counting`.
+        new_messages: Those of the latest turn, from the messages that began it.
+        charges: All that was billed: also broken and retried replies, and the model calls made
+            by sub-agents, tools and hooks.
+        agent: The agent that a handoff gave the conversation; `None` if the first one has it.
+        turn_start: How many of `steps` belong to earlier turns.
+        calls_made: How many tool calls count towards limits, with those of sub-agents.
     """
 
     messages: list[Message]
-    steps: list[Step]
+    steps: list[Step[OutputT]]
     pending: list[ToolCall]
     stop_reason: StopReason
     interrupted: list[ToolCall] = field(factory=list)
     hook_responses: list[Response[Any]] = field(factory=list)
+    new_messages: list[Message] = Factory(lambda self: self.messages, takes_self=True)
+    charges: list[Charge] = Factory(
+        lambda self: [*map(charge_for, self.responses)], takes_self=True
+    )
+    agent: str | None = None
+    turn_start: int = 0
+    calls_made: int = 0
 
     @property
     def response(self) -> Response[OutputT]:
-        """The last reply; an empty one if none was finished."""
-        return self.steps[-1].response if self.steps else Response(message=Message.assistant())
+        """The turn's last reply; an empty one if none was finished."""
+        replied = len(self.steps) > self.turn_start
+        return self.steps[-1].response if replied else Response(message=Message.assistant())
 
     @property
     def text(self) -> str:
-        """The text of the last turn, including what came before a pause in it."""
+        """The turn's answer, with what came before a pause in it. A rejected reply is no answer."""
         start = len(self.steps) - 1
-        while start > 0 and self.steps[start - 1].response.paused:
+        if start < self.turn_start or self.steps[start].rejected:
+            return ""
+        while start > self.turn_start and _goes_on(self.steps[start - 1]):
             start -= 1
         return "".join(step.response.text for step in self.steps[start:])
 
@@ -208,8 +177,8 @@ class RunResult(Generic[OutputT]):
 
     @property
     def usage(self) -> Usage:
-        """The sum over all steps, and the calls that hooks made."""
-        return sum((response.usage for response in self.responses), Usage())
+        """The sum of `charges`, over all turns."""
+        return total([charge.usage for charge in self.charges])
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -218,5 +187,9 @@ class RunResult(Generic[OutputT]):
 
     @property
     def responses(self) -> list[Response[Any]]:
-        """Every reply that was billed: those of the steps, and then those of hooks."""
+        """The replies of the steps, and then those that hooks counted."""
         return [*(step.response for step in self.steps), *self.hook_responses]
+
+
+def _goes_on(step: Step) -> bool:
+    return step.response.paused and not step.rejected

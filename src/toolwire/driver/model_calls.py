@@ -1,53 +1,72 @@
-"""Makes a run's model calls: applies the hooks, streams the reply, and recovers from errors."""
+"""Makes an agent's model calls: streams the reply, records it, and recovers from errors."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeAlias
 
 from attrs import evolve
 
-from toolwire.calls.call import Batches, ModelCall
+from toolwire.calls.call import ModelCall, log
 from toolwire.calls.sender import Sender
 from toolwire.calls.tracing import Span
 from toolwire.core.definitions import AnyTool
-from toolwire.core.events import StepRestarted, ToolResultReady
+from toolwire.core.events import (
+    Event,
+    ReasoningDelta,
+    ResponseDone,
+    StepRestarted,
+    TextDelta,
+    ToolCallDone,
+    ToolCallPending,
+    ToolResultReady,
+)
+from toolwire.core.messages import Message
+from toolwire.core.parts import Reasoning, Text
 from toolwire.core.request import Request
 from toolwire.core.response import Response
+from toolwire.driver.engine import CallIds, Control, Shared
 from toolwire.driver.journal import Journal
-from toolwire.driver.settings import LoopSettings, call_back
-from toolwire.errors import OutputError, RequestError, ToolwireError
-from toolwire.loop import STOP, NextStep, adopt, finish, next_request, outgoing, record_reply
-from toolwire.loop.conversation import conversation_id, without_conversation
-from toolwire.loop.steering import without_credentials
+from toolwire.driver.rules import Rules
+from toolwire.driver.steering import Retry, Steering
+from toolwire.errors import OutputError, ToolwireError
+from toolwire.loop import OpenCall, finish, outgoing, record_reply
+from toolwire.loop.conversation import conversation_id, leave_conversation, without_conversation
+from toolwire.loop.machine import record_partial, steps_left
 from toolwire.providers.base import Model
+from toolwire.runtime.transport.retry import retry_delay
+
+Ticks: TypeAlias = AsyncGenerator[None, None]
+"""Work that yields whenever the journal may have events to deliver."""
 
 
 class Stepper:
-    """Holds the model and the request as the hooks have left them.
+    """Gets one agent's replies into the state.
 
     Attributes:
         call: The latest model call.
-        home: The model and request that the run was given.
-        failures: How many calls have failed since the last reply that was accepted.
     """
 
-    def __init__(
-        self,
-        model: Model,
-        request: Request[Any],
-        sender: Sender,
-        journal: Journal,
-        settings: LoopSettings,
-    ) -> None:
-        self.model = model
-        self.request = request
-        self.home = (model, request)
+    def __init__(self, rules: Rules, journal: Journal, sender: Sender, shared: Shared) -> None:
+        agent, engine = rules.agent, shared.engine
+        self.rules = rules
         self.call: ModelCall | None = None
-        self.failures = 0
-        self._sender = sender
         self._journal = journal
-        self._settings = settings
+        self._shared = shared
+        self._max_retries = engine.max_retries if agent.max_retries is None else agent.max_retries
+        self._backoff = agent.backoff or engine.backoff or sender.transport.backoff
+        if self._max_retries is None and agent.backoff:
+            self._max_retries = sender.transport.max_retries
+        if self._max_retries is not None:
+            transport = sender.transport.with_settings(0, sender.transport.timeouts)
+            sender = evolve(sender, transport=transport)
+        if agent.policy:
+            sender = evolve(sender, policies=(*sender.policies, *agent._hooks("policy")))
+        self._sender = sender
+        self.steering = Steering(rules, journal, sender, engine)
         self._prepared: ModelCall | None = None
+        self._ids = CallIds(shared)
+        self._streamed: list[list[Event]] = []  # Of a reply that is neither kept nor withdrawn.
 
     def prepare_first(self) -> None:
         """Prepare a new run's first call at once, so that a bad request is refused early."""
@@ -55,108 +74,178 @@ class Stepper:
 
     def offered_tools(self) -> Sequence[AnyTool]:
         """The tools as the policies left them. One that was not offered must not run."""
-        if self.call:
-            return self.call.plan.draft.request.tools
-        request = evolve(self.request, messages=self._journal.state.history)
-        return self._sender.rewritten(self.model, request).tools
+        return self.sent_request().tools
 
-    async def batches(self, span: Span) -> Batches:
+    def sent_request(self) -> Request[Any]:
+        """The request behind the open calls, as the policies left it."""
+        if self.call:
+            return self.call.plan.draft.request
+        return self._sender.rewritten(self.steering.model, self.steering.next_request())
+
+    async def step(self, span: Span, control: Control) -> Ticks:
         """Get one reply into the state, unless a hook stops the run."""
-        journal = self._journal
-        journal.state, self.request = next_request(journal.state, self.request)
-        while await self.steer(span):
-            self.call, self._prepared = self._prepared or self._begin(), None
-            continues = journal.state.steps and journal.state.steps[-1].response.paused
-            earlier_text = journal.state.progress.text if continues else ""
+        journal, steer = self._journal, True
+        while not control.draining:
+            if steer and not await self.steering.before_step(span):
+                journal.state = finish(journal.state, "stopped")
+                return
+            call = self.call = self._prepared or self._begin()
+            self._prepared, steps = None, journal.state.steps
+            earlier_text = (
+                journal.state.progress.text if steps and steps[-1].response.paused else ""
+            )
             try:
-                async with aclosing(self.call.batches(span, earlier_text)) as batches:
+                async with aclosing(call.batches(span, earlier_text)) as batches:
                     async for events in batches:
-                        if self.call.response:
-                            last_events = events
-                        else:
-                            yield events
+                        if not call.response:  # The last batch is made again from the kept reply.
+                            self._ids.rename_events(events)
+                            self._streamed.append(events)
+                            journal.emit(events)
+                            yield
             except ToolwireError as error:
                 if isinstance(error, OutputError):
-                    await self._record(self.call, error.response, rejected=True)
-                if not await self.recover(error, span):
-                    raise
-                yield [StepRestarted(type(error).__name__)]
-            else:
-                assert self.call.response
-                self.failures = 0
-                await self._record(self.call, self.call.response, rejected=False)
-                calls = journal.state.calls
-                refused = [ToolResultReady(c.call, c.result) for c in calls if c.result]
-                yield last_events + refused
+                    self._record(call, error.response, rejected=True)
+                    await journal.save()
+                self._ids.close([])
+                delay = self._retry_delay(call, error)
+                if steer := delay is None:
+                    await self._recover(error, span)
+                self._restart(type(error).__name__)
+                await journal.save()
+                yield
+                if delay is not None:
+                    await (self._shared.engine.wait if journal is journal.root else asyncio.sleep)(
+                        delay
+                    )
+                continue
+            try_again, steer = await self._review(call, span), True
+            await journal.save()
+            yield
+            if not try_again:
                 return
-        journal.state = finish(journal.state, "stopped")
+
+    def streamed_among(self, events: Iterable[Event]) -> list[Event]:
+        """Those of these events that belong to the reply under way."""
+        own = {id(event) for streamed in self._streamed for event in streamed}
+        return [event for event in events if id(event) in own]
+
+    async def keep_partial(self, unseen: Collection[Event], span: Span) -> None:
+        """After a stop, keep what the reader was shown of the reply under way."""
+        streamed, self._streamed = self._streamed, []
+        self._ids.close([])
+        hidden = set(map(id, unseen))
+        shown = [event for events in streamed for event in events if id(event) not in hidden]
+        thought = "".join([event.text for event in shown if isinstance(event, ReasoningDelta)])
+        text = "".join([event.text for event in shown if isinstance(event, TextDelta)])
+        if not (self.call and (thought or text)):
+            return
+        parts = [part for part in (Reasoning(thought), Text(text)) if part.text]
+        ending: dict[str, Any] = {
+            "finish_reason": "other",
+            "raw_finish_reason": None,
+            "paused": False,
+        }
+        response = evolve(self.call.so_far(), message=Message("assistant", parts), **ending)
+        if await self.steering.after_reply(response, span):
+            self._record(self.call, response, rejected=True)
+        else:
+            self._journal.state = record_partial(self._journal.state, response)
+            self._journal.emit([ResponseDone(response)])
 
     def _begin(self) -> ModelCall:
-        state = self._journal.state
-        request = outgoing(state, self.model, self.request)
+        journal, model, whole = self._journal, self.steering.model, self.steering.next_request()
+        state = journal.state
+        if state.conversation and state.agent and not conversation_id(whole):
+            state = journal.state = leave_conversation(state)  # It was another agent's.
+        request = outgoing(state, model, whole)
         if state.conversation is None or len(request.messages) < len(state.history):
             stored = state.history[: len(state.history) - len(request.messages)]
-            return self._sender.begin(self.model, request, stored=stored)
-        left = state.conversation.id
+            call = self._sender.begin(model, request, stored=stored)
+        else:
+            left = state.conversation.id
 
-        # The whole history is being sent, so a policy must not name that conversation either.
-        def stay_outside(request: Request[Any], _: Model) -> Request[Any]:
-            return without_conversation(request) if conversation_id(request) == left else request
+            # The whole history is being sent, so a policy must not name that conversation either.
+            def stay_outside(sent: Request[Any], _: Model) -> Request[Any]:
+                return without_conversation(sent) if conversation_id(sent) == left else sent
 
-        return self._sender.begin(self.model, request, stay_outside)
+            call = self._sender.begin(model, request, stay_outside)
+        call.on_charge = journal.charge
+        return call
 
-    async def _record(self, call: ModelCall, response: Response[Any], *, rejected: bool) -> None:
-        journal, sent = self._journal, call.plan.draft.request
-        journal.state = record_reply(journal.state, self.model, sent, response, rejected=rejected)
-        if rejected:
-            self._sender.forget_reply()
-        await journal.save()
-
-    async def steer(self, parent: Span) -> bool:
-        """Run the `before_step` hooks. Returns False if one of them stops the run."""
-        for hook in self._settings.before_step:
-            with parent.hook("before_step", hook):
-                answer = await call_back(hook, self._step())
-            if answer is STOP:
-                return False
-            await self._adopt(answer, "before_step", "a NextStep, STOP or None")
-        return True
-
-    async def recover(self, error: ToolwireError, parent: Span) -> bool:
-        """Run the `on_error` hooks until one gives a step to try. Returns whether one did."""
-        self.failures += 1
-        if max(self.failures, len(self._journal.state.steps)) >= self._settings.max_steps:
+    async def _review(self, call: ModelCall, span: Span) -> bool:
+        """Keep a finished reply, unless `after_reply` objects. Returns whether to try again."""
+        assert call.response
+        journal, response = self._journal, self._ids.renamed(call.response)
+        verdict = await self.steering.after_reply(response, span)
+        if verdict is None:
+            self._record(call, response, rejected=False)
             return False
-        side_effect = getattr(error, "side_effect", False)
-        if side_effect and not isinstance(error, OutputError):
-            return False  # A hosted tool has run, and would run again.
-        for hook in self._settings.on_error:
-            with parent.hook("on_error", hook):
-                answer = await call_back(hook, error, self._step())
-            if side_effect and isinstance(error, OutputError) and isinstance(answer, NextStep):
-                # Only a step that shows the model what it has done is not a repeat.
-                answer = answer if error.response.message in answer.request.messages else None
-            if answer is not None:
-                await self._adopt(answer, "on_error", "a NextStep or None")
-                return True
-        return False
+        self._record(call, evolve(response, outputs=()), rejected=True)
+        # After a hosted tool has run, a step that hides this reply would make it run again.
+        if not isinstance(verdict, Retry) or (call.side_effect and not verdict.shows(response)):
+            journal.state = finish(journal.state._with(halted=True), "stopped")
+            return False
+        self.steering.take(verdict)
+        self._restart("after_reply")
+        return steps_left(journal.state, self.rules.max_steps)
 
-    def _step(self) -> NextStep:
-        state = self._journal.state
-        return NextStep(self.model, self.request, state.progress, max_calls=state.max_calls)
-
-    async def _adopt(self, answer: object, hook: str, expected: str) -> None:
-        if answer is None:
-            return
-        if not isinstance(answer, NextStep):
-            raise RequestError(f"{hook} returned {type(answer).__name__}. Return {expected}.")
-        if answer.model is not self.model:
-            previous = NextStep(self.model, self.request, answer.progress)
-            answer = without_credentials(answer, previous, NextStep(*self.home, answer.progress))
-        self.model, self.request = answer.model, answer.request
-        before = self._journal.state
-        self._journal.state = adopt(before, answer)
-        if self._journal.state.history[: len(before.history)] != before.history:
+    def _record(self, call: ModelCall, response: Response[Any], *, rejected: bool) -> None:
+        journal, calls = self._journal, response.tool_calls
+        self._streamed = []
+        self._ids.close([each.id for each in calls])
+        state = before = journal.state
+        if calls and (left := self.rules.calls_left()) is not None:
+            state = state._with(
+                max_calls=left if state.max_calls is None else min(left, state.max_calls)
+            )
+        sent, asks = call.plan.draft.request, bool(self.rules.approvers)
+        state = record_reply(
+            state, self.steering.model, sent, response, rejected=rejected, asks=asks, charged=True
+        )
+        renamed = not rejected and response is not call.response
+        journal.state = leave_conversation(state) if renamed else state
+        if rejected or renamed:
             self._sender.forget_reply()
-        if self._journal.state is not before:
-            await self._journal.save()
+        if rejected:
+            journal.emit([ResponseDone(response, rejected=True)])
+            return
+        journal.count_calls(state.calls_made - before.calls_made)
+        self.steering.withdraw_choice()
+        news = (event_for(open_call, self._shared) for open_call in state.calls)
+        journal.emit([*map(ToolCallDone, calls), ResponseDone(response), *filter(None, news)])
+
+    def _retry_delay(self, call: ModelCall, error: ToolwireError) -> float | None:
+        """Count a retry, if the driver makes them and one may help."""
+        state = self._journal.state
+        if state.retries >= (self._max_retries or 0) or self._sender.transport.connections.closed:
+            return None
+        delay = retry_delay(error, state.retries, self._backoff, repeatable=call.repeatable)
+        if delay is not None:
+            log.info("Retry %d in %.2f s, after %s", state.retries + 1, delay, type(error).__name__)
+            self._journal.state = state._with(retries=state.retries + 1)
+        return delay
+
+    async def _recover(self, error: ToolwireError, span: Span) -> None:
+        """Take the step that `on_error` gives, or raise `error`."""
+        journal, max_steps = self._journal, self.rules.max_steps
+        failures = journal.state.failures + 1
+        may_try = failures < max_steps and steps_left(journal.state, max_steps)
+        if not (retry := await self.steering.on_error(error, span) if may_try else None):
+            journal.state = journal.state._with(retries=0, failures=0)  # A resume tries afresh.
+            raise error
+        self.steering.take(retry)
+        journal.state = journal.state._with(failures=failures)
+
+    def _restart(self, reason: str) -> None:
+        self._streamed = []
+        self._journal.emit([StepRestarted(reason)])
+
+
+def event_for(open_call: OpenCall, shared: Shared) -> Event | None:
+    """The event that says that a call has been answered, or waits for the application."""
+    if open_call.result:
+        return ToolResultReady(open_call.call, open_call.result)
+    if open_call.status == "deferred" and shared.engine.announces:
+        needs = open_call.needs
+        return ToolCallPending(open_call.call, needs="answer" if needs == "answer" else "approval")
+    return None

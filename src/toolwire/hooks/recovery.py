@@ -7,7 +7,7 @@ from itertools import takewhile
 from attrs import evolve
 
 from toolwire.core import checks
-from toolwire.driver.settings import OnError
+from toolwire.driver.agent import OnError
 from toolwire.errors import (
     AuthenticationError,
     ContextOverflowError,

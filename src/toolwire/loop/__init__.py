@@ -1,10 +1,11 @@
 """The tool loop as a state machine, with no I/O, no asyncio and no clock.
 
 A driver holds a `RunState`, asks `next_action` what to do, does it, and reports what happened with
-one of the functions here, which returns the next state. `Client.run` and `toolwire.temporal` are
-both such drivers.
+one of the functions here, which returns the next state. `toolwire.driver` is the one that
+`Client.run` and stored runs use.
 """
 
+from toolwire.loop.calls import OpenCall, recovered
 from toolwire.loop.conversation import outgoing
 from toolwire.loop.machine import (
     Action,
@@ -18,10 +19,9 @@ from toolwire.loop.machine import (
     record_reply,
     record_result,
     record_start,
-    recovered,
     resume,
 )
-from toolwire.loop.state import OpenCall, RunState
+from toolwire.loop.state import RunState
 from toolwire.loop.steering import NextStep, adopt
 from toolwire.signals import DEFER, STOP
 

@@ -25,6 +25,13 @@ def outgoing(state: RunState, model: Model, request: Request[Any]) -> Request[An
     return without_conversation(request)
 
 
+def leave_conversation(state: RunState) -> RunState:
+    """Note that the history no longer matches the provider's conversation, if there is one."""
+    if state.conversation is None or state.conversation.length is None:
+        return state
+    return state._with(conversation=evolve(state.conversation, length=None))
+
+
 def without_conversation(request: Request[Any]) -> Request[Any]:
     """`request`, no longer naming a conversation that the provider keeps."""
     if conversation_id(request) is None:

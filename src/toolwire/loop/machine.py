@@ -3,10 +3,11 @@
 The goal is that a run can stop between any two transitions and go on elsewhere, with no side effect
 repeated. A step goes round this cycle:
 
-1. `CallModel`: `next_request` closes the last step, hooks may change it (`adopt`), and
+1. `CallModel`: `next_request` closes the last step, hooks may change the request (`adopt`), and
    `record_reply` adds the reply and opens its tool calls.
 2. `AnswerCalls`: each call is decided (`decide`), marked with `record_start` and saved *before* its
-   tool runs, and then given its result (`record_result`).
+   tool runs, and then given its result (`record_result`). A call to a sub-agent is marked with
+   `delegate` instead, and the sub-agent's state goes round the same cycle inside this one.
 3. `Finish`, when the model has answered or nothing more can be done.
 
 So a saved call that is "started" may have had its effect, and `resume` does not run it again.
@@ -17,25 +18,20 @@ from typing import Any, TypeAlias
 
 from attrs import evolve, frozen
 
-from toolwire.core.definitions import AnyTool, ForcedTool, HostedTool, full_name
+from toolwire.core.definitions import AnyTool, HostedTool, full_name
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
-from toolwire.core.response import Response, Step, StopReason
+from toolwire.core.response import Response, Step, StopReason, charge_for
 from toolwire.errors import RequestError
-from toolwire.loop.conversation import conversation_id
-from toolwire.loop.restraints import NOT_ALLOWED, refusals
-from toolwire.loop.state import OpenCall, RunState, StoredConversation
+from toolwire.loop.calls import Needs, OpenCall
+from toolwire.loop.conversation import conversation_id, leave_conversation
+from toolwire.loop.restraints import is_forced, obeyed, refusals
+from toolwire.loop.state import RunState, StoredConversation
+from toolwire.loop.turns import digest_of, shared_length
 from toolwire.providers.base import Model
 from toolwire.runtime import unstructure
-from toolwire.signals import DEFER
 from toolwire.tools.running import can_run, tool_for
-
-_DECLINED = "The user declined this call, so it was not run."
-_UNKNOWN_OUTCOME = (
-    "This call was interrupted after it began, so its outcome is unknown. It was not run again. "
-    "Check whether it took effect before you repeat it."
-)
 
 
 @frozen
@@ -66,99 +62,170 @@ def next_action(state: RunState, tools: Sequence[AnyTool], max_steps: int) -> Ac
     if state.stop_reason != "unfinished":
         return Finish(state.stop_reason)
     if state.calls and _awaits_results(state.steps[-1].response):
-        ready = tuple(
-            index
-            for index, open_call in enumerate(state.calls)
-            if open_call.status == "approved"
-            or (open_call.status == "new" and not _is_manual(open_call.call, tools))
-        )
+        ready = [i for i, open_call in enumerate(state.calls) if _is_ready(state, open_call, tools)]
         if ready:
-            return AnswerCalls(ready)
+            return AnswerCalls(tuple(ready))
         if len(state.results) < len(state.calls):
             return Finish("pending")
-    return Finish("max_steps") if len(state.steps) >= max_steps else CallModel()
+    if steps_left(state, max_steps) or state.queued:
+        return CallModel()
+    return Finish("max_steps")
 
 
-def resume(state: RunState, tools: Sequence[AnyTool]) -> RunState:
-    """Prepare a saved state to go on.
-
-    Deferred calls are asked about again. An interrupted call runs again only if its tool is
-    idempotent; otherwise the model is told that its outcome is unknown.
-    """
-    if state.stop_reason in ("done", "cut_off"):
-        return state
-    for index, open_call in enumerate(state.calls):
-        call = open_call.call
-        if open_call.status == "deferred":
-            state = state._changed(index, status="new")
-        elif open_call.status == "started" and is_idempotent(tools, call):
-            state = state._changed(index, status="approved")
-        elif open_call.status == "started":
-            unknown = ToolResult(call.id, call.name, _UNKNOWN_OUTCOME, is_error=True)
-            state = record_result(state, index, unknown)
-    return state._with(stop_reason="unfinished")
-
-
-def is_idempotent(tools: Sequence[AnyTool], call: ToolCall) -> bool:
-    """Whether the call may run again after it was interrupted."""
-    return bool(getattr(tool_for(tools, call), "idempotent", False))
+def steps_left(state: RunState, max_steps: int) -> bool:
+    """Whether the turn may make another model call."""
+    return len(state.steps) - state.turn_start < max_steps
 
 
 def finish(state: RunState, reason: StopReason) -> RunState:
-    """End the run."""
+    """End the run. If messages came in meanwhile, they begin the next turn instead."""
+    if state.queued and reason not in ("pending", "unfinished"):
+        return state._next_turn()
     return state if state.stop_reason == reason else state._with(stop_reason=reason)
+
+
+# Resuming
+
+
+def resume(state: RunState, tools: Sequence[AnyTool], *, ask_again: bool = True) -> RunState:
+    """Prepare a saved state to go on. Call it for a sub-agent's state too, before that goes on.
+
+    An interrupted call runs again only if its tool is idempotent. Otherwise the model is told that
+    its outcome is unknown.
+
+    Args:
+        ask_again: Deferred calls go to `approve` once more, at any depth.
+    """
+    if state.halted or state.stop_reason in ("done", "cut_off"):
+        return state
+
+    def resumed(open_call: OpenCall) -> OpenCall:
+        if open_call.status != "started":
+            return _left_if_manual(open_call, tools)
+        idempotent = getattr(tool_for(tools, open_call.call), "idempotent", False)
+        return open_call.decided(True) if idempotent else open_call.abandoned()
+
+    state = _undeferred(state) if ask_again else state
+    return state._with(calls=tuple(map(resumed, state.calls)), stop_reason="unfinished")
+
+
+def _undeferred(state: RunState) -> RunState:
+    for id in state._delegated():
+        if not state.nested[id].finished:
+            state = state._with_nested(id, _undeferred(state.nested[id]))
+    calls = [
+        evolve(each, status="new", needs="approval") if each.status == "deferred" else each
+        for each in state.calls
+    ]
+    return state._with(calls=tuple(calls), stop_reason="unfinished")
+
+
+def unseen(state: RunState, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """Those of a request's messages that are new to the run.
+
+    A run is often resumed with the request that began it, whose messages must not be added again.
+    """
+    if not (messages and state.inputs):
+        return messages
+    first, last = state.inputs[0], state.inputs[-1]
+    length = len(first.messages)
+    if (known := shared_length(messages, tuple(state.messages))) >= min(length, len(messages)):
+        return messages[known:]
+    opening = messages[:length]
+    if opening == first.messages or (first.digest and first.digest == digest_of(opening)):
+        return messages[length:]
+    if not state.finished and (first.digest == "" or messages == last.messages):
+        return ()
+    if first.digest == "":
+        raise RequestError(
+            "This state is too old to show whether the request's messages are new. Leave them out "
+            "of the request, and give any new ones to state.add."
+        )
+    return messages
 
 
 # Model calls
 
 
+def close_step(state: RunState, max_steps: int) -> RunState:
+    """Move the results and the queue into the history. With no steps left, begin a turn."""
+    if state.queued and not steps_left(state, max_steps):
+        state = state._next_turn()
+    return state._closed()
+
+
 def next_request(state: RunState, request: Request[Any]) -> tuple[RunState, Request[Any]]:
-    """Move the last step's results into the history, and give `request` the whole conversation."""
-    if state.calls or state.queued:
-        results = tuple([Message("tool", result) for result in state.results])
-        history = state.history + (results + state.queued)
-        state = state._with(history=history, steps=state._steps_so_far(), calls=(), queued=())
-    choice = request.tool_choice
-    # A choice that stayed forced would never let the model answer.
-    if (choice == "required" or isinstance(choice, ForcedTool)) and _obeyed(state.steps):
-        choice = None
+    """Close the last step, and give `request` the whole conversation."""
+    state, choice = state._closed(), request.tool_choice
+    # A choice that stayed forced would never let the model answer. A hook's choice is the driver's
+    # to withdraw, since the hook may have made it for this very step.
+    if is_forced(choice) and "tool_choice" not in state.changes.get(state.agent or "", ()):
+        choice = None if _used_up(state) else choice
     return state, request._with(messages=state.history, tool_choice=choice)
 
 
+def _used_up(state: RunState) -> bool:
+    """Whether the current agent has obeyed its forced choice in this turn."""
+    steps = state.steps[state.turn_start :]
+    return any(obeyed(step) for step in steps if step.agent == state.agent)
+
+
 def record_reply(
-    state: RunState, model: Model, sent: Request[Any], response: Response[Any], *, rejected: bool
+    state: RunState,
+    model: Model,
+    sent: Request[Any],
+    response: Response[Any],
+    *,
+    rejected: bool,
+    asks: bool = True,
+    charged: bool = False,
 ) -> RunState:
     """Count a finished reply to the request `sent`, and refuse the calls that `sent` forbids.
 
     Args:
-        rejected: Its output does not fit, so it stays out of the history.
+        rejected: It stays out of the history, and its calls do not run.
+        asks: The run has an `approve`, so no call may run until it has been decided.
+        charged: The driver has put the reply's charge in the state already.
     """
     conversation = state.conversation
     if stored_id := conversation_id(sent):
         conversation = StoredConversation(model.provider.name, stored_id, len(state.history) + 1)
     elif conversation:
         conversation = evolve(conversation, length=None)
-    steps = (*state.steps, Step(response, rejected=rejected))
-    if rejected:
-        return state._with(steps=steps, conversation=conversation)
-    calls = tuple(map(OpenCall, response.tool_calls))
-    if calls:
-        calls = tuple(map(_refused, calls, refusals(model, sent, response, state.max_calls)))
-    return state._with(
-        history=(*state.history, response.message),
-        steps=steps,
-        calls=calls,
-        max_calls=None,
-        stop_reason=_ending(response),
+    state = state._with(
+        steps=(*state.steps, Step(response, rejected=rejected, agent=state.agent)),
         conversation=conversation,
+        charges=state.charges if charged else (*state.charges, charge_for(response)),
+        hooks_done=(),
+        retries=0,
     )
+    if rejected:
+        return state
+    ending, calls = _ending(response), []
+    if made := response.tool_calls:
+        needs: Needs = "approval" if asks else "nothing"
+        for call, reason in zip(
+            made, refusals(model, sent, response, state.max_calls), strict=True
+        ):
+            new = OpenCall(call, needs=needs)
+            if reason is not None:
+                new = new.refused(reason)
+            calls.append(_left_if_manual(new, sent.tools) if ending == "unfinished" else new)
+    state = state._with(
+        history=(*state.history, response.message),
+        calls=tuple(calls),
+        calls_made=state.calls_made + sum(open_call.result is None for open_call in calls),
+        max_calls=None,
+        failures=0,
+    )
+    return finish(state, ending)
 
 
-def _refused(open_call: OpenCall, reason: str | None) -> OpenCall:
-    if reason is None:
-        return open_call
-    call = open_call.call
-    return OpenCall(call, "answered", ToolResult(call.id, call.name, reason, is_error=True))
+def record_partial(state: RunState, response: Response[Any]) -> RunState:
+    """Keep the part of a reply that was shown before a stop. Only its text joins the history."""
+    said = (Message.assistant(response.text),) if response.text.strip() else ()
+    steps = (*state.steps, Step(response, agent=state.agent))
+    return leave_conversation(state._with(history=state.history + said, steps=steps))
 
 
 def _ending(response: Response[Any]) -> StopReason:
@@ -175,72 +242,63 @@ def _awaits_results(response: Response[Any]) -> bool:
     return response.paused or (response.finish_reason == "tool_calls" and bool(response.tool_calls))
 
 
-def _obeyed(steps: Sequence[Step]) -> bool:
-    """Whether a forced choice is used up. A reply whose calls were all refused does not use it."""
-    replies = [s for s in steps if not s.rejected and (s.results or not s.response.paused)]
-    if not replies:
-        return False
-    results = replies[-1].results
-    return not results or not all(result.text.startswith(NOT_ALLOWED) for result in results)
-
-
 # Tool calls
 
 
 def decide(state: RunState, index: int, answer: object) -> RunState:
     """Apply what `approve` returned for an open call. Only `True` and a `ToolCall` let it run."""
-    call = state.calls[index].call
-    if answer is True:
-        return state._changed(index, status="approved")
-    if answer is DEFER:
-        return state._changed(index, status="deferred")
-    if isinstance(answer, ToolResult):
-        return state._answered(index, answer)
-    if answer is False or answer is None or isinstance(answer, str):
-        text = f"{_DECLINED} Reason: {answer}" if answer else _DECLINED
-        return state._answered(index, ToolResult(call.id, call.name, text, is_error=True))
-    if isinstance(answer, ToolCall) and full_name(answer) == full_name(call):
-        if _input(answer) == _input(call):
-            return state._changed(index, status="approved")
-        edited = evolve(answer, id=call.id)
-        return state._changed(index, status="approved", call=edited, edited=True, source=None)
-    found = "a call to another tool" if isinstance(answer, ToolCall) else type(answer).__name__
-    raise RequestError(
-        f"approve returned {found} for {call.name!r}, so nothing was run. Return True, False, "
-        "None, a reason, the call with other arguments, a ToolResult or DEFER."
-    )
-
-
-def _input(call: ToolCall) -> object:
-    return call.raw_arguments if call.arguments is None else call.arguments
+    return state._with_call(index, state.calls[index].decided(answer))
 
 
 def record_start(state: RunState, index: int) -> RunState:
     """Mark an approved call as begun. Save this state before its tool runs."""
-    return state._changed(index, status="started")
+    return state._with_call(index, evolve(state.calls[index], status="started"))
 
 
-def record_result(state: RunState, index: int, result: ToolResult) -> RunState:
-    """Give an open call its result."""
-    return state._answered(index, result)
+def delegate(state: RunState, index: int, task: str) -> RunState:
+    """Give an approved call to a sub-agent, whose run begins with `task`."""
+    open_call = evolve(state.calls[index], status="delegated")
+    return state._with_call(index, open_call)._with_nested(open_call.call.id, RunState(task))
 
 
-def recovered(call: ToolCall, answer: object) -> ToolResult:
-    """The error result for what `on_tool_error` returned, other than `None`."""
-    if isinstance(answer, str):
-        return ToolResult(call.id, call.name, answer or "The tool failed.", is_error=True)
-    if isinstance(answer, ToolResult):
-        return evolve(answer, call_id=call.id, name=call.name, is_error=True)
-    raise RequestError(
-        f"on_tool_error returned {type(answer).__name__}. Return a string, a ToolResult or None."
-    )
+def record_result(
+    state: RunState, index: int, result: ToolResult, *, handoff: str | None = None
+) -> RunState:
+    """Give an open call its result. A sub-agent that still has the call is stopped.
+
+    Args:
+        handoff: The agent that the call gives the conversation; "" for the first one.
+    """
+    open_call = state.calls[index]
+    if open_call.status == "delegated":
+        state = state._with_nested(open_call.call.id, state.nested[open_call.call.id].stop())
+    if handoff is not None:
+        open_call = evolve(open_call, handoff=handoff)
+    return state._with_call(index, open_call.answered(result))
 
 
-def _is_manual(call: ToolCall, tools: Sequence[AnyTool]) -> bool:
-    """Whether the application answers the call, as it does for Claude's own shell tool."""
+def _is_ready(state: RunState, open_call: OpenCall, tools: Sequence[AnyTool]) -> bool:
+    if open_call.status == "delegated":
+        return state.nested[open_call.call.id].stop_reason != "pending"
+    if open_call.status == "new":
+        return _manual_needs(open_call.call, tools) is None
+    return open_call.status == "approved"
+
+
+def _left_if_manual(open_call: OpenCall, tools: Sequence[AnyTool]) -> OpenCall:
+    if open_call.status in ("new", "deferred") and (needs := _manual_needs(open_call.call, tools)):
+        return evolve(open_call, status="deferred", needs=needs)
+    return open_call
+
+
+def _manual_needs(call: ToolCall, tools: Sequence[AnyTool]) -> Needs | None:
+    """What the application must give for a call that a run does not make by itself."""
     if not call.complete:
-        return False
+        return None
     if tool := tool_for(tools, call):
-        return not can_run(tool)
+        return (
+            None if can_run(tool) else "approval" if getattr(tool, "function", None) else "answer"
+        )
+    # The application also answers some of a provider's own tools, such as Claude's shell.
     hosted = (unstructure(tool.spec) for tool in tools if isinstance(tool, HostedTool))
-    return any(spec.get("name") == full_name(call) for spec in hosted)
+    return "answer" if any(spec.get("name") == full_name(call) for spec in hosted) else None

@@ -6,10 +6,11 @@ from typing import Any
 from toolwire.core.definitions import ForcedTool, HostedTool, full_name
 from toolwire.core.parts import HostedItem, ToolCall
 from toolwire.core.request import Request
-from toolwire.core.response import Response
+from toolwire.core.response import Response, Step
 from toolwire.protocols.names import flat_name
 from toolwire.providers.base import Model
 from toolwire.runtime import unstructure
+from toolwire.tools.running import tool_for
 
 NOT_ALLOWED = "This call was not allowed, so it was not run."
 
@@ -18,20 +19,44 @@ def refusals(
     model: Model, sent: Request[Any], response: Response[Any], max_calls: int | None
 ) -> Iterator[str | None]:
     """For each call of a reply, what to tell the model instead of running it, or `None`."""
-    one_at_a_time = _setting(sent, "parallel_tool_calls") is False
     allowed = _allowed_names(model, sent, response)
-    accepted = 0
-    for call in response.tool_calls:
+    calls, accepted, handed_off = response.tool_calls, 0, False
+    for call in calls:
+        hands_off = len(calls) > 1 and _is_handoff(call, sent)
         if allowed is not None and not _is_among(model, call, allowed, sent):
             only = f"Call {' or '.join(sorted(allowed))}." if allowed else "Call no tools now."
             yield f"{NOT_ALLOWED} {only}"
         elif max_calls is not None and accepted >= max_calls:
             yield f"{NOT_ALLOWED} The limit on tool calls has been reached."
-        elif one_at_a_time and accepted:
+        elif accepted and one_at_a_time(sent):
             yield f"{NOT_ALLOWED} Make one call in each reply. Call again if you still need it."
+        elif hands_off and handed_off:
+            yield f"{NOT_ALLOWED} Only the first transfer in a reply counts."
         else:
-            accepted += 1
+            accepted, handed_off = accepted + 1, handed_off or hands_off
             yield None
+
+
+def one_at_a_time(sent: Request[Any]) -> bool:
+    """Whether the request forbids parallel calls."""
+    return _setting(sent, "parallel_tool_calls") is False
+
+
+def is_forced(choice: object) -> bool:
+    """Whether a `tool_choice` makes the model call a tool."""
+    return choice == "required" or isinstance(choice, ForcedTool)
+
+
+def obeyed(step: Step) -> bool:
+    """Whether a step uses up a forced choice. One whose calls were all refused does not."""
+    if step.rejected or not (calls := step.response.tool_calls):
+        return not (step.rejected or step.response.paused)
+    return sum(result.text.startswith(NOT_ALLOWED) for result in step.results) < len(calls)
+
+
+def _is_handoff(call: ToolCall, sent: Request[Any]) -> bool:
+    handler = getattr(tool_for(sent.tools, call), "function", None)
+    return getattr(handler, "hands_off", False) is True
 
 
 def _allowed_names(model: Model, sent: Request[Any], response: Response[Any]) -> set[str] | None:

@@ -1,21 +1,26 @@
 """The step that hooks are given, and how their changes enter the run."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 from attrs import evolve, field, frozen
 
+from toolwire.core import checks
 from toolwire.core.messages import Message
+from toolwire.core.readonly import read_only
 from toolwire.core.request import Request, to_messages
-from toolwire.core.response import Response, RunResult
+from toolwire.core.response import Response, RunResult, charge_for
 from toolwire.errors import RequestError
+from toolwire.loop.conversation import leave_conversation
 from toolwire.loop.state import RunState
+from toolwire.loop.turns import Rewrite
 from toolwire.providers.base import Model
+from toolwire.runtime import jsonio
 
 _NOT_SENT = "These headers and query parameters were for another host, and were not sent:"
-_HARMLESS = re.compile(
+HARMLESS = re.compile(
     r"user-agent|tracestate|(x-)?(client-)?(trace(parent)?|request|correlation)(-id)?",
     re.IGNORECASE,
 )
@@ -29,12 +34,16 @@ class NextStep:
         request: With the whole conversation.
         progress: What the run has done so far.
         max_calls: The most tool calls of this reply that may run. A later hook can only lower it.
+        notes: What hooks have kept with `noting`.
     """
 
     model: Model
     request: Request[Any]
     progress: RunResult[Any]
     max_calls: int | None = field(default=None, kw_only=True)
+    notes: Mapping[str, Any] = field(
+        factory=dict, kw_only=True, converter=read_only, validator=checks.takes(Mapping, "a dict")
+    )
 
     def __attrs_post_init__(self) -> None:
         for name, kind in (("model", Model), ("request", Request), ("progress", RunResult)):
@@ -50,26 +59,55 @@ class NextStep:
         """This step with more messages at the end of the conversation."""
         return self.with_request(messages=self.request.messages + to_messages(messages))
 
+    def noting(self, key: str, value: object) -> Self:
+        """This step with a JSON value in its `notes`, for later steps, also after a resume."""
+        checks.argument("noting", "key", key, str, "a string")
+        return evolve(self, notes={**self.notes, key: jsonio.loads(jsonio.dumps(value))})
+
     def counting(self, response: Response[Any]) -> Self:
-        """This step with a hook's own model call counted in the run's usage."""
+        """This step with a reply counted in the run's usage. Calls on a `Client` count already."""
         made = [*self.progress.hook_responses, response]
         return evolve(self, progress=evolve(self.progress, hook_responses=made))
 
 
 def adopt(state: RunState, step: NextStep) -> RunState:
-    """Take over the messages and usage of a step that a hook returned."""
-    messages, conversation = step.request.messages, state.conversation
-    made = tuple(step.progress.hook_responses)
+    """Take over the messages, notes and counts of a step that a hook returned."""
     if step.max_calls is not None and (state.max_calls is None or step.max_calls < state.max_calls):
         state = state._with(max_calls=step.max_calls)
-    if messages == state.history and len(made) == len(state.hook_responses):
-        return state
+    if step.notes is not state.notes and (notes := {**state.notes, **step.notes}) != state.notes:
+        state = state._with(notes=read_only(notes))
+    for response in step.progress.hook_responses[len(state.hook_responses) :]:
+        state = _counted(state, response)
+    messages = step.request.messages
+    return state if messages == state.history else _with_history(state, messages)
+
+
+def _counted(state: RunState, response: Response[Any]) -> RunState:
+    """Charge for a hook's reply, unless the run collected its charge when the call was made."""
+    made = (*state.hook_responses, response)
+    replies = (*(step.response for step in state.steps), *made)
+    billed = sum(charge.usage == response.usage for charge in state.charges)
+    is_charged = billed >= sum(reply.usage == response.usage for reply in replies)
+    charges = state.charges if is_charged else (*state.charges, charge_for(response))
+    return state._with(hook_responses=made, charges=charges)
+
+
+def _with_history(state: RunState, messages: tuple[Message, ...]) -> RunState:
+    old, conversation = state.history, state.conversation
     if conversation and conversation.length is not None:
         # The provider also has a reply that was rejected, which the history lacks.
-        held = (*state.history, state.steps[-1].response.message)[: conversation.length]
+        held = (*old, state.steps[-1].response.message)[: conversation.length]
         if messages[: len(held)] != held:
-            conversation = evolve(conversation, length=None)
-    return state._with(history=messages, hook_responses=made, conversation=conversation)
+            state = leave_conversation(state)
+    state = state._with(history=messages)
+    if messages[: len(old)] == old:
+        return state
+    rewrite = Rewrite(old, messages)
+    state = state._with(inputs=tuple(map(rewrite.applied_to, state.inputs)))
+    if (position := rewrite.moved(state.turn_position)) is not None:
+        return state._with(turn_position=position)
+    said = state.turn_prefix + old[state.turn_position :]
+    return state._with(turn_prefix=said, turn_position=len(messages))
 
 
 def without_credentials(step: NextStep, before: NextStep, home: NextStep) -> NextStep:
@@ -85,7 +123,7 @@ def without_credentials(step: NextStep, before: NextStep, home: NextStep) -> Nex
     for name in ("extra_headers", "extra_query"):
         given, inherited = getattr(step.request, name) or {}, getattr(before.request, name) or {}
         # Any name may hold a credential, so only those known to be harmless are kept.
-        kept = {k: v for k, v in given.items() if inherited.get(k) != v or _HARMLESS.fullmatch(k)}
+        kept = {k: v for k, v in given.items() if inherited.get(k) != v or HARMLESS.fullmatch(k)}
         dropped += [key for key in given if key not in kept]
         if host_of(step.model) == host_of(home.model):
             kept = {**(getattr(home.request, name) or {}), **kept}

@@ -2,31 +2,44 @@
 
 The same part is usually in the history and in a step, so parts are stored apart and referred to.
 `dumps` puts them in a list in the same document. A driver with a store of its own can `pack` them
-anywhere, and can store only what changed since an earlier state.
+anywhere, and can store only what changed since an earlier state: then a field that is the same is
+left out, a list is `[how many items it keeps, *new items]`, and open calls go by index.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress, count
 from operator import is_not
 from typing import Any, get_args
 
 from attrs import asdict, evolve
 
+from toolwire.core.charge import Charge
 from toolwire.core.json_forms import from_json, to_json
 from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolCall, ToolResult
+from toolwire.core.readonly import read_only
 from toolwire.core.response import Response, Step, StopReason
-from toolwire.core.storage import read_document, read_part, reading, require_type, write_part
+from toolwire.core.storage import (
+    check_version,
+    read_document,
+    read_part,
+    reading,
+    require_type,
+    write_part,
+)
 from toolwire.errors import HistoryError, RequestError
-from toolwire.loop.state import CallStatus, OpenCall, RunState, StoredConversation
+from toolwire.loop.calls import CallStatus, Needs, OpenCall
+from toolwire.loop.state import RunState, StoredConversation
+from toolwire.loop.turns import Input
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 
 FORMAT = "toolwire.run"
-VERSION = 1
+VERSION = 2
 
 _NO_PARTS = Message.assistant()
-_list, _int, _str = require_type(list), require_type(int), require_type(str)
+_EMPTY = RunState(())
+_bool, _dict, _int, _list, _str = map(require_type, (bool, dict, int, list, str))
 
 
 def dumps(state: RunState) -> str:
@@ -41,14 +54,13 @@ def dumps(state: RunState) -> str:
         return indexes[id(part)]
 
     try:
-        document = {"format": FORMAT, "version": VERSION, **pack(state, put), "parts": parts}
-        return jsonio.dumps(document).decode()
+        return jsonio.dumps({"format": FORMAT, **pack(state, put), "parts": parts}).decode()
     except RequestError as error:
         raise HistoryError(f"The run's state cannot be stored. {error}") from None
 
 
-def loads(text: str | bytes) -> dict[str, Any]:
-    """The fields of the state that `dumps` wrote."""
+def loads(text: str | bytes) -> RunState:
+    """The state that `dumps` wrote, in this release or an earlier one."""
     document = read_document(text, "run state", FORMAT, VERSION)
     with reading("The run state is damaged"):
         parts = dict(enumerate(map(read_part, _list(document["parts"]))))
@@ -59,106 +71,230 @@ def pack(state: RunState, put: Callable[[Part], Any], base: RunState | None = No
     """`state` as JSON data, with `put(part)` in place of each part.
 
     Args:
-        base: An earlier state. The messages and steps that begin both are only counted.
+        base: An earlier state. Only what differs from it is written.
     """
+    return {"version": VERSION, **Writer(put).state(state, base)}
 
-    def message(value: Message) -> JsonObject:
-        return {"role": value.role, "parts": [*map(put, value.parts)]}
 
-    def response(value: Response[Any]) -> JsonObject:
+def unpack(data: JsonObject, get: Callable[[Any], Part], base: RunState | None = None) -> RunState:
+    """The state that `pack` wrote, in any version. Call it inside `reading`."""
+    check_version("run state", version := _dict(data).get("version", 1), VERSION)
+    if version == 1:
+        from toolwire.loop.version1 import upgraded
+
+        return _checked(upgraded(data, Reader(get), base))
+    return Reader(get).state(data, base)
+
+
+def _optional(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: None if value is None else read(value)
+
+
+def _one_of(literal: Any) -> Callable[[Any], Any]:
+    def read(value: Any) -> Any:
+        if value not in get_args(literal):
+            raise ValueError(f"expected one of {', '.join(get_args(literal))}")
+        return value
+
+    return read
+
+
+def _conversation(form: Any) -> StoredConversation:
+    length = _optional(_int)(form["length"])
+    return StoredConversation(_str(form["provider"]), _str(form["id"]), length)
+
+
+# The fields that are written whole, with the reader of each.
+SMALL_FIELDS: dict[str, Callable[[Any], Any]] = {
+    "stop_reason": _one_of(StopReason),
+    "halted": _bool,
+    "conversation": _optional(_conversation),
+    "max_calls": _optional(_int),
+    "agent": _optional(_str),
+    "turn_position": _int,
+    "changes": lambda form: read_only({name: _dict(each) for name, each in _dict(form).items()}),
+    "notes": lambda form: read_only(_dict(form)),
+    "hooks_done": lambda form: tuple(map(_str, _list(form))),
+    "retries": _int,
+    "failures": _int,
+    "calls_made": _int,
+}
+# The fields that mostly grow at the end, with the method that writes or reads one item.
+_LISTS = {
+    "history": "message",
+    "queued": "message",
+    "turn_prefix": "message",
+    "inputs": "input",
+    "steps": "step",
+    "hook_responses": "response",
+    "charges": "charge",
+    "call_ids": "text",
+}
+
+
+class Writer:
+    """Writes the values in a state, with `put(part)` in place of each part."""
+
+    def __init__(self, put: Callable[[Part], Any]) -> None:
+        self._put = put
+
+    def state(self, state: RunState, base: RunState | None) -> JsonObject:
+        old = base or _EMPTY
+        data: JsonObject = {}
+        for name in SMALL_FIELDS:
+            if (value := getattr(state, name)) != getattr(old, name) or not base:
+                data[name] = asdict(value) if isinstance(value, StoredConversation) else value
+        for name, kind in _LISTS.items():
+            if (items := getattr(state, name)) is not (before := getattr(old, name)) or not base:
+                kept = _common_length(before, items)
+                if kind == "step":
+                    written = [self._step(items[n], before[n:]) for n in range(kept, len(items))]
+                else:
+                    written = [*map(getattr(self, kind), items[kept:])]
+                data[name] = [kept, *written]
+        if state.calls is not old.calls or not base:
+            changed = _changed(dict(enumerate(old.calls)), dict(enumerate(state.calls)))
+            data["open_calls"] = len(state.calls)
+            data["calls"] = {str(index): self._call(state.calls[index]) for index in changed}
+        if state.nested is not old.nested or not base:
+            data["nested"] = dict.fromkeys(old.nested.keys() - state.nested.keys()) | {
+                id: self.state(state.nested[id], old.nested.get(id))
+                for id in _changed(old.nested, state.nested)
+            }
+        return data
+
+    def message(self, value: Message) -> JsonObject:
+        return {"role": value.role, "parts": [*map(self._put, value.parts)]}
+
+    def response(self, value: Response[Any]) -> JsonObject:
         # The typed output is parsed again from the text when the run is resumed.
         bare = to_json(evolve(value, message=_NO_PARTS, outputs=()))
-        return bare | {"message": message(value.message)}
+        return bare | {"message": self.message(value.message)}
 
-    def step(value: Step) -> JsonObject:
-        results = [*map(put, value.results)]
+    def input(self, value: Input) -> JsonObject:
+        return asdict(value, recurse=False) | {"messages": [*map(self.message, value.messages)]}
+
+    charge = staticmethod(to_json)
+    text = staticmethod(str)
+
+    def _step(self, value: Step, replaced: Sequence[Step]) -> JsonObject:
+        """A step that has only gained its results does not repeat its response."""
+        same = replaced and replaced[0].response is value.response
         return {
-            "response": response(value.response),
-            "results": results,
+            "response": None if same else self.response(value.response),
+            "results": [*map(self._put, value.results)],
             "rejected": value.rejected,
+            "agent": value.agent,
         }
 
-    def open_call(value: OpenCall) -> JsonObject:
-        result = None if value.result is None else put(value.result)
-        form = {"call": put(value.call), "status": value.status, "result": result}
-        form |= {"edited": True} if value.edited else {}
-        return form | ({"source": put(value.source)} if value.source else {})
-
-    data: JsonObject = {
-        "stop_reason": state.stop_reason,
-        "calls": [*map(open_call, state.calls)],
-        "queued": [*map(message, state.queued)],
-        "conversation": asdict(state.conversation) if state.conversation else None,
-    }
-    if state.max_calls is not None:
-        data["max_calls"] = state.max_calls
-    writers: dict[str, Any] = {"history": message, "steps": step, "hook_responses": response}
-    for name, write in writers.items():
-        values, kept = getattr(state, name), 0
-        if base:
-            data[f"kept_{name}"] = kept = _common_length(getattr(base, name), values)
-        data[name] = [*map(write, values[kept:])]
-    return data
+    def _call(self, value: OpenCall) -> JsonObject:
+        form = {
+            "call": self._put(value.call),
+            "status": value.status,
+            "needs": value.needs,
+            "result": value.result and self._put(value.result),
+            "edited": value.edited or None,
+            "source": value.source and self._put(value.source),
+            "handoff": value.handoff,
+        }
+        return {key: item for key, item in form.items() if item is not None}
 
 
-def unpack(
-    data: JsonObject, get: Callable[[Any], Part], base: RunState | None = None
-) -> JsonObject:
-    """The fields of the state that `pack` wrote. Call it inside `reading`."""
+class Reader:
+    """Reads what `Writer` wrote, with `get(reference)` giving each part."""
 
-    def part(reference: Any, kind: type) -> Any:
-        return require_type(kind)(get(reference))
+    def __init__(self, get: Callable[[Any], Part]) -> None:
+        self._get = get
 
-    def message(value: JsonObject) -> Message:
-        return Message(_str(value["role"]), [*map(get, _list(value["parts"]))])
+    def state(self, data: JsonObject, base: RunState | None) -> RunState:
+        def has(name: str) -> bool:
+            return name in data or not base  # A whole state must have every field.
 
-    def response(value: JsonObject) -> Response[Any]:
-        bare = from_json({**value, "message": {"role": "assistant", "parts": []}, "outputs": []})
+        old = base or _EMPTY
+        fields = {name: read(data[name]) for name, read in SMALL_FIELDS.items() if has(name)}
+        for name in filter(has, _LISTS):
+            kept, *forms = _list(data[name])
+            if not 0 <= _int(kept) <= len(before := getattr(old, name)):
+                raise ValueError(f"it continues {name} that an earlier record should have had")
+            if name == "steps":
+                items = [self.step(form, before[n:]) for n, form in enumerate(forms, kept)]
+            else:
+                items = [*map(getattr(self, _LISTS[name]), forms)]
+            fields[name] = before[:kept] + tuple(items)
+        if has("calls"):
+            forms = _dict(data["calls"])
+            fields["calls"] = tuple(
+                self.call(forms[str(index)]) if str(index) in forms else old.calls[index]
+                for index in range(_int(data["open_calls"]))
+            )
+        if has("nested"):
+            nested = {**old.nested}
+            for id, form in _dict(data["nested"]).items():
+                if form is None:
+                    del nested[id]
+                else:
+                    nested[id] = self.state(_dict(form), nested.get(id))
+            fields["nested"] = nested
+        return _checked(old._with(**fields))
+
+    def message(self, form: JsonObject) -> Message:
+        return Message(_str(form["role"]), [*map(self._get, _list(form["parts"]))])
+
+    def response(self, form: JsonObject) -> Response[Any]:
+        bare = from_json({**form, "message": {"role": "assistant", "parts": []}, "outputs": []})
         checked: Response[Any] = require_type(Response)(bare)
-        return evolve(checked, message=message(value["message"]))
+        return evolve(checked, message=self.message(form["message"]))
 
-    def step(value: JsonObject) -> Step:
-        results = tuple(part(reference, ToolResult) for reference in _list(value["results"]))
-        rejected = require_type(bool)(value["rejected"])
-        return Step(response(value["response"]), results, rejected=rejected)
+    def input(self, form: JsonObject) -> Input:
+        messages = tuple(map(self.message, _list(form["messages"])))
+        numbers = {name: _optional(_int)(form[name]) for name in ("step", "position")}
+        texts = {name: _optional(_str)(form[name]) for name in ("id", "agent", "digest")}
+        return Input(messages, turn=_int(form["turn"]), **numbers, **texts)
 
-    def open_call(value: JsonObject) -> OpenCall:
-        status = _one_of(CallStatus, value["status"])
-        result = part(value["result"], ToolResult) if status == "answered" else None
-        source = part(value["source"], ToolCall) if "source" in value else None
-        return OpenCall(part(value["call"], ToolCall), status, result, "edited" in value, source)
+    def charge(self, form: JsonObject) -> Any:
+        return require_type(Charge)(from_json(form))
 
-    fields: JsonObject = {
-        "stop_reason": _one_of(StopReason, data["stop_reason"]),
-        "calls": tuple(map(open_call, _list(data["calls"]))),
-        "queued": tuple(map(message, _list(data["queued"]))),
-        "conversation": _read_conversation(data["conversation"]),
-        "max_calls": _int(data["max_calls"]) if "max_calls" in data else None,
-    }
-    readers: dict[str, Any] = {"history": message, "steps": step, "hook_responses": response}
-    for name, read in readers.items():
-        kept = getattr(base, name)[: _int(data[f"kept_{name}"])] if base else ()
-        fields[name] = kept + tuple(map(read, _list(data[name])))
-    asked = fields["steps"][-1].response.tool_calls if fields["steps"] else []
-    if fields["calls"] and [c.call.id for c in fields["calls"]] != [call.id for call in asked]:
-        raise ValueError("its open calls are not those of its last reply")
-    return fields
+    text = staticmethod(_str)
+
+    def step(self, form: JsonObject, replaced: Sequence[Step] = ()) -> Step:
+        same = form["response"] is None
+        return Step(
+            replaced[0].response if same else self.response(form["response"]),
+            [self._part(reference, ToolResult) for reference in _list(form["results"])],
+            rejected=_bool(form["rejected"]),
+            agent=_optional(_str)(form.get("agent")),
+        )
+
+    def call(self, form: JsonObject) -> OpenCall:
+        status = _one_of(CallStatus)(form["status"])
+        return OpenCall(
+            self._part(form["call"], ToolCall),
+            status,
+            self._part(form["result"], ToolResult) if status == "answered" else None,
+            "edited" in form,
+            self._part(form["source"], ToolCall) if "source" in form else None,
+            # Version 1 did not say whether a run asks, so its undecided calls wait for a decision.
+            needs=_one_of(Needs)(form.get("needs", "approval")),
+            handoff=_optional(_str)(form.get("handoff")),
+        )
+
+    def _part(self, reference: Any, kind: type) -> Any:
+        return require_type(kind)(self._get(reference))
 
 
-def _read_conversation(value: Any) -> StoredConversation | None:
-    if value is None:
-        return None
-    length = None if value["length"] is None else _int(value["length"])
-    return StoredConversation(_str(value["provider"]), _str(value["id"]), length)
+def _checked(state: RunState) -> RunState:
+    if state.calls:
+        asked = state.steps[-1].response.tool_calls if state.steps else []
+        if [open_call.call.id for open_call in state.calls] != [call.id for call in asked]:
+            raise ValueError("its open calls are not those of its last reply")
+        if not all(id in state.nested for id in state._delegated()):
+            raise ValueError("a sub-agent's state is missing")
+    return state
 
 
-def _one_of(literal: Any, value: Any) -> Any:
-    if value not in get_args(literal):
-        raise ValueError(f"expected one of {', '.join(get_args(literal))}")
-    return value
+def _changed(old: Mapping[Any, object], new: Mapping[Any, object]) -> list[Any]:
+    return [*compress(new, map(is_not, map(old.get, new), new.values()))]
 
 
 def _common_length(old: Sequence[object], new: Sequence[object]) -> int:
-    if old is new:
-        return len(old)
     return next(compress(count(), map(is_not, old, new)), min(len(old), len(new)))

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 from attrs import evolve
 
 from toolwire.core.parts import ToolCall, ToolResult, plain_or_content, to_content
-from toolwire.errors import RequestError, ToolError
+from toolwire.errors import RequestError
 from toolwire.plain import consume, is_cursor, is_lazy, to_plain, within_limit
 from toolwire.tools.deadlines import deadline
 
@@ -86,7 +86,7 @@ def is_async(function: object) -> bool:
 async def run_handler(
     bound: Callable[[], Any], call: ToolCall, timeout: float | None, slot: Slot | None
 ) -> ToolResult:
-    """Call a function whose arguments are bound. A timeout is a `ToolError`."""
+    """Call a function whose arguments are bound."""
     if timeout is None:
         return await _result(bound, call, slot)
     try:
@@ -95,9 +95,16 @@ async def run_handler(
     except TimeoutError:
         if not limit.expired():
             raise  # Raised by the tool itself, not by our deadline.
-        raise ToolError(
-            f"{call.name} timed out after {timeout:g} seconds. It may have had some effect."
-        ) from None
+        return timed_out(call, timeout)
+
+
+def timed_out(call: ToolCall, seconds: float) -> ToolResult:
+    """The result of a call that ran out of time."""
+    text = (
+        f"{call.name} timed out after {seconds:g} seconds, so its outcome is unknown. "
+        "It may have had some effect, or may still have one."
+    )
+    return ToolResult(call.id, call.name, text, outcome="interrupted")
 
 
 async def _result(bound: Callable[[], Any], call: ToolCall, slot: Slot | None) -> ToolResult:

@@ -1,0 +1,79 @@
+"""What binds an agent in a run: its own settings, and what it inherits from those before it."""
+
+from typing import Any, NamedTuple, Self
+
+from attrs import frozen
+
+from toolwire.driver.agent import AfterReply, Agent, Approve, BeforeStep
+from toolwire.driver.journal import Journal
+
+
+class Limit(NamedTuple):
+    """A hook made by `hooks.limit`, and the run whose totals it checks."""
+
+    hook: Any
+    journal: Journal
+
+
+def is_limit(hook: object) -> bool:
+    """Whether a `before_step` hook only restrains, so that it can bind other agents too."""
+    return hasattr(hook, "max_calls_in_run")
+
+
+@frozen(eq=False, repr=False, kw_only=True)
+class Rules:
+    """No handoff or sub-agent escapes these.
+
+    Attributes:
+        approvers: The agent's own comes first, and that of the agent that began the run last.
+        limits: Those inherited, and then its own.
+    """
+
+    agent: Agent
+    approvers: tuple[Approve, ...]
+    limits: tuple[Limit, ...]
+    before_step: tuple[BeforeStep, ...]
+    after_reply: tuple[AfterReply, ...]
+    max_steps: int
+    max_concurrent_tools: int
+    tool_timeout: float | None
+    context: object
+    progress: bool
+
+    @classmethod
+    def of(
+        cls, agent: Agent, journal: Journal, outer: "Rules | None", *, handoff: bool = False
+    ) -> Self:
+        """The rules for `agent`, which `outer`'s agent has called or handed off to."""
+        both: tuple[Agent | Rules, ...] = (agent, outer) if outer else (agent,)
+        hooks = agent._hooks("before_step")
+        inherited = outer.approvers if outer else ()
+        asks = agent.approve is not None and agent.approve not in inherited
+        # After a handoff the replies still go to the user, so the first agent's guardrails stay.
+        guards = outer.after_reply if outer and handoff else ()
+        return cls(
+            agent=agent,
+            approvers=(agent.approve, *inherited) if agent.approve and asks else inherited,
+            limits=(
+                *(outer.limits if outer else ()),
+                *(Limit(hook, journal) for hook in hooks if is_limit(hook)),
+            ),
+            before_step=hooks,
+            after_reply=(*(h for h in agent._hooks("after_reply") if h not in guards), *guards),
+            max_steps=min(each.max_steps for each in both),
+            max_concurrent_tools=min(each.max_concurrent_tools for each in both),
+            tool_timeout=min(
+                (each.tool_timeout for each in both if each.tool_timeout is not None), default=None
+            ),
+            context=next((each.context for each in both if each.context is not None), None),
+            progress=any(each.progress for each in both),
+        )
+
+    def calls_left(self) -> int | None:
+        """How many more tool calls the limits allow. Parallel sub-agents draw on one count."""
+        left = (
+            max(0, limit.hook.max_calls_in_run - limit.journal.state.calls_made)
+            for limit in self.limits
+            if limit.hook.max_calls_in_run is not None
+        )
+        return min(left, default=None)
