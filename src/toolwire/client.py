@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, Callable, Iterable, Mapping
+from os import PathLike
 from ssl import SSLContext
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
@@ -15,6 +16,7 @@ from toolwire.calls.tracing import Span
 from toolwire.core import checks
 from toolwire.core.charge import Charge
 from toolwire.core.definitions import OutputT
+from toolwire.core.parts import File, Image
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.prepare.plan import Policy, PreparedRequest, to_request
@@ -276,6 +278,35 @@ class Client:
             batch_size=batch_size,
             concurrency=concurrency,
         )
+
+    @overload
+    async def upload(
+        self, model: Model, file: Image, *, expires_in: int | None = None
+    ) -> Image: ...
+    @overload
+    async def upload(self, model: Model, file: File, *, expires_in: int | None = None) -> File: ...
+    @overload
+    async def upload(
+        self, model: Model, file: PathLike[str], *, expires_in: int | None = None
+    ) -> File | Image: ...
+    async def upload(
+        self, model: Model, file: File | Image | PathLike[str], *, expires_in: int | None = None
+    ) -> File | Image:
+        """Send a file to the model's provider, and return a reference once it can be used.
+
+        Args:
+            file: A path is streamed from disk.
+            expires_in: Seconds until OpenAI or Anthropic deletes it. Gemini keeps it 48 hours.
+        """
+        from toolwire.operations.files import upload_media
+
+        return await upload_media(self._sender, model, file, expires_in)
+
+    async def delete_upload(self, model: Model, file: File | Image) -> None:
+        """Delete the provider's copy of an uploaded file. Doing so twice is harmless."""
+        from toolwire.operations.files import delete_media
+
+        await delete_media(self._sender, model, file)
 
     # Background responses
 

@@ -107,7 +107,7 @@ class Sender:
             return plan(model, request, policies, stream=True, stored=stored)
 
         channel: Channel = self.socket if self.socket and self.socket.serves(model) else over_http
-        return ModelCall(self, make_plan(), channel, replan=make_plan)
+        return ModelCall(self, make_plan(), channel)
 
     def stream(self, model: Model, request: Request[OutputT] | str) -> Stream[OutputT]:
         """One model call, as events."""
@@ -119,7 +119,7 @@ class Sender:
     ) -> Response[OutputT]:
         """One model call, collected."""
         make_plan = partial(self.plan, model, request, stream=stream)
-        call = ModelCall(self, make_plan(), over_http, unseen=True, replan=make_plan)
+        call = ModelCall(self, make_plan(), over_http, unseen=True)
         return await call.collect()
 
     def learn_refusal(self, refused: Plan) -> bool:

@@ -104,7 +104,9 @@ def _write_relayed(value: Any, public: bool) -> Any:
 
 def _write_public_part(part: Part) -> JsonObject:
     if isinstance(part, HostedItem):  # It cannot exist without a replay, so empty that.
-        return storage.write_part(HostedItem(part.kind, attrs.evolve(part.replay, data={})))
+        return storage.write_part(
+            HostedItem(part.kind, attrs.evolve(part.replay, data={}, account=None))
+        )
     written = storage.write_part(part)
     for one in (written, *written.get("content", ())):
         one.pop("replay", None)
