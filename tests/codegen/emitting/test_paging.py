@@ -68,6 +68,10 @@ PAGED = {
         page=NUMBER | {"minimum": 1},
     ),
     "nested": listing(obj(results=THINGS, paging=obj(next=obj(after=TEXT))), after=TEXT),
+    "either": listing(
+        {"oneOf": [obj(data=THINGS, next_cursor=NUMBER, **{key: TEXT}) for key in "ab"]},
+        cursor=TEXT,
+    ),
     "wrapped": listing(obj(data=obj(things=THINGS, info=obj(nextCursor=TEXT))), cursor=TEXT),
     "filter": posting("get_filter", obj(q=TEXT, offset=NUMBER, limit=NUMBER), THINGS),
     "inner": posting(
@@ -182,6 +186,7 @@ WALKS = {
         [{"results": AB, "paging": {"next": {"after": "x"}}}, {"results": C}],
         ["", "after=x"],
     ),
+    "either": ([{"data": AB, "next_cursor": 2}, {"data": C}], ["", "cursor=2"]),
     "wrapped": (
         [{"data": {"things": AB, "info": {"nextCursor": "x"}}}, {"data": {"things": C}}],
         ["", "cursor=x"],

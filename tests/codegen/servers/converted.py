@@ -13,13 +13,9 @@ def example(annotation, models):
     """A value of the annotation's first type."""
     first = annotation.split(" | ")[0]
     if first.startswith("list["):
-        return [example(first[5:], models), example(first[5:], models)]
-    if cls := getattr(models, first.removeprefix("models."), None) if "models." in first else None:
-        files = (
-            [key for name, key in keys(cls).items() if "File" in cls.__annotations__[name]]
-            if hasattr(cls, "__declared__")
-            else []
-        )
+        return [example(first[5:].rstrip("]"), models)] * 2
+    if first.startswith("models.") and hasattr(cls := getattr(models, first[7:]), "__declared__"):
+        files = (key for name, key in keys(cls).items() if "FileInput" in cls.__annotations__[name])
         return {"a": "b c"} | dict.fromkeys(files, File("a.txt", b"a"))
     return {"int": 7, "bool": True, "FileInput": b"a", "dict[str, Any]": {}}.get(first, "a/b c")
 
@@ -28,8 +24,8 @@ async def requests_of(package):
     """What each method sends when it is given every argument, and its signature."""
     found = {}
     async with serving() as server, package.Client(server.url, api_key="dummy-key") as client:
-        for name, method in inspect.getmembers(client, inspect.iscoroutinefunction):
-            if name in vars(package.Client):
+        for name, method in inspect.getmembers(client, inspect.ismethod):
+            if name in vars(package.Client) and not name.endswith("_iter"):
                 listed = list(inspect.signature(method).parameters.values())[:-1]
                 await raw(method, **{p.name: example(p.annotation, package.models) for p in listed})
                 sent = server.last
@@ -42,7 +38,7 @@ async def requests_of(package):
 
 
 async def check_against_converted(swagger, directory):
-    """Returns the number of operations."""
+    """Returns the number of methods that were compared."""
     converted = directory / "converted.json"
     command = ["swagger2openapi", "--patch", swagger, "--outfile", converted]
     subprocess.run(command, check=True)  # noqa: ASYNC221

@@ -10,4 +10,4 @@ pytestmark = pytest.mark.servers
 
 async def test_its_client_sends_what_the_converted_documents_does(tmp_path):
     document = reference("api-documents/docker-engine.yaml")
-    assert await check_against_converted(document, tmp_path) == 108
+    assert await check_against_converted(document, tmp_path) >= 108

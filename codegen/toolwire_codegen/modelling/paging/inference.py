@@ -159,6 +159,7 @@ class Clues:
             return None
         selects = [one for one in self.inputs if _is(_SELECTS_PAGE, one.name) and not one.is_time]
         is_list = any(map(self._is_page, (keys for keys, _ in self._lists)))
+        is_list = is_list or bool(self._lists and self._field(_TOTAL, "integer"))
         if not operation.read_only:  # It may well be a write that returns what it made.
             is_search = re.search("search|filter|query|list|find", operation.name)
             if not (is_list and (selects or is_search)):
@@ -278,7 +279,7 @@ class Clues:
                     _is(f"{parameter}|next", keys[-1])
                     and re.search(r"\bnext\b", field.description, re.IGNORECASE)
                 )
-                if self._has_type(field.shape, "string")
+                if any(self._has_type(field.shape, kind) for kind in ("string", "integer"))
             ]
             found = [keys for keys in found if _is(named, keys[-1])] or found
             if found:
@@ -316,8 +317,12 @@ class Clues:
                 yield from self._fields(field.shape, keys, through, anywhere=anywhere)
 
     def _fields_of(self, shape: Shape) -> list[Field]:
+        """The fields of an object, or those that all the variants of a union have."""
         models = self.definitions.models(shape)
-        return list(models[0].fields.values()) if len(models) == 1 else []
+        if len(models) < 2:
+            return [field for model in models for field in model.fields.values()]
+        shared = ([model.fields.get(key) for model in models] for key in models[0].fields)
+        return [_merged([*filter(None, fields)]) for fields in shared if all(fields)]
 
     def _named(self, pattern: str, kind: str, among: list[Input] | None = None) -> list[Input]:
         inputs = self.inputs if among is None else among
@@ -328,6 +333,11 @@ class Clues:
         return any(
             isinstance(m, Scalar) and m.kind in kinds for m in self.definitions.members(shape)
         )
+
+
+def _merged(fields: list[Field]) -> Field:
+    required = all(field.required for field in fields)
+    return attrs.evolve(fields[0], shape=union(field.shape for field in fields), required=required)
 
 
 def _first_page(page: Input) -> int | None:
