@@ -75,6 +75,7 @@ nav:
       - providers.md
       - models.md
   - Generated clients:
+      - generator-tutorial.md
       - regenerating.md
       - comparing.md
       - generated-clients.md

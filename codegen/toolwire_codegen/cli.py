@@ -222,7 +222,9 @@ def _diff(args: argparse.Namespace) -> int:
     else:
         assert target is not None
         changes = compare_package(target)
-    if accepted := args.accepted_breaks or (target and target.accepted_breaks):
+    # A target may name its file before there is anything to accept.
+    usual = target and target.accepted_breaks
+    if accepted := args.accepted_breaks or (usual and usual.exists() and usual):
         changes = report.with_accepted(changes, accepted)
     _show(report.as_json(changes).split("\n") if args.json else report.as_lines(changes))
     return 1 if any(change.breaking for change in changes) else 0

@@ -190,3 +190,30 @@ async def test_a_token_does_not_go_to_an_api_with_another_issuer(package, server
         with pytest.raises(errors.ConfigurationError, match="Make another"):
             await other.pay()
     assert not issuer.requests
+
+
+async def test_a_call_waits_for_a_token_only_as_long_as_its_timeout(client_with, issuer):
+    may_store = asyncio.Event()
+    grant(issuer, 1, refresh_token="dummy-refresh-1")
+    async with client_with(refresh_token=REFRESH, on_refresh=lambda _: may_store.wait()) as client:
+        with pytest.raises(errors.RequestTimeoutError):
+            await client.pay(timeout=0.05)
+        may_store.set()
+
+
+async def test_a_refresh_token_that_was_not_stored_is_followed_by_another(client_with, issuer):
+    stored = []
+
+    async def store(token):
+        if token.endswith("1"):
+            raise OSError("The disk is full.")
+        stored.append((token, await client.pay()))  # It may use the client itself.
+
+    for number in (1, 2):
+        grant(issuer, number, refresh_token=f"dummy-refresh-{number}")
+    async with client_with(refresh_token=REFRESH, on_refresh=store) as client:
+        with pytest.raises(OSError, match="disk"):
+            await client.pay()
+        await client.pay()
+    assert form(issuer.last)["refresh_token"] == "dummy-refresh-1"
+    assert stored == [("dummy-refresh-2", None)]

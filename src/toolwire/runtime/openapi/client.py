@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl
 
 import aiohttp
 from attrs import evolve, field, frozen
-from yarl import URL
 
 from toolwire.errors import (
     ConfigurationError,
@@ -34,7 +33,7 @@ from toolwire.runtime.openapi.calls import (
     checked,
 )
 from toolwire.runtime.openapi.events import Events, EventStream
-from toolwire.runtime.openapi.oauth import OAuth2
+from toolwire.runtime.openapi.oauth import OAuth2, Tokens
 from toolwire.runtime.openapi.paging import Pager, Paging
 from toolwire.runtime.openapi.replies import RawResponse, api_error
 from toolwire.runtime.openapi.requests import build_request, lowered, server_url, split_socket
@@ -45,8 +44,8 @@ from toolwire.runtime.openapi.security import (
     Credentials,
     Scheme,
 )
-from toolwire.runtime.transport.auth import HttpRequest, public_url
-from toolwire.runtime.transport.http import Transport, http_url
+from toolwire.runtime.transport.auth import HttpRequest
+from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.redaction import redact, secrets_in
 from toolwire.runtime.transport.reply import HttpReply
 from toolwire.runtime.transport.retry import Backoff
@@ -96,19 +95,14 @@ class BaseClient:
         session: aiohttp.ClientSession | None = None,
         ssl: SSLContext | None = None,
     ) -> None:
-        check = partial(check_types, "Client")
-        check(
-            str | None, "a string or None", base_url=base_url, username=username, password=password
-        )
-        tables = {"credentials": credentials, "headers": headers}
-        check(Mapping | None, "a mapping or None", server_variables=server_variables, **tables)
-        for name, key in [
-            ("api_key", api_key),
-            *(("credentials", v) for v in (credentials or {}).values()),
-        ]:
-            check(
-                str | OAuth2 | Callable | None, "a string, a function or an OAuth2", **{name: key}
-            )
+        texts = {"base_url": base_url, "username": username, "password": password}
+        check_types("Client", str | None, "a string or None", **texts)
+        tables = {
+            "credentials": credentials,
+            "headers": headers,
+            "server_variables": server_variables,
+        }
+        check_types("Client", Mapping | None, "a mapping or None", **tables)
         self._variables = dict(server_variables or {})
         self._base_url, socket = base_url, None
         if base_url is not None:
@@ -131,7 +125,8 @@ class BaseClient:
         )
         self._network = transport()
         self._transport = transport(unix_socket=socket) if socket else self._network
-        self._token_sources: set[OAuth2] = set()
+        own_server = partial(server_url, self._server, self._variables)
+        self._tokens = Tokens(self._base_url, own_server, self._transport, self._network)
         max_depth = self._transport.limits.max_depth
         self._loads = partial(digits.loads, max_depth=max_depth, always=self._has_decimals)
 
@@ -144,8 +139,7 @@ class BaseClient:
     async def aclose(self) -> None:
         """Close the connections."""
         try:
-            for source in self._token_sources:
-                await source._settled()
+            await self._tokens.settle()
         finally:
             await self._transport.close()
             await self._network.close()
@@ -198,33 +192,6 @@ class BaseClient:
             intercept(exchange)
             return None
         return exchange
-
-    async def _token(self, source: OAuth2, scheme: Scheme) -> str:
-        """An access token, from the token URL that the application or the document gives."""
-        declared = (source._refresh_token and scheme.refresh_url) or scheme.token_url
-        if not (url := source._token_url or declared):
-            raise ConfigurationError("The document has no token URL: give OAuth2 a token_url.")
-        is_relative = "://" not in url
-        if is_relative or not source._token_url:
-            base = http_url(self._base_url or server_url(self._server, self._variables))
-            url = str((base / "").join(URL(url)) if is_relative else URL(url))
-            if (
-                not is_relative
-                and self._is_elsewhere(base)
-                and http_url(url).origin() != base.origin()
-            ):
-                raise ConfigurationError(
-                    "base_url is not the document's server, so the secret was not sent to the "
-                    f"document's {public_url(url)}. Give OAuth2 a token_url."
-                )
-        self._token_sources.add(source)
-        return await source._access_token(url, self._transport if is_relative else self._network)
-
-    def _is_elsewhere(self, base: URL) -> bool:
-        """Whether the client calls another host than the one that the document names."""
-        with suppress(ConfigurationError):
-            return base.origin() != http_url(server_url(self._server, self._variables)).origin()
-        return False
 
 
 class Group:
@@ -306,8 +273,7 @@ class Exchange:
         except ProviderError as error:
             if error.status != HTTPStatus.UNAUTHORIZED or not credentials.tokens:
                 raise
-            for source, token in credentials.tokens:
-                source._discard(token)
+            client._tokens.discard(credentials.tokens)
             if request.upload and not request.upload.rewinds:
                 raise
         # The token was refused, so nothing was carried out. Try once with a new one.
@@ -318,9 +284,13 @@ class Exchange:
         client, call = self.client, self.call
         if call.security is None:
             return client._credentials.resolve(
-                client._security, client._added_security, client._token
+                client._security, client._added_security, self._token
             )
-        return client._credentials.resolve(call.security, call.added_security, client._token)
+        return client._credentials.resolve(call.security, call.added_security, self._token)
+
+    def _token(self, source: OAuth2, scheme: Scheme) -> Awaitable[str]:
+        timeout = self._transport().timeouts.total
+        return self.client._tokens.get(source, scheme.token_url, scheme.refresh_url, timeout)
 
     async def _call(
         self,

@@ -9,18 +9,21 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote_plus, urlencode
 
+from yarl import URL
+
 from toolwire.errors import (
     AuthenticationError,
     ConfigurationError,
     DecodeError,
     ProviderError,
     RequestError,
+    RequestTimeoutError,
     ToolwireError,
 )
 from toolwire.runtime import jsonio
 from toolwire.runtime.openapi.calls import check_types
 from toolwire.runtime.transport.auth import HttpRequest, basic_auth, public_url
-from toolwire.runtime.transport.http import Transport
+from toolwire.runtime.transport.http import Transport, http_url
 from toolwire.runtime.transport.redaction import redact
 from toolwire.runtime.transport.reply import HttpReply
 
@@ -90,11 +93,6 @@ class OAuth2:
         held = (self._client_secret, self._refresh_token, self._stored_refresh_token, self._token)
         return [secret for secret in held if secret]
 
-    def _discard(self, token: str) -> None:
-        """Forget a token that the API refused, unless another call has already replaced it."""
-        if token == self._token:
-            self._renew_at = self._expires_at = 0
-
     async def _access_token(self, url: str, transport: Transport) -> str:
         """A token from the server at `url`. Calls that need a new one share a single fetch."""
         if url != (self._issuer or url):
@@ -111,11 +109,6 @@ class OAuth2:
         # A cancelled call must not abandon the fetch, whose reply may have the only refresh token.
         return await asyncio.shield(self._renewal)
 
-    async def _settled(self) -> None:
-        """Wait for a fetch that is under way, so that closing the client does not break it."""
-        if self._renewal and not self._renewal.done():
-            await asyncio.wait([self._renewal])
-
     async def _renew(self, transport: Transport) -> str:
         asked_at = time.time()  # Unlike the monotonic clock, this runs while a machine sleeps.
         try:
@@ -128,18 +121,17 @@ class OAuth2:
         self._token = str(granted["access_token"]).strip()
         if self._refresh_token and isinstance(new := granted.get("refresh_token"), str) and new:
             self._refresh_token = new
-        self._renew_at = self._expires_at = 0
-        if (
-            self._on_refresh
-            and self._refresh_token
-            and self._refresh_token != self._stored_refresh_token
-        ):
-            if inspect.isawaitable(result := self._on_refresh(self._refresh_token)):
-                await result
-            self._stored_refresh_token = self._refresh_token
         life = _seconds(granted.get("expires_in"))
         self._expires_at = asked_at + life
         self._renew_at = self._expires_at - min(_MARGIN, life / 2)
+        if self._on_refresh and self._refresh_token != self._stored_refresh_token:
+            try:
+                if inspect.isawaitable(result := self._on_refresh(str(self._refresh_token))):
+                    await result
+            except BaseException:
+                self._renew_at = 0  # The next call renews, and so offers a token to store again.
+                raise
+            self._stored_refresh_token = self._refresh_token
         return self._token
 
     async def _fetch(self, transport: Transport) -> dict[str, Any]:
@@ -186,6 +178,74 @@ class OAuth2:
             status=status,
             code=code if isinstance(code, str) else None,
         )
+
+
+class Tokens:
+    """Gets the access tokens of one client.
+
+    Args:
+        own_server: Gives the address of the document's server.
+        api: The client's transport, which may be on a Unix socket.
+        network: The transport for a token URL that is absolute.
+    """
+
+    def __init__(
+        self,
+        base_url: str | None,
+        own_server: Callable[[], str],
+        api: Transport,
+        network: Transport,
+    ) -> None:
+        self._base_url = base_url
+        self._own_server = own_server
+        self._api = api
+        self._network = network
+        self._sources: set[OAuth2] = set()
+
+    async def get(
+        self, source: OAuth2, token_url: str, refresh_url: str, timeout: float | None
+    ) -> str:
+        """A token, from the application's token URL or else from one of the document's two."""
+        url = source._token_url or (source._refresh_token and refresh_url) or token_url
+        if not url:
+            raise ConfigurationError("The document has no token URL: give OAuth2 a token_url.")
+        transport = self._network
+        if "://" not in url:
+            base = http_url(self._base_url or self._own_server())
+            url, transport = str((base / "").join(URL(url))), self._api
+        elif not source._token_url and self._is_foreign(url):
+            raise ConfigurationError(
+                "base_url is not the document's server, so the secret was not sent to the "
+                f"document's {public_url(url)}. Give OAuth2 a token_url."
+            )
+        self._sources.add(source)
+        try:
+            async with asyncio.timeout(timeout) as limit:
+                return await source._access_token(url, transport)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise RequestTimeoutError(f"No access token came in {timeout} s.") from None
+
+    def discard(self, refused: Iterable[tuple[OAuth2, str]]) -> None:
+        """Forget tokens that the API refused, unless another call has already replaced them."""
+        for source, token in refused:
+            if token == source._token:
+                source._renew_at = source._expires_at = 0
+
+    async def settle(self) -> None:
+        """Wait for fetches that are under way, so that closing the client does not break them."""
+        if renewals := [s._renewal for s in self._sources if s._renewal and not s._renewal.done()]:
+            await asyncio.wait(renewals)
+
+    def _is_foreign(self, token_url: str) -> bool:
+        """Whether the client calls another installation than the one that `token_url` serves."""
+        try:
+            own = http_url(self._own_server()).origin()
+        except ConfigurationError:  # The document names no server.
+            return False
+        called = http_url(self._base_url).origin() if self._base_url else own
+        return called not in (own, http_url(token_url).origin())
 
 
 async def _read(reply: HttpReply) -> tuple[int, Any]:

@@ -51,7 +51,7 @@ class Parameter:
 
     def data(self) -> Any:
         """The value as JSON data."""
-        data = unstructure(self.value)
+        data = self.value if type(self.value) in (str, int) else unstructure(self.value)
         return digits.dumps(data).decode() if self.style == "json" else data
 
     def escape(self, value: Any) -> str:
@@ -62,6 +62,8 @@ class Parameter:
             if ";" in text(value):
                 raise RequestError(f"The cookie {self.name!r} cannot contain ';'.")
             return text(value)
+        if type(value) is int or (type(value) is str and value.isascii() and value.isalnum()):
+            return str(value)
         reserved = "/:@" if self.location == "path" else _RESERVED
         safe = _SAFE_IN_COOKIE if self.location == "cookie" else reserved if self.reserved else ""
         return quote(utf8(text(value)), safe=safe)
@@ -184,6 +186,6 @@ def _split(template: str) -> tuple[str, ...]:
 def _segment(parameter: Parameter) -> str:
     value = "" if parameter.absent else simple(parameter)
     # These would address another resource, and servers undo any escaping of them.
-    if not value or {".", ".."} & set(value.split("/")):
+    if not value or ("." in value and {".", ".."} & set(value.split("/"))):
         raise RequestError(f"The path parameter {parameter.name!r} cannot be empty, '.' or '..'.")
     return value

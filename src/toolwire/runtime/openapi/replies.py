@@ -131,6 +131,9 @@ def parse_json(reply: RawResponse[Any], loads: Loads) -> Any:
 
 
 def _closest(declared: Mapping[str, Any], content_type: str) -> str:
+    if len(declared) == 1:
+        return next(iter(declared))
+
     def distance(media_type: str) -> tuple[bool, bool]:
         same = essence(media_type) == essence(content_type)
         return not same, kind_of(media_type) != kind_of(content_type)

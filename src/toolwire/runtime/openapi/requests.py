@@ -153,7 +153,8 @@ def _fill_idempotency_key(call: Call, headers: dict[str, str]) -> None:
 
 
 def _with_extra_query(parameters: list[Parameter], options: MethodOptions) -> list[Parameter]:
-    extra = options.get("extra_query", {})
+    if not (extra := options.get("extra_query")):
+        return parameters
     kept = [p for p in parameters if not (p.location == "query" and p.name in extra)]
     return kept + [Parameter("query", name, value) for name, value in extra.items()]
 

@@ -1,11 +1,13 @@
 """Matching a client's credentials to the security schemes that an operation accepts."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from types import NoneType
 from typing import Literal, TypeAlias
 
 from attrs import field, frozen
 
 from toolwire.errors import ConfigurationError
+from toolwire.runtime.openapi.calls import check_types
 from toolwire.runtime.openapi.oauth import OAuth2
 from toolwire.runtime.openapi.parameters import Parameter
 from toolwire.runtime.transport.auth import (
@@ -21,6 +23,7 @@ Credential: TypeAlias = Secret | OAuth2
 Alternatives: TypeAlias = Sequence[Sequence[str]]
 """Sets of security schemes, by name. An operation accepts any one set."""
 
+_KEY_TYPES = (str, OAuth2, Callable, NoneType)
 _AUTHORIZATION = ("header", "authorization")
 
 
@@ -83,6 +86,8 @@ class Credentials:
         password: str | None,
         by_scheme: Mapping[str, Credential],
     ) -> None:
+        for name, key in [("api_key", api_key), *(("credentials", v) for v in by_scheme.values())]:
+            check_types("Client", _KEY_TYPES, "a string, a function or an OAuth2", **{name: key})
         if unknown := set(by_scheme) - set(schemes):
             raise ConfigurationError(
                 f"`credentials` has {len(unknown)} key(s) that name no security scheme. "
