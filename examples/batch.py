@@ -1,27 +1,23 @@
-"""Labels each line of standard input, a bounded number at a time, and writes JSON Lines.
+"""Labels each line of standard input, and writes JSON Lines. A progress bar shows the cost so far.
 
-python examples/batch.py openai:gpt-5.5 < reviews.txt
+pip install 'toolwire[prices]' tqdm
+python examples/batch.py openai:gpt-5.5 --store sqlite:///labels.db < reviews.txt
+
+With a store, run it again after a crash and it goes on. Add --batch to wait and pay less.
 """
 
 import argparse
 import asyncio
 import json
 import sys
-from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
+from decimal import Decimal
 from typing import Literal
 
-from toolwire import (
-    AuthenticationError,
-    Client,
-    ConfigurationError,
-    Model,
-    Output,
-    QuotaError,
-    Request,
-    ToolwireError,
-    providers,
-)
+from tqdm import tqdm
+
+from toolwire import Charge, Client, Output, Pace, Request, ToolwireError, providers
+from toolwire.prices import price
 
 
 @dataclass
@@ -30,48 +26,58 @@ class Label:
     topics: list[str]
 
 
-async def label(client: Client, model: Model, review: str) -> dict[str, object]:
-    request = Request(review, system="Label this review.", output=Output(Label, strict=True))
-    try:  # An answer that was cut off or refused raises too.
-        return asdict((await client.generate(model, request)).output)
-    except (AuthenticationError, ConfigurationError, QuotaError):
-        raise  # Every other line would fail in the same way.
-    except ToolwireError as error:
-        return {"error": f"{type(error).__name__}: {error}"}
+OUTPUT = Output(Label, strict=True)
 
 
-async def label_all(model: Model, lines: Iterable[str], concurrency: int) -> None:
-    # The workers share one iterator, so memory does not grow with the input.
-    reviews = ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
+async def label_all(reviews: dict[int, str], args: argparse.Namespace) -> None:
+    requests = (
+        (number, Request(review, system="Label this review.", output=OUTPUT))
+        for number, review in reviews.items()
+    )
+    bar, spent, unpriced = tqdm(total=len(reviews)), Decimal(0), 0
 
-    async def worker(client: Client) -> None:
-        for number, review in reviews:
-            print(json.dumps({"line": number, **await label(client, model, review)}), flush=True)
+    def count(charge: Charge) -> None:
+        nonlocal spent, unpriced
+        cost = price(charge)
+        spent, unpriced = spent + (cost or 0), unpriced + (cost is None)
+        unknown = f" + {unpriced} of unknown price" if unpriced else ""
+        bar.set_postfix_str(f"${spent:.4f}{unknown}", refresh=False)
 
-    async with Client(max_retries=5, total_timeout=300) as client, asyncio.TaskGroup() as group:
-        for _ in range(concurrency):
-            group.create_task(worker(client))
+    with bar:
+        async with (
+            Client(pace=Pace(concurrency=args.concurrency), on_charge=count) as client,
+            client.map(args.model, requests, batch=args.batch, store=args.store) as job,
+        ):
+            async for number, outcome in job:
+                if isinstance(outcome, ToolwireError):  # Also an answer that was cut off.
+                    row = {"error": f"{type(outcome).__name__}: {outcome}"}
+                else:
+                    row = asdict(outcome.output)
+                print(json.dumps({"line": number, **row}), flush=True)
+                bar.update()
 
 
-def read_lines() -> Iterator[str]:
-    with open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False) as lines:
-        for line in lines:
-            if "\0" in line:  # UTF-16, or binary data.
-                raise UnicodeError
-            yield line
+def read_reviews() -> dict[int, str]:
+    text = sys.stdin.buffer.read().decode("utf-8-sig")
+    if "\0" in text:  # UTF-16, or binary data.
+        raise UnicodeError
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return {number: line.strip() for number, line in enumerate(lines, 1) if line.strip()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=providers.model)
-    parser.add_argument("--concurrency", type=int, default=8)
+    parser.add_argument("--store", help="a directory, or a URL such as sqlite:///labels.db")
+    parser.add_argument("--batch", action="store_true", help="use the provider's batch API")
+    parser.add_argument("--concurrency", type=int, help="the most calls at once")
     args = parser.parse_args()
     try:
-        asyncio.run(label_all(args.model, read_lines(), args.concurrency))
-    except* UnicodeError:
+        asyncio.run(label_all(read_reviews(), args))
+    except UnicodeError:
         sys.exit("The input is not UTF-8 text. Convert it, or save it as such.")
-    except* ToolwireError as errors:
-        sys.exit(str(errors.exceptions[0]))
+    except ToolwireError as error:  # Every other line would have failed in the same way.
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

@@ -142,7 +142,8 @@ class ModelCall:
                         delivered = True
                         yield events
                     if (delivered and not self._unseen) or not await attempts.retry(error):
-                        self._explain(error)
+                        error.partial = self.so_far()
+                        explain(error, plan)
                         raise
                 self._reader = reader_for(self._sender, plan)
             response = self.so_far()
@@ -171,20 +172,21 @@ class ModelCall:
             return self._partials.interleave(events)
         return (events,) if events else ()
 
-    def _explain(self, error: ToolwireError) -> None:
-        error.partial = self.so_far()
-        if isinstance(error, SchemaRefusedError):
-            from toolwire.strict import explain_refusal
 
-            tools = _as_listed(self.plan.draft.tools)
-            model = self.plan.model
-            explain_refusal(error, tools, model.target.dialect)
-        elif isinstance(error, ProviderError) and _STALE_THINKING in error.message:
-            error.advice = (
-                "The system text, tools or earlier messages changed after Claude wrote this "
-                "thinking. Only append to a conversation, or use "
-                "Client(policy=policy.drop_stale_thinking)."
-            )
+def explain(error: ToolwireError, plan: Plan) -> None:
+    """Add what the request shows about the cause of a provider's error."""
+    if isinstance(error, SchemaRefusedError):
+        from toolwire.strict import explain_refusal
+
+        tools = _as_listed(plan.draft.tools)
+        model = plan.model
+        explain_refusal(error, tools, model.target.dialect)
+    elif isinstance(error, ProviderError) and _STALE_THINKING in error.message:
+        error.advice = (
+            "The system text, tools or earlier messages changed after Claude wrote this "
+            "thinking. Only append to a conversation, or use "
+            "Client(policy=policy.drop_stale_thinking)."
+        )
 
 
 def over_http(plan: Plan, reader: Reader, attempts: Attempts) -> Reads:

@@ -164,8 +164,9 @@ class Batch:
                 if status.created and status.created < record.time - _CLOCK_SKEW_SECONDS:
                     return may_be_running
                 is_alike = status.size == len(record.names) and status.id not in self._foreign
-                may_be_running |= is_alike and not status.ending
-                if status.label == record.label or (is_alike and await self._is_ours(status)):
+                is_ours = await self._is_ours(status.id) if is_alike else False
+                may_be_running |= is_ours is None
+                if is_ours or status.label == record.label:
                     record.id = status.id
                     await self._save()
                     return True
@@ -174,18 +175,18 @@ class Batch:
             query = page.next
         raise LimitError(f"The provider lists over {_MAX_PAGES} pages of batches.")
 
-    async def _is_ours(self, status: Status) -> bool:
-        """Whether the results of a batch with no label answer our requests."""
-        if not status.ending:
-            return False
+    async def _is_ours(self, id: str) -> bool | None:
+        """Whether a batch with no label answers our requests. `None` until it has ended."""
         try:
+            if not (status := await self._perform(self._api.retrieve(id))).ending:
+                return None
             async with aclosing(self.results(status)) as results:
                 async for _ in results:
                     return True
         except ProviderError as error:
             if error.status != 404:  # It was deleted.
                 raise
-        self._foreign.add(status.id)
+        self._foreign.add(id)
         return False
 
     # Following

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from attrs import Factory, define, evolve
 
 from toolwire.calls.attempts import Attempts
-from toolwire.calls.call import log
+from toolwire.calls.call import explain, log
 from toolwire.core import storage
 from toolwire.errors import ProviderError, RequestError, ToolwireError, TransportError
 from toolwire.operations.jobs.batch import Batch, Record
@@ -267,6 +267,8 @@ class Batched:
         outcomes: list[Outcome]
         if result.error:
             record, outcomes = record_of(result.error), [result.error] * len(keys)
+            if keys:
+                explain(result.error, keys[0][1])
         else:
             record = {"reply": digits.write(result.reply)}
             plans = [plan for _, plan in keys] or [sender.plan(model, "Not asked for.")]

@@ -16,7 +16,7 @@ from uuid import UUID
 from attrs import evolve
 
 from toolwire import errors
-from toolwire.calls.call import with_output
+from toolwire.calls.call import explain, with_output
 from toolwire.calls.sender import Sender
 from toolwire.core import checks, storage
 from toolwire.core.json_forms import from_json, to_json
@@ -102,7 +102,8 @@ def outcome_of(sender: Sender, plan: Plan, record: JsonObject) -> Outcome:
     """The outcome in a record. A typed answer is parsed again, so no object is ever unpickled."""
     with storage.reading("A job's stored result is damaged"):
         if "error" in record:
-            return _read_error(record["error"])
+            explain(failure := _read_error(record["error"]), plan)
+            return failure
         stored = record["reply"] if "reply" in record else from_json(record["response"])
         if not isinstance(stored, str | Response):
             raise ValueError("it holds no reply")
