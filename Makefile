@@ -66,6 +66,7 @@ bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.memory
 	.venv-bench/bin/python -m benchmarks.scaling
 	.venv-bench/bin/python -m benchmarks.generated
+	.venv-bench/bin/python -m benchmarks.many_calls
 
 bench-durable: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.durable $(ARGS)
@@ -74,7 +75,7 @@ soak: $(VENV)/.core
 	$(BIN)/python -m benchmarks.soak
 
 FUZZ_SECONDS ?= 180
-FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse state from_json from_wire embeddings swagger
+FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse state from_json from_wire embeddings swagger batches
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
 	for target in $(FUZZ_TARGETS); do \

@@ -42,7 +42,11 @@ class Buckets:
             refilled = self.levels[name] + (now - self.updated) * limit / 60
             self.levels[name] = min(limit / 60 * BURST_SECONDS, refilled)
             wait = max(wait, (costs[name] - self.levels[name]) * 60 / limit)
-        self.updated, self.attempts, self.refused = now, self.attempts + 1, self.refused + (wait > 0)
+        self.updated, self.attempts, self.refused = (
+            now,
+            self.attempts + 1,
+            self.refused + (wait > 0),
+        )
         for name, limit in PER_MINUTE.items():
             self.levels[name] -= 0 if wait else costs[name]
             headers[f"x-ratelimit-limit-{name}"] = str(limit)
@@ -63,7 +67,9 @@ async def serve():
             costs = {"requests": 1, "tokens": words + 10}
             headers = buckets.setdefault(body["model"], Buckets()).take(costs)
             if "retry-after" in headers:
-                return web.json_response({"error": {"message": "Slow."}}, status=429, headers=headers)
+                return web.json_response(
+                    {"error": {"message": "Slow."}}, status=429, headers=headers
+                )
             await asyncio.sleep(LATENCY)
         choice = {"message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}
         usage = {"prompt_tokens": words, "completion_tokens": 10}
@@ -102,7 +108,9 @@ async def with_openai(url, id):
             messages = [{"role": "user", "content": prompt(number)}]
             return await sdk.chat.completions.create(model=id, messages=messages)
 
-    async with AsyncOpenAI(api_key="dummy", base_url=url, http_client=DefaultAioHttpClient()) as sdk:
+    async with AsyncOpenAI(
+        api_key="dummy", base_url=url, http_client=DefaultAioHttpClient()
+    ) as sdk:
         return await asyncio.gather(*map(call, range(CALLS)), return_exceptions=True)
 
 

@@ -87,6 +87,16 @@ async def test_batch(start, server):
     assert (len(rows), max(most) <= 3) == (11, True)
 
 
+async def test_batch_shows_the_cost_of_a_stored_batch(start, server, tmp_path):
+    server.default = Reply('{"sentiment": "neutral", "topics": []}', cost=0.25)
+    for cost in (b"$0.5000", b"2/2"):
+        process = await start("batch.py", "--batch", "--store", tmp_path)
+        output, bar = await process.communicate(b"\xef\xbb\xbfGood.\r\n\r\nBad.")
+        assert sorted(json.loads(row)["line"] for row in output.splitlines()) == [1, 3]
+        assert cost in bar
+    assert len(server.batches) == 1
+
+
 async def test_batch_stops_when_no_line_could_succeed(start, server):
     server.default = ErrorReply(401, "Bad key.")
     process = await start("batch.py", "--concurrency", "2")

@@ -5,14 +5,11 @@ import json
 import sys
 from decimal import Decimal
 
-import aiohttp
 import pytest
-from anthropic import AsyncAnthropic
-from openai import AsyncOpenAI
 
 from tests.support.manual import run_page
-from toolwire import OutputRefusedError, Request, Tool, Usage
-from toolwire.testing import Call, ErrorReply, RawReply, Reply, ScriptedServer, Stall
+from toolwire import Request, Tool, Usage
+from toolwire.testing import Call, ErrorReply, Reply, ScriptedServer, Stall
 
 FILE_SERVER = """
 from pathlib import Path
@@ -138,48 +135,18 @@ async def test_cancelling_the_parent_ends_the_sub_agent(investigate):
         await helper.idle()
 
 
-def as_json(*lines):
-    return RawReply("\n".join(map(json.dumps, lines)))
-
-
-async def batch_replies(path, bodies):
-    """What a provider answers to the two requests of a batch: a label, and a refusal."""
-    script = ['{"sentiment": "positive"}', Reply(refusal="No.")]
-    async with ScriptedServer(*script) as provider, aiohttp.ClientSession() as http:
-        return [await (await http.post(provider.url + path, json=body)).json() for body in bodies]
-
-
-async def test_a_batch_at_openai(server):
+@pytest.mark.parametrize("batch", [False, True])
+async def test_many_calls(server, monkeypatch, tmp_path, capsys, batch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    monkeypatch.chdir(tmp_path)
     page = await run_page("docs/recipes/batch.md")
-    async with AsyncOpenAI(base_url=server.url, api_key="dummy") as sdk:
-        server.script(as_json({"id": "input"}), as_json({"id": "batch"}))
-        assert await page.submit_to_openai(sdk) == "batch"
-        upload = server.requests[0].body.splitlines()
-        lines = [json.loads(line) for line in upload if line.startswith(b"{")]
-        replies = await batch_replies("/responses", [line["body"] for line in lines])
-        results = [
-            {"custom_id": line["custom_id"], "response": {"status_code": 200, "body": reply}}
-            for line, reply in zip(lines, replies, strict=True)
-        ]
-        server.script(as_json({"output_file_id": "output"}), as_json(*reversed(results)))
-        labels = await page.collect_from_openai(sdk, "batch")
-    assert labels["r1"] == page.Label("positive")
-    assert isinstance(labels["r2"], OutputRefusedError)
-
-
-async def test_a_batch_at_anthropic(server):
-    page = await run_page("docs/recipes/batch.md")
-    async with AsyncAnthropic(base_url=server.url.removesuffix("/v1"), api_key="dummy") as sdk:
-        server.script(as_json({"id": "batch"}))
-        assert await page.submit_to_anthropic(sdk) == "batch"
-        lines = server.requests[0].json["requests"]
-        replies = await batch_replies("/messages", [line["params"] for line in lines])
-        results = [
-            {"custom_id": line["custom_id"], "result": {"type": "succeeded", "message": reply}}
-            for line, reply in zip(lines, replies, strict=True)
-        ]
-        expired = {"custom_id": "r3", "result": {"type": "expired"}}
-        server.script(as_json({"results_url": f"{server.url}/results"}), as_json(expired, *results))
-        labels = await page.collect_from_anthropic(sdk, "batch")
-    assert labels.pop("r1") == page.Label("positive")
-    assert {id: type(label) for id, label in labels.items()} == {"r2": OutputRefusedError}
+    server.default = lambda r: (
+        Reply(refusal="No.") if b"Bad" in r.body else '{"sentiment":"positive"}'
+    )
+    for _ in range(2):
+        await page.label_all({"r1": "Good.", "r2": "Bad."}, batch=batch)
+        good, bad = sorted(capsys.readouterr().out.splitlines())
+        assert good == "r1 Label(sentiment='positive')" and "No." in bad
+        server.default = None  # The second time, everything comes from the store.
+    assert len(server.batches) == batch

@@ -181,6 +181,8 @@ def _record(file: StoredFile, request: ReceivedRequest) -> JsonObject:
             "bytes": len(file.data),
             "purpose": file.purpose,
             "status": "processed",
+            "sample_type": "batch_request",  # Mistral's SDK requires this and `source`.
+            "source": "upload",
             "created_at": int(file.created_at),
             "expires_at": file.expires_at and int(file.expires_at),
         }
