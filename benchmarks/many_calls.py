@@ -143,7 +143,8 @@ async def gate(url):
             started = time.process_time()
             for _ in range(2000):
                 gate = sender.gate(model, {})
-                assert gate.enter(ticket := gate.ticket(100, None), gate.next_place()) is None
+                ticket = gate.ticket(100, None)
+                assert gate.enter(ticket, gate.next_place()) is None
                 gate.answered(ticket, headers)
                 gate.release(ticket)
                 gate.release(ticket)
