@@ -1,9 +1,9 @@
 import itertools
 
 import pytest
+from attrs import evolve
 
 from toolwire import (
-    ConfigurationError,
     ContextOverflowError,
     Message,
     Profile,
@@ -63,15 +63,12 @@ async def test_a_long_run_stays_within_the_context(client, server, protocol):
 
 
 async def test_a_summary_is_followed_by_the_task_and_the_latest_turns(client, server):
-    server.default = reading(4, words=1)
-    hook = compact(client, above=0, keep=1)
-    result = await client.run(server.model("chat"), REQUEST, before_step=hook).result()
-    assert [m.role for m in result.messages] == ["user", "assistant", "tool", "assistant"]
     server.default = reading(8)
     hook = compact(client, above=1600, keep=1)
     result = await client.run(server.model("chat"), REQUEST, before_step=hook).result()
     assert result.messages[0].text.endswith("So far, so good.")
     assert result.messages[1] == Message.user("Read the book.")
+    assert [m.role for m in result.messages[2:4]] == ["assistant", "tool"]
 
 
 async def test_the_threshold_comes_from_the_profile(client, server):
@@ -79,8 +76,14 @@ async def test_the_threshold_comes_from_the_profile(client, server):
     provider = providers.OpenAICompatible(server.url)
     model = provider.model("m", profile=Profile(context_limit=2000))
     assert (await client.run(model, REQUEST, before_step=compact(client)).result()).hook_responses
-    with pytest.raises(ConfigurationError, match="above="):
-        await client.run(provider.model("m"), REQUEST, before_step=compact(client)).result()
+
+
+async def test_an_unknown_limit_is_learned_from_the_first_overflow(client, server):
+    server.default, hook = reading(18, limit=9000), compact(client)
+    model = providers.OpenAICompatible(server.url).model("unheard-of")
+    result = await client.run(model, REQUEST, before_step=hook, on_error=hook).result()
+    assert result.text == "The end." and result.hook_responses
+    assert sum(len(request.body) > 9000 for request in server.requests) <= 2
 
 
 @pytest.mark.parametrize(
@@ -119,7 +122,7 @@ async def test_the_count_is_trusted_again_from_the_first_reply_after_a_compactio
     def page(tokens):
         return Reply(calls=[Call("read", {"page": 1, "words": 1})], usage=Usage(tokens))
 
-    server.script(page(10), page(90_000), "One.", page(60_000), "Two.", "The end.")
+    server.script(page(10), page(90_000), "One.", page(9_000), page(60_000), "Two.", "The end.")
     hook = compact(client, above=50_000)
     result = await client.run(server.model("chat"), REQUEST, before_step=hook).result()
     assert [response.text for response in result.hook_responses] == ["One.", "Two."]
@@ -177,13 +180,18 @@ async def test_an_overflow_that_nothing_cures_is_raised(client, server):
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize(("protocol", "kept"), [("messages", True), ("converse", False)])
-async def test_bound_thinking_is_kept_only_after_anthropic_s_own_summary(
-    client, server, protocol, kept
+@pytest.mark.parametrize(
+    ("protocol", "last", "kept"),
+    [("messages", ["Go on."], True), ("messages", [], False), ("converse", ["Go on."], False)],
+)
+async def test_bound_thinking_is_kept_only_straight_after_anthropic_s_own_summary(
+    client, server, protocol, last, kept
 ):
-    server.default = reading(6)
-    model, hook = server.model(protocol, "claude-opus-5-5"), compact(client, above=1600)
-    result = await client.run(model, REQUEST, before_step=hook).result()
+    server.default, model = reading(6), server.model(protocol, "claude-opus-5-5")
+    earlier = await client.run(model, REQUEST, max_steps=6).result()
+    request = evolve(REQUEST, messages=[*earlier.messages, *last])
+    hook = compact(client, above=1200)
+    result = await client.run(model, request, before_step=hook).result()
     first_kept = next(message for message in result.messages if message.tool_calls)
     assert result.hook_responses
     assert any(isinstance(part, Reasoning) for part in first_kept.parts) == kept

@@ -102,8 +102,8 @@ async def test_the_requests_pass_the_vendors_definitions(client, server):
     for spec in ("openai:gpt-5.5", "anthropic:claude-sonnet-5", "google:gemini-3.5-flash"):
         await client.count_tokens(model_at(server, spec), FULL)
     await client.count_tokens(model_at(server, "bedrock:anthropic.claude-sonnet-5"), FULL)
-    with pytest.raises(DecodeError):
-        await client.compact(model_at(server, "openai:gpt-5.5"), FULL)
+    server.script("So far.")
+    await client.compact(model_at(server, "openai:gpt-5.5"), FULL)
     openai, anthropic, google, amazon, compact = (request.json for request in server.requests)
     assert not vendor.violations("openai-2026-08-21.json", "TokenCountsBody", openai)
     assert not vendor.violations(
@@ -172,8 +172,8 @@ async def test_anthropic_s_block_replaces_the_messages(client, server):
 
 
 async def test_a_failed_compaction_is_an_error(client, server):
-    server.script(claude_compaction(None)[1])
-    with pytest.raises(OutputError, match="no summary"):
+    server.script(claude_compaction(None)[1], "")
+    with pytest.raises(OutputError, match="no complete summary"):
         await client.compact(model_at(server, "anthropic:claude-sonnet-5"), Request(TALK))
 
 

@@ -180,11 +180,12 @@ async def test_a_compaction_nests_under_its_hook_and_is_counted_once(
 
 @pytest.mark.parametrize(("protocol", "id"), [("messages", "claude-opus-5-5"), ("chat", "m")])
 async def test_a_failed_compaction_is_billed(client, server, spans, protocol, id):
-    server.script(Reply("", finish="length", usage=Usage(100, 10)))
+    server.default = Reply("", finish="length", usage=Usage(100, 10))
     with pytest.raises(OutputError):
         await client.compact(server.model(protocol, id), "Hi")
-    request, compaction = (span.attributes for span in spans())
-    assert request["gen_ai.usage.input_tokens"] == 100
+    *requests, compaction = (span.attributes for span in spans())
+    billed = [request["gen_ai.usage.input_tokens"] for request in requests]
+    assert billed == [100] * len(server.requests)
     assert compaction == {"toolwire.compaction.messages_before": 1, "error.type": "OutputError"}
 
 

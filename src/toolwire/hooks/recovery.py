@@ -24,6 +24,7 @@ from toolwire.errors import (
 from toolwire.loop import NextStep
 from toolwire.loop.conversation import conversation_id
 from toolwire.loop.steering import host_of
+from toolwire.operations.compaction.history import without_in_band_items
 from toolwire.providers.base import Model
 from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import is_transient
@@ -63,6 +64,9 @@ def fallback(*models: Model) -> OnError:
         if not later:
             return None
         log.warning("Falling back to %s after %s", later[0].id, type(error).__name__)
+        if host_of(later[0]) != host_of(step.model):
+            messages = without_in_band_items(step.request.messages, step.progress.steps)
+            step = step.with_request(messages=messages)
         return evolve(step, model=later[0])
 
     # A durable run finds here the models that another worker may have to go on with.

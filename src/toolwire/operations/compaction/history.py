@@ -1,84 +1,46 @@
-"""Measures, splits and trims a conversation, for `compact`."""
+"""Edits a conversation for a compaction: where to cut it, what must stay, and what results lose."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import takewhile
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from attrs import evolve
 
-from toolwire.core.compaction import has_summary
-from toolwire.core.definitions import AnyTool, is_deferred
+from toolwire.core.compaction import NOTES_HEADING, has_summary, is_compaction, summary_in
+from toolwire.core.definitions import AnyTool, full_name
 from toolwire.core.messages import Message
-from toolwire.core.parts import HostedItem, Media, Part, Text, ToolCall, ToolResult
-from toolwire.core.request import Request
-from toolwire.loop import NextStep
+from toolwire.core.parts import Media, Part, Text, ToolResult
+from toolwire.core.response import Step
+from toolwire.operations.compaction.size import estimate, tokens_in
 from toolwire.protocols.history.adapting import with_parts
 
-# Rough figures, for what no provider has counted yet.
-_BYTES_PER_TOKEN = 4
-_MEDIA_TOKENS = 1500
+# A summary of up to this many tokens is not worth summarising again by itself.
+_LONGEST_SUMMARY = 2000
+# Of each kind of note, the latest are kept.
+_MAX_NOTES = 50
+_MAX_NOTE_LENGTH = 300
+_MEDIA_NOTE, _CALL_NOTE = "- No longer shown: ", "- Interrupted, so it may or may not have run: "
 
-_CLEARED = Text("[This result was removed to make room. Call the tool again if you need it.]")
-_SHORTENED = "\n[The rest of this result was removed, because it was too long.]"
-
-
-def context_size(step: NextStep, keep: int) -> int:
-    """The input tokens of the next call: the last reply's count, plus an estimate of the rest.
-
-    Args:
-        keep: The most replies that a compaction keeps.
-    """
-    request, last = step.request, step.progress.response
-    if last.usage.input_tokens and not _compacted_since_last_reply(step, keep):
-        for index in reversed(range(len(request.messages))):
-            if request.messages[index] == last.message:
-                counted = last.usage.input_tokens + last.usage.output_tokens
-                return counted + estimate(request.messages[index + 1 :])
-    return preamble_size(request) + estimate(request.messages)
+# Characters kept from the start of a cleared result, where a receipt or an error usually is.
+_KEPT_LENGTH = 200
+_REPEATABLE = "[This result was removed to make room. Call the tool again if you need it.]"
+_DONE = "[The rest was removed to make room. The call did run: a repeat repeats its effects.]"
+_FAILED = "[The rest of this error was removed to make room.]"
+_SHORTENED = "[The rest of this result was removed, because it was too long.]"
 
 
-def preamble_size(request: Request[Any]) -> int:
-    """About how many tokens the system text and the tools have."""
-    return sum(map(_tokens, request.system)) + sum(map(_tool_tokens, request.tools))
+# Where to cut
 
 
-def _compacted_since_last_reply(step: NextStep, keep: int) -> bool:
-    """Read from the run itself, so that it holds after a retry or a resume.
-
-    The replies after the summary are then only those that were kept, and their input kept growing.
-    """
-    messages = step.request.messages
-    later = [*takewhile(lambda message: not has_summary(message), reversed(messages))]
-    replies = sum(message.role == "assistant" for message in later)
-    if len(later) == len(messages) or replies > keep or not step.progress.hook_responses:
-        return False
-    counts = [done.response.usage.input_tokens for done in step.progress.steps[-replies - 1 :]]
-    return counts == sorted(counts)
-
-
-def _tool_tokens(tool: AnyTool) -> int:
-    if is_deferred(tool):
-        return 0
-    texts = (getattr(tool, name, "") for name in ("name", "description", "schema", "input_schema"))
-    return sum(len(str(text)) for text in texts) // _BYTES_PER_TOKEN
-
-
-def estimate(messages: Iterable[Message]) -> int:
-    """About how many tokens these messages have."""
-    return sum(_tokens(part) for message in messages for part in message.parts)
-
-
-def _tokens(part: Part) -> int:
-    match part:
-        case ToolResult():
-            return sum(map(_tokens, part.content))
-        case Media():
-            return len(part.data or b"") // _BYTES_PER_TOKEN if part.is_text else _MEDIA_TOKENS
-        case HostedItem():
-            text = str(part.replay.data)
-        case _:
-            text = part.raw_arguments if isinstance(part, ToolCall) else part.text
-    return len(text.encode(errors="replace")) // _BYTES_PER_TOKEN
+def latest_turn(messages: Sequence[Message]) -> list[int]:
+    """The indexes of the user's last message, and of the user's messages straight before it."""
+    turn: list[int] = []
+    for index in reversed(range(len(messages))):
+        message = messages[index]
+        if message.role == "user" and not has_summary(message):
+            turn.append(index)
+        elif turn and message.role != "system":
+            break
+    return turn[::-1]
 
 
 def find_cut(messages: Sequence[Message], turns: int, room: int) -> int | None:
@@ -87,12 +49,28 @@ def find_cut(messages: Sequence[Message], turns: int, room: int) -> int | None:
     They begin with a reply, as Claude's bound thinking requires, or else with the user's last
     turn. `None` if nothing before them would be worth compacting.
     """
-    cuts = [cut for cut in _between_turns(messages) if _is_worth_compacting(messages[:cut], room)]
+    sizes = [estimate([message]) for message in messages]
+    earliest = _least_worth_compacting(messages, sizes, room)
+    cuts = [cut for cut in _between_turns(messages) if cut >= earliest]
     choices = [cut for cut in cuts if messages[cut].role == "assistant"][-turns:]
-    if cuts and all(message.role == "user" for message in messages[cuts[-1] :]):
+    if cuts and all(message.role in ("user", "system") for message in messages[cuts[-1] :]):
         choices.append(cuts[-1])
-    fitting = (cut for cut in choices if estimate(messages[cut:]) <= room)
+    before = [0, *accumulate(sizes)]
+    fitting = (cut for cut in choices if before[-1] - before[cut] <= room)
     return next(fitting, choices[-1] if choices else None)
+
+
+def _least_worth_compacting(messages: Sequence[Message], sizes: Sequence[int], room: int) -> int:
+    """How many messages it takes to have more than a short question and an earlier summary."""
+    staying, size = set(latest_turn(messages)), 0
+    for index, message in enumerate(messages):
+        if message.role == "system" or index in staying:
+            continue
+        is_summary = has_summary(message)
+        size += 0 if is_summary and sizes[index] <= _LONGEST_SUMMARY else sizes[index]
+        if size > room or (message.role == "assistant" and not is_summary):
+            return index + 1
+    return len(messages)
 
 
 def _between_turns(messages: Sequence[Message]) -> list[int]:
@@ -108,17 +86,96 @@ def _between_turns(messages: Sequence[Message]) -> list[int]:
     return places[::-1]
 
 
-def _is_worth_compacting(messages: Sequence[Message], room: int) -> bool:
-    """Whether there is more here than a short question and an earlier compaction."""
-    new = [m for m in messages if not has_summary(m) and m.role != "system"]
-    return any(message.role == "assistant" for message in new) or estimate(new) > room
+# What a summary must not lose
 
 
-def clear_results(messages: Iterable[Message]) -> list[Message]:
-    """These messages with a short note in place of each longer tool result."""
+def notes_on(replaced: Sequence[Message], staying: Sequence[Message]) -> list[Message]:
+    """A message that lists the media that go and the calls of unknown outcome, if there are any.
+
+    It takes over the notes of earlier compactions.
+    """
+    shown = {_identity(media) for media in media_in(staying)}
+    lines = [
+        line
+        for message in replaced
+        if message.role == "user" and message.text.startswith(NOTES_HEADING)
+        for line in message.text.splitlines()
+    ]
+    lines += [_MEDIA_NOTE + describe(m) for m in media_in(replaced) if _identity(m) not in shown]
+    lines += [_CALL_NOTE + call for call in _interrupted(replaced)]
+    kept = [
+        line
+        for kind in (_MEDIA_NOTE, _CALL_NOTE)
+        for line in [line for line in lines if line.startswith(kind)][-_MAX_NOTES:]
+    ]
+    return [Message.user("\n".join([NOTES_HEADING, *kept]))] if kept else []
+
+
+def media_in(messages: Iterable[Message]) -> Iterator[Media]:
+    """The images and files in these messages, and in their results."""
+    for message in messages:
+        for part in message.parts:
+            content = part.content if isinstance(part, ToolResult) else (part,)
+            yield from (item for item in content if isinstance(item, Media))
+
+
+def describe(media: Media) -> str:
+    """Such as "file c.pdf (application/pdf)". A URL's query may be secret, and is left out."""
+    name = getattr(media, "filename", None) or media.file_id or (media.url or "").partition("?")[0]
+    words = (type(media).__name__.lower(), name, media.bare_type and f"({media.bare_type})")
+    return _one_line(" ".join(filter(None, words)))
+
+
+def _identity(media: Media) -> object:
+    return media.data or media.url or media.file_id
+
+
+def _interrupted(messages: Iterable[Message]) -> Iterator[str]:
+    calls: dict[str, str] = {}
+    for message in messages:
+        calls |= {c.id: f"{full_name(c)}({c.raw_arguments})" for c in message.tool_calls}
+        for part in message.parts:
+            if isinstance(part, ToolResult) and part.outcome == "interrupted":
+                yield _one_line(calls.get(part.call_id, part.name))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text[:_MAX_NOTE_LENGTH].split())
+
+
+def without_in_band_items(messages: Sequence[Message], steps: Sequence[Step]) -> list[Message]:
+    """`messages` without the encrypted compactions that came in this run's replies.
+
+    The history still has what those stand for, unless the application has since pruned it.
+    """
+    replies = [step.response.message for step in steps if has_summary(step.response.message)]
+    kept: list[Message] = []
+    for message in messages:
+        parts = message.parts
+        if message in replies and any(earlier.role != "system" for earlier in kept):
+            parts = tuple(p for p in parts if not (is_compaction(p) and summary_in(p) is None))
+        kept += [with_parts(parts, message)] if parts else []
+    return kept
+
+
+# Tool results
+
+
+def clear_results(messages: Iterable[Message], tools: Collection[AnyTool]) -> list[Message]:
+    """These messages with a note in place of most of each longer tool result.
+
+    The model is invited to call a tool again only if the tool is idempotent.
+    """
+    names = {getattr(tool, "name", None) for tool in tools}
+    names -= {getattr(t, "name", None) for t in tools if not getattr(t, "idempotent", False)}
 
     def cleared(result: ToolResult) -> ToolResult:
-        return evolve(result, content=_CLEARED) if _tokens(result) > _tokens(_CLEARED) else result
+        if result.text.endswith((_REPEATABLE, _DONE, _FAILED)):
+            return result
+        if result.name in names and not result.is_error:
+            return _cut(result, 0, _REPEATABLE)
+        length = min(_KEPT_LENGTH, len(result.text) // 2)
+        return _cut(result, length, _FAILED if result.is_error else _DONE)
 
     return _with_results(messages, cleared)
 
@@ -126,21 +183,31 @@ def clear_results(messages: Iterable[Message]) -> list[Message]:
 def shorten_results(messages: Sequence[Message], share: float) -> list[Message]:
     """These messages with each tool result cut to this share of the longest one, and a note."""
     results = (part for message in messages if message.role == "tool" for part in message.parts)
-    tokens = int(max(map(_tokens, results), default=0) * share)
+    tokens = int(max(map(tokens_in, results), default=0) * share)
 
     def shortened(result: ToolResult) -> ToolResult:
-        if _tokens(result) <= tokens + _tokens(Text(_SHORTENED)):
-            return result
-        length = len(result.text) * tokens // _tokens(result)
-        return evolve(result, content=result.text[:length] + _SHORTENED)
+        text_tokens = max(1, tokens_in(result, text_only=True))
+        length = max(_KEPT_LENGTH, len(result.text) * tokens // text_tokens)
+        return _cut(result, length, _SHORTENED) if tokens_in(result) > tokens else result
 
     return _with_results(messages, shortened)
+
+
+def _cut(result: ToolResult, length: int, note: str) -> ToolResult:
+    """`result` as the start of its text, its media's names and `note`, if that is shorter."""
+    media = [f"[No longer shown: {describe(m)}]" for m in result.content if isinstance(m, Media)]
+    text = Text("\n".join(filter(None, [result.text[:length], *media, note])))
+    return evolve(result, content=text) if tokens_in(text) < tokens_in(result) else result
 
 
 def _with_results(
     messages: Iterable[Message], change: Callable[[ToolResult], ToolResult]
 ) -> list[Message]:
-    return [
-        with_parts([change(p) if isinstance(p, ToolResult) else p for p in m.parts], m)
-        for m in messages
-    ]
+    """The result of a declined or interrupted call is a warning, and always stays whole."""
+
+    def changed(part: Part) -> Part:
+        if isinstance(part, ToolResult) and part.outcome in ("ok", "error"):
+            return change(part)
+        return part
+
+    return [with_parts([*map(changed, message.parts)], message) for message in messages]

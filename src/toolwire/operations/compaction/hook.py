@@ -1,25 +1,40 @@
-"""A hook that keeps a long run within the model's context."""
+"""A hook that keeps a long run within the model's context.
+
+The hook has no state of its own. What it must remember is a note in the run's state, so that it
+acts in the same way after a resume.
+"""
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, overload
+from contextlib import suppress
+from functools import reduce
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, overload
 
 from attrs import evolve
 
-from toolwire.core.compaction import has_summary
+from toolwire.calls.sender import Sender
+from toolwire.core.compaction import (
+    SUMMARY_HEADING,
+    TRANSCRIPT,
+    is_compaction,
+    summary_in,
+)
 from toolwire.core.messages import Message
+from toolwire.core.response import Response
 from toolwire.errors import (
-    ConfigurationError,
     ContextOverflowError,
-    OutputError,
     RequestError,
     ToolwireError,
 )
 from toolwire.loop import NextStep
 from toolwire.loop.conversation import without_conversation
-from toolwire.operations.compaction import history
+from toolwire.operations.compaction import history, operation, size
+from toolwire.operations.compaction.summary import transcript
+from toolwire.operations.context_limits import context_limit, learn_limit
 from toolwire.prepare.policies import searches_natively
-from toolwire.protocols.history.adapting import without_reasoning
+from toolwire.protocols.history.adapting import with_parts, without_reasoning
+from toolwire.protocols.history.replay import is_for
 from toolwire.runtime.limits import check_amount, check_count
 from toolwire.tools.names import search_among
 
@@ -32,8 +47,38 @@ log = logging.getLogger("toolwire")
 _THRESHOLD_SHARE = 0.75
 # The kept turns may take this share of the threshold, so that compacting is not due again at once.
 _KEPT_SHARE = 0.4
+# After an attempt, the context must grow by this share before the next one is paid for.
+_GROWTH_SHARE = 0.5
+# Characters of each tool result in the transcript that an encrypted compaction keeps.
+_TRANSCRIBED_LENGTH = 1000
+_NOTE = "compaction"
 # After an overflow, the latest results may be cut to this share of the longest one.
 _SHORTENED_SHARE = 0.25
+
+
+class _Note(NamedTuple):
+    """What the run remembers of the hook's last attempt.
+
+    Attributes:
+        edited: How many steps the run had when the history last changed.
+        size: The tokens that the attempt left, whether or not it worked.
+        model: The model that it was for. Another has its own context and its own compaction.
+        natively: False once that model's own compaction has failed.
+    """
+
+    edited: int = 0
+    size: int = 0
+    model: str = ""
+    natively: bool = True
+
+    @classmethod
+    def of(cls, step: NextStep) -> "_Note":
+        note = cls(**step.notes.get(_NOTE, {}))
+        model = f"{step.model.provider.name}:{step.model.id}"
+        return note if note.model == model else cls(note.edited, model=model)
+
+    def kept_in(self, step: NextStep) -> NextStep:
+        return step.noting(_NOTE, self._asdict())
 
 
 class CompactHook(Protocol):
@@ -46,13 +91,13 @@ class CompactHook(Protocol):
 
 
 def compact(client: "Client", *, above: int | None = None, keep: int = 2) -> CompactHook:
-    """A hook that replaces older turns with `client.compact`, and leaves them if that fails.
+    """A hook that compacts older turns as `client.compact` does, and leaves them if that fails.
 
     As `before_step`, it acts when the next call's input would pass `above`. As `on_error`, it acts
     on a `ContextOverflowError`: first it clears old tool results, and if need be it then compacts.
 
     Args:
-        above: In tokens. By default, three quarters of the profile's `context_limit`.
+        above: In tokens. By default, three quarters of the model's context limit.
         keep: The most replies to keep word for word, each with its tool results.
     """
     if not hasattr(client, "compact"):
@@ -62,77 +107,137 @@ def compact(client: "Client", *, above: int | None = None, keep: int = 2) -> Com
     check_count("keep", keep)
 
     async def compact(first: Any, step: Any = None, /) -> NextStep | None:
-        if step is not None:
-            overflowed = isinstance(first, ContextOverflowError)
-            return await _make_room(client, step, keep) if overflowed else None
-        threshold = _threshold(first) if above is None else above
-        if history.context_size(first, keep) <= threshold:
+        if step is None:
+            return await _before_step(client._sender, first, above, keep)
+        if not isinstance(first, ContextOverflowError):
             return None
-        return await _compacted(client, first, keep, int(threshold * _KEPT_SHARE))
+        learn_limit(step.model, first, _size(step))
+        return await _make_room(client._sender, step, keep)
 
     return compact
 
 
-def _threshold(step: NextStep) -> int:
-    if (limit := step.model.profile.context_limit) is None:
-        raise ConfigurationError(
-            f"The context limit of {step.model.id} is not known. "
-            "Write compact(client, above=tokens), or give the model a profile."
-        )
-    return int(limit * _THRESHOLD_SHARE)
+# When to act
 
 
-async def _compacted(client: "Client", step: NextStep, keep: int, room: int) -> NextStep | None:
-    messages = step.request.messages
+async def _before_step(
+    sender: Sender, step: NextStep, above: int | None, keep: int
+) -> NextStep | None:
+    limit = (
+        await context_limit(sender, step.model)
+        if above is None
+        else step.model.profile.context_limit
+    )
+    if above is None and limit is None:
+        return None  # The first overflow will tell the limit.
+    threshold = int((limit or 0) * _THRESHOLD_SHARE) if above is None else above
+    if (tokens := _size(step)) <= threshold or tokens <= _worth_another_attempt(step, limit):
+        return None
+    return await _compacted(sender, step, keep, int(threshold * _KEPT_SHARE))
+
+
+def _size(step: NextStep) -> int:
+    request = evolve(step.request, messages=_as_read(step))
+    return size.context_size(request, step.progress.steps[_Note.of(step).edited :])
+
+
+def _worth_another_attempt(step: NextStep, limit: int | None) -> float:
+    """The size that the context must pass, given what the last attempt left."""
+    note = _Note.of(step)
+    if not note.size:
+        return 0
+    # The first reply after an edit has the provider's count, which sees what an estimate cannot.
+    after = step.progress.steps[note.edited : note.edited + 1]
+    left = max([note.size, *(size.input_size(done.response) for done in after)])
+    return left + _GROWTH_SHARE * (min(left, limit - left) if limit and limit > left else left)
+
+
+def _as_read(step: NextStep) -> list[Message]:
+    """The history, with another provider's encrypted compaction as the text that is sent for it."""
+    messages = list(step.request.messages)
+    for index, message in enumerate(messages):
+        for part in message.parts:
+            if not is_compaction(part) or is_for(step.model.target, part.replay):
+                continue
+            if text := part.replay.data.get(TRANSCRIPT):
+                messages[index] = Message.user(SUMMARY_HEADING + text)
+    return messages
+
+
+# Compacting
+
+
+async def _compacted(sender: Sender, step: NextStep, keep: int, room: int) -> NextStep | None:
+    """`step` with its older turns replaced, or else with a note that this failed."""
+    messages, note = _as_read(step), _Note.of(step)
     if (cut := history.find_cut(messages, keep, room)) is None:
         return None
     older, kept = messages[:cut], messages[cut:]
+    task = [messages[index] for index in history.latest_turn(messages) if index < cut]
+    request = without_conversation(evolve(step.request, messages=older))
+    natively = note.natively or request.previous_response_id is not None
+    billed: list[Response[Any]] = []
     try:
-        request = without_conversation(evolve(step.request, messages=older))
-        made = await client.compact(step.model, request)
+        made = await operation.compact(
+            sender, step.model, request, keep=task, natively=natively, billed=billed
+        )
     except ToolwireError as error:
         log.warning(
             "The conversation was left as it is: compacting raised %s", type(error).__name__
         )
-        return step.counting(error.response) if isinstance(error, OutputError) else None
-    for response in made.responses:
-        step = step.counting(response)
+        return note._replace(size=_size(step)).kept_in(reduce(NextStep.counting, billed, step))
+    step = note._replace(natively=made.native).kept_in(reduce(NextStep.counting, billed, step))
     if not made.native:
-        return _edited(step, [*made, *_current_task(older, kept, room), *kept])
-    step = step.with_request(messages=[*made, *kept], previous_response_id=None)
-    # A local search hides the tools that only the older turns found, and thinking is bound to them.
+        return _edited(step, [*made, *kept])
+    step = step.with_request(previous_response_id=None)
+    replaced = history.without_in_band_items(older, step.progress.steps)
+    replacement = [_with_transcript(message, replaced) for message in made]
+    return _edited(step, replacement + kept, keep_thinking=_keeps_binding(step, older, made))
+
+
+def _with_transcript(message: Message, older: Sequence[Message]) -> Message:
+    """Give an encrypted compaction the text that it replaced, so that the run can still move."""
+    parts = list(message.parts)
+    for index, part in enumerate(parts):
+        if is_compaction(part) and summary_in(part) is None:
+            # This raises if an earlier compaction is encrypted too, and has no transcript.
+            with suppress(RequestError):
+                text = transcript(size.not_superseded(older), _TRANSCRIBED_LENGTH)
+                replay = evolve(part.replay, data={**part.replay.data, TRANSCRIPT: text})
+                parts[index] = evolve(part, replay=replay)
+    return with_parts(parts, message)
+
+
+def _keeps_binding(step: NextStep, older: Sequence[Message], made: Sequence[Message]) -> bool:
+    """Anthropic's block stands for what later thinking is bound to, if nothing else has changed."""
+    # A local search hides the tools that only the older turns found.
     search = search_among(step.request.tools)
-    is_local = search and not searches_natively(step.model, search)
-    return _edited(step, [*made, *kept]) if is_local else step
+    if search and not searches_natively(step.model, search):
+        return False
+    return list(made[:-1]) == [*takewhile(lambda message: message.role == "system", older)]
 
 
-def _current_task(older: Sequence[Message], kept: Sequence[Message], room: int) -> list[Message]:
-    """The user's last message, if only a summary would be left of it and it is short."""
-    asked = [m for m in (*older, *kept) if m.role == "user" and not has_summary(m)][-1:]
-    is_kept = any(message.role == "user" for message in kept)
-    return [] if is_kept or history.estimate(asked) > room else asked
-
-
-async def _make_room(client: "Client", step: NextStep, keep: int) -> NextStep | None:
-    """Take the next measure that makes the conversation shorter."""
-    messages = list(step.request.messages)
+async def _make_room(sender: Sender, step: NextStep, keep: int) -> NextStep | None:
+    """After an overflow, take the next measure that makes the conversation shorter."""
+    messages = _as_read(step)
     replies = [index for index, message in enumerate(messages) if message.role == "assistant"]
     last = max(replies, default=0)
     older, latest = messages[:last], messages[last:]
     shortened = history.shorten_results(latest, _SHORTENED_SHARE)
-    cleared = history.clear_results(older)
-    if shortened != latest and history.estimate(latest) > history.estimate(older):
+    if shortened != latest and size.estimate(latest) > size.estimate(older):
         return _edited(step, older + shortened)
-    if cleared != older:
+    if (cleared := history.clear_results(older, step.request.tools)) != older:
         return _edited(step, cleared + latest)
-    compacted = await _compacted(client, step, keep, int(history.estimate(messages) * _KEPT_SHARE))
+    compacted = await _compacted(sender, step, keep, int(size.estimate(messages) * _KEPT_SHARE))
     if compacted and compacted.request.messages != step.request.messages:
         return compacted
     return _edited(compacted or step, older + shortened) if shortened != latest else None
 
 
-def _edited(step: NextStep, messages: list[Message]) -> NextStep:
+def _edited(step: NextStep, messages: list[Message], *, keep_thinking: bool = False) -> NextStep:
     """`step` with an edited history. Thinking that is bound to the old one would be refused."""
-    if step.model.profile.binds_thinking:
+    if step.model.profile.binds_thinking and not keep_thinking:
         messages = [message for message in map(without_reasoning, messages) if message.parts]
-    return step.with_request(messages=messages)
+    step = step.with_request(messages=messages)
+    left = size.context_size(step.request, ())
+    return _Note.of(step)._replace(edited=len(step.progress.steps), size=left).kept_in(step)

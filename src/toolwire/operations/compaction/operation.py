@@ -3,69 +3,106 @@
 from collections.abc import Sequence
 from functools import partial
 from http import HTTPStatus
-from itertools import takewhile
 from typing import Any
 
 from attrs import evolve
 
 from toolwire.calls.call import log
 from toolwire.calls.sender import Sender
-from toolwire.core.compaction import Compacted
+from toolwire.core.compaction import NOTES_HEADING, Compacted
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolResult
 from toolwire.core.request import Request
-from toolwire.errors import ProviderError, RequestError
+from toolwire.core.response import Response
+from toolwire.errors import DecodeError, OutputError, ProviderError, QuotaError, RateLimitError
+from toolwire.operations.compaction.history import media_in, notes_on
 from toolwire.operations.compaction.summary import summarise
 from toolwire.operations.parsing import parse
 from toolwire.prepare.policies import check_model
 from toolwire.providers.base import Model
 
-# What a gateway or a local server behind the vendor's own class says of an unknown path.
-_NO_SUCH_ENDPOINT = (
-    HTTPStatus.NOT_FOUND,
-    HTTPStatus.METHOD_NOT_ALLOWED,
-    HTTPStatus.NOT_IMPLEMENTED,
-)
 
+async def compact(
+    sender: Sender,
+    model: Model,
+    request: Request[Any],
+    *,
+    keep: Sequence[Message] = (),
+    natively: bool = True,
+    billed: list[Response[Any]] | None = None,
+) -> Compacted:
+    """The messages that replace `request`'s. A turn that awaits results follows them unchanged.
 
-async def compact(sender: Sender, model: Model, request: Request[Any]) -> Compacted:
-    """The messages that replace `request`'s. A turn that awaits results follows them unchanged."""
+    Args:
+        keep: Messages of the user's that must stay as they are. System messages always do.
+        natively: Whether to try the provider's own compaction.
+        billed: Gets each reply as it arrives, so that the caller has them after a failure too.
+    """
     check_model(model)
+    billed = [] if billed is None else billed
+    end = _finished_length(request.messages)
+    older, rest = request.messages[:end], request.messages[end:]
+    system = [message for message in older if message.role == "system"]
+    natively = natively and "compaction" in model.target.native
     with sender.tracer.compaction(model, request) as span:
-        span.record(compacted := await _compact(sender, model, request))
+        # Only the provider can compact the messages that it stores.
+        if len(system) == end and not (natively and request.previous_response_id):
+            compacted = Compacted(request.messages)
+        else:
+            finished = evolve(request, messages=older)
+            native = await _try_provider(sender, model, finished, billed) if natively else None
+            made = native or [await summarise(sender, model, finished, billed)]
+            # OpenAI returns system and user messages too.
+            made = [message for message in made if message.role != "system"]
+            returned = [*map(_outline, made)]
+            missing = [message for message in keep if _outline(message) not in returned]
+            notes = notes_on(older, [*made, *missing])
+            made = [message for message in made if not message.text.startswith(NOTES_HEADING)]
+            messages = [*system, *made, *notes, *missing, *rest]
+            compacted = Compacted(messages, billed, native=bool(native))
+        span.record(compacted)
     return compacted
 
 
-async def _compact(sender: Sender, model: Model, request: Request[Any]) -> Compacted:
-    end = _finished_length(request.messages)
-    finished, rest = evolve(request, messages=request.messages[:end]), request.messages[end:]
-    system = [*takewhile(lambda message: message.role == "system", finished.messages)]
-    native = "compaction" in model.target.native
-    # Only the provider can compact the messages that it stores.
-    if len(system) == end and not (native and request.previous_response_id):
-        return Compacted(request.messages)
-    if native:
-        try:
-            made = await _by_provider(sender, model, finished)
-            new = _without_repeats(made, [*system, Message.system(request.system)])
-            return Compacted([*system, *new, *rest], made.responses, native=True)
-        except ProviderError as error:
-            if error.status not in _NO_SUCH_ENDPOINT or request.previous_response_id:
-                raise
-            log.warning("%s did not compact (%s). Asking for a summary.", model.id, error.status)
-    made = await summarise(sender, model, finished)
-    return Compacted([*made, *rest], made.responses)
+def _outline(message: Message) -> object:
+    """What tells a message from others, after a round trip through a provider's JSON."""
+    return message.role, message.text, len([*media_in([message])])
 
 
-async def _by_provider(sender: Sender, model: Model, request: Request[Any]) -> Compacted:
-    """Have the provider compact a conversation whose last turn is finished."""
+async def _try_provider(
+    sender: Sender, model: Model, request: Request[Any], billed: list[Response[Any]]
+) -> list[Message] | None:
+    """The provider's compaction, or `None` if it overflowed, was refused or was ignored."""
+    try:
+        made = await _by_provider(sender, model, request)
+    except (ProviderError, OutputError, DecodeError) as error:
+        if isinstance(error, OutputError):
+            billed.append(error.response)
+        bad_key = isinstance(error, ProviderError) and error.status == HTTPStatus.UNAUTHORIZED
+        # A summary would fail in the same way, or would lack the messages that the provider stores.
+        if (
+            bad_key
+            or isinstance(error, RateLimitError | QuotaError)
+            or request.previous_response_id
+        ):
+            raise
+        log.warning(
+            "%s did not compact (%s). Asking for a summary.", model.id, type(error).__name__
+        )
+        return None
+    billed += made.responses if made else []
+    return made
+
+
+async def _by_provider(sender: Sender, model: Model, request: Request[Any]) -> Compacted | None:
+    """Have the provider compact a conversation whose last turn is finished, if it takes that."""
     match model.protocol.name:
         case "responses":
             from toolwire.protocols.responses.operations import COMPACTION_FIELDS, compact
         case "messages":
             from toolwire.protocols.messages.operations import COMPACTION_FIELDS, compact
-        case name:
-            raise RequestError(f"{name} has no operation compact.")
+        case _:
+            return None
     # These shape an answer, and a compaction gives none.
     forced = request.tool_choice not in (None, "auto", "none")
     request = evolve(request, output=None, stop=(), max_tokens=None)
@@ -73,6 +110,8 @@ async def _by_provider(sender: Sender, model: Model, request: Request[Any]) -> C
     request = evolve(request, extra_body={**COMPACTION_FIELDS, **(request.extra_body or {})})
     plan = sender.plan(model, request)
     operation = compact(model.target, plan.json(), partial(parse, sender, model, plan))
+    if operation is None:
+        return None
     with sender.tracer.operation("compact", model) as span:
         compacted = await sender.perform(
             model, operation, plan, bill=lambda made: made.responses[0]
@@ -80,12 +119,6 @@ async def _by_provider(sender: Sender, model: Model, request: Request[Any]) -> C
         for response in compacted.responses:
             span.record(response)
     return compacted
-
-
-def _without_repeats(made: Sequence[Message], system: Sequence[Message]) -> list[Message]:
-    """OpenAI can return the system messages that it was sent, and those are sent again anyway."""
-    known = {message.text for message in system}
-    return [message for message in made if message.role != "system" or message.text not in known]
 
 
 def _finished_length(messages: Sequence[Message]) -> int:
