@@ -28,6 +28,7 @@ def price(billed: Response[Any] | Charge, /, *, at: datetime | None = None) -> D
     checks.argument("price", "at", at, datetime | None, "a datetime or None")
     if billed.cost is not None:
         return Decimal(str(billed.cost))
+    ids: tuple[str | None, ...]
     if isinstance(billed, Charge):
         ids = billed.reported_model, billed.model
     else:

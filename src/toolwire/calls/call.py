@@ -46,6 +46,10 @@ Channel: TypeAlias = Callable[[Plan, Reader, Attempts], Reads]
 log = logging.getLogger("toolwire")
 
 _STALE_THINKING = "bound to a different conversation"
+_UPLOAD_ADVICE = (
+    "The request refers to an uploaded file. If that was deleted, has expired or is another "
+    "account's, upload it again. If the model cannot read its type, send its text instead."
+)
 
 
 class ModelCall:
@@ -53,6 +57,7 @@ class ModelCall:
 
     Args:
         unseen: The application gets only the finished response, so a retry is always possible.
+        replan: Makes the plan again, after the sender has learned what the provider refuses.
 
     Attributes:
         repeatable: False if sending the request twice would leave two things at the provider.
@@ -60,7 +65,13 @@ class ModelCall:
     """
 
     def __init__(
-        self, sender: Sender, plan: Plan, channel: Channel, *, unseen: bool = False
+        self,
+        sender: Sender,
+        plan: Plan,
+        channel: Channel,
+        *,
+        unseen: bool = False,
+        replan: Callable[[], Plan] | None = None,
     ) -> None:
         self.plan = plan
         self.response: Response[Any] | None = None
@@ -69,6 +80,7 @@ class ModelCall:
         self._sender = sender
         self._channel = channel
         self._unseen = unseen
+        self._replan = replan
         self._attempts: Attempts | None = None
         self._reader = reader_for(sender, plan)
         self._partials = None
@@ -141,7 +153,9 @@ class ModelCall:
                     for events in self._ready():
                         delivered = True
                         yield events
-                    if (delivered and not self._unseen) or not await attempts.retry(error):
+                    if not delivered and self._recovers(error):
+                        plan = self.plan
+                    elif (delivered and not self._unseen) or not await attempts.retry(error):
                         error.partial = self.so_far()
                         explain(error, plan)
                         raise
@@ -172,6 +186,16 @@ class ModelCall:
             return self._partials.interleave(events)
         return (events,) if events else ()
 
+    def _recovers(self, error: ToolwireError) -> bool:
+        """Plan the call again, if it was refused for encrypted items that can be left out."""
+        if not (isinstance(error, ProviderError) and error.code == "invalid_encrypted_content"):
+            return False
+        replan, self._replan = self._replan, None
+        if error.side_effect or not (replan and self._sender.learn_refusal(self.plan)):
+            return False
+        self.plan = replan()
+        return True
+
 
 def explain(error: ToolwireError, plan: Plan) -> None:
     """Add what the request shows about the cause of a provider's error."""
@@ -187,6 +211,8 @@ def explain(error: ToolwireError, plan: Plan) -> None:
             "thinking. Only append to a conversation, or use "
             "Client(policy=policy.drop_stale_thinking)."
         )
+    elif isinstance(error, ProviderError) and _may_be_about_an_upload(plan, error):
+        error.advice = _UPLOAD_ADVICE
 
 
 def over_http(plan: Plan, reader: Reader, attempts: Attempts) -> Reads:
@@ -254,6 +280,11 @@ def with_output(plan: Plan, response: Response[Any], earlier_text: str = "") -> 
     if earlier_text:
         whole = evolve(response, message=Message.assistant(earlier_text, response.message.parts))
     return evolve(response, outputs=(output.parse(whole),))
+
+
+def _may_be_about_an_upload(plan: Plan, error: ProviderError) -> bool:
+    refused = type(error) is ProviderError and error.status in (400, 403, 404)
+    return refused and "upload" in plan.draft.traits
 
 
 def _offers_hosted_tools(plan: Plan) -> bool:

@@ -103,11 +103,11 @@ class Sender:
         """
 
         def make_plan() -> Plan:
-            policies = (*self.policies, *last, *self._recoveries)
+            policies: Sequence[Policy] = (*self.policies, *last, *self._recoveries)
             return plan(model, request, policies, stream=True, stored=stored)
 
         channel: Channel = self.socket if self.socket and self.socket.serves(model) else over_http
-        return ModelCall(self, make_plan(), channel)
+        return ModelCall(self, make_plan(), channel, replan=make_plan)
 
     def stream(self, model: Model, request: Request[OutputT] | str) -> Stream[OutputT]:
         """One model call, as events."""
@@ -119,7 +119,7 @@ class Sender:
     ) -> Response[OutputT]:
         """One model call, collected."""
         make_plan = partial(self.plan, model, request, stream=stream)
-        call = ModelCall(self, make_plan(), over_http, unseen=True)
+        call = ModelCall(self, make_plan(), over_http, unseen=True, replan=make_plan)
         return await call.collect()
 
     def learn_refusal(self, refused: Plan) -> bool:

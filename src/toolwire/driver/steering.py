@@ -18,7 +18,7 @@ from toolwire.driver.rules import Rules, is_limit
 from toolwire.errors import OutputError, RequestError, ToolwireError
 from toolwire.loop import STOP, NextStep, adopt, next_request
 from toolwire.loop.restraints import is_forced, obeyed
-from toolwire.loop.steering import without_credentials
+from toolwire.loop.steering import without_credentials, without_options
 from toolwire.signals import Signal
 
 _SETTINGS = [name for name in fields_dict(Request) if name != "messages"]
@@ -128,7 +128,7 @@ class Steering:
         if step.model is not asked.model:
             agent = self._rules.agent
             home = evolve(asked, model=agent.model, request=agent.request)
-            step = without_credentials(step, asked, home)
+            step = without_options(without_credentials(step, asked, home), asked, home)
             changes["model"] = step.model
         if step.request is not asked.request:
             for name in _SETTINGS:

@@ -3,10 +3,12 @@
 import logging
 from http import HTTPStatus
 from itertools import takewhile
+from typing import Any
 
 from attrs import evolve
 
 from toolwire.core import checks
+from toolwire.core.request import Request
 from toolwire.driver.agent import OnError
 from toolwire.errors import (
     AuthenticationError,
@@ -25,7 +27,9 @@ from toolwire.loop import NextStep
 from toolwire.loop.conversation import conversation_id
 from toolwire.loop.steering import host_of
 from toolwire.operations.compaction.history import without_in_band_items
+from toolwire.protocols.options import KeptSettings, binding_setting
 from toolwire.providers.base import Model
+from toolwire.runtime import unstructure
 from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import is_transient
 
@@ -49,7 +53,8 @@ def fallback(*models: Model) -> OnError:
     It acts when the provider is down, busy, out of quota or refuses the key, and when the model is
     unknown or cannot take the length or a schema. It leaves a bad request, a content filter's
     refusal and output that does not fit to you. A conversation that the provider stores stays with
-    that provider.
+    that provider. Another protocol does not get `options` or `extra_body`, and is skipped if they
+    restrain the model.
     """
     checks.sequence("fallback", "models", models, Model, "Models, such as providers.model gives")
 
@@ -61,6 +66,8 @@ def fallback(*models: Model) -> OnError:
         if conversation_id(step.request) or step.request.previous_response_id:
             # The earlier turns are only at this host, and another would answer without them.
             later = tuple(model for model in later if host_of(model) == host_of(step.model))
+        if _has_binding_options(step.request):
+            later = tuple(model for model in later if model.protocol == step.model.protocol)
         if not later:
             return None
         log.warning("Falling back to %s after %s", later[0].id, type(error).__name__)
@@ -72,6 +79,13 @@ def fallback(*models: Model) -> OnError:
     # A durable run finds here the models that another worker may have to go on with.
     vars(fallback)["alternatives"] = models
     return fallback
+
+
+def _has_binding_options(request: Request[Any]) -> bool:
+    """Whether the request would mean something else without its protocol's own settings."""
+    options = request.options
+    settings = options.settings if isinstance(options, KeptSettings) else unstructure(options or {})
+    return binding_setting({**settings, **(request.extra_body or {})}) is not None
 
 
 def retry_output(times: int) -> OnError:

@@ -16,9 +16,11 @@ from toolwire.errors import RequestError
 from toolwire.loop.conversation import leave_conversation
 from toolwire.loop.state import RunState
 from toolwire.loop.turns import Rewrite
+from toolwire.protocols.options import binding_setting
 from toolwire.providers.base import Model
-from toolwire.runtime import jsonio
+from toolwire.runtime import WireModel, jsonio, unstructure
 
+_LEFT_BEHIND = "Options for another protocol were left out:"
 _NOT_SENT = "These headers and query parameters were for another host, and were not sent:"
 HARMLESS = re.compile(
     r"user-agent|tracestate|(x-)?(client-)?(trace(parent)?|request|correlation)(-id)?",
@@ -133,6 +135,43 @@ def without_credentials(step: NextStep, before: NextStep, home: NextStep) -> Nex
     if dropped:
         warnings.append(f"{_NOT_SENT} {', '.join(dropped)}.")
     return step.with_request(**changes, warnings=warnings)
+
+
+def without_options(step: NextStep, before: NextStep, home: NextStep) -> NextStep:
+    """If a hook moved `step` to another protocol, remove the options that it inherited.
+
+    Raises if one of them is a restraint that the request cannot carry by itself.
+
+    Args:
+        home: As above. A step that returns to that protocol gets its options back.
+    """
+    old, new = before.model.protocol.name, step.model.protocol.name
+    if old == new:
+        return step
+    request, earlier = step.request, before.request
+    changes: dict[str, Any] = {}
+    if request.options is earlier.options and isinstance(request.options, WireModel):
+        changes["options"] = None
+    inherited, extra = earlier.extra_body or {}, request.extra_body or {}
+    kept = {k: v for k, v in extra.items() if k not in inherited or inherited[k] != v}
+    left = unstructure(request.options) if "options" in changes else {}
+    left |= {key: value for key, value in extra.items() if key not in kept}
+    if name := binding_setting(left):
+        raise RequestError(
+            f"The run cannot move from {old} to {new}: it would lose the setting {name!r}. "
+            "In the hook, give the new model options and an extra_body of its own."
+        )
+    for name in ("store", "parallel_tool_calls"):  # Every protocol has these as request settings.
+        if left.get(name) is False:
+            changes[name] = left.pop(name)
+    if new == home.model.protocol.name:
+        kept = {**(home.request.extra_body or {}), **kept}
+        if "options" in changes or request.options is None:
+            changes["options"] = home.request.options
+    warnings = [text for text in request.warnings if not text.startswith(_LEFT_BEHIND)]
+    if left:
+        warnings.append(f"{_LEFT_BEHIND} {', '.join(left)}.")
+    return step.with_request(**changes, extra_body=kept or None, warnings=warnings)
 
 
 def host_of(model: Model) -> tuple[str, str]:

@@ -13,7 +13,14 @@ from toolwire.runtime.jsonio import JsonObject
 
 _WIRE = "toolwire.wire."  # Another protocol's options are a mistake, and stay an error.
 # Without these, the model could do what was forbidden, or would lack part of the conversation.
-_BINDING = ("tool_choice", "max_tool_calls", "conversation", "prompt")
+_BINDING = (
+    "tool_choice",
+    "max_tool_calls",
+    "conversation",
+    "prompt",
+    "toolConfig",
+    "guardrailConfig",
+)
 
 
 @frozen
@@ -42,7 +49,7 @@ def resolve_settings(request: Request[Any], protocol: WireProtocol) -> Request[A
     if not isinstance(kept, KeptSettings):
         return request
     if kept.protocol != protocol.name:
-        if name := _binding_setting(kept.settings):
+        if name := binding_setting(kept.settings):
             raise RequestError(
                 f"The setting {name!r}, imported from {kept.protocol}, cannot be sent over "
                 f"{protocol.name}. Express it with the request's tools, messages or output, and "
@@ -59,7 +66,7 @@ def resolve_settings(request: Request[Any], protocol: WireProtocol) -> Request[A
     return evolve(request, options=options)
 
 
-def _binding_setting(settings: JsonObject) -> str | None:
+def binding_setting(settings: JsonObject) -> str | None:
     """The name of a setting that cannot be left out without changing what the request means."""
     text = settings.get("text")
     formats = {

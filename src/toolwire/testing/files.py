@@ -92,7 +92,7 @@ class FileStore(dict[str, StoredFile]):
         if request.method != "DELETE":
             return _json(_record(file, request))
         del self[id]
-        deleted = {
+        deleted: dict[str, JsonObject] = {
             "openai": {"object": "file", "deleted": True},
             "anthropic": {"type": "file_deleted"},
         }

@@ -40,7 +40,7 @@ def compact(target: Target, body: JsonObject, read: ReadReply) -> Operation[Comp
             raise DecodeError(f"The compacted conversation cannot be read. {error}") from None
         if not any(is_compaction(part) for message in messages for part in message.parts):
             raise OutputError("The provider's reply has no compaction item.", response)
-        messages = [with_replays(message, account=target.account) for message in messages]
-        return Compacted(messages, [evolve(response, model=target.model)], native=True)
+        tagged = [with_replays(message, account=target.account) for message in messages]
+        return Compacted(tagged, [evolve(response, model=target.model)], native=True)
 
     return Operation("/responses/compact", narrowed(body, wire.CreateResponse, wire.Compact), parse)
