@@ -26,7 +26,7 @@ from temporalio.worker import Worker
 
 import toolwire
 from scripts.durable import temporal_server
-from tests.durable.support import histories
+from tests.runs.support import histories
 from toolwire import Request, Tool, providers
 from toolwire.temporal import Agent, AgentPlugin, Runs, current_run
 from toolwire.testing import Call, Reply, ScriptedServer

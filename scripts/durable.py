@@ -8,7 +8,6 @@ import itertools
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -17,8 +16,9 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
@@ -184,20 +184,18 @@ def s3_server() -> Iterator[str]:
             yield endpoint
 
 
-def main(arguments: list[str]) -> int:
-    """Start the servers, and run the tests marked `durable`."""
-    with ExitStack() as servers:
-        variables = {"TOOLWIRE_TEMPORAL": servers.enter_context(temporal_server())}
-        if "--s3" in arguments:
-            arguments.remove("--s3")
-            variables["TOOLWIRE_S3"] = servers.enter_context(s3_server())
-        command = [sys.executable, "-m", "pytest", "-m", "durable", "-o", "testpaths=tests/durable"]
-        # Temporal waits without end for a worker, so a test that has lost its own would hang.
-        command += ["-o", "faulthandler_timeout=600", "-o", "faulthandler_exit_on_timeout=true"]
-        return subprocess.call([*command, *arguments], cwd=ROOT, env=os.environ | variables)
+def main(arguments: list[str]) -> NoReturn:
+    """Run the tests marked `durable`, whose fixtures start the servers."""
+    variables = {"TOOLWIRE_S3": "1"} if "--s3" in arguments else {}
+    program("temporal")  # Installed now, so that no test's time limit covers the download.
+    command = [sys.executable, "-m", "pytest", "-m", "durable"]
+    command += ["-o", "testpaths=tests/stores tests/runs tests/temporal"]
+    # Temporal waits without end for a worker, so a test that has lost its own would hang.
+    command += ["-o", "faulthandler_timeout=600", "-o", "faulthandler_exit_on_timeout=true"]
+    command += [argument for argument in arguments if argument != "--s3"]
+    os.chdir(ROOT)
+    os.execve(sys.executable, command, os.environ | variables)
 
 
 if __name__ == "__main__":
-    # As Ctrl-C does, so that the servers are stopped on the way out.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(main(sys.argv[1:]))
+    main(sys.argv[1:])

@@ -21,6 +21,7 @@ MODULES = [
     "toolwire.prices",
     "toolwire.profiles",
     "toolwire.providers",
+    "toolwire.runs",
     "toolwire.runtime",
     "toolwire.runtime.files",
     "toolwire.runtime.model",

@@ -16,8 +16,8 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from scripts.durable import temporal_server
-from tests.durable.support import agent_of, calling, histories, payments
-from tests.durable.workflows import Label, Triage
+from tests.runs.support import agent_of, calling, histories, payments
+from tests.temporal.workflows import Label, Triage
 from toolwire import DEFER, Message, RunState, ToolwireError
 from toolwire.hooks import fallback
 from toolwire.temporal import AgentPlugin, Runs

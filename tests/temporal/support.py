@@ -1,13 +1,14 @@
 import dataclasses
 from datetime import UTC, datetime
 
+from attrs import asdict
 from temporalio.testing import ActivityEnvironment
 
 from toolwire import RunState
+from toolwire.runs.log import Entry, Log, index_name, open_store
+from toolwire.runs.worker import write_opening
 from toolwire.temporal import workflow
 from toolwire.temporal.activities import Activities
-from toolwire.temporal.log import Log, Notes
-from toolwire.temporal.store import Store
 
 
 class Bench:
@@ -15,22 +16,29 @@ class Bench:
 
     def __init__(self, agent, location, client, key="run"):
         self.position = workflow.Position("agent", key)
-        self._worker = lambda: Activities({"agent": agent}, Store(location), client)
-        self._folder = Store(location) / "default" / key
+        self._worker = lambda: Activities({"agent": agent}, open_store(location), client)
+        self._log = lambda: Log(
+            open_store(location) / "default", Entry("run", "agent", key), indexed=False
+        )
 
     async def start(self, messages="Go."):
-        await Log(self._folder).append(RunState(messages), Notes(id="run"), batches=0, events=[])
+        await write_opening(log := self._log(), RunState(messages))
+        await log.root.create(index_name("run"), asdict(log.entry))
         return self
 
     async def read(self):
-        await (log := Log(self._folder)).catch_up()
+        await (log := self._log()).catch_up()
         return log
 
     async def attempt(self, number=1):
         """Try the next activity. The position stays, as if Temporal never heard the result."""
         environment, worker = ActivityEnvironment(), self._worker()
         environment.info = dataclasses.replace(
-            environment.info, namespace="default", attempt=number, started_time=datetime.now(UTC)
+            environment.info,
+            workflow_id="run",
+            namespace="default",
+            attempt=number,
+            started_time=datetime.now(UTC),
         )
         calls_model = self.position.next == workflow.CALL_MODEL
         activity = worker.call_model if calls_model else worker.answer_calls

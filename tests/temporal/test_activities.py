@@ -8,13 +8,14 @@ from contextlib import suppress
 import pytest
 from temporalio.exceptions import ApplicationError
 
-from tests.durable.support import agent_of, calling, outputs, payments
+from tests.runs.support import agent_of, calling, outputs, payments
 from tests.temporal.support import Bench
 from tests.toolsets.support import PROTOCOLS, catalog, offered, tool
 from toolwire import DEFER, Request, Tool, ToolSearch, ToolwireError, providers
 from toolwire.hooks import compact, fallback, limit
-from toolwire.temporal import Agent, inbox, workflow
-from toolwire.temporal.failures import from_failure
+from toolwire.runs import inbox, writer
+from toolwire.runs.outcomes import read_error
+from toolwire.temporal import Agent, workflow
 from toolwire.testing import Call, ErrorReply, Reply, ScriptedServer
 
 
@@ -138,13 +139,15 @@ async def test_a_worker_that_is_set_up_wrongly_fails_at_once(
     model = providers.OpenAI(base_url=server.url).model("scripted")
     with pytest.raises(ToolwireError) as plain:
         await client.generate(model, "Go.")
-    with pytest.raises(ApplicationError) as caught:
-        await (await start(Agent(model))).finish()
-    assert caught.value.non_retryable
-    assert repr(from_failure(caught.value)) == repr(plain.value)
+    progress = await (bench := await start(Agent(model))).step()
+    assert (progress.next, progress.error_class) == (workflow.FINISH, type(plain.value).__name__)
+    assert repr(read_error((await bench.read()).notes.error, None)) == repr(plain.value)
 
 
-async def test_a_store_that_fails_starts_no_tool_and_is_tried_again(start, server, tmp_path):
+async def test_a_store_that_fails_starts_no_tool_and_is_tried_again(
+    start, server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(writer, "_PATIENCE_SECONDS", 0)
     pay, paid = payments()
     folder, away = tmp_path / "default", tmp_path / "away"
 
@@ -210,7 +213,7 @@ async def test_the_model_is_told_of_an_edit_made_while_the_run_waited(start, ser
     bench = await start(agent_of(server, pay, approve=lambda call: DEFER))
     [call] = (await bench.finish()).pending
     log = await bench.read()
-    await inbox.post_decision(log, log.state, 0, call.with_arguments({"amount": 5}))
+    await inbox.post_decision(log, call, call.with_arguments({"amount": 5}))
     bench.position = dataclasses.replace(bench.position, next=workflow.ANSWER_CALLS)
     await bench.finish()
     assert (paid, '{"amount":5}' in str(outputs(server.requests[1]))) == ([5], True)

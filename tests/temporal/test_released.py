@@ -10,15 +10,13 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 from temporalio.workflow import NondeterminismError
 
-from tests.durable.support import payments
-from tests.durable.workflows import Triage
+from tests.runs.support import payments
 from tests.temporal.record import cashier
 from tests.temporal.support import Bench
+from tests.temporal.workflows import Triage
 from toolwire import ResponseDone, StepRestarted, ToolCallPending, ToolResultReady
-from toolwire.temporal import AgentPlugin, inbox
-from toolwire.temporal.following import Follower
-from toolwire.temporal.log import Log
-from toolwire.temporal.store import Store
+from toolwire.runs import MessagesAdded, Runs, StoredRun
+from toolwire.temporal import AgentPlugin
 
 RELEASED = Path(__file__).parent / "released"
 HISTORIES = sorted(RELEASED.glob("*/*.history.jsonl"))
@@ -62,11 +60,12 @@ def keys(request, tmp_path):
     return found
 
 
-async def test_a_stored_run_opens(keys, tmp_path):
-    log = Log(Store(tmp_path) / "default" / keys["approved"])
-    follower, events = Follower(log, None), []
-    while (batch := await follower.read()) is not None:
-        events += batch
+async def test_a_stored_run_opens(keys, tmp_path, client):
+    log = await Bench(None, tmp_path, client, key=keys["approved"]).read()
+    run = StoredRun(Runs(client, {}, store=tmp_path), log, None)
+    events = [event async for event in run.events()]
+    added = [e.messages[0].text for e in (await run.history())[0] if isinstance(e, MessagesAdded)]
+    assert added == ["Pay.", "Be brief."]
     assert [type(event) for event in events].count(StepRestarted) == 2
     assert [e.call.arguments for e in events if isinstance(e, ToolCallPending)] == [{"amount": 100}]
     results = [event.result.text for event in events if isinstance(event, ToolResultReady)]
@@ -80,6 +79,18 @@ async def test_a_stored_run_goes_on(keys, tmp_path, server, client):
     pay, paid = payments()
     server.script('{"topic": "late"}')
     bench = Bench(cashier(server, pay), tmp_path, client, key=keys["cancelled"])
-    log = await bench.read()
-    await inbox.post_decision(log, log.state, 0, True)
+    # As a caller of that release stored it.
+    (folder := tmp_path / "default" / keys["cancelled"] / "decisions").mkdir()
+    decision = {"format": "toolwire.durable", "version": 1, "verdict": True}
+    (folder / "1-0.json.gz").write_bytes(gzip.compress(json.dumps(decision).encode()))
     assert ((await bench.finish()).text, paid) == ('{"topic": "late"}', [100])
+
+
+async def test_a_hook_s_change_in_an_old_run_still_holds(keys, tmp_path, server, client):
+    for number in range(9, 13):  # This leaves the run waiting, after its fallback to "spare".
+        (tmp_path / "default" / keys["approved"] / f"log/{number}.json.gz").unlink()
+    pay, paid = payments()
+    server.script('{"topic": "late"}')
+    result = await Bench(cashier(server, pay), tmp_path, client, key=keys["approved"]).finish()
+    assert (paid, server.requests[0].json["model"]) == ([100], "spare")
+    assert [message.text for message in result.messages[-2:]] == ["Be brief.", '{"topic": "late"}']

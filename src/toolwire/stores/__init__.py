@@ -8,6 +8,6 @@ Of several processes that race for a name, exactly one wins, so no lock is neede
 """
 
 from toolwire.stores.backend import TemporaryError
-from toolwire.stores.store import Location, Store
+from toolwire.stores.store import Location, Store, StoreError
 
-__all__ = ["Location", "Store", "TemporaryError"]
+__all__ = ["Location", "Store", "StoreError", "TemporaryError"]

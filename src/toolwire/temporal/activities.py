@@ -1,46 +1,43 @@
 """A worker's activities: each loads a run, does its next action, and reports to the workflow."""
 
 import asyncio
-import traceback
 from collections.abc import Mapping
-from typing import NoReturn
+from contextlib import suppress
+from typing import Any, NoReturn
 
-from attrs import evolve
+from attrs import asdict, evolve
 from temporalio import activity
 
-from toolwire.calls.call import log as logger
 from toolwire.client import Client
 from toolwire.core.definitions import full_name
 from toolwire.core.storage import check_version
-from toolwire.errors import ConfigurationError, ToolwireError
-from toolwire.loop import Action, AnswerCalls, CallModel, Finish
-from toolwire.runtime.limits import MIB
+from toolwire.driver.agent import Agent
+from toolwire.errors import ToolwireError
+from toolwire.loop import Action, AnswerCalls, CallModel
+from toolwire.runs.log import VERSION, Deleted, Entry, Log, LogCache, index_name
+from toolwire.runs.worker import Worker, log_traceback, write_opening
+from toolwire.runs.writer import Superseded
+from toolwire.stores import Store
 from toolwire.temporal import nested, workflow
-from toolwire.temporal.agent import RUN, Agent, RunInfo
-from toolwire.temporal.changes import Catalog
-from toolwire.temporal.driver import Driver
-from toolwire.temporal.failures import to_failure
-from toolwire.temporal.log import Log, Writer, superseded
-from toolwire.temporal.store import Store
+from toolwire.temporal.failures import to_failure, without_content
 from toolwire.temporal.workflow import Position, Progress
 
 HEARTBEAT_INTERVAL = 1.0
-"""Seconds. A cancellation reaches an activity only in the answer to a heartbeat."""
+"""Seconds. A workflow's cancellation reaches an activity only in the answer to a heartbeat."""
 
-# Runs are kept in memory between activities, so that a worker reads each record once.
-_MAX_CACHED_RUNS = 1000
-_MAX_CACHED_BYTES = 256 * MIB
+# For how many heartbeat timeouts a run waits for a worker that is able to go on with it.
+_PATIENCE = 10
 _MAX_SUMMARY_LENGTH = 150
 
 
 class Activities:
     """The activities for some agents."""
 
-    def __init__(self, agents: Mapping[str, Agent], store: Store, client: Client) -> None:
-        self._catalogs = {name: Catalog(agent) for name, agent in agents.items()}
+    def __init__(self, agents: Mapping[str, Agent[Any, Any]], store: Store, client: Client) -> None:
+        self._agents = agents
         self._store = store
         self._client = client
-        self._logs: dict[str, Log] = {}  # The most recently used comes last.
+        self._logs = LogCache()
 
     @activity.defn(name=workflow.CALL_MODEL)
     async def call_model(self, position: Position) -> Progress:
@@ -53,70 +50,67 @@ class Activities:
         return await self._run(position, AnswerCalls)
 
     async def _run(self, position: Position, kind: type[Action]) -> Progress:
+        info = activity.info()
         beating = asyncio.create_task(_beat(position.heartbeat_seconds))
+        entry = Entry(info.workflow_id or "", position.agent, position.key)
+        log = self._logs.get(entry.key) or Log(self._store / info.namespace, entry, indexed=False)
         try:
-            return await self._advance(position, kind)
+            return await self._advance(log, position, kind)
         except Exception as error:
-            if not isinstance(error, ToolwireError):  # Its traceback does not reach the caller.
-                # Without the error's text, which may quote a prompt.
-                frames = "".join(traceback.format_tb(error.__traceback__))
-                id, kind_name = activity.info().workflow_id, type(error).__name__
-                logger.error("The run %r failed with %s:\n%s", id, kind_name, frames)
-            catalog = self._catalogs.get(position.agent)
-            failure = to_failure(error, catalog.secrets() if catalog else [])
+            log_traceback(entry.id, error)
+            if isinstance(error, Deleted) and log.length:
+                with suppress(ToolwireError):
+                    await log.folder.clear()  # Of what was written while it was being deleted.
+            failure = to_failure(error, info.attempt)
         finally:
             beating.cancel()
         raise failure  # Outside `except`, or Temporal would store the original as its cause.
 
-    async def _advance(self, position: Position, kind: type[Action]) -> Progress:
+    async def _advance(self, log: Log, position: Position, kind: type[Action]) -> Progress:
         check_version("run", position.version, workflow.VERSION)
-        if (catalog := self._catalogs.get(position.agent)) is None:
-            known = ", ".join(sorted(self._catalogs))
-            raise ConfigurationError(
-                f"The worker has no agent {position.agent!r}. It has: {known}."
-            )
         info = activity.info()
-        # Taken out while in use, so that two tries of one activity never share it.
-        log = self._logs.pop(position.key, None) or Log(self._store / info.namespace / position.key)
-        await log.catch_up(position.length)
-        state, notes, began = log.state, log.notes, info.started_time.timestamp()
-        if notes.writer > began:
-            raise superseded()
-        if position.opening and not log.length:
-            state, data = nested.read_opening(position.opening)
-            notes = evolve(notes, id=info.workflow_id or "", data=data)
-        if position.resuming and info.attempt == 1:
-            notes = evolve(notes, retries=0, failures=0)
-        RUN.set(RunInfo(notes.id, position.agent, notes.data))
-        driver = Driver(catalog, self._client, Writer(log), state, evolve(notes, writer=began))
-        taking_over = position.resuming or info.attempt > 1 or log.length > position.length
-        action, delay = await driver.advance(
-            kind, taking_over=taking_over, resuming=position.resuming
-        )
-        if not isinstance(action, Finish):
-            self._keep(position.key, log)
-        return _progress(position, log, action, delay)
-
-    def _keep(self, key: str, log: Log) -> None:
-        logs = self._logs
-        logs[key] = log
-        size = sum(kept.size for kept in logs.values())
-        while len(logs) > 1 and (len(logs) > _MAX_CACHED_RUNS or size > _MAX_CACHED_BYTES):
-            size -= logs.pop(next(iter(logs))).size
-
-
-def _progress(position: Position, log: Log, action: Action, delay: float) -> Progress:
-    match action:
-        case CallModel():
-            return Progress(workflow.CALL_MODEL, log.length, delay)
-        case AnswerCalls(indexes):
-            names = ", ".join(full_name(log.state.calls[index].call) for index in indexes)
-            summary = names[:_MAX_SUMMARY_LENGTH].encode("ascii", "replace").decode()
-            return Progress(workflow.ANSWER_CALLS, log.length, summary=summary)
-        case Finish("pending"):
+        await log.load(position.length)
+        if log.version < VERSION:
+            await _enter(log, position.opening)
+        if log.notes.writer > (began := info.started_time.timestamp()):
+            raise Superseded
+        notes, patience = evolve(log.notes, writer=began), _PATIENCE * position.heartbeat_seconds
+        worker = Worker(log, self._agents, self._client, notes, patience)
+        take_over = position.resuming or info.attempt > 1 or log.length > position.length
+        try:
+            action = await worker.run(take_over=take_over, only=kind)
+        finally:
+            self._logs.keep(log)
+        if isinstance(action, CallModel):
+            return Progress(workflow.CALL_MODEL, log.length, worker.delay)
+        if isinstance(action, AnswerCalls):
+            return Progress(workflow.ANSWER_CALLS, log.length, summary=self._summary(log, action))
+        if not log.has_ended:
             return Progress(workflow.WAIT, log.length)
-    outcome = nested.write_outcome(log) if position.reports else None
-    return Progress(workflow.FINISH, log.length, outcome=outcome)
+        if error := log.notes.error:
+            details = without_content(error, length=log.length)
+            return Progress(workflow.FINISH, log.length, error_class=error["class"], error=details)
+        outcome = nested.write_outcome(log) if position.reports else None
+        return Progress(workflow.FINISH, log.length, outcome=outcome)
+
+    def _summary(self, log: Log, action: AnswerCalls) -> str:
+        """The tools' names. Only the agent's own are shown, since a model can write any text."""
+        own = self._agents[log.entry.agent].request.tools
+        known = {full_name(tool) for tool in own if hasattr(tool, "name")}
+        names = (full_name(log.state.calls[index].call) for index in action.indexes)
+        return ", ".join(name for name in names if name in known)[:_MAX_SUMMARY_LENGTH]
+
+
+async def _enter(log: Log, opening: str | None) -> None:
+    """Put a run in the index that `Runs.start` did not: a workflow's, or one of version 1."""
+    state, data = log.state, log.notes.data
+    if opening and not log.length:
+        state, data = nested.read_opening(opening)
+    log.entry = entry = evolve(log.entry, data=data)
+    await log.root.create(name := index_name(entry.id), asdict(entry, recurse=False))
+    log.check_entry(await log.root.get(name))
+    if not log.length:
+        await write_opening(log, state)
 
 
 async def _beat(timeout: float) -> NoReturn:

@@ -1,92 +1,72 @@
-"""Carries an error through Temporal, so that the caller gets the class that the worker raised."""
+"""What Temporal's history says of an error: its class, and nothing that could quote the run.
 
-import os
+A turn's whole error is in the run's log, where callers read it.
+"""
+
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from datetime import timedelta
 
-from multidict import CIMultiDict
 from temporalio import exceptions
 from temporalio.service import RPCError, RPCStatusCode
 
 from toolwire import errors
-from toolwire.core.messages import Message
-from toolwire.core.response import Response, RunResult
-from toolwire.errors import OutputError, ProviderError, RunCancelledError, RunError, ToolwireError
+from toolwire.errors import RunCancelledError, RunError, ToolwireError
+from toolwire.runs.outcomes import read_error, write_error
+from toolwire.runs.worker import Unable
 from toolwire.runtime import jsonio
-from toolwire.runtime.transport.redaction import redact, secrets_in
-from toolwire.temporal.store import TemporaryError
+from toolwire.runtime.jsonio import JsonObject
+from toolwire.stores import StoreError, TemporaryError
+from toolwire.temporal.workflow import UNABLE
 
 FORMAT = "toolwire.error"
 
-# A failure is kept in the history, where an oversized one would be refused again and again.
-_MAX_MESSAGE_LENGTH = 4000
-_MAX_FIELD_BYTES = 16_000
-_NOT_CARRIED = ("partial", "run", "response", "detail", "headers")
+_SAFE_FIELDS = ("status", "retry_after", "code", "kind")
+_SAFE_VALUE = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_LONGEST_UNABLE_DELAY = 2.0
 
 
-def to_failure(error: Exception, secrets: list[str]) -> exceptions.ApplicationError:
-    """`error` as Temporal stores it: with no traceback or cause, and without `secrets`."""
-    temporary = isinstance(error, TemporaryError)
-    if not isinstance(error, ToolwireError):
-        kind = type(error).__name__
-        error = RunError(f"{kind}: {error}")
-        error.kind = kind
-    redact(error, [*secrets, *secrets_in(os.environ.items())])
-    name = next(cls.__name__ for cls in type(error).__mro__ if cls.__module__ == errors.__name__)
-    fields = {key: value for key, value in vars(error).items() if key not in _NOT_CARRIED}
-    if isinstance(error, ProviderError):
-        fields["message"] = error.message[:_MAX_MESSAGE_LENGTH]
-        fields["headers"] = [pair for pair in error.headers.items() if not secrets_in([pair])]
-    message = str(error)[:_MAX_MESSAGE_LENGTH].encode(errors="backslashreplace").decode()
-    form = {"format": FORMAT, "fields": dict(filter(_fits, fields.items()))}
+def without_content(form: JsonObject, **more: object) -> str:
+    """An error from `write_error`, as the details of a failure."""
+    fields = {name: form["fields"].get(name) for name in _SAFE_FIELDS}
+    safe = {k: v for k, v in fields.items() if v is not None and _SAFE_VALUE.fullmatch(str(v))}
+    text = f"The run ended with {form['class']}. Runs.get(id) gives the whole error."
+    return jsonio.dumps({"format": FORMAT, "fields": safe, "text": text, **more}).decode()
+
+
+def to_failure(error: Exception, attempt: int) -> exceptions.ApplicationError:
+    """The failure of an activity that could not write `error` to the run's log."""
+    if isinstance(error, Unable):
+        delay = timedelta(seconds=min(0.1 * attempt, _LONGEST_UNABLE_DELAY))
+        return exceptions.ApplicationError(str(error), type=UNABLE, next_retry_delay=delay)
+    form = write_error(error, [])
+    # A store's own errors name objects and servers, but never quote what is stored.
+    text = {"text": form["text"]} if isinstance(error, StoreError | TemporaryError) else {}
     return exceptions.ApplicationError(
-        # Workers log this text, so the error's own, which may quote a prompt, goes in the details.
-        message if temporary else f"The run failed with {name}.",
-        jsonio.dumps(form | {"text": message}),
-        type=name,
-        non_retryable=not temporary,
+        text.get("text", f"The run failed with {form['class']}."),
+        without_content(form, **text).encode(),
+        type=form["class"],
+        non_retryable=not isinstance(error, TemporaryError),
     )
 
 
-def _fits(field: tuple[str, Any]) -> bool:
-    try:
-        return len(jsonio.dumps(field[1])) <= _MAX_FIELD_BYTES
-    except errors.RequestError:
-        return False
-
-
-def from_failure(failure: BaseException, run: RunResult[Any] | None = None) -> ToolwireError:
-    """The error for a workflow that did not complete. `run` is what it had done."""
-    error = _rebuild(failure, run)
-    error.run = run
-    return error
-
-
-def _rebuild(failure: BaseException, run: RunResult[Any] | None) -> ToolwireError:
-    while isinstance(failure.__cause__, exceptions.FailureError) and not _fields(failure):
+def from_failure(failure: BaseException) -> ToolwireError:
+    """The error for a workflow that did not complete."""
+    while isinstance(failure.__cause__, exceptions.FailureError) and not details_of(failure):
         failure = failure.__cause__
     if isinstance(failure, exceptions.CancelledError):
         return RunCancelledError("The run was cancelled.")
     if isinstance(failure, exceptions.TerminatedError):
         return RunCancelledError("The run was terminated.")
-    if not (form := _fields(failure)):
+    if not (form := details_of(failure)):
         return RunError(f"Temporal gave up on the run: {failure}")
     assert isinstance(failure, exceptions.ApplicationError)
-    cls = getattr(errors, failure.type or "", ToolwireError)  # A newer worker may have more.
-    text = form.get("text", failure.message)
-    if issubclass(cls, OutputError):
-        response = run.response if run else Response(message=Message.assistant())
-        return cls(text, response)
-    error: ToolwireError = cls(text)
-    vars(error).update(form["fields"])
-    if isinstance(error, ProviderError):
-        error.headers = CIMultiDict(map(tuple, form["fields"].get("headers", ())))
-    return error
+    return read_error({"class": failure.type or "", "text": failure.message, **form}, None)
 
 
-def _fields(failure: BaseException) -> jsonio.JsonObject | None:
-    """The form that `to_failure` wrote, if it wrote this failure."""
+def details_of(failure: BaseException | None) -> JsonObject | None:
+    """What `without_content` wrote, if this failure has that."""
     if isinstance(failure, exceptions.ApplicationError) and failure.details:
         form = jsonio.loads(failure.details[0]) if isinstance(failure.details[0], bytes) else None
         if isinstance(form, dict) and form.get("format") == FORMAT:
@@ -95,13 +75,22 @@ def _fields(failure: BaseException) -> jsonio.JsonObject | None:
 
 
 @contextmanager
-def calling_temporal(not_found: str) -> Iterator[None]:
+def calling_temporal() -> Iterator[None]:
     """Turn a failed request to Temporal into one of toolwire's errors."""
     try:
         yield
     except RPCError as error:
-        if error.status == RPCStatusCode.NOT_FOUND:
-            raise errors.RequestError(not_found) from error
-        if error.status == RPCStatusCode.INVALID_ARGUMENT:
+        if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
             raise errors.RequestError(f"Temporal refused the request: {error}") from error
         raise errors.TransportError(f"The request to Temporal failed: {error}") from error
+
+
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """`calling_temporal`, but the block just ends if Temporal has no such workflow."""
+    with calling_temporal():
+        try:
+            yield
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise

@@ -19,18 +19,17 @@ from toolwire.core.response import StopReason, Usage
 from toolwire.errors import LimitError, RequestError
 from toolwire.loop import RunState
 from toolwire.plain import to_plain
+from toolwire.runs.base import HEARTBEAT_SECONDS, check_heartbeat
+from toolwire.runs.log import Log
+from toolwire.runs.outcomes import typed_output
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.temporal.failures import from_failure
-from toolwire.temporal.log import Log
-from toolwire.temporal.outputs import typed_output
 from toolwire.temporal.workflow import (
-    HEARTBEAT_SECONDS,
     MEMO,
     WORKFLOW,
     Position,
     Progress,
-    check_heartbeat,
 )
 
 # Temporal takes 2 MB, and a workflow that sends more hangs. Escaping can triple the text.

@@ -11,21 +11,31 @@ from temporalio.worker import Worker, WorkerConfig, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from toolwire.client import Client
+from toolwire.core import checks
 from toolwire.core.events import Event
 from toolwire.core.json_forms import from_json, to_json
 from toolwire.core.messages import Message
 from toolwire.core.parts import Part
 from toolwire.core.response import Response, Usage
-from toolwire.errors import RequestError, ToolwireError
+from toolwire.driver.agent import Agent
+from toolwire.errors import ToolwireError
+from toolwire.runs.log import open_store
+from toolwire.runs.worker import check_agents
+from toolwire.stores import Location
 from toolwire.temporal.activities import HEARTBEAT_INTERVAL, Activities
-from toolwire.temporal.agent import Agent
 from toolwire.temporal.nested import Outcome, outcome_from_json, outcome_to_json
-from toolwire.temporal.store import DEFAULT_LOCATION, Location, Store
+from toolwire.temporal.runs import DEFAULT_STORE
 from toolwire.temporal.workflow import RunWorkflow
 
 # These import lazily, which the sandbox would otherwise repeat for each workflow, or refuse.
 _PASSED_THROUGH = ("toolwire", "attr", "attrs", "cattrs")
-_VALUES = (Message, Response, Usage, *get_args(Part), *get_args(Event))
+_VALUES = (
+    Message,
+    Response,
+    Usage,
+    *get_args(Part),
+    *(get_origin(e) or e for e in get_args(Event)),
+)
 
 
 class AgentPlugin(SimplePlugin):
@@ -40,19 +50,14 @@ class AgentPlugin(SimplePlugin):
 
     def __init__(
         self,
-        agents: Mapping[str, Agent] | None = None,
+        agents: Mapping[str, Agent[Any, Any]] | None = None,
         *,
-        store: Location = DEFAULT_LOCATION,
+        store: Location = DEFAULT_STORE,
         client: Client | None = None,
     ) -> None:
-        agents = {} if agents is None else agents
-        if not isinstance(agents, Mapping) or not all(
-            isinstance(name, str) and isinstance(agent, Agent) for name, agent in agents.items()
-        ):
-            raise RequestError('agents takes a dict: write {"support": Agent(model, request)}.')
-        if not isinstance(client, Client | None):
-            raise RequestError("client takes toolwire's Client, not Temporal's.")
-        self._store = Store(store) if agents else None
+        agents = check_agents(self, {} if agents is None else agents)
+        checks.argument(self, "client", client, Client | None, "toolwire's Client, not Temporal's")
+        self._store = open_store(store) if agents else None
         self._client, self._owns_client = client or Client(), client is None
         self._workers = 0
         ours = self._store and Activities(agents, self._store, self._client)
@@ -76,7 +81,7 @@ class AgentPlugin(SimplePlugin):
         return super().configure_worker(config)
 
     async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
-        """Check the store, run the worker, and close our own client after the last one."""
+        """Check the store, run the worker, and close what we opened after the last one."""
         if self._store:
             await self._store.check()
         if self._owns_client:
@@ -88,6 +93,8 @@ class AgentPlugin(SimplePlugin):
             self._workers -= 1
             if self._owns_client and not self._workers:
                 await self._client.aclose()
+            if self._store and not self._workers:
+                await self._store.aclose()
 
 
 def _passing_through(runner: WorkflowRunner | None) -> WorkflowRunner:

@@ -1,173 +1,199 @@
-"""The caller's entry point: starts runs, finds them, and removes old ones."""
+"""The caller's side on Temporal: starts and wakes each run's workflow, and asks how it ended.
 
-import hashlib
-import uuid
-from collections.abc import Iterable, Mapping
+A workflow lasts until its run's turn ends. The next turn, or a resume, starts another.
+"""
+
+import asyncio
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from typing import Any
+from weakref import WeakKeyDictionary
 
-import temporalio.client
-from temporalio.common import WorkflowIDReusePolicy
-from temporalio.exceptions import WorkflowAlreadyStartedError
+from attrs import evolve
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowFailureError
+from temporalio.common import WorkflowIDConflictPolicy
 
-from toolwire.calls.call import log as logger
 from toolwire.core import checks
-from toolwire.core.definitions import Output, OutputT
-from toolwire.core.messages import Message
 from toolwire.core.storage import reading
-from toolwire.errors import HistoryError, RequestError
-from toolwire.loop import RunState
-from toolwire.plain import to_plain
-from toolwire.runtime import jsonio
-from toolwire.temporal.failures import calling_temporal
-from toolwire.temporal.handle import DurableRun
-from toolwire.temporal.log import FIRST_RECORD, Log, Notes
-from toolwire.temporal.store import DEFAULT_LOCATION, Location, Store, TemporaryError
-from toolwire.temporal.workflow import HEARTBEAT_SECONDS, MEMO, WORKFLOW, Position, check_heartbeat
+from toolwire.errors import RequestError, RunError, ToolwireError
+from toolwire.runs import inbox
+from toolwire.runs.base import HEARTBEAT_SECONDS, BaseRuns
+from toolwire.runs.log import Entry, Log
+from toolwire.stores import Location
+from toolwire.temporal.failures import calling_temporal, details_of, from_failure, unless_missing
+from toolwire.temporal.workflow import EXPECT, MEMO, WAKE, WORKFLOW, Position
 
-# A run's first record is written just before Temporal hears of the run.
-_TIME_TO_START = timedelta(hours=1)
+DEFAULT_STORE = ".toolwire-runs"
+
+_SETTLE_SECONDS = 5
 
 
-class Runs:
-    """Durable runs, for a caller. It needs no agents and no keys.
+class Runs(BaseRuns):
+    """Stored runs on Temporal, for a caller. It needs no agents and no keys.
 
     Args:
         task_queue: That of the workers.
-        store: The same as the workers'.
+        store: The same as the workers'. Close a database's connections with `async with`.
         heartbeat_timeout: Seconds of silence after which a worker counts as dead, and another one
             takes over its runs.
     """
 
+    _finds_version_1 = True
+
     def __init__(
         self,
-        temporal: temporalio.client.Client,
+        temporal: Client,
         *,
         task_queue: str,
-        store: Location = DEFAULT_LOCATION,
+        store: Location = DEFAULT_STORE,
         heartbeat_timeout: float = HEARTBEAT_SECONDS,
     ) -> None:
-        if not isinstance(temporal, temporalio.client.Client):
-            raise RequestError("temporal must be Temporal's client: await Client.connect(address).")
+        checks.argument(self, "temporal", temporal, Client, "Temporal's client")
         checks.argument(self, "task_queue", task_queue, str, "a string")
+        super().__init__(store, temporal.namespace, heartbeat_timeout)
         self._temporal = temporal
         self._task_queue = task_queue
-        self._store = Store(store) / temporal.namespace
-        self._heartbeat_timeout = check_heartbeat(heartbeat_timeout)
+        # For a log whose inbox had something unread: its length then, and how often that was seen.
+        self._unread: WeakKeyDictionary[Log, tuple[int, int]] = WeakKeyDictionary()
 
-    async def start(
-        self,
-        agent: str,
-        messages: str | Message | Iterable[str | Message] | RunState,
-        *,
-        id: str,
-        output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = None,
-        data: object = None,
-    ) -> DurableRun[OutputT]:
-        """Start a run. If the same run was started before under this id, return that one.
+    def _open(self, entry: Entry) -> Log:
+        return Log(self._store, entry)
 
-        Args:
-            messages: The conversation, or the state of a run to go on with.
-            output: The type of the agent's structured answer. Without it, the answer is plain JSON.
-            data: A JSON value for `current_run().data`. It is stored, so it must hold no secret.
-        """
-        if not (agent and id and isinstance(agent, str) and isinstance(id, str)):
-            raise RequestError("A run needs an agent's name and an id, both as strings.")
-        state = messages if isinstance(messages, RunState) else RunState(messages)
-        notes, key = Notes(id=id, data=to_plain(data)), uuid.uuid4().hex
-        digest = hashlib.sha256(jsonio.dumps([agent, state.dumps(), notes.data])).hexdigest()
-        memo = {"agent": agent, "key": key, "input": digest}
-        await Log(self._store / key).append(state, notes, batches=0, events=[])
-        try:
-            await self._launch(id, memo, WorkflowIDReusePolicy.REJECT_DUPLICATE)
-        except WorkflowAlreadyStartedError:
-            await (self._store / key).delete([FIRST_RECORD])
-            memo, _ = await self._describe(id)
-            if memo.get("input") != digest:
-                raise RequestError(
-                    f"There is already a run with the id {id!r}, and it was started with something "
-                    "else. Use another id, or reach that run with get."
-                ) from None
-        return self._handle(id, memo, output)
+    def _reopen(self, log: Log) -> Log:
+        return Log(self._store, log.entry, indexed=log.indexed)
 
-    async def get(
-        self, id: str, *, output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = None
-    ) -> DurableRun[OutputT]:
-        """The run with this id, also if it has ended."""
-        memo, _ = await self._describe(id)
-        return self._handle(id, memo, output)
-
-    async def resume(
-        self, id: str, *, output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = None
-    ) -> DurableRun[OutputT]:
-        """Go on with a run that failed or was cancelled. Nothing that it has done is repeated."""
-        memo, description = await self._describe(id)
-        if description.status == temporalio.client.WorkflowExecutionStatus.COMPLETED:
-            raise RequestError(f"The run {id!r} has finished. Start a new one from its messages.")
-        policy = WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY
-        with suppress(WorkflowAlreadyStartedError):  # It is going on already.
-            await self._launch(id, memo, policy, description.task_queue)
-        return self._handle(id, memo, output)
-
-    async def prune(self, older_than: timedelta) -> int:
-        """Remove from the store the runs that ended that long ago. Returns how many there were."""
-        if not isinstance(older_than, timedelta):
-            raise RequestError("older_than takes a timedelta, such as timedelta(days=30).")
-        count = 0
-        for key in await self._store.folders():
-            folder = self._store / key
-            try:
-                ended = await self._end_of(key)
-            except TemporaryError:
-                raise
-            except HistoryError as error:
-                logger.warning("The run in the folder %r was not removed. %s", key, error)
-                continue
-            if ended and datetime.now(UTC) - ended >= older_than:
-                await folder.delete([n for n in await folder.listing() if n != FIRST_RECORD])
-                await folder.delete([FIRST_RECORD])  # Last, so that a later try knows the run.
-                count += 1
-        return count
-
-    async def _end_of(self, key: str) -> datetime | None:
-        folder = self._store / key
-        if (record := await folder.get(FIRST_RECORD)) is None:
+    async def _find(self, id: str) -> Log | None:
+        """Also finds the runs that the index lacks until a worker has had them."""
+        if log := await super()._find(id):
+            return log
+        description, memo = await self._describe(id)
+        if description is None or "deleted" in memo:
             return None
-        with reading("Its first record is damaged"):
-            id = record["notes"]["id"]
-        with suppress(RequestError):
-            memo, description = await self._describe(id)
-            if memo["key"] == key:
-                return description.close_time
-        # Temporal has forgotten the run, or never heard of it.
-        written = max((await folder.listing()).values(), default=None)
-        return written and written + _TIME_TO_START
+        if log := await super()._find(id):  # It was started just now.
+            return log
+        entry, folder = Entry(id, memo["agent"], memo["key"]), self._store / memo["key"]
+        if first := await folder.get("log/0"):
+            with reading("The run's first record is damaged"):
+                entry = evolve(entry, data=first["notes"].get("data"))
+        elif description.close_time or memo.keys() != {"agent", "key"}:
+            raise folder.missing("log/0")  # Only `run_agent` leaves that record to the worker.
+        return Log(self._store, entry, indexed=False)
+
+    async def _announce(self, log: Log) -> None:
+        if not log.has_ended:
+            with unless_missing():
+                await self._temporal.get_workflow_handle(log.entry.id).signal(EXPECT)
+
+    async def _wake(self, log: Log) -> None:
+        with unless_missing():
+            await self._temporal.get_workflow_handle(log.entry.id).signal(WAKE)
+            return
+        description = await self._workflow_of(log.entry)
+        length = (await self._outcome(description))[0] if description else 0
+        await self._launch(log, length, description)
+
+    async def _attend(self, log: Log) -> ToolwireError | None:
+        description = await self._workflow_of(log.entry)
+        if description and not description.close_time:
+            await self._wake_if_stranded(log)
+            return None
+        length, error = await self._outcome(description) if description else (0, None)
+        await log.catch_up(length)
+        if error and not log.has_ended:
+            return error
+        if log.notes.ending:
+            if await inbox.has_news(log):
+                await self._launch(log, length, description)
+        elif not log.notes.writer:  # Its caller died, or it comes from the other engine.
+            await self._launch(log, length, description)
+        elif description is None:
+            return RunError(f"Temporal no longer has the run {log.entry.id!r}. Resume it.")
+        return None
+
+    async def _settle(self, log: Log) -> None:
+        if log.has_ended:
+            with suppress(TimeoutError, WorkflowFailureError, ToolwireError), calling_temporal():
+                async with asyncio.timeout(_SETTLE_SECONDS):
+                    await self._temporal.get_workflow_handle(log.entry.id).result()
+
+    async def _halt(self, entry: Entry) -> None:
+        """Replace the workflow with an empty one, which shows that the run was not just lost."""
+        if await self._workflow_of(entry):
+            with calling_temporal():
+                marker = await self._temporal.start_workflow(
+                    WORKFLOW,
+                    id=entry.id,
+                    task_queue=f"{self._task_queue}-deleted",  # No worker has this one.
+                    id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
+                    memo={MEMO: {"deleted": "yes"}},
+                )
+                await marker.terminate()
+
+    async def _abandoned_at(self, id: str, key: str) -> float | None:
+        description = await self._workflow_of(Entry(id, "", key))
+        closed = description and description.close_time
+        return closed.timestamp() if closed else None
+
+    async def _wake_if_stranded(self, log: Log) -> None:
+        """Wake a waiting workflow, once, if its inbox still has what the last look found."""
+        if (log.notes.ending or log.state.waiting) and await inbox.has_news(log):
+            length, looks = self._unread.get(log, (0, 0))
+            self._unread[log] = log.length, (looks := looks + 1 if length == log.length else 1)
+            if looks == 2:
+                await self._wake(log)
 
     async def _launch(
-        self, id: str, memo: dict[str, str], policy: WorkflowIDReusePolicy, queue: str = ""
+        self, log: Log, length: int, earlier: WorkflowExecutionDescription | None
     ) -> None:
-        position = Position(
-            memo["agent"], memo["key"], length=1, heartbeat_seconds=self._heartbeat_timeout
-        )
-        with calling_temporal(f"Temporal has no namespace {self._temporal.namespace!r}."):
+        """Start the run's workflow, or wake it if someone else just has.
+
+        Args:
+            length: How many records Temporal knows of. The worker refuses to go on with fewer.
+        """
+        entry, length = log.entry, max(length, log.length)
+        with calling_temporal():
             await self._temporal.start_workflow(
                 WORKFLOW,
-                position,
-                id=id,
-                task_queue=queue or self._task_queue,
-                id_reuse_policy=policy,
-                memo={MEMO: memo},
+                Position(entry.agent, entry.key, length, heartbeat_seconds=self._heartbeat_timeout),
+                id=entry.id,
+                task_queue=earlier.task_queue if earlier else self._task_queue,
+                memo={MEMO: {"agent": entry.agent, "key": entry.key, "started": "yes"}},
+                start_signal=WAKE,
             )
 
     async def _describe(
         self, id: str
-    ) -> tuple[dict[str, str], temporalio.client.WorkflowExecutionDescription]:
-        with calling_temporal(f"There is no run with the id {id!r}."):
+    ) -> tuple[WorkflowExecutionDescription | None, dict[str, str]]:
+        with unless_missing():
             description = await self._temporal.get_workflow_handle(id).describe()
-        if description.workflow_type != WORKFLOW:
-            raise RequestError(f"The id {id!r} belongs to a workflow that is not an agent's run.")
-        return await description.memo_value(MEMO), description
+            if description.workflow_type != WORKFLOW:
+                raise RequestError(f"The id {id!r} belongs to a workflow that is no agent's run.")
+            return description, await description.memo_value(MEMO, {})
+        return None, {}
 
-    def _handle(self, id: str, memo: dict[str, str], output: Any) -> DurableRun[Any]:
-        return DurableRun(self._temporal.get_workflow_handle(id), self._store / memo["key"], output)
+    async def _workflow_of(self, entry: Entry) -> WorkflowExecutionDescription | None:
+        """The run's latest workflow, if Temporal has one."""
+        description, memo = await self._describe(entry.id)
+        return description if memo.get("key") == entry.key else None
+
+    async def _outcome(
+        self, description: WorkflowExecutionDescription
+    ) -> tuple[int, ToolwireError | None]:
+        """How long a closed workflow knew the log to be, and any error that the log may lack."""
+        handle = self._temporal.get_workflow_handle(description.id, run_id=description.run_id)
+        if not description.close_time:
+            return 0, None
+        with calling_temporal():
+            try:
+                progress: dict[str, Any] = await handle.result(follow_runs=False)
+                return progress["length"], None
+            except WorkflowFailureError as failure:
+                if length := (details_of(failure.cause) or {}).get("length"):
+                    return length, None
+                error = from_failure(failure)
+            length = 0
+            async for event in handle.fetch_history_events():
+                given = event.activity_task_scheduled_event_attributes.input.payloads
+                done = event.activity_task_completed_event_attributes.result.payloads
+                for value in await self._temporal.data_converter.decode([*given, *done]):
+                    length = max(length, value["length"])
+            return length, error

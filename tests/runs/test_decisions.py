@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.durable.support import agent_of, calling, history_bytes, outputs, payments
+from tests.runs.support import agent_of, calling, defer, outputs, payments
 from tests.toolsets.support import catalog, tool
 from toolwire import (
     DEFER,
@@ -16,14 +16,8 @@ from toolwire import (
 )
 from toolwire.testing import Call, Reply
 
-pytestmark = pytest.mark.durable
 
-
-def defer(call):
-    return DEFER
-
-
-async def test_each_kind_of_decision(start, server, temporal):
+async def test_each_kind_of_decision(start, server, site):
     pay, paid = payments()
     asked = []
     server.script(Reply(calls=[Call("pay", {"amount": n}) for n in (1, 2, 3, 4)]), "Done.")
@@ -41,25 +35,26 @@ async def test_each_kind_of_decision(start, server, temporal):
     await run.answer(calls[3], {"by": "cheque"})
     assert sum([isinstance(event, ToolResultReady) async for event in events]) == 4
     first, second, declined, answered = outputs(server.requests[1])
-    assert (first, second, answered) == ("Paid 1.", "Paid 20.", '{"by":"cheque"}')
+    assert (first, answered) == ("Paid 1.", '{"by":"cheque"}')
+    assert second.startswith("Paid 20.") and second.endswith('{"amount":20}')
     assert declined.endswith("Reason: Over the limit.")
     assert (paid, asked, await run.pending()) == ([1, 20], calls, [])
     assert (await run.result()).messages[-2].text == "Be brief."
-    assert b"limit" not in await history_bytes(temporal, run.id)
+    assert b"limit" not in await site.history(run.id)
 
 
-async def test_only_one_of_two_decisions_counts(worker, serve, runs, server, name):
+async def test_only_one_of_two_decisions_counts(site, serve, runs, server, name):
     pay, paid = payments()
     server.script(calling("pay", amount=1), "Done.")
     agent = agent_of(server, pay, approve=defer)
-    async with await worker(agent):
+    async with site.process(agent):
         run = await runs.start("agent", "Go.", id=name)
         [call] = await run.pending()
-    await run.decline(call)  # No worker is running.
-    await run.decline(call)
-    with pytest.raises(RequestError, match="decided already"):
+    run = await runs.get(name)
+    await run.decline(call)  # No process has the agent.
+    with pytest.raises(RequestError, match=r"decided already|not waiting"):
         await run.approve(call)
-    await serve(agent)
+    run = await (await serve(agent)).get(name)
     assert ((await run.result()).text, paid) == ("Done.", [])
     with pytest.raises(RequestError, match="not waiting"):
         await run.approve(call)
@@ -134,4 +129,4 @@ async def test_a_namespaced_tool_is_found_and_approved(start, server):
     [call] = await run.pending()
     await run.approve(call, arguments={"id": "8"})
     assert ((await run.result()).text, call.namespace) == ("Done.", "crm")
-    assert outputs(server.requests[2])[1] == "crm/lookup:8"
+    assert outputs(server.requests[2])[1].startswith("crm/lookup:8\n")

@@ -7,7 +7,7 @@ from asyncio.subprocess import PIPE
 
 import pytest
 
-from tests.durable.support import outputs
+from tests.runs.support import outputs
 from tests.support.reference import REPO
 from toolwire import ResponseDone, RunCancelledError, StepRestarted, TextDelta, ToolResultReady
 from toolwire.temporal import Runs
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.durable
 @pytest.fixture
 async def workers(address, name, server, tmp_path):
     """The two processes, by pid."""
-    command = [sys.executable, "-m", "tests.durable.worker", address, name, server.url, tmp_path]
+    command = [sys.executable, "-m", "tests.runs.worker", address, name, server.url, tmp_path]
     processes = [
         await asyncio.create_subprocess_exec(*command, cwd=REPO, stdin=PIPE, stdout=PIPE)
         for _ in range(2)

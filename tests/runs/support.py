@@ -1,22 +1,11 @@
-import gzip
-import os
+import asyncio
 
-from obstore.store import LocalStore
 from temporalio.client import WorkflowHistory
 
-from scripts.durable import s3_store
-from toolwire import Backoff, Request, Tool
-from toolwire.temporal import Agent
+from toolwire import DEFER, Agent, Backoff, Request, Tool
 from toolwire.testing import Call, Reply
 
 QUICK = Backoff(first=0.01)
-
-
-def open_store(folder):
-    """That directory, or its stand-in on the S3 server if the tests were given one."""
-    if endpoint := os.environ.get("TOOLWIRE_S3"):
-        return s3_store(endpoint, str(folder).strip("/"))
-    return LocalStore(folder, mkdir=True, automatic_cleanup=True)
 
 
 def agent_of(server, *tools, protocol="responses", output=None, **options):
@@ -42,15 +31,8 @@ def payments(**options):
 
 def outputs(request):
     """The tool results in a request to Responses."""
-    return [item["output"] for item in request.json["input"] if "output" in item]
-
-
-def paths(store):
-    return [meta["path"] for meta in store.list().collect()]
-
-
-def stored_bytes(store):
-    return b"".join(gzip.decompress(bytes(store.get(path).bytes())) for path in paths(store))
+    found = [item["output"] for item in request.json["input"] if "output" in item]
+    return [one if isinstance(one, str) else "\n".join(p["text"] for p in one) for one in found]
 
 
 async def histories(temporal, id) -> list[WorkflowHistory]:
@@ -63,6 +45,12 @@ async def histories(temporal, id) -> list[WorkflowHistory]:
     return found
 
 
-async def history_bytes(temporal, id):
-    events = [event for history in await histories(temporal, id) for event in history.events]
-    return b"".join(event.SerializeToString() for event in events)
+def defer(call):
+    return DEFER
+
+
+async def until(condition):
+    """Wait for something that another process does."""
+    async with asyncio.timeout(50):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.02)

@@ -14,7 +14,7 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 import toolwire
-from tests.durable.support import open_store
+from tests.runs.support import open_store
 from toolwire import DEFER, Request, Tool, providers
 from toolwire.temporal import Agent, AgentPlugin
 

@@ -12,7 +12,7 @@ from asyncio.subprocess import PIPE
 import pytest
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from tests.durable.support import calling, outputs
+from tests.runs.support import calling, outputs
 from tests.support.reference import REPO
 
 pytestmark = pytest.mark.durable

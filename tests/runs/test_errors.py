@@ -3,18 +3,15 @@ import time
 import pytest
 from attrs import evolve
 
-from tests.durable.support import (
+from tests.runs.support import (
     QUICK,
     agent_of,
     calling,
-    history_bytes,
-    open_store,
     outputs,
-    paths,
     payments,
-    stored_bytes,
 )
 from toolwire import (
+    Agent,
     AuthenticationError,
     ConfigurationError,
     HistoryError,
@@ -23,7 +20,6 @@ from toolwire import (
     QuotaError,
     RateLimitError,
     Request,
-    RunCancelledError,
     RunError,
     ServerError,
     StepRestarted,
@@ -32,10 +28,7 @@ from toolwire import (
     providers,
 )
 from toolwire.hooks import fallback, retry_output
-from toolwire.temporal import Agent
 from toolwire.testing import ErrorReply, Reply, Reset
-
-pytestmark = pytest.mark.durable
 
 
 @pytest.mark.parametrize(
@@ -91,17 +84,17 @@ async def test_retries_end_even_if_a_hook_always_tries_again(start, server):
     assert len(server.requests) == 6
 
 
-async def test_a_fallback_holds_on_another_worker(worker, serve, runs, server, name):
+async def test_a_fallback_holds_on_another_worker(site, serve, runs, server, name):
     def agent():
         pay, _ = payments(manual=True)
         spare = server.model("chat", "spare")
         return agent_of(server, pay, max_retries=1, on_error=fallback(spare))
 
     server.script(ErrorReply(503), ErrorReply(503), ErrorReply(503), calling("pay", amount=1), "Ok")
-    async with await worker(agent()):
+    async with site.process(agent()):
         run = await runs.start("agent", "Go.", id=name)
         await run.pending()
-    await serve(agent())
+    run = await (await serve(agent())).get(name)
     await run.approve(*await run.pending())
     assert (await run.result()).text == "Ok"
     assert [request.json["model"] for request in server.requests] == 2 * ["scripted"] + 3 * [
@@ -151,42 +144,24 @@ async def test_a_failed_run_is_resumed_where_it_stopped(start, runs, server):
     assert (paid, outputs(server.requests[2])) == ([1], ["Paid 1."])
 
 
-async def test_a_terminated_run(runs, temporal, name):
-    run = await runs.start("agent", "Go.", id=name)
-    await temporal.get_workflow_handle(name).terminate()
-    with pytest.raises(RunCancelledError, match="terminated"):
-        await run.result()
-
-
-async def test_an_unknown_agent(serve, runs, server, name):
-    await serve(agent_of(server))
-    with pytest.raises(ConfigurationError, match=r"no agent 'agnet'\. It has: agent"):
-        await (await runs.start("agnet", "Go.", id=name)).result()
-
-
-async def test_a_worker_with_another_store(serve, runs, server, name, tmp_path):
-    await serve(agent_of(server), store=open_store(tmp_path / "elsewhere"))
-    with pytest.raises(HistoryError, match=r"log/0\.json\.gz is missing.*same store"):
-        await (await runs.start("agent", "Go.", id=name)).result()
-
-
 @pytest.mark.parametrize("harm", ["missing", "damaged"])
 @pytest.mark.parametrize("which", [1, -1])
-async def test_a_harmed_object_is_a_clear_error(start, runs, server, store, harm, which):
+async def test_a_harmed_object_is_a_clear_error(start, server, site, harm, which):
     server.script("Done.")
     await (run := await start(agent_of(server))).result()
-    path = sorted(path for path in paths(store) if "/log/" in path)[which]
-    data = bytearray(store.get(path).bytes())
+    path, data = [found for found in (await site.objects()).items() if "/log/" in found[0]][which]
+    data = bytearray(data)
     data[len(data) // 2] ^= 1
-    store.delete(path) if harm == "missing" else store.put(path, bytes(data))
+    await site.overwrite(path, None if harm == "missing" else bytes(data))
+    runs = site.open[0]  # It has not read the run yet.
     with pytest.raises(HistoryError, match=f"{path} is {harm}"):
         await (await runs.get(run.id)).result()
     with pytest.raises(HistoryError, match=f"{path} is {harm}"):
-        [event async for event in run.events()]
+        [event async for event in (await runs.get(run.id)).events()]
 
 
 @pytest.mark.parametrize("ending", ["provider", "tool"])
-async def test_no_secret_is_stored(start, server, temporal, store, monkeypatch, ending):
+async def test_no_secret_is_stored(start, server, site, monkeypatch, ending):
     monkeypatch.setenv("DATABASE_PASSWORD", "hush-database")
     hush = {"base_url": server.url, "headers": {"x-token": "hush-header"}}
     first = providers.OpenAI(api_key="hush-first", **hush).model("first")
@@ -215,4 +190,4 @@ async def test_no_secret_is_stored(start, server, temporal, store, monkeypatch, 
     with pytest.raises((AuthenticationError, RunError), match="redacted"):
         await run.result()
     assert server.requests[1].headers["x-api-key"] == "hush-hook"
-    assert b"hush" not in await history_bytes(temporal, run.id) + stored_bytes(store)
+    assert b"hush" not in await site.history(run.id) + await site.stored()

@@ -1,19 +1,19 @@
 import pytest
-from temporalio.client import Client, WorkflowFailureError
+from temporalio.client import WorkflowFailureError
 from temporalio.exceptions import CancelledError
 
-from tests.durable.support import agent_of, calling, payments
-from tests.durable.workflows import Forgiving, Label, Triage
+from tests.runs.support import agent_of, calling, payments
+from tests.temporal.workflows import Forgiving, Label, Triage
 from toolwire import DEFER, Message, RunCancelledError, Usage
-from toolwire.temporal import AgentPlugin, current_run
+from toolwire.temporal import current_run
 from toolwire.testing import ErrorReply
 
 pytestmark = pytest.mark.durable
 
 
 @pytest.fixture
-async def temporal(address):
-    return await Client.connect(address, plugins=[AgentPlugin()])
+def temporal(site):
+    return site.temporal
 
 
 @pytest.fixture

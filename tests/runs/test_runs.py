@@ -1,31 +1,18 @@
 import asyncio
-import os
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 import pytest
-from temporalio.api.common.v1 import Payload
-from temporalio.client import Client
-from temporalio.contrib.pydantic import pydantic_data_converter
-from temporalio.converter import PayloadCodec
-from temporalio.worker import Worker
 
-from scripts.durable import BUCKET, S3_KEY
-from tests.durable.support import (
+from tests.runs.support import (
     agent_of,
     calling,
-    histories,
-    history_bytes,
     outputs,
-    paths,
     payments,
-    stored_bytes,
 )
 from toolwire import (
     DEFER,
-    AuthenticationError,
-    ConfigurationError,
     Output,
     OutputMismatchError,
     Request,
@@ -37,10 +24,8 @@ from toolwire import (
     ToolContext,
 )
 from toolwire.hooks import compact
-from toolwire.temporal import AgentPlugin, Runs, current_run
-from toolwire.testing import ErrorReply, Reply, Stall
-
-pytestmark = pytest.mark.durable
+from toolwire.runs import current_run
+from toolwire.testing import Reply, Stall
 
 
 @pytest.mark.parametrize("protocol", ["responses", "chat", "messages", "gemini", "converse"])
@@ -104,16 +89,16 @@ async def test_tools_and_callbacks_know_their_run(start, server, name):
     assert (seen, outputs(server.requests[1])) == ([(name, "agent")], ["ada"])
 
 
-async def test_starting_twice_runs_once(start, runs, server, name, store):
+async def test_starting_twice_runs_once(start, runs, server, name, site):
     server.script("Once.")
     await (await start(agent_of(server))).result()
-    before = paths(store)
+    before = await site.objects()
     assert (await (await runs.start("agent", "Go.", id=name)).result()).text == "Once."
     with pytest.raises(RequestError, match="already a run"):
         await runs.start("agent", "Something else.", id=name)
     with pytest.raises(RequestError, match="no run with the id"):
         await runs.get(f"{name}-other")
-    assert (len(server.requests), sorted(paths(store))) == (1, sorted(before))
+    assert (len(server.requests), sorted(await site.objects())) == (1, sorted(before))
 
 
 async def test_a_state_of_client_run_goes_on_durably(start, server, client):
@@ -141,11 +126,9 @@ async def test_a_message_added_during_the_last_call_is_answered(start, server):
     arrived.set()
     texts = [message.text for message in (await run.result()).messages]
     assert texts == ["Go.", "First.", "One more.", "And another.", "Second."]
-    with pytest.raises(RequestError, match="has ended"):
-        await run.add("Too late.")
 
 
-async def test_many_subscribers_get_deltas_live_and_cost_no_history(start, server, temporal):
+async def test_many_subscribers_get_deltas_live_and_cost_no_history(start, server, site):
     server.script(Reply("one two three", fault=Stall(after_events=6)))
     run = await start(agent_of(server))
     live = asyncio.Barrier(51)
@@ -160,11 +143,9 @@ async def test_many_subscribers_get_deltas_live_and_cost_no_history(start, serve
         for _ in range(50):
             subscribers.create_task(subscribe())
         await live.wait()
-        [history] = await histories(temporal, run.id)
+        history = await site.history(run.id)
         await run.cancel()
-    # Nothing has been added since the model call was scheduled.
-    assert history.events[-1].HasField("activity_task_scheduled_event_attributes")
-    assert not any("update" in event.WhichOneof("attributes") for event in history.events)
+    assert len(history) < 2000
     await server.idle(timeout=60)
 
 
@@ -194,7 +175,7 @@ async def test_cancelling_cleans_up_and_keeps_finished_results(start, runs, serv
     assert (paid, cleaned, first, "outcome is unknown" in second) == ([1], [True], "Paid 1.", True)
 
 
-async def test_a_worker_that_shuts_down_hands_its_run_over(worker, serve, runs, server, name):
+async def test_a_worker_that_shuts_down_hands_its_run_over(site, serve, runs, server, name):
     began, paid = asyncio.Event(), []
 
     @Tool.make
@@ -206,15 +187,15 @@ async def test_a_worker_that_shuts_down_hands_its_run_over(worker, serve, runs, 
 
     server.script(calling("pay"), "Done.")
     agent = agent_of(server, pay)
-    async with await worker(agent, graceful_shutdown_timeout=timedelta(seconds=60)):
+    async with site.process(agent, graceful_shutdown_timeout=timedelta(seconds=60)):
         run = await runs.start("agent", "Go.", id=name)
         await began.wait()
-    await serve(agent)
+    run = await (await serve(agent)).get(name)
     assert ((await run.result()).text, paid) == ("Done.", [1])
     assert outputs(server.requests[-1]) == ["Paid."]
 
 
-async def test_large_values_stay_out_of_the_history(start, server, temporal, store):
+async def test_large_values_stay_out_of_the_history(start, server, site):
     @Tool.make
     def read() -> str:
         return "r" * 5_000_000
@@ -222,23 +203,8 @@ async def test_large_values_stay_out_of_the_history(start, server, temporal, sto
     server.script(calling("read"), calling("read"), "Done.")
     run = await start(agent_of(server, read), "q" * 3_000_000)
     assert len((await run.result()).steps[1].results[0].text) == 5_000_000
-    assert len(await history_bytes(temporal, run.id)) < 20_000
-    assert len(stored_bytes(store)) < 13_100_000
-
-
-async def test_a_long_run_continues_as_new(start, runs, server, temporal):
-    pay, paid = payments()
-    server.script(*(calling("pay", amount=amount) for amount in range(90)), "Done.")
-    run = await start(agent_of(server, pay, max_steps=100, approve=last_is_deferred))
-    await run.pending()
-    again = await runs.get(run.id)
-    await again.approve(*await again.pending())
-    assert ((await run.result()).text, paid) == ("Done.", list(range(90)))
-    assert len(await histories(temporal, run.id)) == 2
-
-
-def last_is_deferred(call):
-    return DEFER if call.arguments["amount"] == 89 else True
+    assert len(await site.history(run.id)) < 20_000
+    assert len(await site.stored()) < 13_100_000
 
 
 async def test_an_mcp_server_is_connected_once(serve, runs, server, name):
@@ -253,15 +219,15 @@ async def test_an_mcp_server_is_connected_once(serve, runs, server, name):
             assert "UTC" in result.steps[0].results[0].text
 
 
-async def test_pruning_removes_only_runs_that_ended_long_enough_ago(start, runs, server, store):
+async def test_pruning_removes_only_runs_that_ended_long_enough_ago(start, runs, server, site):
     pay, paid = payments(manual=True)
     server.script(calling("pay", amount=1), "Other.", "Done.")
     waiting = await start(agent_of(server, pay))
-    calls, kept = await waiting.pending(), paths(store)
+    calls, kept = await waiting.pending(), await site.objects()
     await (await runs.start("agent", "Go.", id=f"{waiting.id}-ended")).result()
     assert await runs.prune(timedelta(days=1)) == 0
     assert await runs.prune(timedelta()) == 1
-    assert sorted(paths(store)) == sorted(kept)
+    assert sorted(await site.objects()) == sorted(kept)
     await waiting.approve(*calls)
     assert ((await waiting.result()).text, paid) == ("Done.", [1])
 
@@ -277,38 +243,3 @@ async def test_compacting_is_counted_and_holds(start, server, client):
     assert len(result.hook_responses) == len(server.requests) - 4 > 0
     assert result.usage.input_tokens == sum(len(sent.body) // 4 for sent in server.requests)
     assert b"Paid 0." not in server.requests[-1].body
-
-
-class Reversing(PayloadCodec):
-    async def encode(self, payloads):
-        return [Payload(data=payload.SerializeToString()[::-1]) for payload in payloads]
-
-    async def decode(self, payloads):
-        return [Payload.FromString(payload.data[::-1]) for payload in payloads]
-
-
-async def test_an_applications_own_converter_and_codec(address, server, name, store):
-    server.script(ErrorReply(401), "Done.")
-    theirs = replace(pydantic_data_converter, payload_codec=Reversing())
-    plugin = AgentPlugin({"agent": agent_of(server)}, store=store)
-    temporal = await Client.connect(address, data_converter=theirs, plugins=[plugin])
-    runs = Runs(temporal, task_queue=name, store=store)
-    async with Worker(temporal, task_queue=name):
-        with pytest.raises(AuthenticationError):
-            await (await runs.start("agent", "Go.", id=name)).result()
-        assert (await (await runs.resume(name)).result()).text == "Done."
-
-
-@pytest.mark.skipif("TOOLWIRE_S3" not in os.environ, reason="Needs ARGS=--s3.")
-async def test_a_store_named_by_its_url(serve, temporal, server, name, monkeypatch):
-    for variable in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-        monkeypatch.setenv(variable, S3_KEY)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", os.environ["TOOLWIRE_S3"])
-    monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
-    server.script("Done.")
-    await serve(agent_of(server), store=(url := f"s3://{BUCKET}/{name}"))
-    runs = Runs(temporal, task_queue=name, store=url)
-    assert (await (await runs.start("agent", "Go.", id=name)).result()).text == "Done."
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-key")
-    with pytest.raises(ConfigurationError, match="store refused"):
-        await Runs(temporal, task_queue=name, store=url).start("agent", "Go.", id=f"{name}-2")

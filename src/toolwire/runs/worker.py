@@ -1,0 +1,350 @@
+"""Moves one run on, for either engine: takes its inbox, drives its loop and writes its log.
+
+A worker starts from the end of the log, so work that was stored is never done again. It takes the
+inbox between actions, and watches it during one for a command that ends the turn.
+"""
+
+import asyncio
+import math
+import time
+import traceback
+from collections.abc import Mapping
+from contextlib import aclosing, suppress
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+from attrs import evolve, field, frozen
+
+from toolwire.calls.call import log as logger
+from toolwire.client import Client
+from toolwire.core import checks
+from toolwire.core.events import StepRestarted
+from toolwire.core.readonly import editable
+from toolwire.driver.agent import Agent
+from toolwire.driver.driver import Driver
+from toolwire.driver.engine import Engine
+from toolwire.driver.journal import wait_through_cancels
+from toolwire.errors import AuthenticationError, ConfigurationError, RequestError, ToolwireError
+from toolwire.loop import Action, CallModel, Finish, RunState
+from toolwire.runs import commands, inbox
+from toolwire.runs.commands import Change
+from toolwire.runs.inbox import Command
+from toolwire.runs.log import Deleted, Log, Notes
+from toolwire.runs.outcomes import plain_output, write_error
+from toolwire.runs.writer import Writer
+from toolwire.runtime.transport.retry import Backoff
+from toolwire.stores import TemporaryError
+
+# For agents that set neither. A stored run can afford to wait longer than a plain call does.
+_MAX_RETRIES = 5
+_BACKOFF = Backoff(first=1, longest=60, max_retry_after=3600)
+_WATCH_SECONDS = 0.5
+
+
+@frozen
+class RunInfo:
+    """A stored run, as its tools and hooks see it.
+
+    Attributes:
+        data: The JSON value that the caller gave as `data=`, such as a user's id.
+    """
+
+    id: str
+    agent: str
+    data: Any = field(repr=False)
+
+
+_RUN: ContextVar[RunInfo] = ContextVar("toolwire.runs.run")
+
+
+def current_run() -> RunInfo:
+    """The stored run that has called this tool, hook, policy or `approve`."""
+    if (info := _RUN.get(None)) is None:
+        raise RequestError("current_run works only in a stored run's tools and callbacks.")
+    return info
+
+
+class Unable(TemporaryError):
+    """This process lacks the agent or cannot reach a tool's server, but another may do better."""
+
+
+class _RetryLater(Exception):
+    """Ends a model call's action, so that the engine decides how to wait for the retry."""
+
+
+async def write_opening(log: Log, state: RunState, message_id: str | None = None) -> None:
+    """Write a run's first record."""
+    async with aclosing(Writer(log)) as writer:
+        writer.emit(commands.opening_events(state, message_id))
+        await writer.append(state, Notes(id=log.entry.id, data=log.entry.data))
+
+
+class Worker:
+    """One stretch of work on a run.
+
+    Args:
+        notes: The log's notes, with the engine's mark of who is writing.
+        patience: Seconds for which the run is left to other processes when this one is `Unable`.
+    """
+
+    def __init__(
+        self,
+        log: Log,
+        agents: Mapping[str, Agent[Any, Any]],
+        client: Client,
+        notes: Notes,
+        patience: float,
+    ) -> None:
+        self.notes = notes
+        self._log, self._agents, self._client, self._patience = log, agents, client, patience
+        self._writer = Writer(log)
+        self._idle_state = log.state
+        self._driver: Driver | None = None  # While there is one, it has the state.
+        self._poked = asyncio.Event()
+        self._has_mail = False
+        self._draining = False
+
+    @property
+    def state(self) -> RunState:
+        """The run's state, which may be ahead of the log."""
+        return self._driver.state if self._driver else self._idle_state
+
+    @property
+    def delay(self) -> float:
+        """Seconds until the next model call may be made."""
+        return max(0, self.notes.not_before - time.time())
+
+    def poke(self) -> None:
+        """This process has put something in the inbox."""
+        self._has_mail = True
+        self._poked.set()
+
+    def drain(self) -> None:
+        """Let running tools finish, start nothing more, and return."""
+        self._draining = True
+        if self._driver:
+            self._driver.draining = True
+        self.poke()
+
+    async def run(self, *, take_over: bool, only: type[Action] | None = None) -> Action | None:
+        """Work until the turn ends or waits for decisions. Otherwise returns the next action.
+
+        Args:
+            take_over: Another worker may have been cut short, and may even be running still.
+            only: Do no more than one action, and only if it is of this kind.
+
+        Raises:
+            TemporaryError: Another worker has the run or should have it, or the store is down.
+        """
+        entry = self._log.entry
+        _RUN.set(RunInfo(entry.id, entry.agent, editable(self.notes.data)))
+        try:
+            if take_over and not self.notes.ending and await self._writer.adopt_batches():
+                self._note(broke_off=self.notes.broke_off or not self.state.interrupted)
+            await self._take_inbox()
+            if take_over:  # After this record, no earlier worker can write one.
+                await self._save(always=True)
+            action = await self._work(only)
+            await self._save()
+            return action
+        except asyncio.CancelledError:
+            with suppress(ToolwireError):
+                await self._save()
+            raise
+        finally:
+            await self._writer.aclose()
+
+    async def _work(self, only: type[Action] | None) -> Action | None:
+        may_act = True
+        while not self.notes.ending:
+            try:
+                action = self._drive().next_action()
+                if isinstance(action, Finish):
+                    await self._finish(action)
+                elif (
+                    self._draining
+                    or not may_act
+                    or (only and (self.delay or not isinstance(action, only)))
+                ):
+                    return action
+                else:
+                    may_act = only is None
+                    await self._supervise(action)
+                    if not self._needs_inbox():
+                        continue
+            except Deleted:
+                raise
+            except Exception as error:
+                await self._fail(error)
+            await self._take_inbox()
+        return None
+
+    def _needs_inbox(self) -> bool:
+        """Whether the next action depends on what is in the inbox, so that it is worth a read."""
+        return self._has_mail or self._drive().next_action() in (CallModel(), Finish("pending"))
+
+    def _drive(self) -> Driver:
+        if self._driver is None:
+            if (agent := self._agents.get(self._log.entry.agent)) is None:
+                raise _NoAgent(no_agent(self._log.entry.agent, self._agents))
+            engine = Engine(
+                checkpoint=self._checkpoint,
+                durable=True,
+                max_retries=_MAX_RETRIES,
+                backoff=_BACKOFF,
+                wait=self._retry_later,
+            )
+            self._driver = Driver(self._client._sender, agent, self._idle_state, engine)
+            self._driver.resume(ask_again=False)
+            self._driver.draining = self._draining
+        return self._driver
+
+    async def _supervise(self, action: Action) -> None:
+        """Do an action, unless the inbox or a shutdown breaks it off."""
+        driver = self._drive()
+        acting = asyncio.create_task(self._act(driver, action))
+        watching = asyncio.create_task(self._watch(action))
+        try:
+            await asyncio.wait([acting, watching], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            watching.cancel()
+            acting.cancel()
+            await wait_through_cancels([acting], math.inf)
+        if not acting.cancelled():
+            acting.result()
+        elif not watching.done() or watching.cancelled():
+            raise RuntimeError("A hook was cancelled, but the run was not.")
+        elif (command := watching.result()) and command.kind != "cancel":
+            await driver.stop()
+
+    async def _act(self, driver: Driver, action: Action) -> None:
+        if is_model_call := isinstance(action, CallModel):
+            await asyncio.sleep(self.delay)
+            if self.notes.broke_off:
+                self._writer.emit([StepRestarted("RunError")])
+        self._note(broke_off=False)
+        streamed = False
+        try:
+            async with aclosing(driver.perform(action)) as batches:
+                async for events in batches:
+                    self._writer.emit(events)
+                    streamed = is_model_call
+        except _RetryLater:
+            return
+        except BaseException:
+            self._note(broke_off=streamed)
+            raise
+        self._note(unable_since=0)
+
+    async def _watch(self, action: Action) -> Command | None:
+        """Return when the action must be broken off, with the command that says so."""
+        while not (self._draining and isinstance(action, CallModel)):
+            # All workers look at the same moments, so that their reads share a query.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_WATCH_SECONDS - time.time() % _WATCH_SECONDS):
+                    await self._poked.wait()
+            self._poked.clear()
+            with suppress(TemporaryError):
+                for command in await inbox.read_commands(self._log, self.notes.messages_taken):
+                    if command.interrupts:
+                        self._has_mail = True
+                        return command
+        return None
+
+    async def _retry_later(self, seconds: float) -> NoReturn:
+        self._note(not_before=time.time() + seconds)
+        raise _RetryLater
+
+    async def _finish(self, action: Finish) -> None:
+        async with aclosing(self._drive().perform(action)) as batches:
+            async for events in batches:
+                self._writer.emit(events)
+        self._apply(commands.end_turn(self.state, self.notes, action.reason))
+
+    async def _fail(self, error: Exception) -> None:
+        """End the turn with `error`, unless another worker may do better."""
+        if self._writer.failure:
+            if isinstance(self._writer.failure, TemporaryError):
+                raise self._writer.failure
+            # The state cannot be stored, so the failure follows the last one that could.
+            await self._writer.aclose()
+            error, self._writer = self._writer.failure, Writer(self._log)
+            self._driver, self._idle_state = None, self._log.state
+            self._note(messages_taken=self._log.notes.messages_taken)
+        unsent = getattr(error, "unsent", None) and not isinstance(error, AuthenticationError)
+        if unsent or isinstance(error, _NoAgent):
+            self._note(unable_since=self.notes.unable_since or time.time())
+            if time.time() < self.notes.unable_since + self._patience:
+                self._note(owner="")
+                await self._save()
+                raise Unable(f"This process cannot go on with the run: {type(error).__name__}.")
+        log_traceback(self._log.entry.id, error)
+        agent = self._agents.get(self._log.entry.agent)
+        form = write_error(error, agent._secrets() if agent else [])
+        self._apply(commands.end_turn(self.state, self.notes, "failed", form))
+
+    async def _take_inbox(self) -> None:
+        """Carry out the commands and decisions that have come."""
+        self._has_mail = False
+        found = await inbox.read_commands(self._log, self.notes.messages_taken)
+        verdicts = await inbox.read_decisions(self._log, [c.call for c in self.state.waiting])
+        for command in found:
+            self._apply(commands.carry_out(self.state, self.notes, command))
+        # After the commands, so that a stop which came with an approval wins.
+        if not self.notes.error and any(c.call.id in verdicts for c in self.state.waiting):
+            self._apply(commands.decide(self.state, self.notes, verdicts))
+
+    def _apply(self, change: Change) -> None:
+        self._collect()
+        self._writer.emit(change.events)
+        self.notes = evolve(change.notes, output=self.notes.output)
+        self._idle_state = change.state
+        if self.notes.ending:
+            self._driver = None
+        elif self._driver:
+            self._driver.journal.state = change.state
+
+    def _note(self, **changes: Any) -> None:
+        self.notes = evolve(self.notes, **changes)
+
+    def _collect(self) -> None:
+        """Take the driver's queued events, and bring the structured answer up to date."""
+        if driver := self._driver:
+            self._writer.emit(driver.take_events())
+        if self.state.stop_reason != "done":
+            if self.notes.output:
+                self._note(output=[])
+        elif driver and not self.notes.output:
+            self._note(output=plain_output(self.state, driver.model, driver.request))
+
+    async def _checkpoint(self, _: RunState) -> None:
+        await self._save()
+
+    async def _save(self, *, always: bool = False) -> None:
+        self._collect()
+        await self._writer.append(self.state, self.notes, always=always)
+
+
+class _NoAgent(ConfigurationError):
+    """The run's agent is not among this process's."""
+
+
+def log_traceback(id: str, error: Exception) -> None:
+    """Log where an unexpected error arose, but not its text, which may quote a prompt."""
+    if not isinstance(error, ToolwireError):
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("The run %r failed with %s:\n%s", id, type(error).__name__, frames)
+
+
+def no_agent(name: str, agents: Mapping[str, object]) -> str:
+    """The message for an agent that a process lacks."""
+    return f"This process has no agent {name!r}. It has: {', '.join(sorted(agents)) or 'none'}."
+
+
+def check_agents(owner: object, agents: Any) -> dict[str, Agent[Any, Any]]:
+    """A copy of `agents`, if it maps names to agents."""
+    expected = 'a dict, such as {"support": Agent(model, request)}'
+    checks.argument(owner, "agents", agents, Mapping, expected)
+    checks.sequence(owner, "agents", list(agents), str, expected)
+    checks.sequence(owner, "agents", list(agents.values()), Agent, expected)
+    return dict(agents)
