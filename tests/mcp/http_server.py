@@ -26,6 +26,7 @@ class FlakyServer:
         self.sessions = {}
         self.unknown_session = {"status": 404}
         self.refusal = None  # If set, the answer to every request.
+        self.redirect = None  # If set, the status with which /mcp leads to /mcp/.
         self.port = 0
 
     @property
@@ -36,6 +37,7 @@ class FlakyServer:
     async def start(self):
         app = web.Application()
         app.router.add_route("*", "/mcp", self._handle)
+        app.router.add_route("*", "/mcp/", self._handle)
         self._runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
@@ -48,6 +50,11 @@ class FlakyServer:
     async def _handle(self, request):
         if self.refusal:
             return web.Response(**self.refusal)
+        if self.redirect and request.path == "/mcp":
+            query = f"?{request.query_string}" if request.query else ""
+            return web.Response(status=self.redirect, headers={"location": f"/mcp/{query}"})
+        if self.style == "sse" and request.method == "POST" and not request.query:
+            return web.Response(status=405)
         if request.method != "POST":
             return await self._events(request) if self.style == "sse" else web.Response(status=405)
         message = await request.json()

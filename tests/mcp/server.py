@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -21,6 +22,9 @@ def act(arguments, params, tools):
     if path := arguments.get("log"):
         with open(path, "a") as log:
             print(os.getpid(), file=log)
+    if arguments.get("linger"):  # As a timer or a pool does, it keeps the process alive.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        threading.Thread(target=time.sleep, args=[60]).start()
     if arguments.get("child"):
         subprocess.Popen(["sleep", "60"], close_fds=False)  # It inherits the pipes.
     for done in range(arguments.get("progress", 0)):
@@ -73,6 +77,8 @@ if __name__ == "__main__":
     print(os.environ.get("BANNER", ""), end="", flush=True)
     for line in sys.stdin:
         message = json.loads(line)
+        if message["method"] == "server/discover":
+            exec(os.environ.get("ON_PROBE", ""))
         arguments = message.get("params", {}).get("arguments", {})
         print(arguments.get("stderr", ""), end="", file=sys.stderr, flush=True)
         if raw := arguments.get("raw"):

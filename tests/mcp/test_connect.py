@@ -224,3 +224,44 @@ async def test_a_session_of_ones_own():
         for session in (client, client.session):
             tools = await list_tools(session, prefix="my_")
             assert (await call(tools, "my_add", a=2, b=3)).text == "5"
+
+
+async def test_what_can_be_read_of_an_odd_result_is_kept(serve):
+    image = {"type": "image", "data": encoded(PNG)}
+    cases = [
+        ({"structuredContent": {"n": 1}}, [Text('{"n":1}')]),
+        ({"content": None, "structuredContent": [1]}, [Text("[1]")]),
+        ({"content": "plain"}, [Text("plain")]),
+        ({"content": text("one")}, [Text("one")]),
+        ({"toolResult": 5}, [Text('{"toolResult":5}')]),
+        ({"content": [text("a"), None, "b", image]}, [Text("a"), Text("b"), Image(PNG)]),
+        ({"content": [text("a") | {"annotations": {"priority": 7}}]}, [Text("a")]),
+        ({"content": [{"type": "text", "text": {"n": 1}}]}, [Text('{"n":1}')]),
+        ({"content": [{"type": "json", "n": 1}]}, [Text('{"type":"json","n":1}')]),
+        ({"content": [text("a")], "isError": None, "_meta": 3}, [Text("a")]),
+    ]
+    async with connect(serve()) as tools:
+        for result, parts in cases:
+            got = await call(tools, reply={"result": result})
+            assert (got.content, got.is_error) == ((*parts,), False)
+
+
+async def test_a_broken_server_is_left_out_only_if_the_caller_says_so(serve):
+    program, *args = serve()
+    servers = {
+        "good": {"command": program, "args": args},
+        "missing": {"command": "no-such-program"},
+        "crashing": {"command": program, "args": ["-c", "1/0"]},
+        "unset": {"command": "${UNSET_VARIABLE}"},
+    }
+    async with connect({"mcpServers": servers}, skip_broken=True) as tools:
+        assert (await seen(tools, "good_echo"))["name"] == "echo"
+    kinds = {label: type(error) for label, error in tools.failures.items()}
+    assert kinds == {
+        "unset": ConfigurationError,
+        "missing": ConfigurationError,
+        "crashing": TransportError,
+    }
+    with pytest.raises(ConfigurationError, match="UNSET_VARIABLE"):
+        async with connect({"mcpServers": servers}):
+            pass

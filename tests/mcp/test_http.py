@@ -163,3 +163,53 @@ async def test_a_call_that_times_out_leaves_the_session_usable(remote):
         assert "timed out" in (await call(tools, timeout=0.1, hang=True)).text
         await seen(tools)
     assert len(remote.sessions) == 1
+
+
+@pytest.mark.parametrize("status", [301, 302, 307, 308])
+async def test_a_redirect_within_the_origin_is_followed(remote, status):
+    remote.redirect = status
+    async with connect(remote.target) as tools:
+        await seen(tools, n=1)
+    assert remote.calls == [{"n": 1}]
+
+
+@pytest.mark.parametrize("status", [301, 307])
+async def test_a_redirect_to_another_origin_is_not(remote, status):
+    other = FlakyServer("json")
+    await other.start()
+    remote.refusal = {"status": status, "headers": {"location": other.target.url}}
+    with pytest.raises(errors.TransportError):
+        async with connect(remote.target):
+            pass
+    assert not other.sessions
+    await other.stop()
+
+
+@pytest.mark.parametrize("remote", ["sse"], indirect=True)
+async def test_the_older_transport_is_found_without_being_named(remote):
+    async with connect(remote.target.url) as tools:
+        remote.sessions.clear()  # It is also used to reconnect.
+        assert (await seen(tools))["name"] == "echo"
+    with pytest.raises(errors.TransportError, match="404"):
+        async with connect(remote.target.url + "/elsewhere"):
+            pass
+
+
+async def test_the_environment_s_proxy_is_not_used_for_loopback(remote, monkeypatch):
+    proxy = FlakyServer("json")
+    proxy.refusal = {"status": 502}
+    await proxy.start()
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    async with connect(remote.target) as tools:
+        assert (await seen(tools))["name"] == "echo"
+    await proxy.stop()
+
+
+async def test_a_call_that_was_turned_away_is_marked_as_unsent(remote):
+    async with connect(remote.target) as tools:
+        for status, unsent in [(401, True), (500, False)]:
+            with pytest.raises(errors.ProviderError) as caught:
+                await call(tools, http={"status": status})
+            assert (caught.value.unsent is not None) == unsent

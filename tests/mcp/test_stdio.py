@@ -5,6 +5,7 @@ import logging
 import os
 import select
 import shlex
+import sys
 
 import pytest
 
@@ -118,3 +119,33 @@ async def test_half_an_emoji_passes_both_ways(serve):
         assert result.text.startswith("cut ")
         assert not result.is_error
         assert (await seen(tools, word="\ud83d"))["arguments"] == {"word": "\ud83d"}
+
+
+@pytest.mark.parametrize(
+    "on_probe", ["sys.exit('initialize must come first')", "sys.exit()", "os.kill(os.getpid(), 9)"]
+)
+async def test_a_server_that_exits_on_the_probe_is_greeted_the_old_way(serve, on_probe):
+    program, *args = serve()
+    async with connect(StdioServer(program, args, env={"ON_PROBE": on_probe})) as tools:
+        assert (await seen(tools))["name"] == "echo"
+
+
+@pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "os._exit(0)", "pass"])
+@pytest.mark.parametrize("launcher", ["exec {}", "exec 3<&0; {} <&3 &"])
+async def test_a_server_does_not_outlive_its_parent(serve, tmp_path, launcher, ending):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    held = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)  # It ends when its last writer does.
+    script = launcher.format(f"{shlex.join(serve())} 9>{shlex.quote(str(fifo))}")
+    application = f"""
+import asyncio, os, toolwire, toolwire.mcp
+async def main():
+    async with toolwire.mcp.connect(["sh", "-c", {script!r}]) as tools:
+        result = await toolwire.dispatch(tools, toolwire.ToolCall("1", "echo", {{"linger": 1}}))
+        print(result.is_error, flush=True)
+        {ending}
+asyncio.run(main())
+"""
+    parent = await asyncio.create_subprocess_exec(sys.executable, "-c", application, stdout=-1)
+    assert (await parent.communicate())[0].strip() == b"False"
+    assert select.select([held], [], [], 20)[0]
+    os.close(held)
