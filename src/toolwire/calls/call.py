@@ -17,8 +17,9 @@ from multidict import CIMultiDict
 from toolwire.calls.attempts import Attempts, Billed, OnCharge
 from toolwire.calls.tracing import Span
 from toolwire.core.definitions import HostedTool, ToolDefinition
-from toolwire.core.events import Event, ResponseDone, ToolCallDone
+from toolwire.core.events import Event, ResponseDone, ToolCallDelta, ToolCallDone, ToolCallStarted
 from toolwire.core.messages import Message
+from toolwire.core.parts import ToolCall
 from toolwire.core.response import Response
 from toolwire.errors import (
     OutputError,
@@ -171,11 +172,14 @@ class ModelCall:
                 "%s finished with %s: %r", plan.model.id, response.finish_reason, response.usage
             )
             try:
-                self.response = response = with_output(plan, response, earlier_text)
+                self.response = with_output(plan, response, earlier_text)
             except OutputError as error:
                 error.side_effect = self.side_effect
                 raise
-        yield [*map(ToolCallDone, response.tool_calls), ResponseDone(response)]
+        calls = self.response.tool_calls
+        if calls and not response.tool_calls:  # A policy has found them in the text.
+            yield [event for call in calls for event in _announced(call)]
+        yield [*map(ToolCallDone, calls), ResponseDone(self.response)]
 
     def _billed(self) -> Billed:
         return self.so_far(), self._reader.out.done
@@ -265,6 +269,8 @@ def with_output(plan: Plan, response: Response[Any], earlier_text: str = "") -> 
     Args:
         earlier_text: The text of the paused replies that this one continues.
     """
+    for rewrite in plan.on_reply:
+        response = rewrite(response, plan.draft.request)
     cap, output = plan.draft.own_max_tokens, plan.draft.output
     if cap and (response.finish_reason, response.raw_finish_reason) == ("length", "max_tokens"):
         raise OutputTruncatedError(
@@ -285,6 +291,11 @@ def with_output(plan: Plan, response: Response[Any], earlier_text: str = "") -> 
 def _may_be_about_an_upload(plan: Plan, error: ProviderError) -> bool:
     refused = type(error) is ProviderError and error.status in (400, 403, 404)
     return refused and "upload" in plan.draft.traits
+
+
+def _announced(call: ToolCall) -> tuple[Event, Event]:
+    started = ToolCallStarted(call.id, call.name, namespace=call.namespace)
+    return started, ToolCallDelta(call.id, call.raw_arguments)
 
 
 def _offers_hosted_tools(plan: Plan) -> bool:

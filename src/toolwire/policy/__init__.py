@@ -4,6 +4,7 @@ A policy is a function from a request and a model to a request. It never mutates
 appends to `Request.warnings` what the caller should know.
 """
 
+from toolwire.policy.calls import repair_calls
 from toolwire.policy.codex import codex_parity, no_store, strip_item_ids
 from toolwire.policy.repairs import repair_or_omit, repair_schemas
 from toolwire.policy.strict import auto_strict, default_strict, non_strict
@@ -20,6 +21,7 @@ __all__ = [
     "drop_stale_thinking",
     "no_store",
     "non_strict",
+    "repair_calls",
     "repair_or_omit",
     "repair_schemas",
     "strip_item_ids",

@@ -13,6 +13,7 @@ from attrs import evolve, field, frozen
 from toolwire.core.definitions import ForcedTool
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
+from toolwire.core.response import Response
 from toolwire.errors import RequestError
 from toolwire.prepare.offering import Offered, offer_tools
 from toolwire.prepare.policies import apply_policies, check_model
@@ -52,6 +53,7 @@ class Plan(NamedTuple):
     Attributes:
         draft: The request as it was encoded, with its warnings.
         body: JSON data, except that its lists of messages and tools are `Written` text.
+        on_reply: Rewrites of the finished response, from policies such as `repair_calls`.
     """
 
     model: Model
@@ -60,6 +62,7 @@ class Plan(NamedTuple):
     url: str
     headers: dict[str, str]
     body: JsonObject
+    on_reply: tuple[Callable[[Response[Any], Request[Any]], Response[Any]], ...] = ()
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -134,7 +137,8 @@ def plan(
         given = [item.strip() for item in headers.get(name, "").split(",")]
         headers[name] = ",".join(dict.fromkeys(filter(None, [*given, *items])))
     url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
-    return Plan(model, draft, offered, url, headers, body)
+    on_reply = tuple([policy.on_reply for policy in policies if hasattr(policy, "on_reply")])
+    return Plan(model, draft, offered, url, headers, body, on_reply)
 
 
 def to_request(request: Request[Any] | str) -> Request[Any]:
