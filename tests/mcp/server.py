@@ -12,6 +12,8 @@ import threading
 import time
 from pathlib import Path
 
+ANSWERED = []  # Not empty once a call has had the reply that it asked to get `first`.
+
 
 def notify(method, **params):
     print(json.dumps({"jsonrpc": "2.0", "method": method, "params": params}), flush=True)
@@ -61,6 +63,9 @@ def answer(method, params, tools):
         return {"error": {"code": -32601, "message": "Method not found"}}
     arguments = params.get("arguments", {})
     act(arguments, params, tools)
+    if "first" in arguments and not ANSWERED:
+        ANSWERED.append(True)
+        return arguments["first"]
     seen = {
         "name": params["name"],
         "arguments": arguments,

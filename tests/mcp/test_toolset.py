@@ -7,7 +7,17 @@ import pytest
 from attrs import evolve
 
 from tests.mcp.support import call, over_http, sdk_server, seen
-from toolwire import Request, RequestError, Tool, ToolCall, ToolProgress, dispatch
+from toolwire import (
+    DEFER,
+    Agent,
+    Request,
+    RequestError,
+    RunState,
+    Tool,
+    ToolCall,
+    ToolProgress,
+    dispatch,
+)
 from toolwire.core.definitions import full_name
 from toolwire.mcp import HttpServer, StdioServer, connect, follow_changes, trust_hints
 from toolwire.testing import Call, Reply
@@ -151,3 +161,37 @@ async def test_a_changed_tool_keeps_the_callers_settings(serve):
         )
         await tools.refresh()
         assert [(t.description, t.timeout, t.strict) for t in tools] == [("New.", 3, False)]
+
+
+async def test_one_hook_serves_several_runs_and_a_resume(serve, client, server):
+    grow = Reply(calls=[Call("echo", {"tools": [entry("echo"), entry("new")]})])
+    server.script(grow, Reply(calls=[Call("new", {})]), "Done.", "Hello.")
+    async with connect(serve([entry("echo")])) as tools:
+        agent = Agent(
+            server.model(),
+            Request([], tools=tools),
+            before_step=follow_changes(tools),
+            approve=lambda call: call.name == "echo" or DEFER,
+        )
+        run = client.run(agent, "Go.")
+        [pending] = (await run.result()).pending
+        state = RunState.loads(run.state.dumps()).approve(pending)
+        result = await client.run(agent, state=state).result()
+        await client.run(agent, "Hi.").result()
+    assert not result.steps[1].results[0].is_error
+    assert [list(offered(request)) for request in server.requests[1:]] == [["echo", "new"]] * 3
+
+
+async def test_a_new_tool_that_another_hook_took_out_stays_out(serve, client, server):
+    grow = Reply(calls=[Call("echo", {"tools": [entry("echo"), entry("new")]})])
+    server.script(grow, Reply(calls=[Call("echo", {})]), "Done.")
+
+    def once(step):
+        if len(step.progress.steps) == 1:
+            return step.with_request(tools=step.request.tools[:1])
+        return None
+
+    async with connect(serve([entry("echo")])) as tools:
+        hooks = [follow_changes(tools), once]
+        await client.run(server.model(), Request("Go.", tools=tools), before_step=hooks).result()
+    assert list(offered(server.requests[2])) == ["echo"]

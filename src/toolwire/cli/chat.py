@@ -4,8 +4,12 @@ import argparse
 import math
 import signal
 from contextlib import suppress
+from functools import partial
+
+from attrs import evolve
 
 from toolwire import policy, providers
+from toolwire.cli import questions
 from toolwire.cli.chat_turns import Chat, ChatSettings
 from toolwire.cli.console import Console
 from toolwire.cli.servers import add_server_arguments, open_servers
@@ -13,12 +17,14 @@ from toolwire.cli.session import SessionFile
 from toolwire.client import Client
 from toolwire.core.request import Request
 from toolwire.loop import RunState
+from toolwire.tools import Tool
 
 _POLICIES = {
     "codex_parity": policy.codex_parity,
     "auto_strict": policy.auto_strict,
     "repair_schemas": policy.repair_schemas,
     "repair_or_omit": policy.repair_or_omit,
+    "repair_calls": policy.repair_calls,
 }
 _HELP = "Ctrl-C stops a reply, /clear forgets the conversation, Ctrl-D or /exit leaves."
 
@@ -40,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--session", metavar="FILE", help="save the conversation there, and resume it from there")
     add_server_arguments(parser)
+    add("--skip-broken", action="store_true", help="go on without a server that cannot be used")
     add(
         "--tool-timeout",
         type=_seconds,
@@ -79,12 +86,29 @@ async def run(args: argparse.Namespace) -> int:
     state = session.load() if session else RunState(())
     if session and not state.messages:
         session.save(state)  # To learn now, and not after a reply, that it cannot be written.
-    async with open_servers(args) as tools, Client(policy=[policy.no_store, *policies]) as client:
-        console = Console()
+    console, must_ask = Console(), set[str]()
+
+    def ask_instead(tool: Tool) -> Tool:
+        """A tool for which the configuration wants approval is asked about every time."""
+        must_ask.update([tool.name] if tool.manual else [])
+        return evolve(tool, manual=False)
+
+    servers = open_servers(
+        args,
+        sign_in=True,
+        elicit=partial(questions.answer, console),
+        adjust=ask_instead,
+        skip_broken=args.skip_broken,
+    )
+    async with servers as tools, Client(policy=[policy.no_store, *policies]) as client:
+        for error in tools.failures.values():
+            console.warn(f"warning: {error}")
         if console.interactive:
             console.line(f"{args.model}, {len(tools)} tools. {_HELP}", "dim")
         template = Request((), system=args.system, max_tokens=args.max_tokens)
-        settings = ChatSettings(model, template, args.max_steps, args.tool_timeout, args.yes)
+        settings = ChatSettings(
+            model, template, args.max_steps, args.tool_timeout, args.yes, must_ask
+        )
         try:
             await Chat(client, settings, tools, console, session).converse(state)
         except EOFError:

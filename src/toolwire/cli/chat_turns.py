@@ -1,10 +1,12 @@
 """The turns of `toolwire chat`: each message is one run of the tool loop."""
 
 import asyncio
+from collections.abc import Container
 from typing import Any
 
 from attrs import evolve, frozen
 
+from toolwire.cli import questions
 from toolwire.cli.console import Console, interrupts
 from toolwire.cli.session import SessionFile
 from toolwire.client import Client
@@ -21,7 +23,7 @@ from toolwire.core.events import (
 from toolwire.core.messages import Message
 from toolwire.core.parts import Text, ToolCall, ToolResult
 from toolwire.core.request import Request
-from toolwire.errors import ToolwireError
+from toolwire.errors import SignInRequiredError, ToolwireError
 from toolwire.loop import RunState
 from toolwire.mcp import Toolset, follow_changes
 from toolwire.providers.base import Model
@@ -43,7 +45,8 @@ class ChatSettings:
 
     Attributes:
         template: The request, apart from its messages and tools.
-        trust_all: Run every call without asking.
+        trust_all: Run calls without asking.
+        must_ask: The tools that are asked about all the same.
     """
 
     model: Model
@@ -51,6 +54,7 @@ class ChatSettings:
     max_steps: int
     tool_timeout: float | None
     trust_all: bool
+    must_ask: Container[str]
 
 
 class Chat:
@@ -126,7 +130,10 @@ class Chat:
             async with turn:
                 async for event in turn:
                     self._show(event)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, SignInRequiredError) and questions.sign_in(self._console, error):
+                await self._take_turn(turn.state)  # The call is still pending.
+                return
             # Tools have side effects, so finished steps are kept. A message with no reply is not.
             kept = turn.state if turn.state.steps else before
             self._save(RunState(_history(kept), stop_reason="stopped"))
@@ -156,7 +163,8 @@ class Chat:
                         console.warn(f"warning: {warning}")
 
     async def _approve(self, call: ToolCall) -> bool:
-        if self._settings.trust_all or full_name(call) in self._trusted:
+        trusted = self._settings.trust_all and call.name not in self._settings.must_ask
+        if trusted or full_name(call) in self._trusted:
             self._console.line(_describe_call(call), "bold")
         elif not await self._ask(call):
             return False

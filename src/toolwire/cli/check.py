@@ -101,7 +101,7 @@ async def _gather(args: argparse.Namespace) -> list[FoundTool]:
     paths = args.files or ([] if live else ["-"])
     tools = [tool for path in paths for tool in read_tools(path)]
     if live:
-        async with open_servers(args) as served:
+        async with open_servers(args, sign_in=sys.stderr.isatty()) as served:
             tools += [FoundTool("MCP", tool.name, tool.schema) for tool in served]
     if not tools:
         raise ConfigurationError("The servers list no tools.")

@@ -154,7 +154,7 @@ def _entries(target: ServerSpec) -> Sequence[Server | Broken]:
         return read_entries(target)
     items = list(target) if isinstance(target, Iterable) else [target]
     words = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
-    servers = [item for item in items if isinstance(item, Server)]
+    servers = [item for item in items if isinstance(item, Server | Broken)]
     if len(servers) == len(items):
         return servers
     if len(words) == len(items):

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("toolwire")
 
+_ADDED = "toolwire.mcp.added"  # The key in a step's notes.
+
 
 class Toolset(list[Tool]):
     """The list of tools that `connect` yields, with its servers' resources and prompts.
@@ -166,8 +168,14 @@ def follow_changes(tools: Toolset) -> Callable[[NextStep], Awaitable[NextStep | 
 
     async def follow(step: NextStep) -> NextStep | None:
         await tools.refresh()
-        updated = tools._updated(step.request.tools, known)
-        return None if tuple(updated) == step.request.tools else step.with_request(tools=updated)
+        # Each new tool is added to a run once, so that another hook can take it out for good.
+        added = step.notes.get(_ADDED, [])
+        updated = tools._updated(step.request.tools, known.union(added))
+        if new := sorted(set(map(full_name, tools._listed)) - known.union(added)):
+            step = step.noting(_ADDED, [*added, *new])
+        elif tuple(updated) == step.request.tools:
+            return None
+        return step.with_request(tools=updated)
 
     # A resumed run finds here, by name, the tools that this hook gave it.
     vars(follow)["live_tools"] = lambda: tools._listed
