@@ -54,6 +54,7 @@ nav:
       - streaming.md
       - structured-output.md
       - conversations.md
+      - uploads.md
       - settings.md
       - caching.md
       - errors.md

@@ -95,7 +95,7 @@ async def test_the_budget_holds_across_a_fallback(client, server, monkeypatch, c
         ("claude-sonnet-5", Decimal("0.12")),
         ("claude-sonnet-5", Decimal("0.12")),
     ]
-    assert capsys.readouterr().out == "stopped: $0.54\n"
+    assert capsys.readouterr().out == "stopped: $0.54, 0 unpriced\n"
 
 
 @pytest.fixture

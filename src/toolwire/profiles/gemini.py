@@ -59,6 +59,7 @@ ROWS: Rows = (
     (r"gemini-[12](\.\d)?", _V2),
     (r"gemini-3\.1-flash-lite-image", _LITE_IMAGE),
     (r"gemini-3\.1-flash-live", evolve(_V3, context_limit=131_072)),
+    (r"gemini-3-pro-image", evolve(_V3, context_limit=131_072, efforts=["low", "high"])),
     (r"gemini-3-pro", evolve(_V3, efforts=["low", "high"])),
     (r"gemini-3\.1-pro", evolve(_V3, efforts=efforts("low", "high"))),
     (r"gemini-3(\.[15])?-flash", _V3),

@@ -190,6 +190,7 @@ ROWS: Rows = (
     (r"nemotron|nvidia\.", _NEMOTRON),
     (r"llama-?3([.-][13])?(?=[-:]\d+b)", evolve(_LLAMA, image_types=())),
     (r"llama|meta\.", _LLAMA),
+    (r"qwen3\.[5-8]-(plus|flash)", _sized(_QWEN, 1_000_000)),
     (r"qwen3-(coder|next|235b-a22b-2507)|qwen3\.8-2p4t", _sized(_QWEN, _256K, images=False)),
     (r"qwen3[-:]\d+b", _sized(_QWEN, None, images=False)),
     (r"qwen3-vl|qwen3\.[5-8]|qwen4", _sized(_QWEN, _256K)),
