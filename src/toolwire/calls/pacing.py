@@ -145,6 +145,7 @@ class Gate:
         if pace.tokens:
             self._buckets["tokens"] = _even(TOKENS, pace.tokens / _MINUTE, now)
         self._line: list[tuple[int, int, Ticket, asyncio.Future[None]]] = []
+        self._preparing = asyncio.Semaphore(_FIRST_WINDOW)
         self._numbers = itertools.count()
         self._timer: asyncio.TimerHandle | None = None
         self._max_open = pace.concurrency or max_open
@@ -173,6 +174,15 @@ class Gate:
     def is_crowded(self) -> bool:
         """Whether other calls compete for a limit that has lately let some of them through."""
         return self._patience > 0 and bool(self._line or self._open)
+
+    async def stagger(self) -> None:
+        """If there is a line, let only a few calls prepare their requests in each turn of the loop.
+
+        Otherwise thousands that start together would all be prepared before the first was sent.
+        """
+        if self._line or self._preparing.locked():
+            async with self._preparing:
+                await asyncio.sleep(0)
 
     def next_place(self) -> int:
         """A place at the end of the line, for all the attempts of one call."""

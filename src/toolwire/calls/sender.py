@@ -22,7 +22,7 @@ from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import DecodeError, OutputError
 from toolwire.prepare.plan import Plan, Policy, extend_url, plan
-from toolwire.prepare.policies import apply_policies
+from toolwire.prepare.policies import apply_policies, check_model
 from toolwire.protocols.responses.echo import Echo
 from toolwire.providers.base import Model
 from toolwire.runtime import jsonio, unstructure
@@ -118,6 +118,8 @@ class Sender:
         self, model: Model, request: Request[OutputT] | str, *, stream: bool = True
     ) -> Response[OutputT]:
         """One model call, collected."""
+        check_model(model)
+        await self.gate(model, {}).stagger()
         make_plan = partial(self.plan, model, request, stream=stream)
         call = ModelCall(self, make_plan(), over_http, unseen=True, replan=make_plan)
         return await call.collect()

@@ -1,6 +1,7 @@
 """Answers a job's requests with ordinary calls."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from toolwire.calls.call import ModelCall, over_http
@@ -39,8 +40,9 @@ class Live:
 
     async def _answer(self, key: object, request: Any) -> None:
         work, store, name = self._work, self._store, ""
+        make_plan = partial(work.sender.plan, work.model, request, stream=True)
         try:
-            plan = work.sender.plan(work.model, request, stream=store is None)
+            plan = make_plan(stream=store is None)
         except RequestError as error:
             await work.emit(key, error)
             return
@@ -48,10 +50,11 @@ class Live:
             if record := await store.results.get(name := name_of(key, plan)):
                 await work.emit(key, outcome_of(work.sender, plan, record))
                 return
-            plan = work.sender.plan(work.model, request, stream=True)
+            plan = make_plan()
         if work.is_stopping:
             return
-        outcome = await self._call(ModelCall(work.sender, plan, over_http, unseen=True))
+        call = ModelCall(work.sender, plan, over_http, unseen=True, replan=make_plan)
+        outcome = await self._call(call)
         if store:
             try:
                 await store.save(name, record_of(outcome))
