@@ -114,6 +114,31 @@ async def test_a_reference_goes_only_to_its_provider(client, server):
     assert file.file_id not in json.dumps(prepared.body) and "uploaded" in prepared.warnings[0]
 
 
+async def test_deleting_at_another_account_does_not_look_like_success(client, server):
+    file = await client.upload(server.model("messages"), PDF)
+    assert "account" not in tw.to_json(file, public=True)["upload"]
+    async with ScriptedServer() as elsewhere:
+        other = providers.Anthropic(api_key="other", base_url=elsewhere.url).model("m")
+        with pytest.raises(tw.RequestError, match="may still be there"):
+            await client.delete_upload(other, file)
+    await client.delete_upload(
+        providers.Anthropic(api_key="new", base_url=server.url).model("m"), file
+    )
+    assert not server.files
+
+
+async def test_a_stored_run_keeps_its_reference_and_moves_on_without_it(client, server):
+    file = await client.upload(server.model(), PDF)
+    run = client.run(server.model(), about(file))
+    await run.result()
+    state = tw.RunState.loads(run.state.dumps())
+    result = await client.run(
+        tw.Agent(server.model("gemini"), tw.Request([])), "More.", state=state
+    ).result()
+    assert result.messages[0].parts[1] == file
+    assert b"uploaded to openai" in server.requests[-1].body
+
+
 async def test_a_reference_that_expires_between_requests(client, server, monkeypatch):
     model = server.model("gemini")
     file = await client.upload(model, PDF)

@@ -10,6 +10,8 @@ from tests.embeddings import hosts
 from toolwire import (
     AuthenticationError,
     Client,
+    File,
+    Image,
     Message,
     OutputError,
     ProviderError,
@@ -231,3 +233,17 @@ async def test_a_failed_run_keeps_the_usage_of_its_finished_steps(client, server
         "toolwire.stop_reason": "unfinished",
         "error.type": "AuthenticationError",
     }.items() <= spans()[-1].attributes.items()
+
+
+async def test_content_follows_the_conventions_message_schema(provider, spans, server):
+    media = File(b"%PDF-1.4"), Image(file_id="file-7"), Image(url="https://example.com/PRIVATE")
+    server.script(Reply(calls=[Call("look")]))
+    async with Client(tracer=Tracer(provider, content=True)) as client:
+        await client.generate(server.model(), Request([Message.user(*media)]))
+    [span] = spans()
+    assert json.loads(span.attributes["gen_ai.input.messages"])[0]["parts"] == [
+        {"type": "document", "mime_type": "application/pdf", "modality": "document"},
+        {"type": "file", "file_id": "file-7", "mime_type": None, "modality": "image"},
+        {"type": "image", "mime_type": None, "modality": "image"},
+    ]
+    assert json.loads(span.attributes["gen_ai.output.messages"])[0]["finish_reason"] == "tool_call"

@@ -110,6 +110,7 @@ def _write_public_part(part: Part) -> JsonObject:
     written = storage.write_part(part)
     for one in (written, *written.get("content", ())):
         one.pop("replay", None)
+        one.get("upload", {}).pop("account", None)
         for citation in one.get("citations", ()):
             citation.pop("data", None)
     return written

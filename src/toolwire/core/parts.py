@@ -125,10 +125,15 @@ _SIGNATURES = {
 
 @frozen
 class Upload:
-    """Where `Client.upload` put a file, and until when, in seconds since 1970."""
+    """Where `Client.upload` put a file, and until when, in seconds since 1970.
+
+    Attributes:
+        account: A fingerprint of the key or Azure resource that it was uploaded with.
+    """
 
     provider: str = field(validator=checks.string)
     expires_at: float | None = field(default=None, validator=checks.optional_number)
+    account: str | None = field(default=None, repr=False, validator=checks.optional_string)
 
 
 @frozen

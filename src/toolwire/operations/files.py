@@ -32,6 +32,7 @@ from toolwire.errors import (
 from toolwire.prepare.plan import Plan, extend_url
 from toolwire.prepare.policies import check_model
 from toolwire.protocols.messages import VERSION_HEADER
+from toolwire.providers.base import fingerprint
 from toolwire.providers.models import Model
 from toolwire.runtime import UNSET, files, jsonio, structure, unstructure
 from toolwire.runtime.limits import check_count
@@ -81,7 +82,7 @@ async def upload_media(
         content = file.data
     name = file.name if isinstance(file, File) else File(b"", file.media_type).name
     remote = await upload(sender, model, name, content, file.bare_type, expires_in=expires_in)
-    record = Upload(model.provider.name, remote.expires_at)
+    record = Upload(model.provider.name, remote.expires_at, _account(model))
     return evolve(file, data=None, file_id=remote.uri or remote.id, upload=record)
 
 
@@ -94,7 +95,17 @@ async def delete_media(sender: Sender, model: Model, file: File | Image) -> None
     # Another provider would answer 404, which would look like success.
     if file.upload and file.upload.provider != model.provider.name:
         raise RequestError(f"This file is at {file.upload.provider}, not {model.provider.name}.")
-    await delete(sender, model, file.file_id)
+    found = await delete(sender, model, file.file_id)
+    if not found and file.upload and file.upload.account not in (None, _account(model)):
+        raise RequestError(
+            "The file was not found, but it was uploaded with another key or to another resource, "
+            "and may still be there. Delete it with the model that uploaded it."
+        )
+
+
+def _account(model: Model) -> str | None:
+    key = model.provider.key()
+    return model.provider.account() or (fingerprint(key.strip()) if isinstance(key, str) else None)
 
 
 def _described(path: Path) -> File | Image:
@@ -155,8 +166,8 @@ def download(
     return Attempts(sender, model, request.headers).download(request)
 
 
-async def delete(sender: Sender, model: Model, id: str, *, like: Plan | None = None) -> None:
-    """Delete a file. One that is already gone is no error."""
+async def delete(sender: Sender, model: Model, id: str, *, like: Plan | None = None) -> bool:
+    """Delete a file. Returns False if the provider does not find it."""
     store = _Store(sender, model, like)
     try:
         await store.send(store.request("DELETE", store.url(id)))
@@ -164,6 +175,8 @@ async def delete(sender: Sender, model: Model, id: str, *, like: Plan | None = N
         # Gemini answers 403 for a file that does not exist, and says so.
         if error.status != 404 and not (error.status == 403 and "not exist" in error.message):
             raise
+        return False
+    return True
 
 
 class _Store:
