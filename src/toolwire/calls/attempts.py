@@ -23,7 +23,7 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime.transport.auth import HttpRequest
 from toolwire.runtime.transport.reply import HttpReply, timed_out
 from toolwire.runtime.transport.retry import Budget

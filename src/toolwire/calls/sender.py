@@ -24,7 +24,7 @@ from toolwire.errors import DecodeError, OutputError
 from toolwire.prepare.plan import Plan, Policy, extend_url, plan
 from toolwire.prepare.policies import apply_policies, check_model
 from toolwire.protocols.responses.echo import Echo
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import jsonio, unstructure
 from toolwire.runtime.transport.auth import HttpRequest
 from toolwire.runtime.transport.connections import max_connections

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 
 if TYPE_CHECKING:
     from toolwire.core.compaction import Compacted

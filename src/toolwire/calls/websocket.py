@@ -22,7 +22,7 @@ from toolwire.protocols.responses.websocket import (
     RESPONSE_FORGOTTEN,
     Continuation,
 )
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime.limits import too_large
 from toolwire.runtime.transport.redaction import redact
 from toolwire.runtime.transport.reply import NETWORK_ERRORS, timed_out

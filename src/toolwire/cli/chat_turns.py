@@ -26,7 +26,7 @@ from toolwire.core.request import Request
 from toolwire.errors import SignInRequiredError, ToolwireError
 from toolwire.loop import RunState
 from toolwire.mcp import Toolset, follow_changes
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import jsonio
 from toolwire.terminal import visible
 

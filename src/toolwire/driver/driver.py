@@ -29,7 +29,7 @@ from toolwire.driver.tool_calls import ToolRunner
 from toolwire.errors import ConfigurationError, ToolwireError
 from toolwire.loop import Action, AnswerCalls, CallModel, Finish, RunState, machine
 from toolwire.loop.restraints import one_at_a_time
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.tools.handlers import Slots
 from toolwire.tools.running import tool_for
 

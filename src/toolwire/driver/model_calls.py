@@ -33,7 +33,7 @@ from toolwire.errors import OutputError, ToolwireError
 from toolwire.loop import OpenCall, finish, outgoing, record_reply
 from toolwire.loop.conversation import conversation_id, leave_conversation, without_conversation
 from toolwire.loop.machine import record_partial, steps_left
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime.transport.retry import retry_delay
 
 Ticks: TypeAlias = AsyncGenerator[None, None]

@@ -18,7 +18,7 @@ from toolwire.core.storage import read_part, reading, require_type, write_part
 from toolwire.driver.agent import Agent, Link, function_name
 from toolwire.errors import ConfigurationError, RequestError
 from toolwire.loop.steering import HARMLESS
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import jsonio, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.auth import public_url

@@ -7,7 +7,7 @@ from attrs import evolve
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.loop import RunState
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 
 if TYPE_CHECKING:
     from toolwire.tools.output import OutputOffer

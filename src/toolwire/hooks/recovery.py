@@ -28,7 +28,7 @@ from toolwire.loop.conversation import conversation_id
 from toolwire.loop.steering import host_of
 from toolwire.operations.compaction.history import without_in_band_items
 from toolwire.protocols.options import KeptSettings, binding_setting
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import unstructure
 from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import is_transient

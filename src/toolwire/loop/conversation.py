@@ -7,7 +7,7 @@ from attrs import evolve
 
 from toolwire.core.request import Request
 from toolwire.loop.state import RunState
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import UNSET, unstructure
 
 

@@ -29,7 +29,7 @@ from toolwire.loop.conversation import conversation_id, leave_conversation
 from toolwire.loop.restraints import is_forced, obeyed, refusals
 from toolwire.loop.state import RunState, StoredConversation
 from toolwire.loop.turns import digest_of, shared_length
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import unstructure
 from toolwire.tools.running import can_run, tool_for
 

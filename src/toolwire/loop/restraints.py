@@ -8,7 +8,7 @@ from toolwire.core.parts import HostedItem, ToolCall
 from toolwire.core.request import Request
 from toolwire.core.response import Response, Step
 from toolwire.protocols.names import flat_name
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import unstructure
 from toolwire.tools.running import tool_for
 

@@ -17,7 +17,7 @@ from toolwire.loop.conversation import leave_conversation
 from toolwire.loop.state import RunState
 from toolwire.loop.turns import Rewrite
 from toolwire.protocols.options import binding_setting
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
 
 _LEFT_BEHIND = "Options for another protocol were left out:"

@@ -17,7 +17,7 @@ from toolwire.prepare.plan import Plan
 from toolwire.prepare.policies import check_model
 from toolwire.protocols.operation import Operation, ReadReply
 from toolwire.protocols.responses import RESPONSES, background, is_background
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime.limits import check_amount
 
 

@@ -12,7 +12,7 @@ from toolwire.plain import to_plain
 from toolwire.prepare.plan import Plan
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.decoding.reader import Reader
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import jsonio
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from toolwire.calls.sender import Sender
 from toolwire.core.request import Request
 from toolwire.errors import ProviderError, RequestError
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 
 
 async def count_tokens(sender: Sender, model: Model, request: Request[Any] | str) -> int:

@@ -13,7 +13,7 @@ from toolwire.core.parts import ToolCall
 from toolwire.core.request import Request
 from toolwire.core.response import Response, RunResult, Usage
 from toolwire.loop.conversation import conversation_id
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime.transport.http import http_url
 
 Attributes: TypeAlias = dict[str, Any]

@@ -19,7 +19,7 @@ from toolwire.errors import OutputError, ToolwireError
 from toolwire.otel import attributes, content
 from toolwire.otel.attributes import Attributes
 from toolwire.otel.metrics import Metrics
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 
 
 class Tracer(Span):

@@ -31,7 +31,7 @@ from toolwire.protocols.encoding.draft import Draft, Scope, SentTool
 from toolwire.protocols.encoding.writing import shared_key
 from toolwire.protocols.history.adapting import valid_text
 from toolwire.protocols.names import CallNames, flat_name, flat_tool
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.tools import Tool, check_names
 

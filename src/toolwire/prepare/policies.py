@@ -10,7 +10,7 @@ from toolwire.core.checks import to_functions
 from toolwire.core.definitions import ToolSearch
 from toolwire.core.request import Request
 from toolwire.errors import RequestError
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.tools.names import search_among
 
 

@@ -26,7 +26,7 @@ from toolwire.protocols.base import NativeSearch
 from toolwire.protocols.encoding.draft import Draft
 from toolwire.protocols.history.adapting import repaired
 from toolwire.protocols.history.replay import is_for, loaded_by
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.tools.search import names_in
 
 # The most characters that the list of namespaces adds to a local search's description.

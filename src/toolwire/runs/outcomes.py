@@ -14,7 +14,7 @@ from toolwire.core.response import Response, RunResult
 from toolwire.driver.output import answer_format, parse_answer
 from toolwire.errors import OutputError, ProviderError, RunError, ToolwireError
 from toolwire.loop import RunState
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.redaction import redact, secrets_in

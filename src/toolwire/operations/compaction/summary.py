@@ -25,7 +25,7 @@ from toolwire.protocols.encoding.plain_text import for_plain_text
 from toolwire.protocols.history.adapting import with_parts
 from toolwire.protocols.history.replay import is_for
 from toolwire.protocols.options import resolve_settings
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.tools.answers import without_thinking
 
 _OUTCOMES = {

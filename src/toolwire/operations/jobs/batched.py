@@ -22,7 +22,7 @@ from toolwire.operations.jobs.work import Outcome, Work, ends_the_job
 from toolwire.prepare.plan import Plan
 from toolwire.protocols.batches import BatchApi, Result, Status, not_run
 from toolwire.protocols.encoding.writing import to_bytes
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import digits
 from toolwire.runtime.transport.retry import is_transient
 

@@ -13,7 +13,7 @@ from toolwire.operations.jobs.live import Live
 from toolwire.operations.jobs.results import JobStore
 from toolwire.operations.jobs.work import Outcome, Work
 from toolwire.prepare.policies import check_model
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.stores import Location
 
 KeyT = TypeVar("KeyT")

@@ -17,7 +17,7 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 
 Outcome: TypeAlias = Response[Any] | ToolwireError
 
