@@ -62,7 +62,7 @@ def carry_out(state: RunState, notes: Notes, command: Command) -> Change:
     has_ended = notes.ending not in (None, "pending")
     if command.kind == "add":
         return _add(state, notes, command)
-    if command.kind == "stop" and not has_ended:
+    if command.kind == "stop" and (not has_ended or (notes.error and state.calls)):
         return _stop(state, notes)
     if command.kind == "cancel" and not has_ended:
         error = write_error(RunCancelledError("The run was cancelled."), [])

@@ -188,8 +188,11 @@ class StoredRun(Generic[OutputT]):
         await self._post(Command("add", added, id, replacing))
 
     async def stop(self) -> None:
-        """End the turn as "stopped", keeping the text so far. Waits up to 5 s for that."""
-        if await self._look():
+        """End the turn as "stopped", keeping the text so far. Waits up to 5 s for that.
+
+        After a turn that failed, it gives up the calls that a new message would otherwise run.
+        """
+        if (end := await self._look()) and not (end.error and end.state.calls):
             return
         number = await self._post(Command("stop"))
         with suppress(TimeoutError):
