@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench bench-durable soak fuzz demo docs test test-durable test-servers test-live test-lowest test-install check format generate drift
+.PHONY: bench bench-durable soak fuzz demo docs test test-durable test-servers test-browser support-chat support-chat-page test-live test-lowest test-install check format generate drift
 
 demo: $(VENV)/.core
 	$(BIN)/toolwire demo
@@ -21,6 +21,22 @@ test-durable: $(VENV)/.dev
 # Generated clients against real servers, which it installs with micromamba, pip and npm.
 test-servers: $(VENV)/.dev
 	$(BIN)/python -m scripts.servers $(ARGS)
+
+# Needs npm. Where it can, it installs Chromium and nginx. Temporal comes as for test-durable.
+test-browser: $(VENV)/.dev tests/browser/node_modules/.ready support-chat-page
+	scripts/install_browser_tools.sh
+	$(BIN)/pytest -m browser tests/browser $(ARGS)
+
+# Needs npm. Give it a real model with ARGS=openai:gpt-5.5.
+support-chat: $(VENV)/.dev support-chat-page
+	$(BIN)/python examples/support_chat/app.py $(ARGS)
+
+support-chat-page: examples/support_chat/page/node_modules/.ready
+	cd examples/support_chat/page && npm run --silent build
+
+%/node_modules/.ready: %/package.json
+	cd $* && npm install
+	touch $@
 
 test-lowest: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet uv
@@ -66,6 +82,7 @@ bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.memory
 	.venv-bench/bin/python -m benchmarks.scaling
 	.venv-bench/bin/python -m benchmarks.generated
+	.venv-bench/bin/python -m benchmarks.browsers
 	.venv-bench/bin/python -m benchmarks.many_calls
 
 bench-durable: $(VENV)/.dev
@@ -75,7 +92,7 @@ soak: $(VENV)/.core
 	$(BIN)/python -m benchmarks.soak
 
 FUZZ_SECONDS ?= 180
-FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse state from_json from_wire embeddings swagger batches
+FUZZ_TARGETS ?= sse eventstream responses chat messages gemini converse state from_json from_wire embeddings browsers swagger batches
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
 	for target in $(FUZZ_TARGETS); do \

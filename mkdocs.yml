@@ -72,6 +72,7 @@ nav:
       - resuming.md
       - long-conversations.md
       - durable.md
+      - browsers.md
   - Models:
       - providers.md
       - models.md

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from fuzz import batches, swagger
+from fuzz import batches, browsers, swagger
 from tests.embeddings import hosts
 from tests.support.reference import REPO
 from tests.support.samples import SAMPLES, read
@@ -166,6 +166,7 @@ class Target(NamedTuple):
 
 
 TARGETS = {
+    "browsers": Target(browsers.check, browsers.seeds),
     "batches": Target(batches.check, batches.seeds),
     "swagger": Target(swagger.check, swagger.seeds),
     "state": Target(check_state, state_seeds),

@@ -18,7 +18,8 @@ from mkdocs.structure.files import File, Files
 from tests.public.names import MODULES, exported
 
 REPO = Path(__file__).parent.parent
-EXAMPLES = sorted((REPO / "examples").glob("*.py"))
+EXAMPLES = [path.relative_to(REPO) for path in sorted(REPO.glob("examples/*.py"))]
+EXAMPLES.append(Path("examples/support_chat/app.py"))
 MODULE_HEADING = """---
 title: {0}
 ---
@@ -31,7 +32,7 @@ log = get_plugin_logger("manual")
 def on_config(config: MkDocsConfig) -> None:
     assert config.nav is not None
     config.nav += [
-        {"Examples": [f"examples/{path.stem}.md" for path in EXAMPLES]},
+        {"Examples": [path.with_suffix(".md").as_posix() for path in EXAMPLES]},
         {"API reference": [f"reference/{name}.md" for name in sorted(MODULES)]},
     ]
 
@@ -41,7 +42,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     pages = {
         "index.md": readme.replace("](docs/", "](").replace("](LICENSE)", "](LICENSE.txt)"),
         "LICENSE.txt": (REPO / "LICENSE").read_text("utf-8"),
-        **{f"examples/{path.stem}.md": example_page(path) for path in EXAMPLES},
+        **{path.with_suffix(".md").as_posix(): example_page(path) for path in EXAMPLES},
         **dict(reference_pages()),
     }
     for path, content in pages.items():
@@ -51,11 +52,12 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 def on_page_markdown(markdown: str, **_: Any) -> str:
     # In a table, GitHub needs a `|` in code to be escaped, and Python-Markdown shows the backslash.
     markdown = re.sub(r"^\|.*", lambda row: row[0].replace(r"\|", "|"), markdown, flags=re.M)
-    return re.sub(r"\]\((?:\.\./)?((?:\.\./)*examples/\w+)\.py\)", r"](\1.md)", markdown)
+    return re.sub(r"\]\((?:\.\./)?((?:\.\./)*examples/[\w/]+)\.py\)", r"](\1.md)", markdown)
 
 
 def example_page(path: Path) -> str:
-    return f"# {path.name}\n\n````python\n{path.read_text('utf-8')}````\n"
+    title = path.relative_to("examples").as_posix()
+    return f"# {title}\n\n````python\n{(REPO / path).read_text('utf-8')}````\n"
 
 
 def reference_pages() -> Iterator[tuple[str, str]]:

@@ -30,6 +30,7 @@ MODULES = [
     "toolwire.temporal",
     "toolwire.testing",
     "toolwire.tools",
+    "toolwire.ui",
     *(
         f"toolwire.protocols.{name}"
         for name in ("chat", "converse", "gemini", "messages", "responses")

@@ -21,7 +21,7 @@ CallStatus: TypeAlias = Literal["new", "deferred", "approved", "started", "deleg
 Needs: TypeAlias = Literal["nothing", "approval", "answer"]
 
 _DECLINED = "The user declined this call, so it was not run."
-_EDITED = "The user changed this call's arguments. It was made with these instead:"
+EDITED_NOTE = "The user changed this call's arguments. It was made with these instead:"
 _STOPPED = "The run was stopped before this call began, so it was not run."
 _UNKNOWN_OUTCOME = (
     "This call was interrupted after it began, so its outcome is unknown. It was not run again. "
@@ -83,7 +83,7 @@ class OpenCall:
         """This call with its result."""
         call = self.call
         if self.edited and self.began:
-            note = Text(f"{_EDITED} {call.raw_arguments}")
+            note = Text(f"{EDITED_NOTE} {call.raw_arguments}")
             result = evolve(result, content=(*result.content, note))
         if (result.call_id, result.name) != (call.id, call.name):
             result = evolve(result, call_id=call.id, name=call.name)
