@@ -56,13 +56,13 @@ async def test_one_user_signs_in_is_refreshed_and_signs_in_again_after_a_revocat
 
 async def test_time_in_the_browser_counts_against_no_timeout(bank):
     async def slowly(url):
-        await asyncio.sleep(2.5)
+        await asyncio.sleep(4.2)
         await browse(url)
 
     server = HttpServer(bank.url, auth=BrowserAuth("tests", open_url=slowly))
-    async with connect(server, timeout=2) as tools:
+    async with connect(server, timeout=4) as tools:
         bank.revoke()
-        results = await asyncio.gather(*(call(tools, "pay", timeout=2, amount=n) for n in (1, 2)))
+        results = await asyncio.gather(*(call(tools, "pay", timeout=4, amount=n) for n in (1, 2)))
     assert [result.text for result in results] == ["paid", "paid"]
     assert bank.grants == ["code", "code"]
 

@@ -57,7 +57,9 @@ async def oauth_error(
         unavailable = TransportError(message)
         unavailable.sent = False
         return unavailable
-    return AuthenticationError(message, status=401, code=error.error_code or error.reason)
+    code = error.error_code or error.reason
+    status = 403 if code == "insufficient_scope" else 401
+    return AuthenticationError(message, status=status, code=code)
 
 
 def links_error(error: MCPError, diagnostics: Diagnostics) -> SignInRequiredError:
