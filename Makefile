@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: bench bench-durable soak fuzz demo docs test test-durable test-servers test-browser support-chat support-chat-page test-live test-lowest test-install check format generate drift
+.PHONY: bench bench-durable soak fuzz demo docs test test-durable test-servers test-mcp test-browser support-chat support-chat-page test-live test-lowest test-install check format generate drift
 
 demo: $(VENV)/.core
 	$(BIN)/toolwire demo
@@ -17,6 +17,10 @@ test-live: $(VENV)/.dev
 # Uses `temporal` from PATH, or else installs it with micromamba.
 test-durable: $(VENV)/.dev
 	$(BIN)/python -m scripts.durable $(ARGS)
+
+# MCP's conformance suite and reference server, which it installs with npm.
+test-mcp: $(VENV)/.dev
+	$(BIN)/python -m scripts.mcp_interop $(ARGS)
 
 # Generated clients against real servers, which it installs with micromamba, pip and npm.
 test-servers: $(VENV)/.dev
