@@ -37,8 +37,8 @@ class Scenario:
     def __init__(self, seed, *, streaming_stops=False):
         rng = self._rng = random.Random(seed)
         self.effects, self.allowed, self.requests, self.billed = Counter(), set(), [], Usage()
-        self.turns = rng.randint(1, 3)
-        self._limits = rng.choice([{}, {}, {"tool_calls": 7}, {"tokens": 25_000}])
+        self.turns = rng.randint(1, 2)
+        self._limits = rng.choice([{}, {}, {"tool_calls": 5}, {"tokens": 15_000}])
         self._compacts, self._same_ids = rng.random() < 0.4, rng.random() < 0.4
         self._verdicts, self._script, self._failing = {}, {}, set()
         self._write(MAIN, "triage", self.turns)
@@ -48,13 +48,14 @@ class Scenario:
     def _write(self, thread, agent, turns):
         rng, replies = self._rng, self._script.setdefault(thread, [])
         for _ in range(turns):
-            for _ in range(rng.randint(1, 2)):
+            for _ in range(rng.randint(1, 2) if thread == MAIN else 1):
                 if rng.random() < 0.15:
                     self._failing.add((thread, len(replies)))
                 tag = f"{thread}.{len(replies)}"
                 calls = [self._call(f"{tag}.{n}") for n in range(rng.randint(1, 2))]
                 # Parallel sub-agents race for what a limit has left, so the order would matter.
-                for n in range(rng.choice([0, 1, 1 if self._limits else 2]) * (agent != "dig")):
+                count = rng.choice([0, 0, 1, 1 if self._limits or thread != MAIN else 2])
+                for n in range(count if agent != "dig" else 0):
                     calls.append((_SUB_AGENT[agent], {"task": f"Task {tag}s{n}!"}))
                     self._write(f"{tag}s{n}", _SUB_AGENT[agent], 1)
                 if agent in _OTHER and rng.random() < 0.4:

@@ -1,0 +1,310 @@
+"""Handoffs and sub-agents, with approval, limits and resuming."""
+
+import asyncio
+
+import pytest
+from attrs import evolve
+
+from toolwire import (
+    DEFER,
+    STOP,
+    Agent,
+    AuthenticationError,
+    ConfigurationError,
+    HandedOff,
+    NestedEvent,
+    Request,
+    RequestError,
+    RunState,
+    TextDelta,
+    Tool,
+    ToolCallPending,
+    ToolContext,
+    ToolDefinitionError,
+    ToolResultReady,
+    Usage,
+    dispatch,
+)
+from toolwire.hooks import limit
+from toolwire.testing import Call, ErrorReply, Reply
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def refund(paid):
+    async def refund(order: int, context: ToolContext) -> str:
+        paid.append(order if context.value is None else (order, context.value))
+        return "Refunded."
+
+    return Tool.make(refund)
+
+
+@pytest.fixture
+def agent(server):
+    def agent(name, *tools, **settings):
+        request = Request([], system=f"You are {name}.", tools=tools)
+        return Agent(server.model("chat", name), request, name=name, **settings)
+
+    return agent
+
+
+def calling(name, **arguments):
+    return Reply(calls=[Call(name, arguments)], usage=Usage(100, 1))
+
+
+def by_model(server, **scripts):
+    server.default = lambda request: scripts[request.json["model"]].pop(0)
+
+
+def models(server):
+    return [request.json["model"] for request in server.requests]
+
+
+def defer_refunds(call):
+    return call.name != "refund" or DEFER
+
+
+async def finished(run):
+    await run.result()
+    return RunState.loads(run.state.dumps())
+
+
+async def test_a_handoff_survives_an_approval_and_holds_in_later_turns(
+    client, server, agent, refund, paid
+):
+    triage = agent("triage", agent("billing", refund, approve=defer_refunds).handoff("Refunds."))
+    server.script(calling("transfer_to_billing"), calling("refund", order=7), "Done.", "Welcome.")
+    run = client.run(triage, "Refund order 7.", context="Ann")
+    events = [event async for event in run]
+    [call] = run.progress.pending
+    assert HandedOff("billing") in events and events[-1] == ToolCallPending(call)
+
+    state = (await finished(run)).approve(call)
+    state = await finished(client.run(triage, state=state, context="Ann"))
+    result = await client.run(triage, "Thanks.", state=state).result()
+    assert (paid, result.agent, result.text) == ([(7, "Ann")], "billing", "Welcome.")
+    assert models(server) == ["triage", "billing", "billing", "billing"]
+    assert server.requests[-1].json["messages"][0]["content"] == "You are billing."
+
+
+async def test_handoffs_may_form_a_cycle_which_the_first_agent_s_steps_bound(client, server, agent):
+    billing = agent("billing", agent("triage").handoff("Back."), max_steps=50)
+    triage = agent("triage", billing.handoff("Refunds."), max_steps=5)
+    server.default = lambda request: calling(request.json["tools"][0]["function"]["name"])
+    assert (await client.run(triage, "Go.").result()).stop_reason == "max_steps"
+    assert models(server) == ["triage", "billing", "triage", "billing", "triage"]
+
+
+async def test_a_handoff_s_siblings_belong_to_the_agent_that_called_them(
+    client, server, agent, refund, paid
+):
+    links = [agent(name).handoff("Help.") for name in ("a", "b")]
+    triage = agent("triage", refund, *links, approve=defer_refunds)
+    calls = [Call("transfer_to_a"), Call("transfer_to_b"), Call("refund", {"order": 1})]
+    server.script(Reply(calls=calls), "Done.")
+    state = await finished(client.run(triage, "Go."))
+    result = await client.run(triage, state=state.approve(state.pending[0].id)).result()
+    assert [each.outcome for each in result.steps[0].results] == ["ok", "declined", "ok"]
+    assert (paid, models(server)) == ([1], ["triage", "a"])
+
+
+async def test_a_run_that_was_handed_to_an_unknown_agent_is_refused(client, server, agent):
+    server.script(calling("transfer_to_billing"), "Hello.")
+    state = await finished(client.run(agent("triage", agent("billing").handoff("Bills.")), "Go."))
+    with pytest.raises(ConfigurationError, match="'billing'"):
+        client.run(agent("triage"), "More.", state=state)
+
+
+def test_agents_that_cannot_be_told_apart_are_refused(agent, server):
+    ways = [agent(name, agent("billing").handoff("Bills.")).handoff("Way.") for name in "ab"]
+    twins = [agent("twin").tool("Helps.") for _ in range(2)]
+    for tools in (ways, twins, [agent("triage").handoff("Itself.")]):
+        with pytest.raises(ConfigurationError, match="Two different agents"):
+            agent("triage", *tools)
+    with pytest.raises(RequestError, match="name"):
+        Agent(server.model()).tool("Helps.")
+
+
+@pytest.mark.parametrize("link", ["tool", "handoff"])
+@pytest.mark.parametrize("own", [None, lambda call: True, lambda call: DEFER])
+async def test_no_agent_escapes_the_first_one_s_approve(
+    client, server, agent, refund, paid, link, own
+):
+    tool = getattr(agent("billing", refund, approve=own), link)("Refunds.")
+    arguments = {"task": "Refund."} if link == "tool" else {}
+    server.script(calling(tool.name, **arguments), calling("refund", order=7), "No.", "No.")
+    triage = agent("triage", tool, approve=lambda call: call.name != "refund")
+    assert ((await client.run(triage, "Go.").result()).stop_reason, paid) == ("done", [])
+
+
+async def test_one_approve_is_asked_once_and_the_last_sees_the_edits(
+    client, server, agent, refund, paid
+):
+    asked = []
+
+    def person(call):
+        asked.append(call.arguments)
+        return True
+
+    inner = agent("inner", refund, approve=lambda call: call.with_arguments({"order": 8}))
+    middle = agent("middle", inner.tool("Helps."), approve=person)
+    server.script(calling("middle", task="a"), calling("inner", task="b"))
+    server.script(calling("refund", order=7), "1", "2", "3")
+    await client.run(agent("top", middle.tool("Helps."), approve=person), "Go.").result()
+    assert (asked, paid) == ([{"task": "a"}, {"task": "b"}, {"order": 8}], [8])
+
+
+async def test_a_call_two_levels_down_suspends_the_run_beside_its_siblings(
+    client, server, agent, refund, paid
+):
+    inner = agent("inner", refund, approve=defer_refunds)
+    top = agent(
+        "top", agent("middle", inner.tool("Pays.")).tool("Asks."), agent("side").tool("Is.")
+    )
+    both = Reply(calls=[Call(name, {"task": "Do."}, id="call_0") for name in ("middle", "side")])
+    again = [Reply(calls=[Call("refund", {"order": 7}, id="call_0")]), "Paid."]
+    by_model(
+        server,
+        top=[both, "All done."],
+        middle=[calling("inner", task="Pay."), "It is paid."],
+        inner=again,
+        side=["Aside."],
+    )
+    run = client.run(top, "Go.")
+    events = [event async for event in run]
+    [call] = run.progress.pending
+    middle, side = run.progress.response.tool_calls
+    assert len({call.id, middle.id, side.id}) == 3
+    assert NestedEvent(side, TextDelta("Aside.")) in events
+    assert [event for event in events if _is_deep(event)][-1].event.event == ToolCallPending(call)
+    assert (run.progress.stop_reason, run.progress.interrupted) == ("pending", [])
+
+    state = await finished(client.run(top, state=await finished(run)))
+    assert (state.pending, paid) == ([call], [])
+    result = await client.run(top, state=state.approve(call, {"order": 8})).result()
+    assert [each.text for each in result.steps[0].results] == ["It is paid.", "Aside."]
+    assert (paid, result.text, len(result.charges)) == ([8], "All done.", 7)
+
+
+def _is_deep(event):
+    return isinstance(event, NestedEvent) and isinstance(event.event, NestedEvent)
+
+
+async def test_no_timeout_runs_while_a_sub_agent_waits_for_a_person(
+    client, server, agent, refund, paid
+):
+    async def slow_person(call):
+        return await asyncio.sleep(1.2, True)
+
+    helper = evolve(agent("helper", refund, approve=slow_person).tool("Helps."), timeout=1)
+    server.script(calling("helper", task="Pay."), calling("refund", order=7), "Paid.", "Done.")
+    result = await client.run(agent("top", helper), "Go.").result()
+    assert (paid, result.steps[0].results[0].text) == ([7], "Paid.")
+
+
+def hanging():
+    began, ended = asyncio.Event(), []
+
+    async def hang() -> str:
+        began.set()
+        try:
+            return await asyncio.sleep(60, "late")
+        finally:
+            ended.append(True)
+
+    return Tool.make(hang), began, ended
+
+
+async def test_a_sub_agent_that_times_out_is_interrupted(client, server, agent):
+    top = agent("top", evolve(agent("helper", hanging()[0]).tool("Helps."), timeout=0.2))
+    by_model(server, top=[calling("helper", task="Go."), "Done."], helper=[calling("hang")])
+    result = await client.run(top, "Go.").result()
+    assert (result.text, result.steps[0].results[0].outcome) == ("Done.", "interrupted")
+
+
+@pytest.mark.parametrize("how", ["stop", "cancel"])
+async def test_stopping_or_cancelling_reaches_sub_agents(client, server, agent, how):
+    hang, began, ended = hanging()
+    top = agent("top", agent("middle", agent("inner", hang).tool("Is.")).tool("Is."))
+    server.script(calling("middle", task="a"), calling("inner", task="b"), calling("hang"))
+    run = client.run(top, "Go.")
+    task = asyncio.create_task(_all(run))
+    await began.wait()
+    if how == "cancel":
+        task.cancel()
+        await asyncio.wait([task])
+        assert [call.name for call in run.state.interrupted] == ["hang"]
+    else:
+        await run.stop()
+        *_, inner, _, outer = await task
+        assert isinstance(outer, ToolResultReady)
+        assert outer.result.outcome == inner.event.event.result.outcome == "interrupted"
+        assert (run.state.stop_reason, run.state.interrupted) == ("stopped", [])
+    assert ended == [True]
+
+
+async def _all(run):
+    return [event async for event in run]
+
+
+@pytest.mark.parametrize("link", ["tool", "handoff"])
+@pytest.mark.parametrize(
+    ("settings", "most"),
+    [
+        ({"before_step": limit(tool_calls=4)}, 3),
+        ({"before_step": limit(tokens=300)}, 4),
+        ({"max_steps": 2}, 4),
+    ],
+)
+async def test_no_agent_escapes_the_first_one_s_limits(
+    client, server, agent, refund, paid, link, settings, most
+):
+    tool = getattr(agent("billing", refund, max_steps=50), link)("Refunds.")
+    greedy = Reply(calls=[Call("refund", {"order": 1})] * 2, usage=Usage(100, 1))
+    first = calling(tool.name, **({"task": "Go."} if link == "tool" else {}))
+    by_model(server, triage=[first, "Done."], billing=[greedy] * 50)
+    await client.run(agent("triage", tool, **settings), "Go.").result()
+    assert 0 < len(paid) <= most
+
+
+async def test_parallel_sub_agents_share_one_limit(client, server, agent, refund, paid):
+    top = agent("top", agent("helper", refund).tool("Helps."), before_step=limit(tool_calls=7))
+    greedy = Reply(calls=[Call("refund", {"order": 1})] * 3)
+    by_model(server, top=[Reply(calls=[Call("helper", {"task": "Go."})] * 3)], helper=[greedy] * 9)
+    assert ((await client.run(top, "Go.").result()).stop_reason, len(paid)) == ("stopped", 4)
+
+
+async def test_a_sub_agent_that_failed_goes_on_where_it_was(client, server, agent, refund, paid):
+    top = agent("top", agent("helper", refund).tool("Helps."))
+    server.script(calling("helper", task="Pay."), calling("refund", order=7), ErrorReply(401))
+    run = client.run(top, "Go.")
+    with pytest.raises(AuthenticationError):
+        await run.result()
+    server.script("Paid.", "Done.")
+    result = await client.run(top, state=RunState.loads(run.state.dumps())).result()
+    assert (paid, result.steps[0].results[0].text) == ([7], "Paid.")
+
+
+async def test_a_sub_agent_s_typed_answer_or_lack_of_one_is_the_result(client, server, agent):
+    counts = Agent(server.model("chat", "counts"), Request([], output=list[int]), name="counts")
+    top = agent(
+        "top", counts.tool("Counts."), agent("mute", before_step=lambda _: STOP).tool("No.")
+    )
+    calls = [Call("counts", {"task": "Go."}), Call("mute", {"task": "Go."}), Call("mute")]
+    server.script(Reply(calls=calls), '{"value": [1, 2]}', "Done.")
+    typed, stopped, invalid = (await client.run(top, "Go.").result()).steps[0].results
+    assert (typed.text, stopped.outcome, invalid.outcome) == ("[1,2]", "error", "error")
+
+
+async def test_a_link_cannot_be_dispatched(client, server, agent):
+    tool = evolve(agent("helper").tool("Helps."), manual=True)
+    server.script(calling("helper", task="Go."), "Helped.", "Done.")
+    state = await finished(client.run(agent("top", tool), "Go."))
+    with pytest.raises(ToolDefinitionError, match="inside a run"):
+        await dispatch([tool], state.pending[0])
+    result = await client.run(agent("top", tool), state=state.approve(state.pending[0])).result()
+    assert result.text == "Done."
