@@ -157,9 +157,9 @@ class Client:
     def run(
         self,
         model: Model,
-        request: Request[OutputT] | str,
+        request: Request[OutputT, ContextT] | str,
         *,
-        context: object = None,
+        context: ContextT | None = None,
         **options: Unpack[RunOptions],
     ) -> Run[OutputT]: ...
 

@@ -13,6 +13,7 @@ from toolwire import (
     ToolContext,
     ToolProgress,
     ToolResult,
+    dispatch,
 )
 from toolwire.testing import Call, Reply
 
@@ -162,3 +163,36 @@ async def test_progress_reaches_those_who_ask(client, server, progress):
         assert seen == {"copy": [0.5, "copied"], "scan": [{"left": 1}, "scanned"]}
     else:
         assert seen == {"copy": ["copied"], "scan": ["scanned"]}
+
+
+async def test_no_call_starts_beside_a_timed_out_thread_if_parallel_calls_are_forbidden(
+    client, server
+):
+    release, started = threading.Event(), []
+
+    def stuck() -> None:
+        started.append(1)
+        release.wait(30)
+
+    server.script(*[Reply(calls=[Call("stuck")])] * 2, "ok")
+    request = Request("Go.", tools=[Tool.make(stuck, timeout=0.05)], parallel_tool_calls=False)
+    try:
+        first, second, _ = (await client.run(server.model(), request).result()).steps
+    finally:
+        release.set()
+    assert (first.results[0].outcome, "unknown" in first.results[0].text) == ("interrupted", True)
+    assert (len(started), "not run" in second.results[0].text) == (1, True)
+
+
+async def test_a_tool_that_hangs_gets_a_bounded_number_of_threads():
+    release = threading.Event()
+    tools = [Tool.make(lambda: release.wait(30), name="hangs"), Tool.make(lambda: 1, name="works")]
+    try:
+        results = [
+            await dispatch(tools, ToolCall("c", "hangs", {}), timeout=0.01) for _ in range(200)
+        ]
+        assert sum("toolwire-tool" in thread.name for thread in threading.enumerate()) < 40
+        assert "was not run" in results[-1].text
+        assert (await dispatch(tools, ToolCall("c", "works", {}))).text == "1"
+    finally:
+        release.set()

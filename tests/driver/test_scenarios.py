@@ -77,5 +77,8 @@ async def test_a_crash_at_any_checkpoint_changes_nothing(server, seed):
             elif cut[key[0]] != "read":
                 assert got.effects[key] <= 1, (crash_at, key)
         assert apart_from(cut, summary(state)) == apart_from(cut, summary(straight.state)), crash_at
-        assert set(apart_from(cut, got.requests)) == set(apart_from(cut, wanted.requests)), crash_at
-        assert state.progress.usage == result.usage, crash_at
+        # An interrupted call's result has another size, which may move a compaction.
+        if not (cut and got.compacts):
+            sent = [set(apart_from(cut, each.requests)) for each in (got, wanted)]
+            assert sent[0] == sent[1], crash_at
+            assert state.progress.usage == result.usage, crash_at

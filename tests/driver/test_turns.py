@@ -63,7 +63,13 @@ async def test_each_turn_has_its_own_steps_text_and_messages(client, server):
 
 async def test_a_turn_keeps_its_messages_when_a_hook_drops_them(client, server):
     server.script("One.", LOOK, LOOK, "Two.", "Again.")
-    window = lambda step: step.with_request(messages=["Summary.", *step.request.messages[-2:]])  # noqa: E731
+
+    def window(step):
+        latest = step.request.messages[-2:]
+        return (
+            step.with_request(messages=["Summary.", *latest]) if step.progress.steps[1:] else None
+        )
+
     state = await ended(client.run(server.model(), REQUEST))
     state = await ended(
         client.run(server.model(), REQUEST, state=state.add("More."), before_step=window)
@@ -193,7 +199,9 @@ async def test_a_run_can_be_stopped_from_anywhere(client, server, where):
         await run.stop()
 
     server.script(Reply(calls=[Call("stop")]))
-    request = Request("Go.", tools=[Tool.from_schema("stop", {"type": "object"}, execute=stop)])
+    request = Request(
+        "Go.", tools=[Tool.from_schema("stop", {"type": "object", "properties": {}}, execute=stop)]
+    )
     run = client.run(
         server.model(), request, **({} if where in ("start", "tool") else {where: stop})
     )

@@ -39,7 +39,7 @@ class Scenario:
         self.effects, self.allowed, self.requests, self.billed = Counter(), set(), [], Usage()
         self.turns = rng.randint(1, 2)
         self._limits = rng.choice([{}, {}, {"tool_calls": 5}, {"tokens": 15_000}])
-        self._compacts, self._same_ids = rng.random() < 0.4, rng.random() < 0.4
+        self.compacts, self._same_ids = rng.random() < 0.4, rng.random() < 0.4
         self._verdicts, self._script, self._failing = {}, {}, set()
         self._write(MAIN, "triage", self.turns)
         marks = [f"[{MAIN}#{n}]" for n in range(len(self._script[MAIN]))]
@@ -81,13 +81,13 @@ class Scenario:
         body = request.json
         text = "".join(str(message.get("content")) for message in body["messages"])
         if not body.get("tools") or body.get("tool_choice") == "none":
-            return self._billing(Reply("A summary.", usage=Usage(300, 3)))
+            marks = [f"[{thread}#{number}]" for thread, number in _MARK.findall(text)]
+            return self._billing(Reply(f"{''.join(marks[-1:])} A summary.", usage=Usage(300, 3)))
         thread, number = MAIN, 0
         if task := _TASK.search(text):
             thread = task[1]
-        for message in body["messages"]:
-            if message["role"] == "assistant" and (mark := _MARK.match(str(message["content"]))):
-                thread, number = mark[1], int(mark[2]) + 1
+        if marks := _MARK.findall(text):
+            thread, number = marks[-1][0], int(marks[-1][1]) + 1
         self.requests.append(_without_ids(body))
         if (thread, number) in self._failing and body["model"] != "spare":
             return ErrorReply(401)
@@ -144,7 +144,7 @@ class Scenario:
                 **{"approve": lambda call: call.name != "ask" or DEFER, **settings},
             )
 
-        shrink = [compact(client, above=5000, keep=1)] if self._compacts else []
+        shrink = [compact(client, above=5000, keep=1)] if self.compacts else []
         research = make("research", make("dig").tool("Digs.")).tool("Looks up.")
         back = Agent(server.model("chat"), name="triage").handoff("Back.")
         billing = make("billing", research, back, before_step=shrink).handoff("Bills.")

@@ -6,6 +6,7 @@ from typing import Any, TypedDict, assert_type
 import attrs
 
 from toolwire import (
+    Agent,
     Client,
     Message,
     Model,
@@ -13,10 +14,12 @@ from toolwire import (
     ProviderError,
     Request,
     Response,
+    ResponseDone,
     TextDelta,
     Tool,
     ToolCall,
     ToolCallDone,
+    ToolContext,
     ToolDefinition,
     Usage,
 )
@@ -84,6 +87,28 @@ async def output_is_typed(client: Client, model: Model) -> None:
     assert_type((await run.result()).output, Place)
     stream = client.stream(model, Request("Hi", output=list[Score]))
     assert_type((await stream.response()).output, list[Score])
+
+
+@Tool.make(strict=True)
+def greet(greeting: str, context: ToolContext[Person]) -> str:
+    return greeting + context.value.name
+
+
+async def context_and_output_fit_the_agent(client: Client, model: Model) -> None:
+    helper = Agent(model, name="helper").tool("Helps.")
+    mixed = [add, greet, helper]
+    Agent(model, Request([], tools=mixed), context=Person("Ann"))
+    request = Request([], tools=[add, greet, helper], output=Place)
+    Agent(model, request, context=Place("Paris"))  # type: ignore[misc]
+    client.run(model, request, context=Place("Paris"))  # type: ignore[misc]
+    agent = Agent(model, request)
+    assert_type(agent, Agent[Person, Place])
+    client.run(agent, "Hi", context=Place("Paris"))  # type: ignore[misc]
+    run = client.run(agent, "Hi", context=Person("Ann"))
+    async for event in run:
+        if isinstance(event, ResponseDone):
+            assert_type(event.response.output, Place)
+    assert_type((await run.result()).steps[0].response.output, Place)
 
 
 def wire_models_narrow(item: wire.OutputItem) -> None:

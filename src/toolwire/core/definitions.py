@@ -15,6 +15,7 @@ from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.limits import check_count
 
 OutputT = TypeVar("OutputT", default=Any, covariant=True)
+ContextT_contra = TypeVar("ContextT_contra", default=Any, contravariant=True)
 
 _TYPING_MODULES = ("types", "typing", "typing_extensions")
 _PROTOCOLS = ("responses", "chat", "messages", "gemini", "converse")
@@ -94,6 +95,13 @@ class HasDefinition(Protocol):
 
     @property
     def definition(self) -> ToolDefinition: ...
+
+
+class ToolFor(HasDefinition, Protocol[ContextT_contra]):
+    """A `Tool` that can be given this type of context. It exists for type checkers."""
+
+    @property
+    def _takes_context(self) -> Callable[[ContextT_contra], object]: ...
 
 
 @frozen
@@ -177,7 +185,10 @@ class ToolSearch:
         return ToolDefinition(self.name, about, schema)
 
 
-AnyTool: TypeAlias = HasDefinition | ToolDefinition | FreeformTool | HostedTool
+OfferedTool: TypeAlias = (
+    ToolFor[ContextT_contra] | ToolDefinition | FreeformTool | HostedTool | ToolSearch
+)
+AnyTool: TypeAlias = OfferedTool[Any]
 
 
 def plain_tool(
@@ -222,11 +233,13 @@ class Output(Immutable, Generic[OutputT]):
         convert: Convert a raw schema to the strict dialect too.
     """
 
-    shape: type[OutputT] | Mapping[str, Any] = field(hash=False, converter=read_only)
+    shape: type[OutputT] | Mapping[str, Any] = field(hash=False)
     name: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     description: str | None = field(default=None, kw_only=True, validator=checks.optional_string)
     strict: bool | None = field(default=None, kw_only=True, validator=checks.optional_flag)
     convert: bool = field(default=False, kw_only=True, validator=checks.flag)
 
     def __attrs_post_init__(self) -> None:
+        # As a converter, this would hide the shape's type from type checkers.
+        object.__setattr__(self, "shape", read_only(self.shape))
         check_shape(self, "shape", self.shape)

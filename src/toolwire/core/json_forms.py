@@ -78,7 +78,7 @@ def _for_browsers(value: object) -> object:
         case Message(role="system"):
             return Message.system()
         case RunResult():
-            shown = {
+            shown: dict[str, Any] = {
                 name: [message for message in getattr(value, name) if message.role != "system"]
                 for name in ("messages", "new_messages")
             }

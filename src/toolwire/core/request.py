@@ -1,17 +1,18 @@
 """A provider-neutral request to a model."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Generic, Literal, Self, TypeAlias
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 from attrs import field, fields_dict, frozen, has
 
 from toolwire.core import checks
 from toolwire.core.definitions import (
-    AnyTool,
+    ContextT_contra,
     ForcedTool,
     FreeformTool,
     HasDefinition,
     HostedTool,
+    OfferedTool,
     Output,
     OutputT,
     ToolChoice,
@@ -25,6 +26,7 @@ from toolwire.core.readonly import Immutable, read_only
 from toolwire.errors import RequestError
 from toolwire.runtime.jsonio import is_non_finite
 
+T = TypeVar("T")
 ReasoningEffort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 _PLAIN_TOOLS = (ToolDefinition, FreeformTool, HostedTool)
@@ -55,7 +57,7 @@ def _system(value: str | Text | Iterable[str | Text] | None) -> tuple[Text, ...]
     return tuple([part for part in parts if isinstance(part, Text)])
 
 
-def _tools(value: Iterable[AnyTool] | None) -> tuple[AnyTool, ...]:
+def _tools(value: Iterable[OfferedTool[T]] | None) -> tuple[OfferedTool[T], ...]:
     if value and (not isinstance(value, Iterable) or isinstance(value, str | Mapping)):
         raise RequestError("tools takes a sequence: write tools=[tool].")
     tools = tuple(value or ())
@@ -89,7 +91,7 @@ _all_strings = checks.each(str, "strings")
 
 
 @frozen(kw_only=True)
-class Request(Immutable, Generic[OutputT]):
+class Request(Immutable, Generic[OutputT, ContextT_contra]):
     """The input of one model call. It holds no model and no credentials.
 
     A setting left as `None` is not sent. One that the target lacks is an error or a warning.
@@ -110,12 +112,10 @@ class Request(Immutable, Generic[OutputT]):
 
     messages: tuple[Message, ...] = field(converter=to_messages, kw_only=False)
     system: tuple[Text, ...] = field(default=None, converter=_system)
-    tools: tuple[AnyTool, ...] = field(default=None, converter=_tools)
+    tools: tuple[OfferedTool[ContextT_contra], ...] = field(default=None, converter=_tools)
     tool_choice: ToolChoice | None = field(default=None, converter=_tool_choice)
     parallel_tool_calls: bool | None = field(default=None, validator=checks.optional_flag)
-    output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = field(
-        default=None, converter=read_only
-    )
+    output: type[OutputT] | Output[OutputT] | Mapping[str, Any] | None = None
     max_tokens: int | None = field(
         default=None, converter=checks.to_integer, validator=checks.optional_integer
     )
@@ -159,6 +159,8 @@ class Request(Immutable, Generic[OutputT]):
             if not all(isinstance(key, str) for key in value or ()):
                 raise RequestError(f"The keys of Request's {name} must be strings.")
         if not isinstance(self.output, Output | None):
+            # As a converter, this would hide the output's type from type checkers.
+            _set(self, "output", read_only(self.output))
             check_shape(self, "output", self.output)
         if self.options is not None and not has(type(self.options)):
             expected = "a protocol's options model, such as ResponsesOptions"

@@ -22,6 +22,7 @@ from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import Backoff
 from toolwire.signals import Signal
 from toolwire.tools import Tool, check_names
+from toolwire.tools.tool import AnyContext
 
 if TYPE_CHECKING:
     from toolwire.driver.names import Names
@@ -79,7 +80,7 @@ class Agent(Generic[ContextT, OutputT]):
     """
 
     model: Model = field(kw_only=False)
-    request: Request[OutputT] = field(factory=lambda: Request([]), kw_only=False)
+    request: Request[OutputT, ContextT] = field(factory=lambda: Request([]), kw_only=False)
     name: str | None = field(default=None, validator=checks.optional_string)
     max_steps: int = 20
     max_concurrent_tools: int = 8
@@ -124,14 +125,14 @@ class Agent(Generic[ContextT, OutputT]):
     def __repr__(self) -> str:
         return f"<Agent {self.name or self.model.id}: {len(self.request.tools)} tools>"
 
-    def tool(self, description: str) -> Tool[..., Any]:
+    def tool(self, description: str) -> Tool[..., Any, AnyContext]:
         """A tool that runs this agent on a `task` alone, and gives its answer as the result."""
         checks.argument("tool", "description", description, str, "a string")
         return Tool(
             self._required_name(), description, _TASK, convert=True, function=SubAgent(self)
         )
 
-    def handoff(self, description: str) -> Tool[..., Any]:
+    def handoff(self, description: str) -> Tool[..., Any, AnyContext]:
         """A tool, `transfer_to_NAME`, that gives this agent the conversation from then on.
 
         To hand back to an agent that is not made yet, use a stand-in with the same name:

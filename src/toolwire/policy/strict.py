@@ -159,7 +159,7 @@ def _is_unset(tool: AnyTool) -> bool:
 
 
 def _with_strict(tool: AnyTool, strict: bool) -> AnyTool:
-    function = tool if type(tool) is Tool else function_tool(tool)
+    function = tool if isinstance(tool, Tool) else function_tool(tool)
     if function is None or function.strict is strict:
         return tool
     return derived(function, _flagged, strict)

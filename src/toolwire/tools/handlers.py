@@ -14,13 +14,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 from attrs import evolve
 
+from toolwire.core.definitions import full_name
 from toolwire.core.parts import ToolCall, ToolResult, plain_or_content, to_content
-from toolwire.errors import RequestError
+from toolwire.errors import RequestError, ToolError
 from toolwire.plain import consume, is_cursor, is_lazy, to_plain, within_limit
 from toolwire.tools.deadlines import deadline
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
+
+# A thread cannot be stopped. So that a tool which hangs cannot use up the process's threads, it is
+# refused while this many of its calls, in any runs, have timed out or been cancelled and still run.
+_MAX_HUNG_THREADS = 32
+_hung: list[str] = []  # The tool's name for each. Changes to a list are safe from any thread.
 
 
 class Slots:
@@ -113,13 +119,13 @@ async def _result(bound: Callable[[], Any], call: ToolCall, slot: Slot | None) -
         is_pending = inspect.isawaitable(value) or isinstance(value, AsyncIterator)
         return value if is_pending else _written(call, value)
 
-    value = bound() if is_async(bound) else await _in_thread(call_and_write, slot)
+    value = bound() if is_async(bound) else await _in_thread(call_and_write, full_name(call), slot)
     while inspect.isawaitable(value):
         value = await value
     if isinstance(value, AsyncIterator):
         value = await _collected(value)
     if is_lazy(value):
-        result: ToolResult = await _in_thread(partial(_written, call, value), slot)
+        result: ToolResult = await _in_thread(partial(_written, call, value), full_name(call), slot)
         return result
     return _written(call, value)
 
@@ -146,7 +152,7 @@ def _written(call: ToolCall, value: object) -> ToolResult:
         raise RequestError(f"The result of tool {call.name!r} cannot be sent. {error}") from None
 
 
-async def _in_thread(function: Callable[[], Any], slot: Slot | None) -> Any:
+async def _in_thread(function: Callable[[], Any], name: str, slot: Slot | None) -> Any:
     from concurrent.futures import ThreadPoolExecutor
 
     def work() -> Any:
@@ -155,6 +161,8 @@ async def _in_thread(function: Callable[[], Any], slot: Slot | None) -> Any:
         except StopIteration as error:  # An asyncio future rejects this and would hang.
             raise RuntimeError("The tool raised StopIteration.") from error
 
+    if _hung.count(name) >= _MAX_HUNG_THREADS:
+        raise ToolError(f"{name} was not run: too many earlier calls to it have never ended.")
     # A thread of its own: the loop's pool is small and also resolves host names, so tools that
     # hang there would hold up other tools and new connections.
     pool = ThreadPoolExecutor(1, "toolwire-tool")
@@ -163,5 +171,9 @@ async def _in_thread(function: Callable[[], Any], slot: Slot | None) -> Any:
         if slot:
             slot.thread = thread
         return await asyncio.wrap_future(thread)
+    except asyncio.CancelledError:
+        _hung.append(name)
+        thread.add_done_callback(lambda _: _hung.remove(name))
+        raise
     finally:
         pool.shutdown(wait=False)

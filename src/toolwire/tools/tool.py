@@ -12,7 +12,9 @@ from typing import (
     Concatenate,
     Generic,
     NamedTuple,
+    Protocol,
     Self,
+    TypeAlias,
     TypedDict,
     Unpack,
     overload,
@@ -52,6 +54,32 @@ R = TypeVar("R", default=Any, covariant=True)
 Q = ParamSpec("Q")
 T = TypeVar("T")
 S = TypeVar("S")
+C = TypeVar("C")
+C_contra = TypeVar("C_contra", contravariant=True)
+# The context that a tool needs, as the parameter of a function type. Unlike a contravariant
+# variable, that lets mypy infer a type for a list of tools with different needs.
+Needs = TypeVar("Needs", default=Any, covariant=True)
+AnyContext: TypeAlias = Callable[[object], object]
+
+if TYPE_CHECKING:
+
+    class _ContextByName(Protocol[C_contra, R]):
+        def __call__(self, *args: Any, context: ToolContext[C_contra], **kwargs: Any) -> R: ...
+
+    _WithContext: TypeAlias = (
+        Callable[Concatenate[ToolContext[C], ...], T]
+        | Callable[Concatenate[Any, ToolContext[C], ...], T]
+        | Callable[Concatenate[Any, Any, ToolContext[C], ...], T]
+        | Callable[Concatenate[Any, Any, Any, ToolContext[C], ...], T]
+        | Callable[Concatenate[Any, Any, Any, Any, ToolContext[C], ...], T]
+        | _ContextByName[C, T]
+    )
+
+    class _Decorator(Protocol):
+        @overload
+        def __call__(self, fn: _WithContext[C, T], /) -> Tool[..., T, Callable[[C], object]]: ...
+        @overload
+        def __call__(self, fn: Callable[Q, T], /) -> Tool[Q, T, AnyContext]: ...
 
 
 class Offer(NamedTuple):
@@ -82,7 +110,7 @@ class _Options(TypedDict, total=False):
 
 
 @frozen
-class Tool(Derivable, Generic[P, R]):
+class Tool(Derivable, Generic[P, R, Needs]):
     """A function that a model can call. Make one with `Tool.make` or `Tool.from_schema`.
 
     Change a setting with `attrs.evolve(tool, strict=False)`.
@@ -159,11 +187,17 @@ class Tool(Derivable, Generic[P, R]):
 
     @overload
     @staticmethod
-    def make(fn: Callable[Q, T], **options: Unpack[_Options]) -> Tool[Q, T]: ...
+    def make(
+        fn: _WithContext[C, T], **options: Unpack[_Options]
+    ) -> Tool[..., T, Callable[[C], object]]: ...
 
     @overload
     @staticmethod
-    def make(**options: Unpack[_Options]) -> Callable[[Callable[Q, T]], Tool[Q, T]]: ...
+    def make(fn: Callable[Q, T], **options: Unpack[_Options]) -> Tool[Q, T, AnyContext]: ...
+
+    @overload
+    @staticmethod
+    def make(**options: Unpack[_Options]) -> _Decorator: ...
 
     @staticmethod
     def make(
@@ -235,7 +269,7 @@ class Tool(Derivable, Generic[P, R]):
         defer: bool = False,
         namespace: str | Namespace | None = None,
         options: ToolOptions | None = None,
-    ) -> Tool[[JsonObject], Any]:
+    ) -> Tool[[JsonObject], Any, AnyContext]:
         """A tool from a JSON Schema, which is sent as it is unless `convert` allows otherwise.
 
         `execute`, sync or async, takes the validated arguments as one dict. It may have a further
@@ -257,6 +291,11 @@ class Tool(Derivable, Generic[P, R]):
             options=options,
             function=execute,
         )
+
+    if TYPE_CHECKING:
+
+        @property
+        def _takes_context(self) -> Needs: ...
 
     @property
     def runnable(self) -> bool:
@@ -334,7 +373,9 @@ class Tool(Derivable, Generic[P, R]):
     def __get__(self, instance: None, owner: type, /) -> Self: ...
 
     @overload
-    def __get__(self: Tool[Concatenate[S, Q], T], instance: S, owner: type, /) -> Tool[Q, T]: ...
+    def __get__(
+        self: Tool[Concatenate[S, Q], T], instance: S, owner: type, /
+    ) -> Tool[Q, T, Needs]: ...
 
     @overload
     def __get__(self, instance: object, owner: type, /) -> Self: ...
