@@ -265,3 +265,26 @@ components:
         metadata: {$ref: "#/components/schemas/GeminiKey"}
         response: {}
         error: {$ref: "#/components/schemas/Problem"}
+
+    # Input files
+
+    FilePage:
+      description: The list of files, under `files` at Google and `data` elsewhere.
+      type: object
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/ListedFile"}}
+        files: {type: array, items: {$ref: "#/components/schemas/ListedGeminiFile"}}
+
+    ListedFile:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        filename: {type: string}
+
+    ListedGeminiFile:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        displayName: {type: string}

@@ -75,4 +75,4 @@ async def test_no_batch_is_created_twice(server, store, spec):
         pass
     submitted = Counter(asked(r) for b in server.batches.values() for r in b.requests.values())
     assert submitted == Counter(range(COUNT))
-    assert not {batch.input_file for batch in server.batches.values()} & server.files.keys()
+    assert {file.purpose for file in server.files.values()} <= {"batch_output"}

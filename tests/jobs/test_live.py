@@ -10,6 +10,7 @@ from tqdm.asyncio import tqdm
 
 import toolwire as tw
 from tests.jobs.conftest import answers, asked, collect, echo, questions
+from toolwire import policy
 from toolwire.testing import Call, ErrorReply, Reply, Stall
 
 HELD = Reply("a", fault=Stall(before_headers=True))
@@ -190,3 +191,16 @@ async def test_a_store_that_cannot_be_used_costs_nothing(server, client, tmp_pat
 async def test_a_wrong_argument_is_refused_at_once(server, client, wrong):
     with pytest.raises(tw.RequestError, match=next(iter(wrong))):
         client.map(server.model(), **{"requests": {}} | wrong)
+
+
+async def test_a_reply_is_stored_as_it_came_and_repaired_once(server, store):
+    tool = tw.ToolDefinition(
+        "f", None, {"type": "object", "properties": {"a": {"type": "integer"}}}
+    )
+    server.script(Reply(calls=[Call("f", {"a": "1"})]))
+    requests, got = {0: tw.Request("Hi", tools=[tool])}, []
+    for policies in (policy.repair_calls, policy.repair_calls, None):
+        async with tw.Client(policy=policies) as client:
+            got += [reply async for _, reply in client.map(server.model(), requests, store=store)]
+    assert [reply.tool_calls[0].arguments["a"] for reply in got] == [1, 1, "1"]
+    assert got[0].warnings == got[1].warnings

@@ -62,6 +62,14 @@ class AnthropicResult(WireModel):
 
 
 @model
+class FilePage(WireModel):
+    """The list of files, under `files` at Google and `data` elsewhere."""
+
+    data: list[ListedFile] | Unset = UNSET
+    files: list[ListedGeminiFile] | Unset = UNSET
+
+
+@model
 class GeminiBatch(WireModel):
     display_name: str | Unset = wire("displayName", default=UNSET)
     state: str | Unset = UNSET
@@ -139,6 +147,18 @@ class GeminiResult(WireModel):
     metadata: GeminiKey | Unset = UNSET
     response: Any | Unset = UNSET
     error: Problem | Unset = UNSET
+
+
+@model
+class ListedFile(WireModel):
+    id: str
+    filename: str | Unset = UNSET
+
+
+@model
+class ListedGeminiFile(WireModel):
+    name: str
+    display_name: str | Unset = wire("displayName", default=UNSET)
 
 
 @model

@@ -8,7 +8,7 @@ searched for the label, and the request is sent again only once it has stayed ab
 import asyncio
 import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from secrets import token_hex
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ from toolwire.errors import (
 )
 from toolwire.operations import files
 from toolwire.prepare.plan import Plan
-from toolwire.protocols.batches import BatchApi, Result, Status
+from toolwire.protocols.batches import BatchApi, Result, Status, find_files
 from toolwire.protocols.operation import Operation
 from toolwire.runtime import digits
 from toolwire.runtime.framing import LineFramer
@@ -105,6 +105,10 @@ class Batch:
             return api.create(target, record.label, bodies)
         content, name = b"\n".join([*bodies, b""]), f"{record.label}.jsonl"
         bodies.clear()
+        if (
+            self._folder
+        ):  # If this process dies before it learns the id, the name leads to the file.
+            await self._folder.put(f"{self._name}.{record.label}", {})
         args = self._sender, self._model, name, content, "application/jsonl", "batch"
         record.file = (await files.upload(*args, like=self._like)).id
         return api.create(target, record.label, record.file)
@@ -251,10 +255,16 @@ class Batch:
     # Ending
 
     async def remove(self, status: Status | None = None) -> None:
-        """Delete the input file, and then the record."""
-        await self.remove_files(*(status.inputs if status else ()))
+        """Delete the input file and any that an earlier process left, and then the record."""
+        others = [*status.inputs] if status else []
+        notes = [*await self._folder.listing(f"{self._name}.")] if self._folder else []
+        if labels := {note.partition(".")[2] for note in notes} - {self.record.label}:
+            names = {f"{label}.jsonl" for label in labels}
+            with suppress(ToolwireError):
+                others += await self._perform(find_files(self._model.target, names))
+        await self.remove_files(*others)
         if self._folder:
-            await self._folder.delete([self._name])
+            await self._folder.delete([*notes, self._name])
 
     async def remove_files(self, *others: str) -> None:
         """Delete the input file. A failure is only logged, since the job's outcomes stand."""

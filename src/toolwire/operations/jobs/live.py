@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from toolwire.calls.call import ModelCall, over_http
-from toolwire.errors import RequestError, ToolwireError
+from toolwire.core.response import Response
+from toolwire.errors import OutputError, RequestError, ToolwireError
 from toolwire.operations.jobs.results import JobStore, name_of, outcome_of, record_of
 from toolwire.operations.jobs.work import Outcome, Work, ends_the_job
 
@@ -57,7 +58,9 @@ class Live:
         outcome = await self._call(call)
         if store:
             try:
-                await store.save(name, record_of(outcome))
+                # A reply is kept as it came, since reading it back repairs and parses it again.
+                has_reply = isinstance(outcome, Response | OutputError)
+                await store.save(name, record_of(call.so_far() if has_reply else outcome))
             except ToolwireError as error:  # The outcome was paid for, so it is still given.
                 work.fail(error)
         await work.emit(key, outcome)

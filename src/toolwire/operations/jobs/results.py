@@ -2,6 +2,7 @@
 
     jobs/MODEL/results/NAME    one outcome: a `response`, a batch's raw `reply`, or an `error`
     jobs/MODEL/batches/NAME    a batch that was or is being created, until its results are stored
+    jobs/MODEL/batches/NAME.LABEL    a note that an input file of that label is being uploaded
 
 A result's name is a digest of its key and of all that would be sent. So a request that has changed
 finds no result, several jobs can share a store, and no request is kept in it.

@@ -1,6 +1,6 @@
 """The batch APIs, with no I/O. Each module is a `BatchApi` for one provider."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
@@ -12,8 +12,9 @@ from attrs import field, frozen
 from toolwire.errors import DecodeError, ProviderError
 from toolwire.protocols.operation import Operation
 from toolwire.protocols.target import Target
-from toolwire.runtime import WireModel, jsonio, unstructure
+from toolwire.runtime import WireModel, jsonio, structure, unstructure
 from toolwire.runtime.jsonio import JsonObject
+from toolwire.wire import batches as wire
 
 LABEL = "toolwire_batch"
 """The key in a batch's metadata under which it can be found again."""
@@ -100,6 +101,18 @@ def not_run(ending: str, problem: str = "") -> ProviderError:
     error = ProviderError(message.strip(), code=code)
     error.should_retry = True
     return error
+
+
+def find_files(target: Target, names: Container[str]) -> Operation[list[str]]:
+    """The ids of the files with these names, on the first page of the provider's list."""
+
+    def parse(data: Any, _: object) -> list[str]:
+        page = structure(data, wire.FilePage)
+        ids = [file.id for file in page.data or () if file.filename in names]
+        return ids + [file.name for file in page.files or () if file.display_name in names]
+
+    query = {"pageSize": "100"} if target.protocol == "gemini" else {"purpose": "batch"}
+    return Operation("/files", None, parse, method="GET", query=query)
 
 
 def with_body(line: WireModel, key: str, body: bytes) -> bytes:
