@@ -4,9 +4,11 @@ import itertools
 import json
 
 import pytest
+from attrs import evolve
 
 from tests.hooks.test_compact import OVERFLOW, REQUEST, is_compaction, read, reading
 from toolwire import (
+    Agent,
     Client,
     File,
     HostedItem,
@@ -231,6 +233,56 @@ async def test_a_stored_run_falls_back_after_encrypted_compactions(server, proto
     assert result.text == "The end."
     seen = b"".join(request.body for request in other.requests)
     assert all(b"page-%d " % page in seen for page in range(1, 15))
+
+
+async def test_policies_see_the_transcript_that_goes_to_another_provider(server):
+    def redact(request, model):
+        secret = ("page-1 " in message.text for message in request.messages)
+        edited = ["[redacted]" if s else m for s, m in zip(secret, request.messages, strict=True)]
+        return evolve(request, messages=edited)
+
+    server.default = reading(9)
+    async with Client(policy=redact) as client:
+        hook = compact(client, above=1600)
+        result = await client.run(server.model(), REQUEST, before_step=hook).result()
+        prepared = client.prepare(server.model("chat"), Request(result.messages))
+    assert "[redacted]" in str(prepared.body) and "page-1 " not in str(prepared.body)
+    assert any("went as user text" in warning for warning in prepared.warnings)
+
+
+@pytest.mark.parametrize("protocol", ["responses", "chat"])
+async def test_a_transcript_has_nothing_that_a_policy_withholds(server, protocol):
+    def withhold(request, model):
+        def hidden(message):
+            return Message("tool", [evolve(result, content="x" * 999) for result in message.parts])
+
+        messages = [hidden(m) if m.role == "tool" else m for m in request.messages]
+        return evolve(request, messages=messages)
+
+    server.default = reading(9)
+    async with Client(policy=withhold) as client:
+        hook = compact(client, above=1600)
+        result = await client.run(server.model(protocol), REQUEST, before_step=hook).result()
+        moved = client.prepare(server.model("gemini"), Request(result.messages))
+    assert compactions(server) and "page-" not in str(moved.body)
+    assert not any(b"page-" in request.body for request in server.requests)
+
+
+async def test_a_handoff_takes_an_encrypted_compaction_to_another_provider(client, server):
+    async with ScriptedServer("Done.") as other:
+        second = Agent(other.model("gemini"), Request([]), name="second")
+        request = Request([], tools=[read, second.handoff("When it is read.")])
+        answer = reading(8)
+
+        def hand_over(received):
+            reply = answer(received)
+            return Reply(calls=[Call("transfer_to_second")]) if reply == "The end." else reply
+
+        server.default = hand_over
+        first = Agent(server.model(), request, before_step=compact(client, above=1600))
+        result = await client.run(first, "Read the book.").result()
+    assert result.text == "Done." and compactions(server)
+    assert b"page-1 " in other.requests[0].body
 
 
 async def test_a_run_falls_back_after_compaction_during_a_call(server):

@@ -17,9 +17,10 @@ from toolwire.core.response import Response
 from toolwire.errors import RequestError
 from toolwire.prepare.offering import Offered, offer_tools
 from toolwire.prepare.policies import apply_policies, check_model
-from toolwire.protocols.encoding.draft import Draft
+from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.settings import describe_output
 from toolwire.protocols.encoding.writing import to_bytes
+from toolwire.protocols.history.adapting import with_summaries
 from toolwire.protocols.options import resolve_settings
 from toolwire.providers.base import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
@@ -101,10 +102,13 @@ def plan(
     check_model(model)
     protocol = model.protocol
     request = resolve_settings(to_request(request), protocol)
+    scope = Scope(model.target)
+    if policies:  # One that redacts text must see the text of another provider's compaction.
+        request = request._with(messages=with_summaries(scope, request.messages))
     request, search = apply_policies(model, request, policies)
     draft = Draft(
         model.target,
-        list(dict.fromkeys(request.warnings)),
+        list(dict.fromkeys([*request.warnings, *scope.warnings])),
         request=request,
         stream=stream,
         system=list(request.system),

@@ -14,12 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, overload
 from attrs import evolve
 
 from toolwire.calls.sender import Sender
-from toolwire.core.compaction import (
-    SUMMARY_HEADING,
-    TRANSCRIPT,
-    is_compaction,
-    summary_in,
-)
+from toolwire.core.compaction import TRANSCRIPT, is_compaction, summary_in
 from toolwire.core.messages import Message
 from toolwire.core.response import Response
 from toolwire.errors import (
@@ -33,8 +28,8 @@ from toolwire.operations.compaction import history, operation, size
 from toolwire.operations.compaction.summary import transcript
 from toolwire.operations.context_limits import context_limit, learn_limit
 from toolwire.prepare.policies import searches_natively
-from toolwire.protocols.history.adapting import with_parts, without_reasoning
-from toolwire.protocols.history.replay import is_for
+from toolwire.protocols.encoding.draft import Scope
+from toolwire.protocols.history.adapting import with_parts, with_summaries, without_reasoning
 from toolwire.runtime.limits import check_amount, check_count
 from toolwire.tools.names import search_among
 
@@ -51,9 +46,9 @@ _KEPT_SHARE = 0.4
 _GROWTH_SHARE = 0.5
 # Characters of each tool result in the transcript that an encrypted compaction keeps.
 _TRANSCRIBED_LENGTH = 1000
-_NOTE = "compaction"
 # After an overflow, the latest results may be cut to this share of the longest one.
 _SHORTENED_SHARE = 0.25
+_NOTE = "compaction"
 
 
 class _Note(NamedTuple):
@@ -123,14 +118,11 @@ def compact(client: "Client", *, above: int | None = None, keep: int = 2) -> Com
 async def _before_step(
     sender: Sender, step: NextStep, above: int | None, keep: int
 ) -> NextStep | None:
-    limit = (
-        await context_limit(sender, step.model)
-        if above is None
-        else step.model.profile.context_limit
-    )
-    if above is None and limit is None:
-        return None  # The first overflow will tell the limit.
-    threshold = int((limit or 0) * _THRESHOLD_SHARE) if above is None else above
+    limit = step.model.profile.context_limit
+    if (threshold := above) is None:
+        if (limit := await context_limit(sender, step.model)) is None:
+            return None  # The first overflow will tell the limit.
+        threshold = int(limit * _THRESHOLD_SHARE)
     if (tokens := _size(step)) <= threshold or tokens <= _worth_another_attempt(step, limit):
         return None
     return await _compacted(sender, step, keep, int(threshold * _KEPT_SHARE))
@@ -153,15 +145,8 @@ def _worth_another_attempt(step: NextStep, limit: int | None) -> float:
 
 
 def _as_read(step: NextStep) -> list[Message]:
-    """The history, with another provider's encrypted compaction as the text that is sent for it."""
-    messages = list(step.request.messages)
-    for index, message in enumerate(messages):
-        for part in message.parts:
-            if not is_compaction(part) or is_for(step.model.target, part.replay):
-                continue
-            if text := part.replay.data.get(TRANSCRIPT):
-                messages[index] = Message.user(SUMMARY_HEADING + text)
-    return messages
+    """The history, with another provider's compaction as the text that is sent for it."""
+    return list(with_summaries(Scope(step.model.target), step.request.messages))
 
 
 # Compacting
@@ -190,7 +175,8 @@ async def _compacted(sender: Sender, step: NextStep, keep: int, room: int) -> Ne
     if not made.native:
         return _edited(step, [*made, *kept])
     step = step.with_request(previous_response_id=None)
-    replaced = history.without_in_band_items(older, step.progress.steps)
+    plain = history.without_in_band_items(older, step.progress.steps)
+    replaced = sender.rewritten(step.model, evolve(request, messages=plain)).messages
     replacement = [_with_transcript(message, replaced) for message in made]
     return _edited(step, replacement + kept, keep_thinking=_keeps_binding(step, older, made))
 

@@ -79,13 +79,10 @@ async def _try_provider(
         if isinstance(error, OutputError):
             billed.append(error.response)
         bad_key = isinstance(error, ProviderError) and error.status == HTTPStatus.UNAUTHORIZED
-        # A summary would fail in the same way, or would lack the messages that the provider stores.
-        if (
-            bad_key
-            or isinstance(error, RateLimitError | QuotaError)
-            or request.previous_response_id
-        ):
-            raise
+        if bad_key or isinstance(error, RateLimitError | QuotaError):
+            raise  # A summary would fail in the same way.
+        if request.previous_response_id:
+            raise  # A summary would lack the messages that the provider stores.
         log.warning(
             "%s did not compact (%s). Asking for a summary.", model.id, type(error).__name__
         )

@@ -58,7 +58,8 @@ async def summarise(
     Args:
         billed: Gets each reply as it arrives, since a later piece may fail.
     """
-    messages = not_superseded(request.messages)
+    # A policy that edits or drops results could not find them in a transcript.
+    messages = not_superseded(sender.rewritten(model, request).messages)
     # The provider that encrypted a compaction reads it in the first request.
     sealed = [part for message in messages for part in message.parts if _is_sealed(part, model)]
     text = transcript([with_parts([p for p in m.parts if p not in sealed], m) for m in messages])

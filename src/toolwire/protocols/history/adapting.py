@@ -184,6 +184,20 @@ def _content(scope: Scope, part: Content, rules: Rules, tool: str | None) -> Con
 # A compaction item may be all that is left of the earlier turns, so it is never just dropped.
 
 
+def with_summaries(scope: Scope, messages: Sequence[Message]) -> tuple[Message, ...]:
+    """`messages`, with text in place of each compaction that is sent as text.
+
+    Adapting a message does this too, but that is too late for whatever reads or edits the text.
+    """
+    carried = list(messages)
+    for index, message in enumerate(messages):
+        if len(message.parts) != 1 or type(part := message.parts[0]) is not HostedItem:
+            continue
+        if _is_foreign(scope, part) and summary_in(part):
+            carried[index] = Message.user(_summary(scope, part) or "")
+    return tuple(carried)
+
+
 def _carry_compactions(scope: Scope, message: Message) -> list[Message]:
     """Turn each compaction that the target cannot read into a user's message with its summary."""
     runs = [
