@@ -21,7 +21,7 @@ from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.prepare.plan import Policy, PreparedRequest, to_request
 from toolwire.prepare.policies import to_policies
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.transport.http import Transport
 from toolwire.runtime.transport.retry import Backoff

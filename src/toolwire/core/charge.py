@@ -47,8 +47,9 @@ class Usage:
     def __attrs_post_init__(self) -> None:
         counts = _counts(self)
         if set(map(type, counts)) != {int}:
-            named = dict(zip(_COUNTS, counts, strict=True))
-            checks.arguments(self, int, "a whole number", **named)
+            for name, count in zip(_COUNTS, counts, strict=True):
+                if isinstance(count, bool) or not isinstance(count, int):
+                    raise checks.wrong_type(self, name, "a whole number", count)
         checks.argument(self, "service_tier", self.service_tier, _TIER, "a string or None")
         checks.argument(self, "batch", self.batch, bool, "True or False")
 

@@ -17,7 +17,7 @@ from toolwire.errors import ConfigurationError, RequestError, ToolDefinitionErro
 from toolwire.loop import NextStep
 from toolwire.prepare.plan import Policy
 from toolwire.prepare.policies import check_model, to_policies
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime.limits import check_amount
 from toolwire.runtime.transport.retry import Backoff
 from toolwire.signals import Signal

@@ -26,7 +26,7 @@ from toolwire.errors import OutputError, ProviderError, ToolwireError
 from toolwire.operations.jobs.work import Outcome, ends_the_job
 from toolwire.operations.parsing import parse
 from toolwire.prepare.plan import Plan
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.auth import public_url
