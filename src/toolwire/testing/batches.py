@@ -181,7 +181,7 @@ class BatchStore(dict[str, StoredBatch]):
         errors: list[JsonObject] = []
         for index, (id, request) in enumerate(batch.requests.items()):
             payload = await self._answer(request) if index < count else None
-            reply = payload and (payload.status, _parsed(b"".join(payload.events)))
+            reply = (payload.status, _parsed(b"".join(payload.events))) if payload else None
             if line := forms.result(batch, id, reply):
                 (answers if payload and payload.status < 400 else errors).insert(0, line)
         batch.results, batch.failures, batch.has_ended = errors + answers, len(errors), True
