@@ -22,7 +22,7 @@ from toolwire.protocols.encoding.settings import describe_output
 from toolwire.protocols.encoding.writing import to_bytes
 from toolwire.protocols.history.adapting import with_summaries
 from toolwire.protocols.options import resolve_settings
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.auth import HttpRequest, public_url

@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from toolwire.profiles.embeddings import EmbeddingProfile
     from toolwire.protocols.embeddings import EmbeddingApi
 
-__all__ = ["Model", "Provider"]
-
 ProfileT = TypeVar("ProfileT")
 
 KEY_TYPES = (str, Callable, type(None))

@@ -19,7 +19,7 @@ from toolwire.operations.compaction.history import media_in, notes_on
 from toolwire.operations.compaction.summary import summarise
 from toolwire.operations.parsing import parse
 from toolwire.prepare.policies import check_model
-from toolwire.providers.base import Model
+from toolwire.providers.models import Model
 
 
 async def compact(
