@@ -10,6 +10,7 @@ from email import message_from_bytes, policy
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 from aiohttp import web
 
@@ -54,7 +55,9 @@ def imported(out, name=None):
     name = name or f"generated_{next(_numbers)}"
     spec = importlib.util.spec_from_file_location(name, out / "__init__.py")
     sys.modules[name] = package = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(package)
+    # Bytecode is checked by size and whole seconds, so it could outlive a quick regeneration.
+    with mock.patch("sys.dont_write_bytecode", True):
+        spec.loader.exec_module(package)
     return package
 
 

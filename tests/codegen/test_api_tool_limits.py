@@ -31,6 +31,7 @@ def operation(name, tag, *parameters, **more):
 
 
 SEARCH = [parameter("filter", schema={"type": "object"}), parameter("tenantId")]
+SEARCH += [parameter("q", allowReserved=True)]
 SEARCH += [parameter("access_token"), parameter("has_password", schema={"type": "boolean"})]
 SEARCH += [parameter("X-Auth", "header", {"enum": ["on", "off"]})]
 NOTE = content(obj("tenant_id", tenant_id=TEXT, text=TEXT, price={"type": "number"}))
@@ -114,6 +115,7 @@ async def test_a_bound_argument_is_hidden_and_always_sent(make_tools, server):
     ("name", "arguments"),
     [
         ("search", {"tenant_id": "theirs"}),
+        ("search", {"q": "a;tenantId=theirs"}),
         *(("search", {"filter": {key: "x"}}) for key in ("tenantId", "TENANT_ID", "tenantId[]")),
         *(("search", {"filter": {key: "x"}}) for key in ("k", "access_token", "_method", "region")),
         *(("add", {"body": {key: "x"}}) for key in ("tenant_id", "tenantId", "k", "_method")),
@@ -135,7 +137,13 @@ async def test_an_ordinary_value_is_not_mistaken_for_a_route(make_tools):
 
 def test_only_what_can_hold_a_secret_is_withheld_with_a_note(make_tools, directory):
     [search] = make_tools("search")
-    assert list(search.schema["properties"]) == ["filter", "tenant_id", "has_password", "x_auth"]
+    assert list(search.schema["properties"]) == [
+        "filter",
+        "tenant_id",
+        "q",
+        "has_password",
+        "x_auth",
+    ]
     notes = json.loads((directory / "api/toolwire-codegen.json").read_text())["notes"]
     reason = "withheld from the tool: `access_token` may hold a secret"
     assert notes == [{"pointer": "#/paths/~1notes/get", "reason": reason}]
@@ -148,6 +156,7 @@ ENCODINGS = {
     "twice": lambda key: quote(quote_plus(key), safe=""),
     "html": html.escape,
     "nested json": lambda key: key.replace("/", "\\/").replace("&", "\\u0026"),
+    "every byte": lambda key: "".join(f"%{byte:02X}" for byte in key.encode()),
     "hex": lambda key: key.encode().hex(),
     "base64": lambda key: base64.b64encode(key.encode()).decode(),
     "inside base64": lambda key: base64.urlsafe_b64encode(f"k={key}&page=2".encode()).decode(),

@@ -83,7 +83,9 @@ def check_keys(given: Iterable[Parameter], reserved: Collection[str]) -> None:
     """Refuse an object whose members would go into the query under a name in `reserved`."""
     for parameter in given:
         if parameter.location in ("query", "querystring", "cookie"):
-            for key in (unquote(pair.partition("=")[0]) for pair in pairs(parameter)):
+            # Some servers split a query at `;` too, which `allowReserved` leaves unescaped.
+            found = (one for pair in pairs(parameter) for one in pair.split(";") if "=" in one)
+            for key in (unquote(pair.partition("=")[0]) for pair in found):
                 is_own = key.partition("[")[0] == parameter.name.partition("[")[0]
                 if not is_own or plain(key) in reserved:
                     check_key(key, parameter.location, reserved, parameter.name)

@@ -62,22 +62,23 @@ def without_secrets(text: str, secrets: Iterable[str]) -> str:
 
 def _spellings(character: str) -> str:
     """A pattern for one character, however it is escaped, and however many times."""
+    if character.isascii() and character.isalnum():
+        return character
     code, data = ord(character), character.encode(errors="surrogatepass")
     escapes = [
+        rf"\\{{0,8}}{re.escape(character)}",
         "".join(f"%(?:25){{0,3}}{byte:02x}" for byte in data),
         rf"\\{{1,8}}u{code:04x}",
-        f"&#0{{0,4}}{code};|&#x0{{0,4}}{code:x};|{re.escape(html.escape(character))}"
-        * (not character.isalnum()),
-        r"\+|%2b" * (character == " ") + " " * (character == "+"),
+        f"&#0{{0,4}}{code};|&#x0{{0,4}}{code:x};|{re.escape(html.escape(character))}",
+        *{" ": [r"\+", "%2b"], "+": [" ", "%20"]}.get(character, []),
     ]
-    plain = re.escape(character) if character.isalnum() else rf"\\{{0,8}}{re.escape(character)}"
-    return f"(?:{plain}|(?i:{'|'.join(filter(None, escapes))}))"
+    return f"(?i:{'|'.join(escapes)})"
 
 
 def _encodings(secret: str) -> Iterator[str]:
     """Patterns for a secret in hex, and in base64 at each of its three possible alignments."""
     data = secret.encode(errors="surrogatepass")
-    yield f"(?i:{data.hex()})"
+    yield f"(?i:{data.hex()}|%{data.hex('%')})"
     for before in range(3):
         encoded = base64.b64encode(bytes(before) + data).decode()
         own = encoded[(before * 4 + 2) // 3 : (before + len(data)) * 4 // 3]

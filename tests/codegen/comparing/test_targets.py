@@ -194,3 +194,25 @@ def test_generate_prints_what_it_removed(tmp_path, capsys):
     built(tmp_path, api(schemas={"A": obj(a=TEXT)}))
     removed = re.findall("removed (.*)", capsys.readouterr().out)
     assert removed == ["client.call(q=)", "client.get_gone", "models.A.b", "models.B"]
+
+
+@pytest.mark.parametrize(
+    ("path", "sent"),
+    [
+        ("/users/{user}/teams/{team}", "/users/U/teams/T"),
+        ("/members/{userId}/{team_id}", "/members/U/T"),
+        ("/users/{login}/teams/{slug}", "/users/U/teams/T"),
+        ("/teams/{a}/users/{b}", "/teams/T/users/U"),
+    ],
+)
+async def test_an_argument_follows_its_placeholder(tmp_path, server, path, sent):
+    built(tmp_path, api("/teams/{team}/users/{user}"))
+    async with built(tmp_path, api(path)).Client(server.url) as client:
+        await client.call("T", "U")
+        await client.call(user="U", team="T")
+    assert [request.target for request in server.requests] == [sent, sent]
+
+
+def test_a_placeholder_that_cannot_be_recognised_is_a_new_parameter(diff):
+    lines = diff(api("/a/{team}/{user}"), api("/b/{x}/{y}"))
+    assert "client.call(team=): the parameter would go" in lines

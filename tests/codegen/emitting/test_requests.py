@@ -73,6 +73,7 @@ async def client(package, server):
         ("purge", {"joined": ()}, "'joined' is empty"),
         ("purge", {"ids": [None]}, "'ids' is empty"),
         ("purge", {"where": {"state": "old", "ids": []}}, "'where' is empty"),
+        ("purge", {"where": {"any": [{"ids": []}]}}, "'where' is empty"),
         ("purge", {"extra_query": {"other": []}}, "'other' is empty"),
         ("upload", {"body": {"tags": []}}, "'tags' is an empty list"),
         ("owned", {"owner": UNSET, "x_team": "a"}, "'owner' is required"),

@@ -158,18 +158,11 @@ class Namer:
         return former if former in self.previous.parameters else ""
 
     def former_parameters(self, method: str) -> Table:
-        """The names that the parameters of `method` had in the previous run.
-
-        A placeholder is identified by its name, or by its position if it has been renamed.
-        """
+        """The names that the parameters of `method` had in the previous run."""
         kept = self.previous.parameters.get(self.generated_as(method), {})
-        before, now = map(placeholders, self._paths.get(method, ("", "")))
-        renamed = {
-            f"path {old}": f"path {new}"
-            for old, new in zip(before, now, strict=False)
-            if old not in now and new not in before
-        }
-        return {renamed.get(key, key): name for key, name in kept.items()}
+        renamed = _renamed_placeholders(*self._paths.get(method, ("", "")))
+        keys = {f"path {old}": f"path {new}" for old, new in renamed.items()}
+        return {keys.get(key, key): name for key, name in kept.items()}
 
     def former_request(self, method: str) -> RequestChoices:
         """What the previous run chose for the requests of `method`."""
@@ -282,6 +275,36 @@ def _fastapi_function(endpoint: Endpoint) -> str:
     ending = re.sub(r"\W", "_", f"{endpoint.path}_{endpoint.method.lower()}")
     function = endpoint.operation_id.removesuffix(ending)
     return function if function != endpoint.operation_id and identifiers.words(function) else ""
+
+
+def _renamed_placeholders(old_path: str, new_path: str) -> dict[str, str]:
+    """The new name of each placeholder that has lost its own, where there is evidence for one.
+
+    That is a shared word (`team`, `teamId`), the same text before it, or the same position in a
+    path that is otherwise unchanged. Without any, it is a new parameter: a guess could swap two.
+    """
+    before, now = placeholders(old_path), placeholders(new_path)
+    is_same_route = without_placeholders(old_path) == without_placeholders(new_path)
+
+    def words(name: str) -> set[str]:
+        return {word.lower() for word in identifiers.words(name)} - {"id", "name"}
+
+    def segment_before(name: str, path: str) -> str:
+        return path.partition(f"{{{name}}}")[0].rstrip("/").rpartition("/")[2]
+
+    tests: list[Callable[[str, str], bool]] = [
+        lambda old, new: bool(words(old) & words(new)),
+        lambda old, new: segment_before(old, old_path) == segment_before(new, new_path),
+        lambda old, new: is_same_route and before.index(old) == now.index(new),
+    ]
+    found: dict[str, str] = {}
+    for is_same in tests:
+        olds = [old for old in before if old not in now and old not in found]
+        news = [new for new in now if new not in before and new not in found.values()]
+        pairs = [(old, new) for old in olds for new in news if is_same(old, new)]
+        uses = Counter(name for pair in pairs for name in pair)
+        found |= {old: new for old, new in pairs if uses[old] == uses[new] == 1}
+    return found
 
 
 def _recognised(endpoints: Sequence[Endpoint], recorded: Table) -> dict[Endpoint, str]:

@@ -177,16 +177,15 @@ async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[b
 
 def _fields(name: str, value: Any, part: Part) -> list[tuple[str, Any]]:
     """The parts for one field, by name. By default a list gives one part per item."""
-    is_styled = bool(part.style) or part.explode is not None
-    if (
-        isinstance(value, dict | list)
-        and is_styled
-        and not part.file
-        and not _has_file({"": value})
-    ):
+    is_json = kind_of(part.content_type or "") == "json" and not part.file
+    if isinstance(value, dict):
+        is_styled = bool(part.style) or part.explode is not None
+    else:
+        is_joined = part.explode is False or part.style not in (None, "form")
+        is_styled = isinstance(value, list) and is_joined
+    if is_styled and not (is_json or part.file or _has_file({name: value})):
         found = (pair.partition("=") for pair in _form_pairs(name, value, part))
         return [(unquote(key), unquote(item)) for key, _, item in found]
-    is_json = kind_of(part.content_type or "") == "json" and not part.file
     if not isinstance(value, list) or is_json:
         return [] if value is None else [(name, value)]
     if not part.file and all(item is None for item in value):

@@ -135,7 +135,7 @@ def pairs(parameter: Parameter) -> list[str]:
 
 def _has_empty_list(data: Any) -> bool:
     if isinstance(data, list):
-        return all(item is None for item in data)
+        return all(item is None for item in data) or any(map(_has_empty_list, data))
     return isinstance(data, dict) and any(map(_has_empty_list, data.values()))
 
 
