@@ -99,7 +99,7 @@ if TYPE_CHECKING:
     from toolwire.core.embeddings import Embeddings, PartialEmbeddings
     from toolwire.core.json_forms import from_json, to_json
     from toolwire.core.storage import dumps, loads
-    from toolwire.driver.agent import Agent, Decision
+    from toolwire.driver.agent import Agent, Decision, current_agent
     from toolwire.driver.run import Run
     from toolwire.loop import DEFER, STOP, NextStep, RunState
     from toolwire.operations.jobs.job import Job
@@ -114,7 +114,7 @@ else:  # A program that makes only single calls starts sooner without these.
             "Job": "toolwire.operations.jobs.job",
             "PartialEmbeddings": "toolwire.core.embeddings",
             "Run": "toolwire.driver.run",
-            **dict.fromkeys(["Agent", "Decision"], "toolwire.driver.agent"),
+            **dict.fromkeys(["Agent", "Decision", "current_agent"], "toolwire.driver.agent"),
             **dict.fromkeys(["from_json", "to_json"], "toolwire.core.json_forms"),
             **dict.fromkeys(["dumps", "loads"], "toolwire.core.storage"),
             **dict.fromkeys(["DEFER", "STOP", "NextStep", "RunState"], "toolwire.loop"),
@@ -219,6 +219,7 @@ __all__ = [
     "TransportError",
     "Usage",
     "confirm",
+    "current_agent",
     "dispatch",
     "dumps",
     "from_json",

@@ -23,6 +23,7 @@ from toolwire import (
     ToolDefinitionError,
     ToolResultReady,
     Usage,
+    current_agent,
     dispatch,
 )
 from toolwire.hooks import limit
@@ -308,3 +309,36 @@ async def test_a_link_cannot_be_dispatched(client, server, agent):
         await dispatch([tool], state.pending[0])
     result = await client.run(agent("top", tool), state=state.approve(state.pending[0])).result()
     assert result.text == "Done."
+
+
+async def test_approve_can_tell_a_tool_from_its_namesakes(client, server, agent, refund, paid):
+    def approve(call):
+        return (current_agent().name, call.namespace) == ("top", None) or DEFER
+
+    top = agent(
+        "top",
+        refund,
+        evolve(refund, namespace="eu"),
+        agent("helper", refund).tool("Is."),
+        approve=approve,
+    )
+    calls = [
+        Call("refund", {"order": 1}),
+        Call("eu_refund", {"order": 2}),
+        Call("helper", {"task": "Go."}),
+    ]
+    by_model(server, top=[Reply(calls=calls)], helper=[calling("refund", order=3)])
+    state = await finished(client.run(top, "Go."))
+    assert (paid, [call.arguments["order"] for call in state.pending]) == ([1], [2, 3])
+    result = await client.run(top, state=state.approve(state.pending[0])).result()
+    assert (paid, len(result.pending)) == ([1, 2], 1)
+    with pytest.raises(RequestError, match="current_agent"):
+        current_agent()
+
+
+async def test_the_first_agent_s_guardrail_sees_replies_after_a_handoff(client, server, agent):
+    guard = lambda response, step: STOP if "secret" in response.text else None  # noqa: E731
+    server.script(calling("transfer_to_billing"), "The secret.")
+    triage = agent("triage", agent("billing").handoff("Bills."), after_reply=guard)
+    result = await client.run(triage, "Go.").result()
+    assert (result.stop_reason, result.text) == ("stopped", "")

@@ -248,3 +248,17 @@ async def test_unread_progress_is_bounded_and_keeps_the_latest(client, server):
     run = client.run(server.model(), Request("Go.", tools=[Tool.make(flood)]), progress=True)
     values = [event.value async for event in run if isinstance(event, ToolProgress)]
     assert values == list(range(50_000 - 4096, 50_000))
+
+
+async def test_a_server_s_tools_are_found_as_it_lists_them_now(client, server):
+    def agent(*listed):
+        def follow(step):
+            return step.with_request(tools=[evolve(tool, timeout=9) for tool in listed])
+
+        follow.live_tools = lambda: listed
+        return Agent(server.model("chat"), before_step=follow)
+
+    server.script(PAY, "Done.")
+    state = await approved(client, agent(pay, evolve(pay, name="withdrawn")))
+    result = await client.run(agent(rehearse), state=state).result()
+    assert result.steps[0].results[0].text == "dry"

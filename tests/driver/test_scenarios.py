@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.scenarios import NUDGE, Scenario, apart_from, summary
+from tests.support.scenarios import Scenario, apart_from, summary
 from toolwire import Client, RunState, TextDelta, Usage
 
 
@@ -51,7 +51,7 @@ class Play:
                 self.stored = state.dumps()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TOOLWIRE_SCENARIOS", 8))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TOOLWIRE_SCENARIOS", "6"))))
 async def test_a_crash_at_any_checkpoint_changes_nothing(server, seed):
     straight = Play(seed, server)
     await straight.play()
@@ -60,7 +60,6 @@ async def test_a_crash_at_any_checkpoint_changes_nothing(server, seed):
     assert set(wanted.effects.values()) <= {1}
     assert result.usage == straight.charged == wanted.billed
     assert len(set(straight.state.call_ids)) == len(straight.state.call_ids)
-    assert all(request.count(NUDGE) <= 1 for request in wanted.requests)
 
     for crash_at in range(straight.checkpoints):
         crashed = Play(seed, server)

@@ -23,6 +23,7 @@ from toolwire import (
     ToolCallDone,
     Usage,
 )
+from toolwire.hooks import retry_output
 from toolwire.testing import Call, Drip, Reply, StreamError
 
 PROTOCOLS = ["responses", "chat", "messages", "gemini", "converse"]
@@ -235,6 +236,18 @@ async def test_after_reply_can_ask_again_until_the_steps_run_out(client, server)
     server.default = "Now."
     result = await client.run(server.model(), "Go.", after_reply=polite, max_steps=3).result()
     assert (result.stop_reason, result.text, len(result.steps)) == ("max_steps", "", 3)
+
+
+async def test_after_reply_sees_replies_that_have_no_output(client, server):
+    def check(response, step):
+        seen.append(response.text)
+        return None if response.tool_calls or response.output else STOP
+
+    seen = []
+    server.script(LOOK, "No JSON.", '{"value": [1]}')
+    request = Request("Go.", tools=[look], output=list[int])
+    run = client.run(server.model(), request, after_reply=check, on_error=retry_output(1))
+    assert ((await run.result()).output, seen) == ([1], ["", "No JSON.", '{"value": [1]}'])
 
 
 async def test_after_reply_sees_what_a_stop_would_keep(client, server):

@@ -29,7 +29,7 @@ async def test_a_deferred_call_is_resumed_from_stored_text(live_model):
         run = client.run(live_model, asking(cities), approve=lambda call: DEFER)
         assert ((await run.result()).stop_reason, cities) == ("pending", [])
     async with Client() as client:
-        state = RunState.loads(run.state.dumps())
+        state = RunState.loads(run.state.dumps()).approve(run.state.pending[0])
         result = await client.run(live_model, asking(cities), state=state).result()
     assert (result.stop_reason, cities) == ("done", ["Paris"])
     assert "18" in result.text

@@ -9,17 +9,22 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.scenarios import Scenario
 from toolwire import (
     DEFER,
     HistoryError,
     Image,
+    Message,
     Request,
     RequestError,
     RunState,
     Tool,
+    ToolCall,
     Usage,
     providers,
+    to_json,
 )
+from toolwire.loop.storage import pack, unpack
 from toolwire.testing import Call, Reply
 
 NO_ARGUMENTS = {"type": "object", "properties": {}}
@@ -273,3 +278,56 @@ def test_the_error_names_the_cause(text, cause):
 def test_stored_text_is_not_a_state(client, server):
     with pytest.raises(RequestError, match=r"RunState\.loads"):
         client.run(server.model(), "Go.", state=RunState("Go.").dumps())
+
+
+def version_1(*messages, steps=(), **fields):
+    """A state as the first release wrote it. `steps` are indexes into `messages`."""
+    parts = [to_json(message.parts[0]) for message in messages]
+    forms = [{"role": message.role, "parts": [n]} for n, message in enumerate(messages)]
+
+    def step(index):
+        ending = "tool_calls" if messages[index].tool_calls else "stop"
+        response = {"type": "response", "finish_reason": ending, "message": forms[index]}
+        return {"response": response, "results": [], "rejected": False}
+
+    empty = {"calls": [], "queued": [], "hook_responses": [], "conversation": None}
+    state = {"history": forms, "steps": [*map(step, steps)], "stop_reason": "unfinished", **empty}
+    return json.dumps({"format": "toolwire.run", "version": 1, "parts": parts, **state, **fields})
+
+
+@pytest.mark.parametrize(("status", "runs"), [("new", 0), ("deferred", 0), ("approved", 1)])
+async def test_a_call_of_format_1_runs_only_if_it_was_allowed(client, server, status, runs):
+    effects, server.default = Counter(), "Done."
+    call = Message.assistant(ToolCall("c", "pay", {"tag": "a"}))
+    calls = [{"call": 1, "status": status, "result": None}]
+    state = RunState.loads(version_1(Message.user("Go."), call, steps=[1], calls=calls))
+    request = Request("Go.", tools=counting_tools(effects))
+    result = await client.run(server.model(), request, state=state).result()
+    assert (effects["a"], len(result.pending)) == (runs, 1 - runs)
+    assert [message.text for message in result.messages].count("Go.") == 1
+
+
+async def test_a_chat_of_format_1_has_turns(client, server):
+    said = [Message(role, f"{role} {n}") for n in range(25) for role in ("user", "assistant")]
+    queued = [{"role": "user", "parts": [2]}]
+    state = RunState.loads(version_1(*said, steps=range(1, 50, 2), queued=queued))
+    server.script("Still here.")
+    result = await client.run(server.model(), "user 0", state=state).result()
+    assert [message.text for message in result.new_messages] == ["user 1", "Still here."]
+    assert state.rewind(1).messages == said[:2]
+
+
+async def test_increments_rebuild_each_state_and_repeat_nothing(client, server):
+    scenario, saved, parts = Scenario(1), [], []
+    server.default = scenario.reply
+    await client.run(scenario.agent(server, client), "Go.", checkpoint=saved.append).result()
+
+    def put(part):
+        parts.append(part)
+        return len(parts) - 1
+
+    rebuilt, records = None, []
+    for base, state in zip([None, *saved], saved, strict=False):
+        records.append(json.dumps(pack(state, put, base)))
+        assert (rebuilt := unpack(json.loads(records[-1]), parts.__getitem__, rebuilt)) == state
+    assert "".join(records).count('"response",') == len(saved[-1].charges) > 1

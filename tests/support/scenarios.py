@@ -15,7 +15,6 @@ from toolwire.hooks import compact, fallback, limit
 from toolwire.testing import Call, ErrorReply, Reply
 
 MAIN = "main"
-NUDGE = "Be quick."
 _MARK = re.compile(r"\[([\w.]+)#(\d+)\]")
 _TASK = re.compile(r"Task ([\w.]+)!")
 _PLAIN = ["pay", "pay", "pay_in_thread", "read", "forbidden", "capped", "ask", "ask", "manual"]
@@ -131,7 +130,7 @@ class Scenario:
 
         def nudge(step):
             if len(step.progress.steps) == 1:
-                return step.add(NUDGE).with_request(temperature=0.5)
+                return step.add("Be quick.").with_request(temperature=0.5)
             return None
 
         def make(name, *links, before_step=(), **settings):

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NoReturn, TypeAlias
 
@@ -177,6 +178,16 @@ class Agent(Generic[ContextT, OutputT]):
             check_amount("tool_timeout", self.tool_timeout, "seconds")
         if self.max_retries is not None:
             check_amount("max_retries", self.max_retries, "retries")
+
+
+CALLER: ContextVar[Agent] = ContextVar("toolwire.agent")
+
+
+def current_agent() -> Agent:
+    """In `approve` or a tool: the agent that made the call. Two agents' tools may share a name."""
+    if (agent := CALLER.get(None)) is None:
+        raise RequestError("current_agent works only in a run's approve, tools and on_tool_error.")
+    return agent
 
 
 @frozen

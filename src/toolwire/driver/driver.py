@@ -179,26 +179,11 @@ class Driver:
             self._team = {**agent._team, name: agent, **self._team}
         return name
 
-    def sub_agent(self, agent: Agent, call: ToolCall, outer: Rules, control: Control) -> "Driver":
+    def sub_agent(
+        self, agent: Agent, call: ToolCall, outer: Rules, control: Control
+    ) -> "SubDriver":
         """The driver for the sub-agent that has this call, ready to go on."""
-        driver, journal = object.__new__(Driver), NestedJournal(self.journal, call)
-        sender = evolve(self._sender, socket=None)
-        driver._set_up(sender, Rules.of(agent, journal, outer), journal, self.shared, control)
-        driver.resume(ask_again=False)
-        return driver
-
-    def answer_to(self, call: ToolCall) -> ToolResult | None:
-        """A sub-agent's answer, as the result of its call; `None` if it has not finished."""
-        from toolwire.tools.answers import without_thinking
-
-        result = self.state.progress
-        if not self.state.finished:
-            return None
-        if reason := _NO_ANSWER.get(result.stop_reason):
-            text = f"{call.name} gave no answer: {reason}. What it had done by then still holds."
-            return ToolResult(call.id, call.name, text, is_error=True)
-        answer = without_thinking(result.text) if self.request.output is None else result.output
-        return ToolResult(call.id, call.name, to_content(answer))
+        return SubDriver(self, agent, call, outer, control)
 
     async def ticks(self, parent: Span) -> Ticks:
         """Run the loop. The events stay in the journal."""
@@ -210,9 +195,7 @@ class Driver:
                         if self.state.stop_reason != "unfinished":
                             return
                         continue
-                    with run_span.step(
-                        len(self.state.steps) + isinstance(action, CallModel)
-                    ) as span:
+                    with run_span.step(self._step_number(action)) as span:
                         if isinstance(action, CallModel):
                             async with aclosing(self._call_model(span)) as ticks:
                                 async for _ in ticks:
@@ -235,15 +218,18 @@ class Driver:
         if isinstance(action, Finish):
             await self._finish(action)
             return
-        with self._sender.tracer.step(
-            len(self.state.steps) + isinstance(action, CallModel)
-        ) as span:
-            is_tools = isinstance(action, AnswerCalls)
-            ticks = self._answer_calls(action, span) if is_tools else self._call_model(span)  # type: ignore[arg-type]
+        with self._sender.tracer.step(self._step_number(action)) as span:
+            if isinstance(action, AnswerCalls):
+                ticks = self._answer_calls(action, span)
+            else:
+                ticks = self._call_model(span)
             async with aclosing(ticks):
                 async for _ in ticks:
                     yield
         await self.save()
+
+    def _step_number(self, action: Action) -> int:
+        return len(self.state.steps) + isinstance(action, CallModel)
 
     def _call_model(self, span: Span) -> Ticks:
         agent = self.state.agent
@@ -308,6 +294,32 @@ class Driver:
             new = now.get(id) or evolve(old, status="answered", result=results[id])
             if new.status != old.status and (news := event_for(new, self.shared)):
                 yield news
+
+
+class SubDriver(Driver):
+    """Drives the sub-agent that has `call`, under the rules of the agent that called it."""
+
+    def __init__(
+        self, parent: Driver, agent: Agent, call: ToolCall, outer: Rules, control: Control
+    ) -> None:
+        journal = NestedJournal(parent.journal, call)
+        sender = evolve(parent._sender, socket=None)  # A WebSocket carries one conversation.
+        self._set_up(sender, Rules.of(agent, journal, outer), journal, parent.shared, control)
+        self._call = call
+        self.resume(ask_again=False)
+
+    def answer(self) -> ToolResult | None:
+        """The result of its call; `None` if it has not finished."""
+        from toolwire.tools.answers import without_thinking
+
+        if not self.state.finished:
+            return None
+        call, result = self._call, self.state.progress
+        if reason := _NO_ANSWER.get(result.stop_reason):
+            text = f"{call.name} did not finish: {reason}. What it had done by then still holds."
+            return ToolResult(call.id, call.name, text, is_error=True)
+        answer = without_thinking(result.text) if self.request.output is None else result.output
+        return ToolResult(call.id, call.name, to_content(answer))
 
 
 def _restarts(state: RunState) -> Iterator[Event]:

@@ -90,12 +90,9 @@ class Stepper:
                 journal.state = finish(journal.state, "stopped")
                 return
             call = self.call = self._prepared or self._begin()
-            self._prepared, steps = None, journal.state.steps
-            earlier_text = (
-                journal.state.progress.text if steps and steps[-1].response.paused else ""
-            )
+            self._prepared, failure = None, None
             try:
-                async with aclosing(call.batches(span, earlier_text)) as batches:
+                async with aclosing(call.batches(span, self._paused_text())) as batches:
                     async for events in batches:
                         if not call.response:  # The last batch is made again from the kept reply.
                             self._ids.rename_events(events)
@@ -103,26 +100,25 @@ class Stepper:
                             journal.emit(events)
                             yield
             except ToolwireError as error:
-                if isinstance(error, OutputError):
-                    self._record(call, error.response, rejected=True)
-                    await journal.save()
+                failure = error
+            delay = None
+            if failure is None or isinstance(failure, OutputError):
+                try_again = await self._review(call, failure, span)
+            else:
                 self._ids.close([])
-                delay = self._retry_delay(call, error)
-                if steer := delay is None:
-                    await self._recover(error, span)
-                self._restart(type(error).__name__)
-                await journal.save()
-                yield
-                if delay is not None:
-                    await (self._shared.engine.wait if journal is journal.root else asyncio.sleep)(
-                        delay
-                    )
-                continue
-            try_again, steer = await self._review(call, span), True
+                if (delay := self._retry_delay(call, failure)) is None:
+                    await self._recover(failure, span)
+                self._restart(type(failure).__name__)
+                try_again = True
             await journal.save()
             yield
             if not try_again:
                 return
+            # A plain retry sends the same request, so the hooks have seen it.
+            steer = delay is None
+            if delay is not None:
+                wait = self._shared.engine.wait if journal is journal.root else asyncio.sleep
+                await wait(delay)
 
     def streamed_among(self, events: Iterable[Event]) -> list[Event]:
         """Those of these events that belong to the reply under way."""
@@ -172,14 +168,29 @@ class Stepper:
         call.on_charge = journal.charge
         return call
 
-    async def _review(self, call: ModelCall, span: Span) -> bool:
-        """Keep a finished reply, unless `after_reply` objects. Returns whether to try again."""
-        assert call.response
-        journal, response = self._journal, self._ids.renamed(call.response)
-        verdict = await self.steering.after_reply(response, span)
+    def _paused_text(self) -> str:
+        """The text of the paused replies that the next one continues."""
+        state = self._journal.state
+        return state.progress.text if state.steps and state.steps[-1].response.paused else ""
+
+    async def _review(self, call: ModelCall, misfit: OutputError | None, span: Span) -> bool:
+        """Keep a whole reply, if it fits and no hook objects. Returns whether to try again."""
+        journal, reply = self._journal, misfit.response if misfit else call.response
+        assert reply
+        response = self._ids.renamed(reply)
+        try:
+            verdict = await self.steering.after_reply(response, span)
+        except OutputError as error:
+            if not (misfit and error.response is response):
+                raise
+            verdict = None  # The hook read the output, and this reply is rejected for lacking one.
         if verdict is None:
-            self._record(call, response, rejected=False)
-            return False
+            self._record(call, response, rejected=misfit is not None)
+            if misfit:
+                await journal.save()
+                await self._recover(misfit, span)
+                self._restart(type(misfit).__name__)
+            return misfit is not None
         self._record(call, evolve(response, outputs=()), rejected=True)
         # After a hosted tool has run, a step that hides this reply would make it run again.
         if not isinstance(verdict, Retry) or (call.side_effect and not verdict.shows(response)):

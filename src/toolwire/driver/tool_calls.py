@@ -21,7 +21,7 @@ from toolwire.calls.tracing import Span
 from toolwire.core.definitions import AnyTool
 from toolwire.core.events import HandedOff
 from toolwire.core.parts import ToolCall, ToolResult
-from toolwire.driver.agent import Agent, Handoff, Link, call_back
+from toolwire.driver.agent import CALLER, Agent, Handoff, Link, call_back
 from toolwire.driver.engine import Control
 from toolwire.driver.journal import CLEANUP_SECONDS, Reporter, wait_through_cancels
 from toolwire.driver.model_calls import Ticks, event_for
@@ -91,6 +91,7 @@ class ToolRunner:
 
     async def _answer(self, index: int) -> None:
         journal = self._journal
+        CALLER.set(self._rules.agent)
         try:
             if journal.state.calls[index].status == "new":
                 await self._decide(index)
@@ -254,10 +255,11 @@ class ToolRunner:
             if timeout is not None and limit.expired():
                 return timed_out(call, timeout)
             signing_in = isinstance(error, AuthenticationError) and error.unsent
-            if signing_in or self._journal.root.failure:
+            # The run can go on after these, so the sub-agent must keep its call.
+            if signing_in or isinstance(error, ConfigurationError) or self._journal.root.failure:
                 raise
             return await self._recover(call, error)
-        return driver.answer_to(call)
+        return driver.answer()
 
     # Winding down
 

@@ -127,21 +127,28 @@ def unseen(state: RunState, messages: tuple[Message, ...]) -> tuple[Message, ...
     """
     if not (messages and state.inputs):
         return messages
-    first, last = state.inputs[0], state.inputs[-1]
+    rest = _after_opening(state, messages)
+    repeats_latest = not state.finished and rest == state.inputs[-1].messages
+    return () if repeats_latest else rest
+
+
+def _after_opening(state: RunState, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    first = state.inputs[0]
     length = len(first.messages)
     if (known := shared_length(messages, tuple(state.messages))) >= min(length, len(messages)):
         return messages[known:]
     opening = messages[:length]
     if opening == first.messages or (first.digest and first.digest == digest_of(opening)):
         return messages[length:]
-    if not state.finished and (first.digest == "" or messages == last.messages):
+    if first.digest != "":
+        return messages
+    # A compacted state of version 1 has lost its opening. Mid-turn, this is taken to be it.
+    if not state.finished:
         return ()
-    if first.digest == "":
-        raise RequestError(
-            "This state is too old to show whether the request's messages are new. Leave them out "
-            "of the request, and give any new ones to state.add."
-        )
-    return messages
+    raise RequestError(
+        "This state is too old to show whether the request's messages are new. Leave them out "
+        "of the request, and give any new ones to state.add."
+    )
 
 
 # Model calls
