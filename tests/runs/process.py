@@ -78,7 +78,8 @@ async def open_runs(stack, agent, store, address, queue, heartbeat):
     await toolwire.dispatch(agent.request.tools, toolwire.ToolCall("id", "act", "{}"))
     if address is None:
         runs = Runs(client, agents, store=store, heartbeat_timeout=heartbeat)
-        return await stack.enter_async_context(runs)
+        stack.push_async_callback(runs.aclose)  # Not entered: the database may be restarting.
+        return runs
     from temporalio.client import Client
     from temporalio.worker import Worker
 

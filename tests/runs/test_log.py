@@ -15,17 +15,23 @@ def new_log(tmp_path):
     return lambda: Log(open_store(tmp_path), Entry("run", "agent", "key"), indexed=False)
 
 
+async def append(writer, state, notes):
+    writer.write(state, notes)
+    await writer.written()
+    await writer.aclose()
+
+
 async def write(log, count):
     for number in range(count):
         state = evolve(log.state, history=[*log.state.history, f"{number}" * 10_000])
-        await Writer(log).append(state, Notes(id="run", messages_taken=number))
+        await append(Writer(log), state, Notes(id="run", messages_taken=number))
     return log
 
 
 async def test_a_log_keeps_each_message_once(new_log, tmp_path):
     log = await write(new_log(), 10)
     image = Message.user(Image(data=b"\x89PNG", media_type="image/png"))
-    await Writer(log).append(RunState([image, *reversed(log.state.history)]), log.notes)
+    await append(Writer(log), RunState([image, *reversed(log.state.history)]), log.notes)
     await (again := new_log()).load(11)
     assert (again.state, again.notes, again.length) == (log.state, log.notes, 11)
     assert sum(len(gzip.decompress(f.read_bytes())) for f in tmp_path.rglob("*.gz")) < 106_000
@@ -36,11 +42,11 @@ async def test_a_writer_that_is_behind_is_refused(new_log, has_noticed):
     ahead = await write(new_log(), 1)
     await (behind := new_log()).load()
     late = Writer(behind)
-    await Writer(ahead).append(state := ahead.state.add("Same."), ahead.notes)
+    await append(Writer(ahead), state := ahead.state.add("Same."), ahead.notes)
     if has_noticed:  # As when a follower in its process has read on.
         await behind.catch_up()
     with pytest.raises(Superseded):
-        await late.append(state, behind.notes)
+        await append(late, state, behind.notes)
 
 
 async def test_a_gap_is_not_taken_for_the_end(new_log):

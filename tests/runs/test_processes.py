@@ -192,8 +192,7 @@ async def test_random_kills_racing_decisions_and_a_restart(
 
     async def restart_database():
         await until(lambda: len(effects()) >= 4)
-        await asyncio.to_thread(postgres.stop)
-        await asyncio.to_thread(postgres.start)
+        await asyncio.to_thread(lambda: (postgres.stop(), postgres.start()))
 
     server.default = answer
     async with asyncio.TaskGroup() as group:

@@ -19,7 +19,7 @@ from toolwire.runs.events import (
     TurnEnded,
     pending_event,
 )
-from toolwire.runs.inbox import Command, Verdict
+from toolwire.runs.inbox import Command, Verdict, can_stop
 from toolwire.runs.log import Notes
 from toolwire.runs.outcomes import write_error
 from toolwire.runtime.jsonio import JsonObject
@@ -62,7 +62,7 @@ def carry_out(state: RunState, notes: Notes, command: Command) -> Change:
     has_ended = notes.ending not in (None, "pending")
     if command.kind == "add":
         return _add(state, notes, command)
-    if command.kind == "stop" and (not has_ended or (notes.error and state.calls)):
+    if command.kind == "stop" and can_stop(state, notes):
         return _stop(state, notes)
     if command.kind == "cancel" and not has_ended:
         error = write_error(RunCancelledError("The run was cancelled."), [])
@@ -103,7 +103,7 @@ def open_calls(state: RunState, path: Path = ()) -> Iterator[tuple[Path, OpenCal
 
 def _add(state: RunState, notes: Notes, command: Command) -> Change:
     turns = {given.id: given.turn for given in state.inputs if given.id is not None}
-    if command.id in turns and command.replacing is None:
+    if command.id in turns and command.replacing not in turns:
         return Change(state, notes, [])
     events: list[RunEvent] = []
     replacing = command.replacing if command.replacing in turns else None

@@ -13,7 +13,8 @@ from attrs import frozen
 from toolwire.core import storage
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
-from toolwire.runs.log import Log, index_name, short_hash
+from toolwire.loop import RunState
+from toolwire.runs.log import Log, Notes, index_name, short_hash
 from toolwire.runtime.jsonio import JsonObject
 
 Verdict: TypeAlias = bool | str | ToolCall | ToolResult
@@ -33,6 +34,11 @@ class Command:
     def interrupts(self) -> bool:
         """Whether it ends the turn that is under way."""
         return self.kind in ("stop", "cancel") or self.replacing is not None
+
+
+def can_stop(state: RunState, notes: Notes) -> bool:
+    """Whether a stop would change anything. After a failure, it settles the calls left open."""
+    return notes.ending in (None, "pending") or bool(notes.error and state.calls)
 
 
 async def post(log: Log, command: Command) -> int:
@@ -87,7 +93,8 @@ async def has_news(log: Log) -> bool:
     ended, waiting = log.has_ended, [c.call for c in log.state.waiting]
     commands = await read_commands(log, log.notes.messages_taken)
     if ended:
-        return any(command.kind in ("add", "resume") for command in commands)
+        kinds = ("add", "resume", "stop") if can_stop(log.state, log.notes) else ("add", "resume")
+        return any(command.kind in kinds for command in commands)
     return bool(commands or await read_decisions(log, waiting))
 
 

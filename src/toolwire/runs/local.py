@@ -37,7 +37,7 @@ DEFAULT_STORE = "sqlite:///toolwire-runs.db"
 _NAMESPACE = "default"
 # How long a process that only reads leaves new work to the one that stored it.
 _GRACE_SECONDS = 0.5
-_SECONDS_TO_CONNECT = 5
+_SECONDS_TO_CONNECT = 10
 _CLOSED = "This Runs has been closed."
 
 

@@ -67,7 +67,9 @@ def read_error(form: JsonObject, run: RunResult[Any] | None) -> ToolwireError:
         error = cls(form["text"], run.response if run else Response(message=Message.assistant()))
     else:
         error = cls(form["text"])
-        vars(error).update(form["fields"])
+        for name, value in form["fields"].items():  # JSON has no tuples.
+            is_tuple = isinstance(getattr(cls, name, None), tuple)
+            vars(error)[name] = tuple(value) if is_tuple else value
     if isinstance(error, ProviderError):
         error.headers = CIMultiDict(map(tuple, form["fields"].get("headers", ())))
     error.run = run

@@ -5,7 +5,6 @@ inbox between actions, and watches it during one for a command that ends the tur
 """
 
 import asyncio
-import math
 import time
 import traceback
 from collections.abc import Mapping
@@ -23,8 +22,13 @@ from toolwire.core.readonly import editable
 from toolwire.driver.agent import Agent
 from toolwire.driver.driver import Driver
 from toolwire.driver.engine import Engine
-from toolwire.driver.journal import wait_through_cancels
-from toolwire.errors import AuthenticationError, ConfigurationError, RequestError, ToolwireError
+from toolwire.errors import (
+    AuthenticationError,
+    ConfigurationError,
+    HistoryError,
+    RequestError,
+    ToolwireError,
+)
 from toolwire.loop import Action, CallModel, Finish, RunState
 from toolwire.runs import commands, inbox
 from toolwire.runs.commands import Change
@@ -39,6 +43,8 @@ from toolwire.stores import TemporaryError
 _MAX_RETRIES = 5
 _BACKOFF = Backoff(first=1, longest=60, max_retry_after=3600)
 _WATCH_SECONDS = 0.5
+# How long a reply waits to share its record with the start of its tools.
+_SHARING_SECONDS = 0.02
 
 
 @frozen
@@ -76,7 +82,8 @@ async def write_opening(log: Log, state: RunState, message_id: str | None = None
     """Write a run's first record."""
     async with aclosing(Writer(log)) as writer:
         writer.emit(commands.opening_events(state, message_id))
-        await writer.append(state, Notes(id=log.entry.id, data=log.entry.data))
+        writer.write(state, Notes(id=log.entry.id, data=log.entry.data))
+        await writer.written()
 
 
 class Worker:
@@ -103,6 +110,10 @@ class Worker:
         self._poked = asyncio.Event()
         self._has_mail = False
         self._draining = False
+        self._action: Action | None = None
+        self._acting: asyncio.Task[None] | None = None
+        self._interruption: Command | Exception | None = None
+        self._late_save: asyncio.TimerHandle | None = None
 
     @property
     def state(self) -> RunState:
@@ -124,7 +135,8 @@ class Worker:
         self._draining = True
         if self._driver:
             self._driver.draining = True
-        self.poke()
+        if self._acting and isinstance(self._action, CallModel):
+            self._acting.cancel()
 
     async def run(self, *, take_over: bool, only: type[Action] | None = None) -> Action | None:
         """Work until the turn ends or waits for decisions. Otherwise returns the next action.
@@ -138,6 +150,7 @@ class Worker:
         """
         entry = self._log.entry
         _RUN.set(RunInfo(entry.id, entry.agent, editable(self.notes.data)))
+        watching = asyncio.create_task(self._watch())
         try:
             if take_over and not self.notes.ending and await self._writer.adopt_batches():
                 self._note(broke_off=self.notes.broke_off or not self.state.interrupted)
@@ -152,6 +165,9 @@ class Worker:
                 await self._save()
             raise
         finally:
+            watching.cancel()
+            if self._late_save:
+                self._late_save.cancel()
             await self._writer.aclose()
 
     async def _work(self, only: type[Action] | None) -> Action | None:
@@ -200,22 +216,23 @@ class Worker:
         return self._driver
 
     async def _supervise(self, action: Action) -> None:
-        """Do an action, unless the inbox or a shutdown breaks it off."""
-        driver = self._drive()
-        acting = asyncio.create_task(self._act(driver, action))
-        watching = asyncio.create_task(self._watch(action))
+        """Do an action, unless `_watch` or a shutdown breaks it off."""
+        driver, self._interruption = self._drive(), None
+        self._action, self._acting = action, asyncio.create_task(self._act(driver, action))
         try:
-            await asyncio.wait([acting, watching], return_when=asyncio.FIRST_COMPLETED)
+            await self._acting  # A cancellation passes to the action, and waits for its cleanup.
+        except asyncio.CancelledError:
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise
+            if isinstance(self._interruption, Exception):
+                raise self._interruption from None
+            if self._interruption and self._interruption.kind != "cancel":
+                await driver.stop()
+            elif not (self._interruption or self._draining):
+                raise RuntimeError("A hook was cancelled, but the run was not.") from None
         finally:
-            watching.cancel()
-            acting.cancel()
-            await wait_through_cancels([acting], math.inf)
-        if not acting.cancelled():
-            acting.result()
-        elif not watching.done() or watching.cancelled():
-            raise RuntimeError("A hook was cancelled, but the run was not.")
-        elif (command := watching.result()) and command.kind != "cancel":
-            await driver.stop()
+            self._action = self._acting = None
 
     async def _act(self, driver: Driver, action: Action) -> None:
         if is_model_call := isinstance(action, CallModel):
@@ -236,20 +253,26 @@ class Worker:
             raise
         self._note(unable_since=0)
 
-    async def _watch(self, action: Action) -> Command | None:
-        """Return when the action must be broken off, with the command that says so."""
-        while not (self._draining and isinstance(action, CallModel)):
+    async def _watch(self) -> NoReturn:
+        """Break off the action under way when the inbox has a command that ends the turn."""
+        while True:
             # All workers look at the same moments, so that their reads share a query.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_WATCH_SECONDS - time.time() % _WATCH_SECONDS):
                     await self._poked.wait()
             self._poked.clear()
-            with suppress(TemporaryError):
-                for command in await inbox.read_commands(self._log, self.notes.messages_taken):
-                    if command.interrupts:
-                        self._has_mail = True
-                        return command
-        return None
+            taken = self.notes.messages_taken
+            found: Command | Exception | None
+            try:
+                waiting = await inbox.read_commands(self._log, taken)
+                found = next((command for command in waiting if command.interrupts), None)
+            except HistoryError as error:
+                found = None if isinstance(error, TemporaryError) else error
+            if found and taken == self.notes.messages_taken:
+                self._has_mail = True
+                if self._acting and not self._interruption:
+                    self._interruption = found
+                    self._acting.cancel()
 
     async def _retry_later(self, seconds: float) -> NoReturn:
         self._note(not_before=time.time() + seconds)
@@ -317,12 +340,24 @@ class Worker:
         elif driver and not self.notes.output:
             self._note(output=plain_output(self.state, driver.model, driver.request))
 
-    async def _checkpoint(self, _: RunState) -> None:
-        await self._save()
+    async def _checkpoint(self, state: RunState) -> None:
+        if isinstance(self._action, CallModel) and state.calls:
+            # Nothing has an effect until a tool starts, and that takes a checkpoint of its own.
+            later = asyncio.get_running_loop().call_later
+            self._late_save = self._late_save or later(_SHARING_SECONDS, self._write)
+        else:
+            await self._save()
 
     async def _save(self, *, always: bool = False) -> None:
+        self._write(always=always)
+        await self._writer.written()
+
+    def _write(self, *, always: bool = False) -> None:
+        if self._late_save:
+            self._late_save.cancel()
+            self._late_save = None
         self._collect()
-        await self._writer.append(self.state, self.notes, always=always)
+        self._writer.write(self.state, self.notes, always=always)
 
 
 class _NoAgent(ConfigurationError):

@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 from attrs import fields
 
@@ -53,9 +54,8 @@ class Writer:
         self._segment = Segment(log.length)
         self._recorded: list[RunEvent] = []
         self._last = log.state, log.notes
-        self._order = asyncio.Lock()
+        self._latest: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._flushing: asyncio.Task[None] | None = None
         self._closed = False
 
     async def adopt_batches(self) -> bool:
@@ -81,16 +81,21 @@ class Writer:
             self._log.notify(streamed=True)
             self._flush_soon()
 
-    async def append(self, state: RunState, notes: Notes, *, always: bool = False) -> None:
-        """Write a record with the queued events, if there is anything new."""
+    def write(self, state: RunState, notes: Notes, *, always: bool = False) -> None:
+        """Begin to write a record with the queued events, if there is anything new."""
         segment, events = self._segment, self._recorded
         is_new = events or segment.events or state is not self._last[0] or notes != self._last[1]
         if always or is_new:
             self._segment, self._recorded = Segment(segment.record + 1), []
             self._last = state, notes
+            self._enqueue(partial(self._append, state, notes, segment, events, self._segment))
+
+    async def written(self) -> None:
+        """Wait until all that was begun is in the store."""
+        if self._latest:
             # A write that was cancelled half-way might still land, and take the next one's number.
-            await asyncio.shield(self._append(state, notes, segment, events, self._segment))
-        elif self.failure:
+            await asyncio.shield(self._latest)
+        if self.failure:
             raise self.failure
 
     async def aclose(self) -> None:
@@ -99,12 +104,24 @@ class Writer:
         if self._timer:
             self._timer.cancel()
         try:
-            async with self._order:
-                pass
+            if self._latest:
+                await asyncio.shield(self._latest)
         finally:
             if self._log.writer is self:
                 self._log.live = self._log.writer = None
             self._log.notify()
+
+    def _enqueue(self, write: Callable[[], Awaitable[None]]) -> None:
+        async def in_turn(previous: asyncio.Task[None] | None) -> None:
+            if previous:
+                await previous
+            try:
+                if not self.failure:
+                    await write()
+            except Exception as error:
+                self.failure = error
+
+        self._latest = asyncio.create_task(in_turn(self._latest))
 
     async def _append(
         self,
@@ -115,28 +132,22 @@ class Writer:
         following: Segment,
     ) -> None:
         log = self._log
-        async with self._order:
-            if self.failure:
-                raise self.failure
-            try:
-                if len(segment.events) - segment.stored > _MAX_TAIL:
-                    await self._write_batch(segment)
-                async with log.lock:
-                    if log.length != segment.record:
-                        raise Superseded
-                    record, parts = self._record(state, notes, segment, events)
-                    if not await self._folder.create(f"log/{log.length}", record):
-                        raise Superseded
-                    segment.stored = len(segment.events)
-                    log.live, log.writer = following, self
-                    log.add_parts(parts)
-                    log.advance(record, state, notes, lambda: events)
-                if notes.ending:
-                    head = {"length": log.length, "ending": notes.ending, "time": time.time()}
-                    await self._folder.put("head", head, sync=False)
-            except Exception as error:
-                self.failure = error
-                raise
+        if len(segment.events) - segment.stored > _MAX_TAIL:
+            await self._write_batch(segment)
+        async with log.lock:
+            if log.length != segment.record:
+                raise Superseded
+            record, parts = self._record(state, notes, segment, events)
+            if not await self._folder.create(f"log/{log.length}", record):
+                raise Superseded
+            segment.stored = len(segment.events)
+            if not self._closed:
+                log.live, log.writer = following, self
+            log.add_parts(parts)
+            log.advance(record, state, notes, lambda: events)
+        if notes.ending:
+            head = {"length": log.length, "time": time.time()}
+            await self._folder.put("head", head, sync=False)
 
     def _record(
         self, state: RunState, notes: Notes, segment: Segment, events: list[RunEvent]
@@ -175,20 +186,13 @@ class Writer:
     def _flush_soon(self) -> None:
         if not (self._timer or self._closed):
             delay = _URGENT_BATCH_SECONDS if self._log.waiting_for_stored else _BATCH_SECONDS
-            self._timer = asyncio.get_running_loop().call_later(delay, self._begin_flush)
+            self._timer = asyncio.get_running_loop().call_later(delay, self._enqueue, self._flush)
 
-    def _begin_flush(self) -> None:
-        self._flushing = asyncio.create_task(self._flush(self._segment))
-
-    async def _flush(self, segment: Segment) -> None:
-        async with self._order:
-            try:
-                if not (self.failure or self._closed) and segment.record == self._log.length:
-                    await self._write_batch(segment)
-            except Exception as error:  # The next record reports it.
-                self.failure = error
+    async def _flush(self) -> None:
+        if self._segment.record == self._log.length:
+            await self._write_batch(self._segment)
         self._timer = None
-        if not self.failure and len(self._segment.events) > self._segment.stored:
+        if len(self._segment.events) > self._segment.stored:
             self._flush_soon()
 
     async def _write_batch(self, segment: Segment) -> None:

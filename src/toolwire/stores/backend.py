@@ -17,6 +17,8 @@ TABLES_VERSION = 1
 
 # This keeps a statement under 999 parameters, the limit of older SQLite releases.
 _MAX_BATCH = 300
+# If all of a batch's callers went on in one turn of the event loop, they would stall it.
+_WOKEN_AT_ONCE = 6
 
 
 class TemporaryError(HistoryError):
@@ -143,9 +145,11 @@ class _Batcher(Generic[T, R]):
             del self._waiting[:_MAX_BATCH]
             try:
                 result = await self._run([item for item, _ in batch])
-                for _, future in batch:
+                for count, (_, future) in enumerate(batch, 1):
                     if not future.done():
                         future.set_result(result)
+                    if not count % _WOKEN_AT_ONCE:
+                        await asyncio.sleep(0)
             except Exception as error:
                 for _, future in batch:
                     if not future.done():  # Each gets its own error, since callers add to it.
