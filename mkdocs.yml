@@ -68,6 +68,7 @@ nav:
       - policies.md
   - Agents:
       - loop.md
+      - agents.md
       - steering.md
       - resuming.md
       - long-conversations.md
