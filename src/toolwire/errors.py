@@ -145,7 +145,7 @@ class SignInRequiredError(AuthenticationError):
     urls: tuple[str, ...] = ()
     """The pages for the user to open. Show each in full, and do not fetch it yourself."""
     session_id: str | None = None
-    """For an OAuth link, the `session_id` that `OAuthApp.finish_authorization` needs."""
+    """For `OAuthApp.finish_authorization`, if the `HttpServer` was given no `session_id`."""
 
     def _text(self) -> str:
         return self.message

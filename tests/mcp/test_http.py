@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -213,3 +214,12 @@ async def test_a_call_that_was_turned_away_is_marked_as_unsent(remote):
             with pytest.raises(errors.ProviderError) as caught:
                 await call(tools, http={"status": status})
             assert (caught.value.unsent is not None) == unsent
+
+
+async def test_a_call_that_times_out_before_it_is_sent_is_not_interrupted(remote):
+    async with connect(remote.target, reconnect_timeout=60) as tools:
+        await remote.stop()
+        with suppress(errors.TransportError):  # This one may still find the old connection.
+            await call(tools, timeout=0.3)
+        result = await call(tools, timeout=0.6)
+    assert (result.outcome, "was not run" in result.text) == ("error", True)

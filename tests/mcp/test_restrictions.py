@@ -29,6 +29,7 @@ async def offered(serve, entry=(), **settings):
         ({"tools": ["read"]}, "read"),
         ({"tools": {"wipe": {"enabled": False}}}, "read"),
         ({"tools": {"wipe": {"approval_mode": "prompt"}}}, "read wipe?"),
+        ({"isActive": True, "toolTimeout": 5, "sandboxEnabled": False}, "read wipe"),
         ({"default_tools_approval_mode": "writes"}, "read? wipe?"),
         ({"tools": ["*"], "alwaysAllow": ["read"], "trust": True, "blockedPaths": []}, "read wipe"),
     ],
@@ -69,6 +70,7 @@ async def test_a_tool_that_is_listed_later_is_restricted_too(serve):
     [
         ({"sandboxEnabled": True}, "sandboxEnabled"),
         ({"readOnly": True}, "readOnly"),
+        ({"isActive": False}, "isActive"),
         ({"allowWrite": False}, "allowWrite"),
         ({"allowedDirectories": []}, "allowedDirectories"),
         ({"toolFilter": {"deny": ["wipe"]}}, "toolFilter"),
@@ -83,6 +85,12 @@ async def test_a_tool_that_is_listed_later_is_restricted_too(serve):
 def test_what_cannot_be_obeyed_is_refused(entry, mention):
     with pytest.raises(ConfigurationError, match=f"server 'db': .*{mention}"):
         read_config({"servers": {"db": {"command": "db", **entry}}})
+
+
+@pytest.mark.parametrize("key", ["disabledServers", "includeTools", "tools"])
+def test_so_is_a_file_s_unknown_restriction(key):
+    with pytest.raises(ConfigurationError, match=f"cannot apply '{key}'"):
+        read_config({"servers": {"db": {"command": "db"}}, key: ["db"]})
 
 
 @pytest.fixture

@@ -9,9 +9,11 @@ from mcp.client.oauth import BearerAuth, BrowserAuth, InMemoryOAuthStore, OAuthA
 
 from tests.mcp.oauth_server import browse, protected
 from tests.mcp.support import call
-from toolwire import Request, RunState
+from tests.support.manual import run_page
+from toolwire import Agent, Request, RunState
 from toolwire.errors import AuthenticationError, SignInRequiredError, TransportError
 from toolwire.mcp import HttpServer, connect
+from toolwire.runs import Runs
 from toolwire.testing import Call, Reply
 
 
@@ -89,7 +91,7 @@ async def test_each_user_has_their_own_sign_in(app, bank):
     bob = HttpServer(bank.url, auth=app.auth(bank.url, user_id="bob"), session_id="bobs-browser")
     async with connect(bob, skip_broken=True) as tools:
         [error] = tools.failures.values()
-    assert (tools, error.session_id) == ([], "bobs-browser")
+    assert (tools, error.session_id) == ([], None)
     assert error.urls[0] in str(error)
     assert pickle.loads(pickle.dumps(error)).urls == error.urls
 
@@ -129,3 +131,29 @@ async def test_every_link_of_error_32042_is_kept(serve):
             await call(tools, reply={"error": error})
     assert list(required.value.urls) == links
     assert required.value.unsent.name == "echo"
+
+
+async def test_a_stored_run_goes_on_after_a_sign_in(app, bank, client, server, tmp_path):
+    server.script(Reply(calls=[Call("bank_pay", {"amount": 5})]), "Paid.")
+    async with connect(await signed_in(app, bank)) as tools:
+        bank.revoke()
+        agents = {"teller": Agent(server.model(), Request([], tools=tools))}
+        async with Runs(client, agents, store=f"sqlite:///{tmp_path}/runs.db") as runs:
+            run = await runs.start("teller", "Pay 5.", id="1")
+            with pytest.raises(SignInRequiredError) as required:
+                await run.result()
+            await sign_in(app, required.value)
+            result = await (await runs.resume("1")).result()
+    assert (result.text, bank.paid) == ("Paid.", [5])
+
+
+async def test_the_manual_s_flow_for_many_users(bank, client, server, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    server.default = "Hello."
+    page = await run_page("docs/mcp.md", client=client, model=server.model())
+    page.URL = bank.url
+    link = await page.reply("ann", "browser-1", "Hi")
+    await page.on_callback("ann", "browser-1", await browse(link, follow=False))
+    assert await page.reply("ann", "browser-1", "Hi") == "Hello."

@@ -100,8 +100,8 @@ class Connection:
         if not self._closed and (stale or self._must_reconnect()):
             try:
                 await self._list()
-            except OAuthError as error:
-                raise await self._not_authorized(error) from None
+            except OAuthError as error:  # Nobody would see a link, so no sign-in is begun.
+                raise await self._failure(f"{self._diagnostics.subject}: {error}") from None
 
     async def call(
         self, name: str, send: Callable[[Client], Awaitable[T]], context: ToolContext | None
@@ -188,11 +188,10 @@ class Connection:
     ) -> T:
         """Run `send`, waiting up to `patience` seconds for a server that is down."""
         give_up, has_renewed = time.monotonic() + patience, False
+        pause = 0.0
         while True:
-            if self._must_reconnect():
-                self._open_session()
             try:
-                return await self._send_once(send, context)
+                return await self._send_once(send, context, after=pause)
             except TransportError as error:
                 if error.sent or not self._can_reconnect():
                     raise
@@ -201,15 +200,19 @@ class Connection:
                         raise
                     has_renewed = True
                 elif time.monotonic() < give_up:
-                    await asyncio.sleep(_RETRY_SECONDS)
+                    pause = _RETRY_SECONDS
                 else:
                     raise
 
     async def _send_once(
-        self, send: Callable[[Client], Awaitable[T]], context: ToolContext | None
+        self, send: Callable[[Client], Awaitable[T]], context: ToolContext | None, after: float
     ) -> T:
         exchange = Exchange(context)
         try:
+            if after:
+                await asyncio.sleep(after)
+            if self._must_reconnect():
+                self._open_session()
             with masking_logs(self.secrets):
                 return await self._sessions[-1].request(send, exchange)
         except ToolwireError as error:
@@ -217,6 +220,11 @@ class Connection:
                 error.sent = exchange.sent
             if context and not exchange.sent:
                 error.unsent = context.call
+            raise
+        except asyncio.CancelledError:
+            if context and not exchange.sent:
+                for each in exchange.deadlines:
+                    each.unsent = context.call
             raise
 
     def _can_reconnect(self) -> bool:

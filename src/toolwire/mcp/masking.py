@@ -25,7 +25,7 @@ _SHORTEST_NAMED = 5
 _SHORTEST_OTHER = 8
 _CREDENTIAL_NAME = re.compile(
     r"secret|passw|credential|(token|auth|authorization|cookie|(api|access|private).?key)$"
-    r"|(^|[\W_])(pass|pwd|pat|sig|signature)$",
+    r"|(^|[\W_])(pass|pwd?|pat|sig|signature)$",
     re.IGNORECASE,
 )
 _SETTINGS = re.compile(r"(?i)false|none|null|(en|dis)abled|bearer|basic|token|oauth2?")
@@ -124,11 +124,11 @@ def _is_path(value: str) -> bool:
 
 def _forms(values: Iterable[str]) -> set[str]:
     """Each value as it is, and as it looks inside JSON and in a URL."""
-    return {
-        form
-        for value in values
-        for form in (value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
-    }
+    forms = set()
+    for value in values:
+        forms |= {value, quote(value, safe="", errors="replace")}
+        forms |= {json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+    return forms
 
 
 _current: ContextVar[Secrets | None] = ContextVar("toolwire.mcp.secrets", default=None)

@@ -30,9 +30,10 @@ _HARMLESS = {
     *("enableallprojectmcpservers", "enabledmcpjsonservers"),
     *("supportsparalleltoolcalls", "toolinputschemamaxbytes"),
 }
-_GRANTS = re.compile("allow|enabl|includ|white")  # An empty or false one of these forbids.
-_RESTRICTS = re.compile(
-    f"{_GRANTS.pattern}|tool|den[yi]|block|black|exclu|disabl|forbid|restrict|only|filter|omit"
+_TUNES = re.compile("timeout|discovery|gallery")
+_GRANTS = re.compile("allow|enabl|includ|white|activ")  # Such a key forbids unless it is true.
+_RESTRICTS = re.compile(  # Such a key forbids unless it is empty or false.
+    "inactiv|tool|den[yi]|block|black|exclu|disabl|forbid|restrict|only|filter|omit"
     "|hid[de]|sandbox|permi|approv|confirm|polic|scope|roots|helper|environmentid"
 )
 # Codex's approval modes that do not ask. "writes" would rest on the server's own hints.
@@ -112,7 +113,9 @@ class FileRules:
                 self.exclude += [name for name, on in value.items() if on is False]
             elif plain == "permission":  # opencode.
                 self._read_tool_table(key, value if isinstance(value, Mapping) else {"*": value})
-            elif "mcp" in plain or (plain == "tools" and value != ["*"]):
+            elif plain in {*_ONLY_TOOLS, "tools"} - {"allowedtools"} and value != ["*"]:
+                raise _cannot_apply(key)  # At this level, `allowedTools` only skips a prompt.
+            elif "mcp" in plain or "server" in plain:
                 _refuse_if_restricting(key, value)
 
     def _read_tool_table(self, key: str, table: Mapping[str, Any]) -> None:
@@ -161,7 +164,9 @@ def _server_names(key: str, value: Any) -> list[str]:
 
 def _refuse_if_restricting(key: str, value: Any) -> None:
     plain = _plain(key)
-    if plain not in _HARMLESS and _RESTRICTS.search(plain) and (value or _GRANTS.search(plain)):
+    if plain in _HARMLESS or _TUNES.search(plain):
+        return
+    if (_RESTRICTS.search(plain) and value) or (_GRANTS.search(plain) and value is not True):
         raise _cannot_apply(key)
 
 

@@ -59,11 +59,13 @@ class _Common:
     # The environment variables that a configuration used, so that their values can be masked.
     _expanded: Mapping[str, str] = field(factory=dict, repr=False, eq=False)
 
-    def _check_patterns(self) -> None:
+    def _check_limits(self) -> None:
         for name in ("include", "exclude", "manual"):
             if (given := getattr(self, name)) is not None:
                 patterns = checks.sequence(self, name, given, str, "a list of tools' names")
                 object.__setattr__(self, name, patterns)
+        if self.tool_timeout is not None and not self.tool_timeout > 0:
+            raise RequestError("tool_timeout must be a positive number of seconds.")
 
     def _offers(self, tool: str) -> bool:
         included = self.include is None or self._is_among(tool, self.include)
@@ -103,7 +105,7 @@ class StdioServer(_Common):
         object.__setattr__(self, "command", os.fsdecode(self.command))
         object.__setattr__(self, "args", _to_args(self.args))
         object.__setattr__(self, "env", _to_table(self.env, "env"))
-        self._check_patterns()
+        self._check_limits()
 
     @property
     def label(self) -> str:
@@ -144,7 +146,7 @@ class HttpServer(_Common):
                 raise ConfigurationError(
                     f"The header {name!r} must be printable ASCII, with no space at its ends."
                 )
-        self._check_patterns()
+        self._check_limits()
 
     @property
     def label(self) -> str:

@@ -50,7 +50,8 @@ async def oauth_error(
             error = other
         else:
             required = _sign_in_required([(str(error), link)], diagnostics)
-            required.session_id = session_id
+            # The application's own id may be a cookie, and a stored run keeps its error.
+            required.session_id = None if server.session_id else session_id
             return required
     message = f"{diagnostics.subject}: {diagnostics.excerpt(str(error))}"
     if isinstance(error, oauth.OAuthUnavailableError):

@@ -101,6 +101,10 @@ async def run_handler(
     except TimeoutError:
         if not limit.expired():
             raise  # Raised by the tool itself, not by our deadline.
+        if limit.unsent is call:
+            raise ToolError(
+                f"{call.name} was not run: its server did not answer in time."
+            ) from None
         return timed_out(call, timeout)
 
 
