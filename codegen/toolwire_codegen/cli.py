@@ -36,7 +36,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         # only costs time, while it runs and again when it exits.
         gc.disable()
         atexit.register(gc.freeze)
-    args = _parser().parse_args(argv)
+    parser = _parser()
+    args, rest = parser.parse_known_args(argv)
+    if hasattr(args, "documents") and not any(word.startswith("-") for word in rest):
+        args.documents += map(Path, rest)  # argparse leaves NEW over if an option comes after OLD.
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -146,7 +146,7 @@ def test_a_shared_change_is_shown_once_and_as_text(tmp_path, capsys):
 
     old = save(tmp_path / "old.json", shop(obj(**{"na\x1bme": TEXT, "size": enum("s")})))
     new = save(tmp_path / "new.json", shop(obj(size=enum("s", "m", "l"))))
-    assert run("diff", old, new) == 1
+    assert run("diff", old, "--ref-root", tmp_path, new) == 1
     assert capsys.readouterr().out.splitlines() == [
         "Compatible changes",
         "  GET /a",
