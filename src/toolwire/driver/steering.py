@@ -16,7 +16,8 @@ from toolwire.driver.engine import Engine
 from toolwire.driver.journal import Journal
 from toolwire.driver.rules import Rules, is_limit
 from toolwire.errors import OutputError, RequestError, ToolwireError
-from toolwire.loop import STOP, NextStep, adopt, next_request
+from toolwire.loop import STOP, NextStep, adopt
+from toolwire.loop.machine import request_for
 from toolwire.loop.restraints import is_forced, obeyed
 from toolwire.loop.steering import without_credentials, without_options
 from toolwire.signals import Signal
@@ -40,7 +41,7 @@ class Steering:
 
     def next_request(self) -> Request[Any]:
         """The request for the coming model call, with the whole history."""
-        return next_request(self._journal.state._with(calls=(), queued=()), self.request)[1]
+        return request_for(self._journal.state, self.request)
 
     async def before_step(self, span: Span) -> bool:
         """Run the hooks that have not run for this step. Returns False if one stops the run."""

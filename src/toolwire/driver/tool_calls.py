@@ -59,31 +59,23 @@ class ToolRunner:
         self._span = span
         self._control = Control(driver.control)
         self._tasks: dict[asyncio.Task[None], int] = {}
+        self._left = 0
+        self._failure: BaseException | None = None
+        self._news = asyncio.Event()
 
     async def answer(self, indexes: Sequence[int]) -> Ticks:
         """Answer these calls."""
-        journal, ended, news = self._journal, list[asyncio.Task[None]](), asyncio.Event()
-
-        def on_end(task: asyncio.Task[None]) -> None:
-            ended.append(task)
-            news.set()
-
+        journal, self._left = self._journal, len(indexes)
         with collecting(journal.collector()):  # The tasks inherit it.
-            for index in indexes:
-                task = asyncio.create_task(self._answer(index))
-                task.add_done_callback(on_end)
-                self._tasks[task] = index
-        journal.on_event = news.set
+            self._tasks = {asyncio.create_task(self._answer(index)): index for index in indexes}
+        journal.on_event = self._news.set
         try:
-            left = len(indexes)
-            while left:
-                await news.wait()
-                news.clear()
-                while ended:
-                    left -= 1
-                    if (task := ended.pop(0)).cancelled() or task.exception():
-                        await self._let_siblings_finish()
-                        _raise_failure(task)
+            while self._left or self._failure is not None:
+                await self._news.wait()
+                self._news.clear()
+                if self._failure is not None:
+                    await self._let_siblings_finish()
+                    raise _raisable(self._failure)
                 yield
         finally:
             journal.on_event = None
@@ -98,9 +90,12 @@ class ToolRunner:
             if journal.state.calls[index].status in ("approved", "delegated"):
                 await self._run(index)
             await journal.save()
-        except BaseException:
+        except BaseException as error:  # `answer` raises the first.
+            self._failure = error if self._failure is None else self._failure
             self._control.drain()
-            raise
+        finally:
+            self._left -= 1
+            self._news.set()
 
     # Approval
 
@@ -212,11 +207,11 @@ class ToolRunner:
         return recovered(call, answer)
 
     def _record(self, index: int, result: ToolResult, handoff: str | None = None) -> None:
-        state = self._journal.state
-        if state.calls[index].status == "delegated":
-            self._driver.state = record_result(state, index, result)  # With the sub-agent's events.
-        elif not state.calls[index].result:
-            self._settle(index, record_result(state, index, result, handoff=handoff).calls[index])
+        open_call = self._journal.state.calls[index]
+        if open_call.status == "delegated":  # The driver emits the sub-agent's last events too.
+            self._driver.state = record_result(self._journal.state, index, result)
+        elif not open_call.result:  # Else an engine's caller has answered it meanwhile.
+            self._settle(index, open_call.answered(result, handoff))
 
     # Other agents
 
@@ -281,20 +276,16 @@ class ToolRunner:
         self._control.drain()
         # A tool that closes its own run cannot wait for itself.
         others = [t for t in self._tasks if not t.done() and t is not asyncio.current_task()]
+        if not others:
+            return
+        patience = self._driver.control.patience
+        spared = set(self._running(threads=True) if patience else ())
+        _cancel([task for task in others if task not in spared])
         try:
-            if others:
-                patience = self._driver.control.patience
-                spared = set(self._running(threads=True) if patience else ())
-                _cancel([task for task in others if task not in spared])
-                try:
-                    await wait_through_cancels(spared, patience)
-                finally:
-                    _cancel([*spared])
-                    await wait_through_cancels(others, self._control.patience + CLEANUP_SECONDS)
+            await wait_through_cancels(spared, patience)
         finally:
-            for task in self._tasks:
-                if task.done() and not task.cancelled():
-                    task.exception()  # Only the first failure is raised, and the rest not logged.
+            _cancel([*spared])
+            await wait_through_cancels(others, self._control.patience + CLEANUP_SECONDS)
 
 
 def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:
@@ -303,9 +294,10 @@ def _cancel(tasks: Sequence[asyncio.Task[None]]) -> None:
             task.cancel()
 
 
-def _raise_failure(task: asyncio.Task[None]) -> None:
-    try:
-        task.result()
-    except asyncio.CancelledError as error:
-        # Passed on as it is, this would end the caller's task in silence.
-        raise RuntimeError("A tool or `approve` was cancelled, but the run was not.") from error
+def _raisable(failure: BaseException) -> BaseException:
+    if not isinstance(failure, asyncio.CancelledError):
+        return failure
+    # Passed on as it is, this would end the caller's task in silence.
+    error = RuntimeError("A tool or `approve` was cancelled, but the run was not.")
+    error.__cause__ = failure
+    return error

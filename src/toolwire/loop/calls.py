@@ -8,7 +8,7 @@
 A call can also be answered without running: it was declined, forbidden or invalid.
 """
 
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from attrs import evolve, field, frozen
 
@@ -29,8 +29,18 @@ _UNKNOWN_OUTCOME = (
 )
 
 
-@frozen
-class OpenCall:
+class Copyable:
+    """The base of the frozen values that change several times in each step."""
+
+    def _with(self, **changes: Any) -> Self:
+        """A quick `evolve`, without the checks, whose cost would grow with the history."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
+
+
+@frozen(slots=False)
+class OpenCall(Copyable):
     """A tool call of the latest reply, and how far it has got.
 
     Attributes:
@@ -61,33 +71,33 @@ class OpenCall:
         """Apply what `approve` returned. Only `True` and a `ToolCall` let the call run."""
         call = self.call
         if answer is True:
-            return evolve(self, status="approved")
+            return self._with(status="approved")
         if answer is DEFER:
-            return evolve(self, status="deferred", needs="approval")
+            return self._with(status="deferred", needs="approval")
         if isinstance(answer, ToolResult):
             return self.answered(answer)
         if answer is False or answer is None or isinstance(answer, str):
             return self.refused(f"{_DECLINED} Reason: {answer}" if answer else _DECLINED)
         if isinstance(answer, ToolCall) and full_name(answer) == full_name(call):
             if _input(answer) == _input(call):
-                return evolve(self, status="approved")
+                return self._with(status="approved")
             edited = evolve(answer, id=call.id)
-            return evolve(self, status="approved", call=edited, edited=True, source=None)
+            return self._with(status="approved", call=edited, edited=True, source=None)
         found = "a call to another tool" if isinstance(answer, ToolCall) else type(answer).__name__
         raise RequestError(
             f"approve returned {found} for {call.name!r}, so nothing was run. Return True, False, "
             "None, a reason, the call with other arguments, a ToolResult or DEFER."
         )
 
-    def answered(self, result: ToolResult) -> Self:
-        """This call with its result."""
+    def answered(self, result: ToolResult, handoff: str | None = None) -> Self:
+        """This call with its result, and with the agent that it hands off to, if it does."""
         call = self.call
         if self.edited and self.began:
             note = Text(f"{EDITED_NOTE} {call.raw_arguments}")
             result = evolve(result, content=(*result.content, note))
         if (result.call_id, result.name) != (call.id, call.name):
             result = evolve(result, call_id=call.id, name=call.name)
-        return evolve(self, status="answered", result=result)
+        return self._with(status="answered", result=result, handoff=handoff)
 
     def refused(self, reason: str) -> Self:
         """This call, answered with the reason why it does not run."""

@@ -163,12 +163,18 @@ def close_step(state: RunState, max_steps: int) -> RunState:
 
 def next_request(state: RunState, request: Request[Any]) -> tuple[RunState, Request[Any]]:
     """Close the last step, and give `request` the whole conversation."""
-    state, choice = state._closed(), request.tool_choice
+    state = state._closed()
+    return state, request_for(state, request)
+
+
+def request_for(state: RunState, request: Request[Any]) -> Request[Any]:
+    """`request` with the history as it is."""
+    choice = request.tool_choice
     # A choice that stayed forced would never let the model answer. A hook's choice is the driver's
     # to withdraw, since the hook may have made it for this very step.
     if is_forced(choice) and "tool_choice" not in state.changes.get(state.agent or "", ()):
         choice = None if _used_up(state) else choice
-    return state, request._with(messages=state.history, tool_choice=choice)
+    return request._with(messages=state.history, tool_choice=choice)
 
 
 def _used_up(state: RunState) -> bool:
@@ -259,7 +265,7 @@ def decide(state: RunState, index: int, answer: object) -> RunState:
 
 def record_start(state: RunState, index: int) -> RunState:
     """Mark an approved call as begun. Save this state before its tool runs."""
-    return state._with_call(index, evolve(state.calls[index], status="started"))
+    return state._with_call(index, state.calls[index]._with(status="started"))
 
 
 def delegate(state: RunState, index: int, task: str) -> RunState:
@@ -268,19 +274,11 @@ def delegate(state: RunState, index: int, task: str) -> RunState:
     return state._with_call(index, open_call)._with_nested(open_call.call.id, RunState(task))
 
 
-def record_result(
-    state: RunState, index: int, result: ToolResult, *, handoff: str | None = None
-) -> RunState:
-    """Give an open call its result. A sub-agent that still has the call is stopped.
-
-    Args:
-        handoff: The agent that the call gives the conversation; "" for the first one.
-    """
+def record_result(state: RunState, index: int, result: ToolResult) -> RunState:
+    """Give an open call its result. A sub-agent that still has the call is stopped."""
     open_call = state.calls[index]
     if open_call.status == "delegated":
         state = state._with_nested(open_call.call.id, state.nested[open_call.call.id].stop())
-    if handoff is not None:
-        open_call = evolve(open_call, handoff=handoff)
     return state._with_call(index, open_call.answered(result))
 
 

@@ -13,7 +13,7 @@ from toolwire.core.readonly import read_only
 from toolwire.core.request import to_messages
 from toolwire.core.response import Response, RunResult, Step, StopReason, charge_for
 from toolwire.errors import RequestError
-from toolwire.loop.calls import OpenCall
+from toolwire.loop.calls import Copyable, OpenCall
 from toolwire.loop.turns import Input, transcript
 from toolwire.runtime.jsonio import JsonObject
 
@@ -45,7 +45,7 @@ def _first_charges(state: "RunState") -> tuple[Charge, ...]:
 
 
 @frozen(repr=False, slots=False, kw_only=True)
-class RunState:
+class RunState(Copyable):
     """A run's state. It holds no code and no credentials.
 
     `RunState(messages)` is a run that has not begun.
@@ -281,12 +281,6 @@ class RunState:
 
     # For the state machine
 
-    def _with(self, **changes: Any) -> Self:
-        """`evolve` without the checks, whose cost would grow with the history."""
-        state = object.__new__(type(self))
-        vars(state).update(vars(self), **changes)
-        return state
-
     def _with_call(self, index: int, open_call: OpenCall) -> Self:
         return self._with(calls=(*self.calls[:index], open_call, *self.calls[index + 1 :]))
 
@@ -306,7 +300,8 @@ class RunState:
         """The steps, with the results that the open calls have."""
         if not self.calls:
             return self.steps
-        return (*self.steps[:-1], evolve(self.steps[-1], results=self.results))
+        last = self.steps[-1]
+        return (*self.steps[:-1], Step(last.response, self.results, agent=last.agent))
 
     def _next_agent(self) -> str | None:
         return next((c.handoff or None for c in self.calls if c.handoff is not None), self.agent)
@@ -315,7 +310,7 @@ class RunState:
         """End the last step: its results and the queue join the history, and a handoff holds."""
         if not (self.calls or self.queued):
             return self
-        results = tuple([Message("tool", result) for result in self.results])
+        results = tuple([Message("tool", each.result) for each in self.calls if each.result])
         agent, inputs, position = self._next_agent(), self.inputs, len(self.history) + len(results)
         if self.queued:
             inputs = inputs[: self._joined()]
