@@ -79,3 +79,13 @@ async def test_a_url_s_secrets_stay_out_of_the_libraries_logs(style, caplog):
     logged = [caplog.handler.format(r) for r in caplog.records if r.name != "aiohttp.access"]
     assert any("HTTP Request" in line for line in logged)
     assert not [line for line in logged if SECRET in line or "sesame" in line]
+
+
+async def test_an_error_hides_any_long_setting(serve):
+    program, *args = serve()
+    options = ["--login", "first phrase", "--dsn=second-phrase"]
+    entry = {"command": program, "args": [*args, *options], "env": {"ANY": "third-phrase"}}
+    said = "Refused: first phrase, second-phrase, third-phrase"
+    async with connect(entry) as tools:
+        result = await call(tools, reply={"result": {"content": [text(said)], "isError": True}})
+    assert result.text == "Refused: ***, ***, ***"

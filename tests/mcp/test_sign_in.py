@@ -157,3 +157,36 @@ async def test_the_manual_s_flow_for_many_users(bank, client, server, monkeypatc
     link = await page.reply("ann", "browser-1", "Hi")
     await page.on_callback("ann", "browser-1", await browse(link, follow=False))
     assert await page.reply("ann", "browser-1", "Hi") == "Hello."
+
+
+async def test_connecting_can_be_cancelled_while_the_browser_is_open(bank):
+    opened = asyncio.Event()
+
+    async def ignore(url):
+        opened.set()
+
+    async def hold():
+        async with connect(HttpServer(bank.url, auth=BrowserAuth("tests", open_url=ignore))):
+            pass
+
+    connecting = asyncio.create_task(hold())
+    await opened.wait()
+    connecting.cancel()
+    async with asyncio.timeout(30):
+        await asyncio.wait([connecting])
+    assert connecting.cancelled()
+
+
+async def test_a_sub_agent_s_call_stays_pending_too(app, bank, client, server):
+    delegate = Reply(calls=[Call("teller", {"task": "Pay 5."})])
+    server.script(delegate, Reply(calls=[Call("bank_pay", {"amount": 5})]), "Paid.", "All done.")
+    async with connect(await signed_in(app, bank)) as tools:
+        bank.revoke()
+        teller = Agent(server.model(), Request([], tools=tools), name="teller")
+        boss = Agent(server.model(), Request([], tools=[teller.tool("Pays.")]))
+        run = client.run(boss, "Pay 5.")
+        with pytest.raises(SignInRequiredError) as required:
+            await run.result()
+        await sign_in(app, required.value)
+        result = await client.run(boss, state=RunState.loads(run.state.dumps())).result()
+    assert (result.text, bank.paid) == ("All done.", [5])

@@ -2,7 +2,7 @@
 
 Nothing says which of a server's settings are secret, and masking a directory's name in a result
 would garble it. So there are two levels. A value that is named or shaped like a credential is
-masked everywhere. In errors and logs, so is any other value of `env`, a header or a URL's query.
+masked everywhere. In errors and logs, so is any value of `env`, an option, a header or a query.
 """
 
 import json
@@ -59,6 +59,11 @@ class Secrets:
             for before, word in pairwise(["", *server.args]):
                 name = before if before.startswith("-") else ""
                 self._credentials |= _forms(_credentials_in(name, word))
+                # A long option's value is treated as `env` is. Other words name the program.
+                if word.startswith("--"):
+                    named.append(word.partition("=")[::2])
+                elif before.startswith("--") and "=" not in before and not word.startswith("@"):
+                    named.append((before, word))
         for name, value in named:
             self.add(name, value)
 
