@@ -11,9 +11,11 @@ import sys
 import pytest
 
 from tests.mcp import server as mcp_server
+from toolwire import Client
 from toolwire.cli import chat
 from toolwire.errors import HistoryError, ProviderError
 from toolwire.loop import RunState
+from toolwire.runs import Runs
 from toolwire.testing import Call, ErrorReply, Reply, ScriptedServer, Stall
 
 SCHEMA = {"type": "object", "properties": {"word": {"type": "string"}}}
@@ -178,7 +180,8 @@ async def test_at_a_terminal_interrupts_and_errors_end_only_the_turn(server, mcp
             process.kill()
         transport.close()
         os.close(theirs)
-    assert results(server.requests[-1]) == ["Error: The call was stopped before it gave a result."]
+    [told] = results(server.requests[-1])
+    assert "stopped before this call began" in told
 
 
 async def test_a_call_that_hangs_times_out(server, converse, mcp):
@@ -219,6 +222,11 @@ def session(tmp_path):
     return tmp_path / "chat.json"
 
 
+async def saved(session):
+    async with Client() as client, Runs(client, {}, store=f"sqlite:///{session}") as runs:
+        return await (await runs.get("chat")).state()
+
+
 def said(request):
     """The text of each message that a request carries."""
     contents = [item["content"] for item in request.json["input"] if "role" in item]
@@ -232,7 +240,7 @@ async def test_a_session_is_resumed_until_cleared(server, converse, mcp, session
         await converse(typed, *options)
     assert said(server.requests[2]) == ["a", "One.", "b"]
     assert results(server.requests[2]) == results(server.requests[1])
-    assert RunState.loads(session.read_text()).messages[-1].text == "Two."
+    assert (await saved(session)).messages[-1].text == "Two."
     assert session.stat().st_mode & 0o777 == 0o600
     for typed in ("/clear\n", "c\n"):
         await converse(typed, *options)
@@ -279,14 +287,29 @@ async def test_a_failed_turn_is_saved_with_its_results_and_not_resumed(
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-async def test_an_edited_session_opens_through_a_link(server, converse, session, encoding):
-    saved = RunState("é", stop_reason="stopped").dumps()
-    session.write_bytes(f"{saved}\r\n".encode(encoding))
+async def test_an_old_session_opens_through_a_link(server, converse, session, encoding):
+    old = RunState("é", stop_reason="stopped").dumps()
+    session.write_bytes(f"{old}\r\n".encode(encoding))
     (link := session.with_name("link")).symlink_to(session)
     server.script("Hello.")
     await converse("b\n", "--session", str(link))
     assert said(server.requests[0]) == ["é", "b"]
-    assert "Hello." in session.read_text()
+    assert (await saved(session)).messages[-1].text == "Hello."
+    assert sorted(path.name for path in session.parent.iterdir()) == ["chat.json", "link"]
+
+
+async def test_an_old_session_s_turn_is_finished(server, converse, session):
+    session.write_text(RunState("a").dumps())
+    server.script("One.")
+    assert (await converse("", "--session", str(session))).out == "One.\n"
+
+
+async def test_a_message_that_got_no_reply_is_dropped(server, converse, session):
+    server.script("One.", ErrorReply(400, "Too long."), "Three.")
+    with pytest.raises(ProviderError):
+        await converse("a\nb\n", "--session", str(session))
+    await converse("c\n", "--session", str(session))
+    assert said(server.requests[-1]) == ["a", "One.", "c"]
 
 
 @pytest.mark.parametrize(
@@ -307,13 +330,12 @@ async def test_a_session_that_cannot_be_saved_fails_before_any_request(server, c
     assert not server.requests
 
 
-async def test_a_second_chat_is_not_overwritten(server, converse, session):
-    server.script("One.", "Two.")
+async def test_two_chats_share_a_session(server, converse, session):
+    server.script("One.", "Two.", "Three.")
     first = await start_chat(server, "--session", str(session))
     first.stdin.write(b"a\n")
     async with asyncio.timeout(60):
         await first.stdout.readuntil(b"One.\n")
     await converse("b\n", "--session", str(session))
-    _, complaint = await first.communicate(b"c\n")
-    assert (first.returncode, b"changed by another program" in complaint) == (2, True)
-    assert RunState.loads(session.read_text()).messages[-1].text == "Two."
+    assert await first.communicate(b"c\n") == (b"Three.\n", b"")
+    assert said(server.requests[-1]) == ["a", "One.", "b", "Two.", "c"]

@@ -13,10 +13,9 @@ from toolwire.cli import questions
 from toolwire.cli.chat_turns import Chat, ChatSettings
 from toolwire.cli.console import Console
 from toolwire.cli.servers import add_server_arguments, open_servers
-from toolwire.cli.session import SessionFile
+from toolwire.cli.session import Session
 from toolwire.client import Client
 from toolwire.core.request import Request
-from toolwire.loop import RunState
 from toolwire.tools import Tool
 
 _POLICIES = {
@@ -82,10 +81,7 @@ async def run(args: argparse.Namespace) -> int:
     """Converse until the input ends."""
     model = providers.model(args.model, base_url=args.base_url)
     policies = [_POLICIES[name] for name in args.policy or ["codex_parity"] if name != "none"]
-    session = SessionFile(args.session) if args.session is not None else None
-    state = session.load() if session else RunState(())
-    if session and not state.messages:
-        session.save(state)  # To learn now, and not after a reply, that it cannot be written.
+    session = Session(args.session)
     console, must_ask = Console(), set[str]()
 
     def ask_instead(tool: Tool) -> Tool:
@@ -110,7 +106,7 @@ async def run(args: argparse.Namespace) -> int:
             model, template, args.max_steps, args.tool_timeout, args.yes, must_ask
         )
         try:
-            await Chat(client, settings, tools, console, session).converse(state)
+            await Chat(client, settings, tools, console, session).converse()
         except EOFError:
             pass
         except KeyboardInterrupt:  # If it reached the event loop, clean-up would be skipped.

@@ -1,89 +1,65 @@
-"""The file in which `toolwire chat --session` keeps a conversation.
+"""The file of `toolwire chat --session`: an SQLite store with one run.
 
-It holds a `RunState`. Each save writes a new file, flushes it to the disk and renames it over the
-old one, so a kill at any moment leaves one whole state or the other.
+Earlier releases kept a `RunState` there, as JSON. Such a file becomes the run's first record.
 """
 
 import os
-import shutil
-from contextlib import suppress
 from pathlib import Path
+
+from attrs import evolve
 
 from toolwire.errors import HistoryError
 from toolwire.loop import RunState
+from toolwire.runs import Runs
 from toolwire.userfiles import decode_text
 
-_PRIVATE = 0o600  # A conversation holds whatever its tools have read.
+AGENT = RUN = "chat"
+
+_SQLITE = b"SQLite format 3\0"
 
 
-class SessionFile:
-    """A state on disk. Saving is refused once another program has changed the file."""
+class Session:
+    """Where a conversation is kept. Without a path, that is memory."""
 
-    def __init__(self, path: str) -> None:
-        self._shown = path
-        # Resolved, so that a save replaces a link's target and not the link.
-        self._path = Path(os.path.realpath(os.path.expanduser(path)))
-        self._content = b""
-
-    def load(self) -> RunState:
-        """The saved state. A file that is missing or empty starts a new conversation."""
+    def __init__(self, path: str | None) -> None:
+        self.store = "sqlite:///:memory:"
+        self._old: RunState | None = None
+        if path is None:
+            return
+        file = Path(os.path.realpath(os.path.expanduser(path)))
+        self.store = f"sqlite:///{file}"
+        # The old file waits here until the store has its state, so a kill loses nothing.
+        self._aside = file.with_name(f".{file.name}.old")
         try:
-            self._content = self._read()
-            text = decode_text(self._content)
-            return RunState.loads(text) if text.strip() else RunState(())
+            if (old := _read_old(file)) is not None:
+                file.replace(self._aside)
+            self._old = _read_old(self._aside) if old is None else old
+            file.touch(0o600)
+            return
         except OSError as error:
-            problem = f"It cannot be read: {error.strerror}."
+            problem = f"It cannot be used: {error.strerror}."
         except UnicodeDecodeError as error:
             problem = f"Byte {error.start} is not text. Save it as UTF-8."
         except HistoryError as error:
             problem = f"{str(error).rstrip('.')}."
-        raise HistoryError(f"{self._shown}: {problem} The file was left as it is.")
+        raise HistoryError(f"{path}: {problem} The file was left as it is.")
 
-    def save(self, state: RunState) -> None:
-        """Replace the saved state, or raise `HistoryError` and leave it."""
-        content = state.dumps().encode()
-        try:
-            if self._read() not in (self._content, b""):
-                raise HistoryError(
-                    f"{self._shown} was changed by another program, perhaps a second chat, "
-                    "so it was not overwritten. Start again to go on from what it holds."
-                )
-            self._replace(content)
-        except OSError as error:
-            raise HistoryError(f"{self._shown} cannot be saved: {error.strerror}.") from None
-        self._content = content
-
-    def _read(self) -> bytes:
-        if not self._path.exists():
-            return b""
-        if not self._path.is_file():  # A save would replace a device, such as /dev/null.
-            raise OSError(0, "Not a regular file")
-        return self._path.read_bytes()
-
-    def _replace(self, content: bytes) -> None:
-        # A fixed name, so that what a kill leaves behind is cleared by the next save.
-        draft = self._path.with_name(f".{self._path.name}.saving")
-        draft.unlink(missing_ok=True)
-        try:
-            with open(
-                draft, "xb", opener=lambda path, flags: os.open(path, flags, _PRIVATE)
-            ) as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            with suppress(FileNotFoundError):
-                shutil.copymode(self._path, draft)
-            draft.replace(self._path)
-        finally:
-            draft.unlink(missing_ok=True)
-        _flush_folder(self._path.parent)
+    async def import_into(self, runs: Runs) -> None:
+        """Start the run from the old file's state, if there was one."""
+        if (state := self._old) is not None:
+            if state.messages:
+                await runs.start(AGENT, evolve(state, halted=state.finished), id=RUN)
+            self._aside.unlink()
 
 
-def _flush_folder(path: Path) -> None:
-    """Make a rename survive a power cut. Windows and some file systems cannot do this."""
-    with suppress(OSError):
-        folder = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+def _read_old(file: Path) -> RunState | None:
+    """The state in a file of the old kind; `None` for a store, or a missing or empty file."""
+    if not file.exists():
+        return None
+    if not file.is_file():
+        raise OSError(0, "Not a regular file")
+    with file.open("rb") as opened:
+        if (start := opened.read(len(_SQLITE))) in (_SQLITE, b""):
+            return None
+        text = decode_text(start + opened.read())
+    return RunState.loads(text) if text.strip() else RunState(())
