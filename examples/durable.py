@@ -9,7 +9,6 @@ Start as many workers as you like, all in one directory or with the same `--stor
 
 import argparse
 import asyncio
-import os
 import sys
 from typing import Any
 
@@ -74,7 +73,7 @@ async def decide(run: DurableRun[Any]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--address", default="localhost:7233", help="Temporal's")
-    parser.add_argument("--store", default=".toolwire-runs", help="a directory or an s3:// URL")
+    parser.add_argument("--store", default=".toolwire-runs", help="a directory or a URL")
     commands = parser.add_subparsers(required=True)
     working, asking = commands.add_parser("work"), commands.add_parser("ask")
     working.add_argument("model", type=providers.model)
@@ -83,7 +82,6 @@ def main() -> None:
     asking.add_argument("message")
     asking.set_defaults(command=ask)
     arguments = vars(parser.parse_args())
-    os.umask(0o077)  # The store holds whole conversations, so its files get mode 0600.
     try:
         asyncio.run(arguments.pop("command")(**arguments))
     except ToolwireError as error:

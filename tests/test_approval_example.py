@@ -12,6 +12,7 @@ import aiohttp
 import pytest
 
 from tests.support.reference import REPO
+from toolwire import DEFER, Request, Tool
 from toolwire.testing import Call, ErrorReply, Reply
 
 REFUND = Call("refund", {"order": "A7", "dollars": 20}, id="c1")
@@ -40,11 +41,11 @@ class Service:
         return (await self.post("/runs", message="Refund A7."))[-1]
 
     def decide(self, status, **decisions):
-        return self.post(f"/runs/{status['id']}", version=status["version"], decisions=decisions)
+        return self.post(f"/runs/{status['id']}", decisions=decisions)
 
     async def approve_and_leave(self, status):
         """Hang up while the tool is running."""
-        body = {"version": status["version"], "decisions": {"c1": True}}
+        body = {"decisions": {"c1": True}}
         async with self.http.post(f"/runs/{status['id']}", json=body) as reply:
             await reply.content.readuntil(b"event: tool_progress")
             reply.close()
@@ -61,7 +62,12 @@ async def start(server, tmp_path):
             *(sys.executable, REPO / "examples" / "approval.py", "openai:scripted", "--port", "0"),
             *("--payment-seconds", str(payment_seconds)),
             cwd=tmp_path,
-            env={**os.environ, "OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "dummy"},
+            env={
+                **os.environ,
+                "OPENAI_BASE_URL": server.url,
+                "OPENAI_API_KEY": "dummy",
+                "TMPDIR": str(tmp_path),
+            },
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.PIPE,
         )
@@ -80,6 +86,7 @@ async def start(server, tmp_path):
 def refunds(tmp_path):
     def refunds():
         with closing(sqlite3.connect(tmp_path / "approval.sqlite")) as database:
+            database.execute("CREATE TABLE IF NOT EXISTS refunds (order_id, dollars)")
             return database.execute("SELECT * FROM refunds").fetchall()
 
     return refunds
@@ -100,7 +107,7 @@ async def test_approval_survives_a_restart(start, server, refunds):
     await first.kill()
 
     second = await start()
-    assert await second.decide(waiting, other=True) == 422
+    assert await second.decide(waiting, other=True) == 409
     assert await second.decide(waiting | {"id": "unknown"}, c1=True) == 404
     events += await second.decide(waiting, c1=True)
     assert {"text_delta", "tool_progress", "tool_result_ready"} <= {e["type"] for e in events}
@@ -119,8 +126,9 @@ async def test_a_decision_holds_for_one_call_and_a_failed_run_goes_on(start, ser
     again = (await service.decide(await service.ask(), c1=True))[-1]
     assert (again["stop_reason"], len(refunds())) == ("pending", 1)
 
-    failed = (await service.decide(again, c1="Already paid."))[-1]
-    assert failed == {"type": "failed", "error": "AuthenticationError"}
+    assert await service.decide(again, c1=True) == 409
+    failed = (await service.decide(again, **{again["pending"][0]["id"]: "Already paid."}))[-1]
+    assert failed["stop_reason"] == "failed" and "secret" not in json.dumps(failed)
     assert (await service.decide(await service.status(again)))[-1]["text"] == "Sorry."
     assert "Already paid." in last_output(server)
     assert len(refunds()) == 1
@@ -131,9 +139,7 @@ async def test_simultaneous_approvals_pay_once(start, server, refunds):
     services = [await start(), await start()]
     waiting = await services[0].ask()
     answers = await asyncio.gather(*(s.decide(waiting, c1=True) for s in services * 3))
-    endings = [answer if answer == 409 else answer[-1] for answer in answers]
-    lost = (409, {"type": "failed", "error": "ConflictError"})
-    assert [ending["text"] for ending in endings if ending not in lost] == ["It is paid."]
+    assert {answer[-1]["text"] for answer in answers if answer != 409} == {"It is paid."}
     assert refunds() == [("A7", 20)]
 
 
@@ -149,10 +155,10 @@ async def test_the_run_goes_on_when_the_browser_leaves(start, server, refunds):
     waiting = await service.ask()
     await service.approve_and_leave(waiting)
     await server.received(2)
-    assert await service.decide(await service.status(waiting)) == 409
+    assert await service.decide(waiting, c1=True) == 409
     left.set()
     async with asyncio.timeout(10):
-        while (status := await service.status(waiting))["running"]:  # noqa: ASYNC110
+        while (status := await service.status(waiting))["stop_reason"] != "done":  # noqa: ASYNC110
             await asyncio.sleep(0.02)
     assert (status["text"], refunds()) == ("It is paid.", [("A7", 20)])
     assert last_output(server) == "Refunded 20 dollars on order A7."
@@ -166,8 +172,20 @@ async def test_a_refund_that_a_crash_interrupted_is_not_paid_again(start, server
     await first.kill()
 
     second = await start()
-    status = await second.status(waiting)
-    assert (status["pending"], [call["id"] for call in status["interrupted"]]) == ([], ["c1"])
-    assert (await second.decide(status))[-1]["stop_reason"] == "done"
+    assert (await second.status(waiting))["pending"] == []
+    await server.received(2, timeout=50)
     assert "unknown" in last_output(server)
+    assert refunds() == [("A7", 20)]
+
+
+async def test_a_run_in_the_old_table_goes_on(start, server, client, refunds, tmp_path):
+    server.script(ASKING, "It is paid.")
+    request = Request("Refund A7.", tools=[Tool.from_schema("refund", {}, execute=print)])
+    await (old := client.run(server.model(), request, approve=lambda call: DEFER)).result()
+    with closing(sqlite3.connect(tmp_path / "approval.sqlite")) as database, database:
+        database.execute("CREATE TABLE runs (id TEXT PRIMARY KEY, version, state)")
+        database.execute("INSERT INTO runs VALUES ('old', 2, ?)", [old.state.dumps()])
+    service = await start()
+    await service.decide({"id": "old"}, c1=True)
+    await server.received(2, timeout=50)
     assert refunds() == [("A7", 20)]
