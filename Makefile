@@ -14,7 +14,7 @@ test: $(VENV)/.dev
 test-live: $(VENV)/.dev
 	$(BIN)/python scripts/live.py $(ARGS)
 
-# Uses `temporal` from PATH, or else installs it with micromamba.
+# Uses the system's Temporal and PostgreSQL, or else installs them with micromamba.
 test-durable: $(VENV)/.dev
 	$(BIN)/python -m scripts.durable $(ARGS)
 
@@ -88,6 +88,7 @@ bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.generated
 	.venv-bench/bin/python -m benchmarks.browsers
 	.venv-bench/bin/python -m benchmarks.many_calls
+	.venv-bench/bin/python -m benchmarks.stored
 
 bench-durable: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.durable $(ARGS)

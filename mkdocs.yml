@@ -72,6 +72,7 @@ nav:
       - steering.md
       - resuming.md
       - long-conversations.md
+      - stored-runs.md
       - durable.md
       - browsers.md
   - Models:

@@ -11,12 +11,13 @@ from toolwire.testing import RawReply
 
 README = REPO / "README.md"
 PAGES = [README, *sorted((REPO / "docs").rglob("*.md"))]
-# The code in durable.md needs a Temporal server, so tests/durable runs it.
+# The code in durable.md needs a Temporal server, so tests/temporal runs it.
 WITH_CODE = [p for p in PAGES if "```python" in p.read_text("utf-8") and p.name != "durable.md"]
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
-async def test_the_code_runs(page, client, server, monkeypatch):
+async def test_the_code_runs(page, client, server, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     server.default = "A scripted answer."
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")

@@ -18,11 +18,12 @@ from tests.support.reference import REPO
 pytestmark = pytest.mark.durable
 
 
-async def test_the_page(address, client, server, name, tmp_path, monkeypatch):
-    server.script(*3 * [calling("refund", order=7), '{"refunded": true}'])
+async def test_the_page(address, server, name, tmp_path, monkeypatch):
+    server.script(*2 * [calling("refund", order=7), '{"refunded": true}'])
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "manual", page := types.ModuleType("manual"))
-    vars(page).update(client=client, model=server.model())
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     text = (REPO / "docs/durable.md").read_text("utf-8").replace("localhost:7233", address)
     try:
         for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
@@ -34,7 +35,7 @@ async def test_the_page(address, client, server, name, tmp_path, monkeypatch):
         options = {"workflows": [page.Ticket], "workflow_runner": UnsandboxedWorkflowRunner()}
         async with Worker(page.temporal, task_queue=name, **options):
             ticket = await page.temporal.start_workflow("Ticket", "Go.", id=name, task_queue=name)
-            await server.received(5, timeout=60)
+            await server.received(3, timeout=60)
             events = (await ticket.fetch_history()).events
             started = (e.start_child_workflow_execution_initiated_event_attributes for e in events)
             run = await page.runs.get(next(filter(None, (child.workflow_id for child in started))))
@@ -43,7 +44,7 @@ async def test_the_page(address, client, server, name, tmp_path, monkeypatch):
     finally:
         if hasattr(page, "working"):
             page.working.cancel()
-    assert (outputs(server.requests[3]), page.removed) == (["Order 7 was refunded."], 0)
+    assert outputs(server.requests[3]) == ["Order 7 was refunded."]
 
 
 async def test_the_example(address, server, name, tmp_path):
