@@ -342,3 +342,30 @@ async def test_the_first_agent_s_guardrail_sees_replies_after_a_handoff(client, 
     triage = agent("triage", agent("billing").handoff("Bills."), after_reply=guard)
     result = await client.run(triage, "Go.").result()
     assert (result.stop_reason, result.text) == ("stopped", "")
+
+
+async def test_thinking_that_is_bound_to_one_agent_is_not_sent_by_the_next(client, server, refund):
+    model = server.model("messages", "claude-opus-5-5")
+    billing = Agent(model, Request([], system="You refund.", tools=[refund]), name="billing")
+    server.script(Reply(reasoning="First.", calls=[Call("transfer_to_billing")]))
+    server.script(Reply(reasoning="Second.", calls=[Call("refund", {"order": 7})]), "Done.")
+    await client.run(Agent(model, Request([], tools=[billing.handoff("Bills.")])), "Go.").result()
+    assert [(b"First." in r.body, b"Second." in r.body) for r in server.requests[1:]] == [
+        (False, False),
+        (False, True),
+    ]
+
+
+@pytest.mark.parametrize("shared", [True, False])
+async def test_a_handoff_keeps_the_history_of_a_provider_s_conversation(client, server, shared):
+    stored = {"conversation": "c1"}
+    billing = Agent(
+        server.model(), Request([], extra_body=stored if shared else None), name="billing"
+    )
+    triage = Agent(
+        server.model(), Request([], tools=[billing.handoff("Bills.")], extra_body=stored)
+    )
+    server.script(calling("transfer_to_billing"), "Done.")
+    await client.run(triage, "Go.").result()
+    last = server.requests[-1].json
+    assert (len(last["input"]), "conversation" in last) == (1 if shared else 3, shared)

@@ -1,9 +1,9 @@
 """A provider-neutral request to a model."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-from attrs import field, fields_dict, frozen, has
+from attrs import field, frozen, has
 
 from toolwire.core import checks
 from toolwire.core.definitions import (
@@ -160,20 +160,9 @@ class Request(Immutable, Generic[OutputT, ContextT_contra]):
                 raise RequestError(f"The keys of Request's {name} must be strings.")
         if not isinstance(self.output, Output | None):
             # As a converter, this would hide the output's type from type checkers.
-            _set(self, "output", read_only(self.output))
+            object.__setattr__(self, "output", read_only(self.output))
             check_shape(self, "output", self.output)
         if self.options is not None and not has(type(self.options)):
             expected = "a protocol's options model, such as ResponsesOptions"
             error = checks.wrong_type(self, "options", expected, self.options)
             raise RequestError(f"{error} Raw JSON goes in extra_body.")
-
-    def _with(self, **changes: Any) -> Self:
-        """`evolve` for values that are checked and converted already, such as a run's history."""
-        request = object.__new__(type(self))
-        for name in _FIELDS:
-            _set(request, name, changes[name] if name in changes else getattr(self, name))
-        return request
-
-
-_FIELDS = tuple(fields_dict(Request))
-_set = object.__setattr__

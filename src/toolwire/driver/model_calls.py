@@ -33,6 +33,7 @@ from toolwire.errors import OutputError, ToolwireError
 from toolwire.loop import OpenCall, finish, outgoing, record_reply
 from toolwire.loop.conversation import conversation_id, leave_conversation, without_conversation
 from toolwire.loop.machine import record_partial, steps_left
+from toolwire.loop.steering import without_stale_thinking
 from toolwire.providers.models import Model
 from toolwire.runtime.transport.retry import retry_delay
 
@@ -149,8 +150,9 @@ class Stepper:
             self._journal.emit([ResponseDone(response)])
 
     def _begin(self) -> ModelCall:
-        journal, model, whole = self._journal, self.steering.model, self.steering.next_request()
-        state = journal.state
+        journal, model = self._journal, self.steering.model
+        state = journal.state = without_stale_thinking(journal.state, model)
+        whole = self.steering.next_request()
         if state.conversation and state.agent and not conversation_id(whole):
             state = journal.state = leave_conversation(state)  # It was another agent's.
         request = outgoing(state, model, whole)

@@ -8,12 +8,13 @@
 A call can also be answered without running: it was declined, forbidden or invalid.
 """
 
-from typing import Any, Literal, Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 from attrs import evolve, field, frozen
 
 from toolwire.core.definitions import full_name
 from toolwire.core.parts import Text, ToolCall, ToolResult
+from toolwire.core.readonly import Copyable
 from toolwire.errors import RequestError
 from toolwire.signals import DEFER
 
@@ -29,17 +30,7 @@ _UNKNOWN_OUTCOME = (
 )
 
 
-class Copyable:
-    """The base of the frozen values that change several times in each step."""
-
-    def _with(self, **changes: Any) -> Self:
-        """A quick `evolve`, without the checks, whose cost would grow with the history."""
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **changes)
-        return changed
-
-
-@frozen(slots=False)
+@frozen
 class OpenCall(Copyable):
     """A tool call of the latest reply, and how far it has got.
 

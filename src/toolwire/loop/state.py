@@ -9,11 +9,11 @@ from toolwire.core import checks
 from toolwire.core.charge import Charge
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
-from toolwire.core.readonly import read_only
+from toolwire.core.readonly import Copyable, read_only
 from toolwire.core.request import to_messages
 from toolwire.core.response import Response, RunResult, Step, StopReason, charge_for
 from toolwire.errors import RequestError
-from toolwire.loop.calls import Copyable, OpenCall
+from toolwire.loop.calls import OpenCall
 from toolwire.loop.turns import Input, transcript
 from toolwire.runtime.jsonio import JsonObject
 
@@ -44,7 +44,7 @@ def _first_charges(state: "RunState") -> tuple[Charge, ...]:
     return tuple(map(charge_for, (*(step.response for step in steps), *made)))
 
 
-@frozen(repr=False, slots=False, kw_only=True)
+@frozen(repr=False, kw_only=True)
 class RunState(Copyable):
     """A run's state. It holds no code and no credentials.
 

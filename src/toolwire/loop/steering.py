@@ -84,6 +84,18 @@ def adopt(state: RunState, step: NextStep) -> RunState:
     return state if messages == state.history else _with_history(state, messages)
 
 
+def without_stale_thinking(state: RunState, model: Model) -> RunState:
+    """Drop earlier agents' thinking, if `model` would refuse it after a handoff."""
+    if not (model.profile.binds_thinking and state.steps and state.steps[-1].agent != state.agent):
+        return state
+    from toolwire.protocols.history.adapting import without_reasoning
+
+    messages = tuple(
+        [message for message in map(without_reasoning, state.history) if message.parts]
+    )
+    return state if messages == state.history else _with_history(state, messages)
+
+
 def _counted(state: RunState, response: Response[Any]) -> RunState:
     """Charge for a hook's reply, unless the run collected its charge when the call was made."""
     made = (*state.hook_responses, response)
