@@ -181,7 +181,8 @@ async def test_a_refund_that_a_crash_interrupted_is_not_paid_again(start, server
 async def test_a_run_in_the_old_table_goes_on(start, server, client, refunds, tmp_path):
     server.script(ASKING, "It is paid.")
     request = Request(
-        "Refund A7.", tools=[Tool.from_schema("refund", {"type": "object"}, execute=print)]
+        "Refund A7.",
+        tools=[Tool.from_schema("refund", {"type": "object", "properties": {}}, execute=print)],
     )
     await (old := client.run(server.model(), request, approve=lambda call: DEFER)).result()
     with closing(sqlite3.connect(tmp_path / "approval.sqlite")) as database, database:

@@ -192,7 +192,7 @@ class StoredRun(Generic[OutputT]):
 
         After a turn that failed, it gives up the calls that a new message would otherwise run.
         """
-        if (end := await self._look()) and not (end.error and end.state.calls):
+        if await self._look() and not inbox.can_stop(self._log.state, self._log.notes):
             return
         number = await self._post(Command("stop"))
         with suppress(TimeoutError):
@@ -202,7 +202,7 @@ class StoredRun(Generic[OutputT]):
 
     async def cancel(self) -> None:
         """Break off the turn. `result` raises `RunCancelledError` once its tools have ended."""
-        if not await self._look():
+        if not (await self._look() and self._log.has_ended):
             await self._post(Command("cancel"))
 
     async def _resume(self) -> None:
@@ -273,9 +273,8 @@ class StoredRun(Generic[OutputT]):
             if await inbox.has_news(log):
                 break
             if log.length == length:
-                return _End(
-                    state, notes.output, notes.error and read_error(notes.error, state.progress)
-                )
+                error = read_error(notes.error, state.progress) if notes.error else None
+                return _End(state, notes.output, error)
         if attend and (error := await self._runs._attend(log)):
             error.run = log.state.progress
             return _End(log.state, [], error)

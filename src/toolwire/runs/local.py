@@ -11,6 +11,7 @@ import time
 from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from contextvars import Context
+from datetime import timedelta
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -105,6 +106,11 @@ class Runs(BaseRuns):
         finally:
             await self._presence.aclose()
             await super().aclose()
+
+    async def prune(self, older_than: timedelta) -> int:
+        """Delete the runs that ended that long ago. Returns how many there were."""
+        await self._presence.forget_the_dead()
+        return await super().prune(older_than)
 
     def _open(self, entry: Entry) -> Log:
         cached = None if entry.deleted else self._logs.get(entry.key)

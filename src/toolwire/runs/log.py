@@ -253,7 +253,8 @@ class Log:
             self.add_parts({k: read_part(part) for k, part in _dict(stored["parts"]).items()})
             get = self.parts.__getitem__
             state, changed = unpack(stored["state"], get, self.state), _dict(stored["notes"])
-            forms, implied = stored["events"], []
+            forms = stored["events"]
+            implied: list[RunEvent] = []
             if stored["version"] == 1:
                 state, changed, implied = version1.upgrade(self.state, state, changed, self.length)
                 self.old_decisions = version1.decision_names(state)

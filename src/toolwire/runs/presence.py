@@ -23,6 +23,8 @@ from toolwire.stores import Store
 if sys.platform != "win32":
     import fcntl
 
+_SECONDS_TO_FORGET = 24 * 3600
+
 
 class Presence:
     """This process's heartbeat, and its view of the others'."""
@@ -73,6 +75,13 @@ class Presence:
         # The store may just have come back, or the clocks may differ: wait for one more beat.
         await asyncio.sleep(beat["timeout"] / 10 + 1)
         return await self._store.get(id) not in (beat, None)
+
+    async def forget_the_dead(self) -> None:
+        """Remove the heartbeats that ran out long ago, which crashed processes leave behind."""
+        ids = [*await self._store.listing()]
+        beats = zip(ids, await self._store.get_many(ids), strict=True)
+        limit = time.time() - _SECONDS_TO_FORGET
+        await self._store.delete([id for id, b in beats if b and b["time"] + b["timeout"] < limit])
 
     async def _beat(self) -> None:
         await self._store.put(self.id, {"time": time.time(), "timeout": self._timeout})

@@ -255,17 +255,19 @@ class Worker:
 
     async def _watch(self) -> NoReturn:
         """Break off the action under way when the inbox has a command that ends the turn."""
+        checked = 0
         while True:
             # All workers look at the same moments, so that their reads share a query.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_WATCH_SECONDS - time.time() % _WATCH_SECONDS):
                     await self._poked.wait()
             self._poked.clear()
-            taken = self.notes.messages_taken
+            checked = max(checked, taken := self.notes.messages_taken)
             found: Command | Exception | None
             try:
-                waiting = await inbox.read_commands(self._log, taken)
+                waiting = await inbox.read_commands(self._log, checked)
                 found = next((command for command in waiting if command.interrupts), None)
+                checked += 0 if found else len(waiting)
             except HistoryError as error:
                 found = None if isinstance(error, TemporaryError) else error
             if found and taken == self.notes.messages_taken:
