@@ -8,6 +8,7 @@ PostgreSQL server's. openai-agents does the same work with its SQLite session, i
 import argparse
 import asyncio
 import base64
+import gc
 import importlib.util
 import itertools
 import json
@@ -105,7 +106,11 @@ async def step_costs(client, agents, new_store, rounds):
 
 async def at_once(client, agents, store):
     """A stall is the CPU time of one turn of the event loop, so other programs do not count."""
-    stalls = [0.0]
+    stalls, collections = [0.0], [0.0]
+
+    def time_collection(phase, _):
+        now = time.thread_time()
+        collections.append(now if phase == "start" else now - collections.pop())
 
     async def watch():
         while True:
@@ -116,15 +121,18 @@ async def at_once(client, agents, store):
                 time.sleep(0.001)  # noqa: ASYNC251
 
     async with Runs(client, agents, store=store) as runs:
+        gc.callbacks.append(time_collection)
         watching, began, started = asyncio.create_task(watch()), time.perf_counter(), []
         for _ in range(AT_ONCE):  # As a web server takes its requests, one after another.
             started.append(asyncio.create_task(stored_run(runs, 5)))
             await asyncio.sleep(0)
         await asyncio.gather(*started)
         watching.cancel()
+        gc.callbacks.remove(time_collection)
     return {
         f"{AT_ONCE} runs of 5 steps at once, seconds": time.perf_counter() - began,
         "  longest stall, ms (target 50)": 1000 * max(stalls),
+        "  longest pause of Python's garbage collector, ms": 1000 * max(collections),
     }
 
 

@@ -122,11 +122,16 @@ class Journal:
         """Whether the running code is the `checkpoint` function."""
         return asyncio.current_task() is self._latest
 
+    def _has_siblings(self) -> bool:
+        """Whether several calls may be under way, which could share a checkpoint."""
+        calls = self._state.calls
+        return len(calls) > 1 or any(each.status == "delegated" for each in calls)
+
     async def _write(self, checkpoint: Checkpoint, previous: asyncio.Task[None] | None) -> None:
         try:
             if previous:
                 await previous
-            for _ in range(_TURNS_TO_GATHER):
+            for _ in range(_TURNS_TO_GATHER if self._has_siblings() else 0):
                 await asyncio.sleep(0)
             self._gathering = False
             if (state := self._state) is not self._saved and not self.failure:

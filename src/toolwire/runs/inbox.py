@@ -14,7 +14,7 @@ from toolwire.core import storage
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.loop import RunState
-from toolwire.runs.log import Log, Notes, index_name, short_hash
+from toolwire.runs.log import Log, Notes, short_hash
 from toolwire.runtime.jsonio import JsonObject
 
 Verdict: TypeAlias = bool | str | ToolCall | ToolResult
@@ -55,7 +55,7 @@ async def post(log: Log, command: Command) -> int:
 
 async def read_commands(log: Log, number: int) -> list[Command]:
     """The commands from that number on. Raises `Deleted` if the run has gone."""
-    names = [index_name(log.entry.id), f"{log.entry.key}/inbox/{number}"]
+    names = [log.index_name, f"{log.entry.key}/inbox/{number}"]
     entry, document = await log.root.get_many(names)
     log.check_entry(entry)
     commands: list[Command] = []

@@ -174,6 +174,7 @@ class Log:
 
     def __init__(self, root: Store, entry: Entry, *, indexed: bool = True) -> None:
         self.root, self.folder, self.entry = root, root / entry.key, entry
+        self.index_name = index_name(entry.id)
         self.state = RunState(())
         self.notes = Notes()
         self.records: list[Record] = []
@@ -206,7 +207,7 @@ class Log:
             return
         last = [f"log/{self.length - 1}"] if self.length else []
         names = [f"{self.entry.key}/{name}" for name in ("head", *last)]
-        entry, head, *found = await self.root.get_many([index_name(self.entry.id), *names])
+        entry, head, *found = await self.root.get_many([self.index_name, *names])
         self.check_entry(entry)
         if None in found:
             raise self.folder.missing(last[0])
@@ -219,10 +220,13 @@ class Log:
 
     def check_entry(self, document: JsonObject | None) -> None:
         """Raise unless this, the index's entry for the run's id, is still the run's."""
-        entry = document and Entry.read(document)
-        if (entry.deleted or entry.key != self.entry.key) if entry else self.indexed:
+        if document is None:
+            is_gone = self.indexed
+        else:
+            is_gone = document.get("deleted") or document.get("key") != self.entry.key
+        if is_gone:
             raise Deleted(f"The run {self.entry.id!r} was deleted.")
-        self.indexed |= bool(entry)
+        self.indexed |= bool(document)
 
     async def catch_up(self, known_length: int = 0) -> None:
         """Read the records that are new. The first `known_length` must exist."""

@@ -236,7 +236,8 @@ class Worker:
 
     async def _act(self, driver: Driver, action: Action) -> None:
         if is_model_call := isinstance(action, CallModel):
-            await asyncio.sleep(self.delay)
+            if delay := self.delay:
+                await asyncio.sleep(delay)
             if self.notes.broke_off:
                 self._writer.emit([StepRestarted("RunError")])
         self._note(broke_off=False)
@@ -330,7 +331,8 @@ class Worker:
             self._driver.journal.state = change.state
 
     def _note(self, **changes: Any) -> None:
-        self.notes = evolve(self.notes, **changes)
+        if any(getattr(self.notes, name) != value for name, value in changes.items()):
+            self.notes = evolve(self.notes, **changes)
 
     def _collect(self) -> None:
         """Take the driver's queued events, and bring the structured answer up to date."""

@@ -92,7 +92,7 @@ class Writer:
 
     async def written(self) -> None:
         """Wait until all that was begun is in the store."""
-        if self._latest:
+        if self._latest and not self._latest.done():
             # A write that was cancelled half-way might still land, and take the next one's number.
             await asyncio.shield(self._latest)
         if self.failure:
@@ -170,7 +170,8 @@ class Writer:
                 size += len(text)
             return name
 
-        changed = [name for name in _NOTES if getattr(notes, name) != getattr(log.notes, name)]
+        named = () if notes is log.notes else _NOTES
+        changed = [name for name in named if getattr(notes, name) != getattr(log.notes, name)]
         record = {
             "number": log.length,
             "token": secrets.token_hex(8),  # Two writers' records must differ, whatever they say.

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context
 from copy import copy
 from datetime import datetime
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from toolwire.errors import HistoryError
 
@@ -130,17 +130,29 @@ class _Batcher(Generic[T, R]):
     def __init__(self, run: Callable[[Sequence[T]], Awaitable[R]]) -> None:
         self._run = run
         self._waiting: list[tuple[T, asyncio.Future[R]]] = []
-        self._task: asyncio.Task[Any] | None = None
+        self._busy = False
+        self._task: asyncio.Task[None] | None = None
 
-    def submit(self, item: T) -> asyncio.Future[R]:
-        """The result of the batch that will hold `item`."""
-        loop = asyncio.get_running_loop()
-        self._waiting.append((item, future := loop.create_future()))
-        if self._task is None or self._task.done():
-            self._task = loop.create_task(self._drain(), context=Context())
-        return future
+    async def submit(self, item: T) -> R:
+        """The result of the batch that holds `item`."""
+        if self._busy:
+            self._waiting.append((item, future := asyncio.get_running_loop().create_future()))
+            return await future
+        self._busy = True
+        try:
+            return await self._run([item])
+        finally:
+            self._busy = bool(self._waiting)
+            if self._waiting:
+                self._task = asyncio.create_task(self._drain(), context=Context())
 
     async def _drain(self) -> None:
+        try:
+            await self._run_waiting()
+        finally:
+            self._busy = False
+
+    async def _run_waiting(self) -> None:
         while batch := self._waiting[:_MAX_BATCH]:
             del self._waiting[:_MAX_BATCH]
             try:

@@ -14,7 +14,7 @@ from toolwire.core.storage import check_version
 from toolwire.driver.agent import Agent
 from toolwire.errors import ToolwireError
 from toolwire.loop import Action, AnswerCalls, CallModel
-from toolwire.runs.log import VERSION, Deleted, Entry, Log, LogCache, index_name
+from toolwire.runs.log import VERSION, Deleted, Entry, Log, LogCache
 from toolwire.runs.worker import Worker, log_traceback, write_opening
 from toolwire.runs.writer import Superseded
 from toolwire.stores import Store
@@ -107,8 +107,8 @@ async def _enter(log: Log, opening: str | None) -> None:
     if opening and not log.length:
         state, data = nested.read_opening(opening)
     log.entry = entry = evolve(log.entry, data=data)
-    await log.root.create(name := index_name(entry.id), asdict(entry, recurse=False))
-    log.check_entry(await log.root.get(name))
+    await log.root.create(log.index_name, asdict(entry, recurse=False))
+    log.check_entry(await log.root.get(log.index_name))
     if not log.length:
         await write_opening(log, state)
 
