@@ -47,7 +47,7 @@ test-lowest: $(VENV)/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev]'
 	# Without its jsonpath-python, which would overwrite the module of our python-jsonpath.
-	$(BIN)/python -m pip install --quiet --no-deps mistralai==3.14.0 eval-type-backport==0.4.0
+	$(BIN)/uv pip install --quiet --python .venv-lowest --no-deps mistralai==3.14.0 eval-type-backport==0.4.0
 	.venv-lowest/bin/pytest -n auto
 
 test-install:
