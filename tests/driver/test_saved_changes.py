@@ -184,6 +184,16 @@ async def test_resuming_is_not_approving(client, server):
         assert result.messages[-1].text == "No, cancel that!"
 
 
+async def test_a_turn_that_asked_does_not_go_on_unasked(client, server):
+    agent = paying(server.model())
+    server.script(PAY, PAY, "Done.", PAY, "Again.")
+    run = client.run(agent, state=await approved(client, agent))
+    [second] = (await run.result()).pending
+    run = client.run(agent, state=run.state.approve(second))
+    assert (await run.result()).text == "Done."
+    assert (await client.run(agent, "Once more.", state=run.state).result()).text == "Again."
+
+
 @pytest.mark.parametrize("protocol", ["responses", "chat", "messages", "gemini", "converse"])
 async def test_a_decision_fits_one_call_whatever_ids_the_server_sends(client, server, protocol):
     agent = paying(server.model(protocol), approve=lambda call: DEFER)
@@ -203,7 +213,9 @@ async def test_a_decision_fits_one_call_whatever_ids_the_server_sends(client, se
 async def test_hundreds_of_calls_share_their_checkpoints(client, server):
     saved = []
     server.script(Reply(calls=[Call("pay")] * 400), "Done.")
-    agent = paying(server.model("chat"), approve=lambda call: True, max_concurrent_tools=100)
+    agent = paying(
+        server.model("chat"), approve=lambda call: asyncio.sleep(0, True), max_concurrent_tools=100
+    )
     result = await client.run(agent, "Go.", checkpoint=saved.append).result()
     assert (len(result.steps[0].results), len(saved) < 40) == (400, True)
 

@@ -27,7 +27,10 @@ def forecaster(live_model, cities):
         cities.append(city)
         return "It is 18 degrees and sunny."
 
-    request = Request([], tools=[get_weather], tool_choice="required", max_tokens=100)
+    system = "Call get_weather to get the weather in a city."
+    request = Request(
+        [], system=system, tools=[get_weather], tool_choice="required", max_tokens=100
+    )
     return Agent(live_model, request, name="weather")
 
 
@@ -42,7 +45,11 @@ async def test_a_handoff_gives_the_conversation_to_another_agent(live_model, for
         run = client.run(desk, QUESTION)
         events = [event async for event in run]
     assert HandedOff("weather") in events
-    assert (run.progress.stop_reason, run.progress.agent, cities) == ("done", "weather", ["Paris"])
+    assert (run.progress.stop_reason, run.progress.agent, cities) == (
+        "done",
+        "weather",
+        ["Paris"],
+    ), run.progress.messages
     assert "18" in run.progress.text
 
 

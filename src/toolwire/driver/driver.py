@@ -236,7 +236,10 @@ class Driver:
         self.journal.state = machine.close_step(self.state, self.stepper.rules.max_steps)
         if self.state.agent != agent:
             self._sender.forget_reply()
-        return self.stepper.step(span, self.control)
+        state, stepper = self.state, self.stepper
+        if unmarked := [key for key in stepper.rules.asking if key not in state.asking]:
+            self.journal.state = state._with(asking=(*state.asking, *unmarked))
+        return stepper.step(span, self.control)
 
     def _answer_calls(self, action: AnswerCalls, span: Span) -> Ticks:
         rules, sent = self.stepper.rules, self.stepper.sent_request()

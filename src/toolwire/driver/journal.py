@@ -28,7 +28,8 @@ CLEANUP_SECONDS = 30
 """How long to wait for what cannot be hurried: a checkpoint, a thread, or a tool's cleanup."""
 
 # A finished call frees a slot, and the next call starts two turns of the event loop later.
-_TURNS_TO_GATHER = 3
+_QUIET_TURNS = 3
+_MAX_GATHERING_TURNS = 256
 # For each running call. Beyond this, the oldest report that nobody has read is dropped.
 _MAX_UNREAD_REPORTS = 4096
 
@@ -127,12 +128,21 @@ class Journal:
         calls = self._state.calls
         return len(calls) > 1 or any(each.status == "delegated" for each in calls)
 
+    async def _gather(self) -> None:
+        """Let a burst of changes end, such as many calls that are approved or finish together."""
+        quiet = 0
+        for _ in range(_MAX_GATHERING_TURNS):
+            state = self._state
+            await asyncio.sleep(0)
+            if (quiet := quiet + 1 if self._state is state else 0) == _QUIET_TURNS:
+                return
+
     async def _write(self, checkpoint: Checkpoint, previous: asyncio.Task[None] | None) -> None:
         try:
             if previous:
                 await previous
-            for _ in range(_TURNS_TO_GATHER if self._has_siblings() else 0):
-                await asyncio.sleep(0)
+            if self._has_siblings():
+                await self._gather()
             self._gathering = False
             if (state := self._state) is not self._saved and not self.failure:
                 await call_back(checkpoint, state)

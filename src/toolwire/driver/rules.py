@@ -4,8 +4,10 @@ from typing import Any, NamedTuple, Self
 
 from attrs import frozen
 
-from toolwire.driver.agent import AfterReply, Agent, Approve, BeforeStep
+from toolwire.core.parts import ToolCall
+from toolwire.driver.agent import AfterReply, Agent, Approve, BeforeStep, Decision
 from toolwire.driver.journal import Journal
+from toolwire.signals import DEFER
 
 
 class Limit(NamedTuple):
@@ -26,11 +28,13 @@ class Rules:
 
     Attributes:
         approvers: The agent's own comes first, and that of the agent that began the run last.
+        asking: For `RunState.asking`.
         limits: Those inherited, and then its own.
     """
 
     agent: Agent
     approvers: tuple[Approve, ...]
+    asking: tuple[str, ...]
     limits: tuple[Limit, ...]
     before_step: tuple[BeforeStep, ...]
     after_reply: tuple[AfterReply, ...]
@@ -48,12 +52,19 @@ class Rules:
         both: tuple[Agent | Rules, ...] = (agent, outer) if outer else (agent,)
         hooks = agent._hooks("before_step")
         inherited = outer.approvers if outer else ()
-        asks = agent.approve is not None and agent.approve not in inherited
+        approve, key = agent.approve, (journal.state.agent or "") if handoff else ""
+        asking = (*(outer.asking if outer and handoff else ()), *([key] if approve else ()))
+        if approve is None and key in journal.state.asking:
+            # The turn was resumed without the `approve` that it began with, which is not a yes.
+            def approve(call: ToolCall) -> Decision:
+                return key not in journal.state.asking or DEFER
+
         # After a handoff the replies still go to the user, so the first agent's guardrails stay.
         guards = outer.after_reply if outer and handoff else ()
         return cls(
             agent=agent,
-            approvers=(agent.approve, *inherited) if agent.approve and asks else inherited,
+            approvers=(approve, *inherited) if approve and approve not in inherited else inherited,
+            asking=asking,
             limits=(
                 *(outer.limits if outer else ()),
                 *(Limit(hook, journal) for hook in hooks if is_limit(hook)),

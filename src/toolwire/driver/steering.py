@@ -1,7 +1,7 @@
 """Runs an agent's hooks, and keeps what they change in the run's state."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve, fields_dict
 
@@ -88,9 +88,8 @@ class Steering:
             answer = await self._call(span, "on_error", hook, error, step := self._step())
             if answer is not None:
                 retry = Retry(_checked(answer, "on_error"), step)
-                if not (error.side_effect and isinstance(error, OutputError)):
-                    return retry
-                if retry.shows(error.response):
+                acted = error.side_effect and isinstance(error, OutputError) and error.response
+                if not acted or retry.shows(acted):
                     return retry
         return None
 
@@ -102,10 +101,8 @@ class Steering:
     def withdraw_choice(self) -> None:
         """After a reply, end a forced `tool_choice` that a hook set and the model has obeyed."""
         state = self._journal.state
-        by_hook = is_forced(self.request.tool_choice) and "tool_choice" in state.changes.get(
-            self._key, ()
-        )
-        if by_hook and obeyed(state._steps_so_far()[-1]):
+        by_hook = "tool_choice" in state.changes.get(self._key, ())
+        if by_hook and is_forced(self.request.tool_choice) and obeyed(state._steps_so_far()[-1]):
             self._change({"tool_choice": None})
 
     def _step(self) -> NextStep:
@@ -156,12 +153,11 @@ class Steering:
         self.request = self.request._with(**{k: v for k, v in changes.items() if k != "model"})
 
 
-class Retry:
+class Retry(NamedTuple):
     """A hook's step to try in place of the one that it was `asked` about."""
 
-    def __init__(self, answer: NextStep, asked: NextStep) -> None:
-        self.answer = answer
-        self.asked = asked
+    answer: NextStep
+    asked: NextStep
 
     def shows(self, response: Response[Any]) -> bool:
         """Whether the model will see that reply, and so will not repeat what it did there."""

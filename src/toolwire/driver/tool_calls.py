@@ -42,6 +42,7 @@ _GRACE_SECONDS = 1
 # come from rules, which give the same answer again, and share a checkpoint.
 _PERSON_SECONDS = 0.01
 
+_TRANSFERRED = "The conversation was transferred to {}, which you now are. Go on with the request."
 _NO_SLOT = "This call was not run: earlier calls timed out, and are still running."
 
 
@@ -224,7 +225,7 @@ class ToolRunner:
         name = link.agent._required_name()
         with self._span.tool(call) as span:
             if isinstance(link, Handoff):
-                result = ToolResult(call.id, call.name, f"{name} has the conversation now.")
+                result = ToolResult(call.id, call.name, _TRANSFERRED.format(name))
                 self._record(index, result, self._driver.introduce(link.agent))
                 journal.emit([HandedOff(name)])
             else:

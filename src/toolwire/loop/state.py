@@ -58,11 +58,12 @@ class RunState(Copyable):
         hook_responses: Replies that hooks counted with `NextStep.counting`.
         max_calls: The most tool calls of the next reply that may run, if a hook has set that.
         agent: The agent that a handoff gave the conversation; `None` if the first one has it.
+        asking: The agents that had an `approve` in this turn. "" is the first agent.
         nested: The states of sub-agents, by the id of the call that started each.
         inputs: What the application has said, in all turns.
         turn_position: Where the turn's messages begin in `messages`.
         turn_prefix: The turn's messages from before the history was last rewritten.
-        changes: What hooks changed in each agent's model and request. "" is the first agent.
+        changes: What hooks changed in each agent's model and request.
         notes: What hooks keep with `NextStep.noting`.
         hooks_done: The `before_step` hooks that have run for the coming model call.
         retries: How often the coming model call has been retried.
@@ -82,6 +83,7 @@ class RunState(Copyable):
     conversation: StoredConversation | None = None
     max_calls: int | None = None
     agent: str | None = None
+    asking: tuple[str, ...] = ()
     nested: Mapping[str, "RunState"] = field(default=_NOTHING, hash=False)
     inputs: tuple[Input, ...] = Factory(_first_inputs, takes_self=True)
     turn_position: int = 0
@@ -345,6 +347,7 @@ class RunState(Copyable):
             turn_prefix=(),
             stop_reason="unfinished",
             halted=False,
+            asking=(),
             max_calls=None,
             retries=0,
             failures=0,

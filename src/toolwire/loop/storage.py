@@ -99,6 +99,10 @@ def _one_of(literal: Any) -> Callable[[Any], Any]:
     return read
 
 
+def _texts(form: Any) -> tuple[str, ...]:
+    return tuple(map(_str, _list(form)))
+
+
 def _conversation(form: Any) -> StoredConversation:
     length = _optional(_int)(form["length"])
     return StoredConversation(_str(form["provider"]), _str(form["id"]), length)
@@ -111,10 +115,11 @@ SMALL_FIELDS: dict[str, Callable[[Any], Any]] = {
     "conversation": _optional(_conversation),
     "max_calls": _optional(_int),
     "agent": _optional(_str),
+    "asking": _texts,
     "turn_position": _int,
     "changes": lambda form: read_only({name: _dict(each) for name, each in _dict(form).items()}),
     "notes": lambda form: read_only(_dict(form)),
-    "hooks_done": lambda form: tuple(map(_str, _list(form))),
+    "hooks_done": _texts,
     "retries": _int,
     "failures": _int,
     "calls_made": _int,
