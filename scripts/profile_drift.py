@@ -1,10 +1,11 @@
 """Compare toolwire's profiles with models.dev, as LangChain's provider packages ship it.
 
-    python scripts/profile_drift.py install FOLDER    the newest tables, without their dependencies
+    python scripts/profile_drift.py install FOLDER    the pinned tables, without their dependencies
     python scripts/profile_drift.py compare FOLDER
 
 Each difference needs a reason in profile_drift.toml. The comparison fails if fewer than 97% of the
 table's current models with tools agree or have one. The tables are parsed, never imported.
+Raise the pins in PACKAGES to compare with newer tables.
 """
 
 import argparse
@@ -19,16 +20,17 @@ from pathlib import Path
 from toolwire import providers
 
 PACKAGES = {
-    "anthropic": "langchain_anthropic",
-    "baseten": "langchain_baseten",
-    "bedrock": "langchain_aws",
-    "deepseek": "langchain_deepseek",
-    "fireworks": "langchain_fireworks",
-    "google": "langchain_google_genai",
-    "groq": "langchain_groq",
-    "mistral": "langchain_mistralai",
-    "openai": "langchain_openai",
-    "xai": "langchain_xai",
+    "anthropic": "langchain_anthropic==1.9.3",
+    "baseten": "langchain_baseten==0.2.5",
+    "bedrock": "langchain_aws==1.10.4",
+    "deepseek": "langchain_deepseek==1.2.1",
+    "fireworks": "langchain_fireworks==1.8.3",
+    "google": "langchain_google_genai==4.6.0",
+    "groq": "langchain_groq==1.2.1",
+    "mistral": "langchain_mistralai==1.2.1",
+    "openai": "langchain_openai==1.8.11",
+    "openrouter": "langchain_openrouter==0.2.9",
+    "xai": "langchain_xai==1.4.1",
 }
 REASONS = Path(__file__).with_suffix(".toml")
 REQUIRED_SHARE = 0.97
@@ -38,7 +40,7 @@ ROUNDING = 0.05  # "1M" tokens is 1,000,000 in one source and 1,048,576 in anoth
 def current_models(folder):
     """Each model with tools that is not deprecated, as `provider:id` and its row."""
     for provider, package in PACKAGES.items():
-        for path in folder.glob(f"{package}/data/_profiles.py"):
+        for path in folder.glob(f"{package.partition('=')[0]}/data/_profiles.py"):
             table = ast.literal_eval(ast.parse(path.read_bytes()).body[-1].value)
             for id, row in table.items():
                 if row.get("tool_calling") and row.get("status") != "deprecated":
@@ -76,6 +78,13 @@ def is_near(ours, theirs):
     return ours is not None and abs(ours - theirs) <= ROUNDING * theirs
 
 
+def explains(reason, spec, fact, ours, theirs):
+    """Whether an accepted difference covers this one."""
+    side = "unknown" if ours is None else "lower" if ours < theirs else "higher"
+    is_alike = reason["fact"] == fact and reason.get("ours", side) == side
+    return is_alike and re.search(reason["models"], spec)
+
+
 def compare(folder, reasons):
     """Print what has no reason, and a summary. Returns the exit status."""
     counts, used = Counter(), set()
@@ -83,8 +92,8 @@ def compare(folder, reasons):
         profile = providers.model(spec, base_url="http://localhost").target.profile
         verdict = "agree"
         for fact, (ours, theirs) in differences(profile, row).items():
-            fitting = [r for r in reasons if r["fact"] == fact and re.search(r["models"], spec)]
-            used.update(reason["models"] for reason in fitting)
+            fitting = [reason for reason in reasons if explains(reason, spec, fact, ours, theirs)]
+            used.update(reason["reason"] for reason in fitting)
             if not fitting:
                 print(f"{spec}: {fact} is {ours} here, and {theirs} in the table")
             verdict = "explained" if fitting and verdict != "differ" else "differ"
@@ -93,7 +102,7 @@ def compare(folder, reasons):
         print(f"{folder} has no tables. Run the install command first.")
         return 2
     for reason in reasons:
-        if reason["models"] not in used:
+        if reason["reason"] not in used:
             print(f"No longer needed: the reason for {reason['fact']} of {reason['models']}")
     share = 1 - counts["differ"] / total
     print(
@@ -111,6 +120,7 @@ def main():
     if args.command == "compare":
         return compare(args.folder, tomllib.loads(REASONS.read_text("utf-8"))["accepted"])
     options = ["--quiet", "--upgrade", "--no-deps", "--no-compile", "--target", args.folder]
+    options.append("--only-binary=:all:")  # So that no package's code is run.
     return subprocess.call([sys.executable, "-m", "pip", "install", *options, *PACKAGES.values()])
 
 

@@ -71,6 +71,7 @@ _OSS = Profile(
 ROWS: Rows = (
     (r"gpt-oss", _OSS),
     (r"gpt-(4o-(mini-)?)?audio", _AUDIO),
+    (r"gpt-4o-2024\.05\.13", evolve(_V4O, output_limit=4096)),
     (r"(chat)?gpt-4o|gpt-4\.5", _V4O),
     (r"gpt-4\.1", evolve(_V4O, context_limit=1_047_576, output_limit=32_768)),
     (r"gpt-4-(turbo|vision)", evolve(_V4O, output_limit=4096)),
