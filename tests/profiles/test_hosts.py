@@ -160,3 +160,16 @@ def test_drift_reports_what_has_no_reason(tmp_path):
     assert done.returncode == 1
     assert "openai:gpt-4o: context_limit is 128000 here, and 64000 in the table" in done.stdout
     assert "of 3 models, 1 agree, 1 differ for a stated reason and 1 without" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["cerebras", "fireworks", "groq", "llama.cpp", "mistral", "ollama", "vllm", "xai", "together"],
+)
+def test_a_known_host_keeps_its_tools_through_the_generic_provider(name):
+    request = tw.Request("Go.", tools=[LOOK], output=Ticket)
+    own = providers.model(f"{name}/chat:m")
+    by_address = providers.OpenAICompatible(own.provider.url)
+    by_name = providers.OpenAICompatible("https://gateway.example/v1", name=name)
+    models = own, by_address.model("m"), by_name.model("m")
+    assert len({"response_format" in tw.Client().prepare(m, request).body for m in models}) == 1

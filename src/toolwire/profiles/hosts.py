@@ -1,5 +1,6 @@
 """Facts that hold for some models at one host only. They replace those of the model's own row."""
 
+import re
 from typing import Any
 
 from toolwire.profiles.profile import efforts
@@ -41,5 +42,13 @@ HOSTS: dict[str, dict[str, dict[str, Any]]] = {
         r"gemini-3\.1-flash-image": {"efforts": ("minimal", "high")},
     },
     "groq": {r"qwen3(\.\d+)?": {"context_limit": 131_072}},
+    "openrouter": {r"qwen3-vl|mistral-medium-3$": {"context_limit": 131_072}},
     "vertex": {r"claude": {"media_urls": False}},
 }
+
+
+def schema_blocks_tools(names: str, port: int | None) -> bool:
+    """Whether a server's names or port show it to be one where an output schema blocks tools."""
+    known = r"(?i)\b(cerebras|fireworks|groq|mistral|ollama|vllm|llama.?cpp)\b"
+    local_defaults = (11434, 8000, 8080, 9931)  # Of Ollama, vLLM, and llama.cpp then and now.
+    return port in local_defaults or bool(re.search(known, names))

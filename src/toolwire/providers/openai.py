@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from toolwire.profiles import Profile
+from toolwire.profiles.hosts import schema_blocks_tools
 from toolwire.protocols import chat, responses
 from toolwire.providers.base import Provider, fingerprint
 from toolwire.providers.environment import from_environment
@@ -75,6 +76,12 @@ class OpenAICompatible(Provider):
         self._check(api_key, headers, name=name)
         super().__init__(api_key=api_key, base_url=base_url, headers=headers)
         self.name = name or str(http_url(self.base_url).host)
+
+    def model_routes(self, id: str, profile: Profile) -> tuple[Route, ...]:
+        url = http_url(self.base_url)
+        if schema_blocks_tools(f"{url.host} {self.name}", url.port):
+            return tuple(evolve(route, profile=SCHEMA_BLOCKS_TOOLS) for route in self.routes)
+        return self.routes
 
 
 def openai_routes(profile: Profile) -> tuple[Route, Route]:
