@@ -133,3 +133,19 @@ async def test_leaving_early_closes_the_socket(client, server):
     async with client.stream(server.model(), "Hi", websocket=True) as stream:
         assert await anext(stream) == TextDelta("one")
     await server.idle()
+
+
+async def test_only_so_many_sockets_stay_open_while_tools_run(client, server, monkeypatch):
+    monkeypatch.setattr("toolwire.calls.websocket.max_connections", lambda: 4)
+    all_running = asyncio.Barrier(6)
+
+    @Tool.make
+    async def ping() -> str:
+        await all_running.wait()
+        return "pong"
+
+    server.default = lambda request: "Done." if b"pong" in request.body else CALLING
+    request = Request("Go", tools=[ping], store=False)
+    runs = [client.run(server.model(), request, websocket=True).result() for _ in range(6)]
+    assert [result.text for result in await asyncio.gather(*runs)] == ["Done."] * 6
+    assert sum("previous_response_id" in request.json for request in server.requests) == 2

@@ -24,6 +24,7 @@ from toolwire.protocols.responses.websocket import (
 )
 from toolwire.providers.models import Model
 from toolwire.runtime.limits import too_large
+from toolwire.runtime.transport.connections import max_connections
 from toolwire.runtime.transport.redaction import redact
 from toolwire.runtime.transport.reply import NETWORK_ERRORS, timed_out
 
@@ -53,6 +54,7 @@ class WebSocketChannel:
             await self.close()
             self._model = plan.model
         await attempts.enter(plan.post().body)
+        idle = (await attempts.transport.connections.pool()).idle_sockets
         reconnected = False
         while True:
             socket = await self._connect(plan, attempts)
@@ -79,8 +81,13 @@ class WebSocketChannel:
         # The server's copy of a reply that we cut at a stop sequence has what came after it.
         intact = reader.out.stop_index is None
         self._continuation.remember(plan.body, reader.out.id if intact else None)
+        if len(idle) >= max_connections() // 2:  # The next call opens another, and sends it all.
+            await self.close()
+            return
+        idle.add(self)
         # Keep reading while tools run, to answer pings and to notice a disconnect.
         self._listener = asyncio.create_task(socket.receive())
+        self._listener.add_done_callback(lambda _: idle.discard(self))
 
     async def closed_after(self, batches: Batches) -> Batches:
         """Yield from `batches`, then close the connection, even after an error."""

@@ -45,6 +45,7 @@ class Pool:
     Attributes:
         slots: Bounds the connections in use. aiohttp's own limit would count the wait for one
             towards the connect and idle timeouts.
+        idle_sockets: The WebSockets that are kept open between calls.
     """
 
     def __init__(self, borrowed: aiohttp.ClientSession | None, unix_socket: str | None) -> None:
@@ -53,6 +54,7 @@ class Pool:
         self._unpooled: aiohttp.ClientSession | None = None
         self.responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self.slots = asyncio.Semaphore(max_connections())
+        self.idle_sockets: WeakSet[object] = WeakSet()
         self.lifetime = self._close_on_exit(owned=borrowed is None)
 
     def unpooled(self) -> aiohttp.ClientSession:
