@@ -120,3 +120,40 @@ async def test_a_run_that_compacted_can_move_to_another_resource(client):
         assert (await run.result()).text == "ok"
     assert any(request.path.endswith("/compact") for request in east.requests)
     assert not any(seals(request.json) for request in west.requests)
+
+
+def imported_history():
+    thought = {"type": "reasoning", "id": "rs_0", "summary": [], "encrypted_content": "theirs"}
+    said = {"type": "message", "id": "msg_0", "role": "assistant", "content": "Hello."}
+    history = tw.from_wire("responses", [{"role": "user", "content": "Hi"}, thought, said])
+    return tw.Request([*history.messages, "Go."])
+
+
+def refuses_theirs(request):
+    return REFUSAL if "theirs" in seals(request.json) else "ok"
+
+
+@pytest.mark.parametrize("operation", ["compact", "count_tokens"])
+async def test_other_operations_recover_too(client, operation):
+    async with ScriptedServer(default=refuses_theirs) as server:
+        await getattr(client, operation)(server.model(id="gpt-5.5"), imported_history())
+    first, second = server.requests
+    assert first.path == second.path and not seals(second.json)
+
+
+async def test_a_job_recovers_and_still_finds_its_stored_results(client, tmp_path):
+    async with ScriptedServer(default=refuses_theirs) as server:
+        for _ in range(2):
+            job = client.map(server.model(), {1: imported_history()}, store=tmp_path)
+            assert [reply.text async for _, reply in job] == ["ok"]
+    assert len(server.requests) == 2
+
+
+async def test_a_jobs_stored_results_outlive_a_change_of_key(client, tmp_path):
+    text, _ = await stored_conversation(client, "openai", "sk-first")
+    requests = {1: tw.Request([*tw.loads(text), "More."])}
+    async with ScriptedServer("ok", validate=False) as server:
+        for key in ("sk-first", "sk-other"):
+            model = providers.model("openai:gpt-5.5", api_key=key, base_url=server.url)
+            job = client.map(model, requests, store=tmp_path)
+            assert [reply.text async for _, reply in job] == ["ok"]

@@ -191,12 +191,70 @@ async def test_a_batch_whose_reply_was_lost_is_found_among_others(server, model,
     assert len(server.batches) == 2
 
 
-@pytest.mark.parametrize("status", [429, 500, 504])
+@pytest.mark.parametrize("status", [429, 500])
 async def test_a_creation_that_left_no_batch_is_tried_again(server, client, model, status):
     await collect(client.map(model, questions(3), batch=True))  # Alike, but not the same.
     server.batches.faults.append(ErrorReply(status))
     assert await collect(client.map(model, questions(3), batch=True)) == answers(3)
     assert len(server.batches) == 2
+
+
+@pytest.mark.parametrize("was_created", [True, False])
+async def test_an_unanswered_creation_is_left_to_the_next_run(
+    server, client, model, store, monkeypatch, was_created
+):
+    server.batches.faults.append(Reset(before_headers=True) if was_created else ErrorReply(504))
+    with monkeypatch.context() as patch:
+        patch.setattr(server.batches, "values", list)  # The provider's list lags.
+        got = await collect(client.map(model, questions(3), batch=True, store=store))
+    assert len(got) == 3 and all("may exist" in error.__notes__[-1] for error in got.values())
+    assert len(server.batches) == was_created
+    assert await collect(client.map(model, questions(3), batch=True, store=store)) == answers(3)
+    assert len(server.batches) == 1 and inputs(server) == []
+
+
+async def test_a_second_process_waits_for_a_slow_creation(server, client, store, monkeypatch):
+    answer, creating, searches = server.batches.answer, asyncio.Event(), asyncio.Semaphore(0)
+
+    async def slow(request):
+        if request.method == "POST" and request.path.endswith("/batches"):
+            creating.set()
+            for _ in range(10):  # More than one wait for the list takes.
+                await searches.acquire()
+        elif request.path.endswith("/batches"):
+            searches.release()
+        return await answer(request)
+
+    def job():
+        return collect(client.map(server.model(), questions(3), batch=True, store=store))
+
+    monkeypatch.setattr(server.batches, "answer", slow)
+    monkeypatch.setattr("toolwire.operations.jobs.batch.LISTING_SECONDS", 1)
+    first = asyncio.create_task(job())
+    await creating.wait()
+    assert await asyncio.gather(first, job()) == [answers(3)] * 2
+    assert len(server.batches) == 1
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("later", [[], [tw.Message.assistant("Yes?"), "Go on."]])
+async def test_a_stored_result_outlives_its_upload(server, client, store, batch, later):
+    file = await client.upload(server.model(), tw.File(b"%PDF-1.4"), expires_in=3600)
+    expired = attrs.evolve(file, upload=attrs.evolve(file.upload, expires_at=1.0))
+    server.default = None
+    server.script("Answer 0")
+    for reference in (file, expired):
+        requests = {0: tw.Request([tw.Message.user(["Question 0", reference]), *later])}
+        job = client.map(server.model(), requests, batch=batch, store=store)
+        assert await collect(job) == answers(1)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+async def test_a_request_that_lacked_a_permission_is_asked_again(server, client, store, batch):
+    server.script(ErrorReply(403, "You may not access the file f, or it may not exist."))
+    for kind in (tw.ProviderError, str):
+        got = await collect(client.map(server.model(), questions(1), batch=batch, store=store))
+        assert isinstance(got[0], kind)
 
 
 async def test_a_refused_creation_is_each_keys_outcome_unless_it_would_hit_all(
@@ -255,3 +313,18 @@ async def test_a_number_keeps_its_digits(server, client, store):
 async def test_a_provider_without_batches_is_refused_at_once(server, client):
     with pytest.raises(tw.RequestError, match="batch=True needs"):
         client.map(server.model("converse"), {}, batch=True)
+
+
+async def test_cancelling_does_not_wait_for_a_slow_source(server, client, monkeypatch):
+    async def source():
+        for pair in questions(2).items():
+            yield pair
+        assert await server._wait(lambda: any("cancel" in r.path for r in server.requests), 20)
+
+    monkeypatch.setattr(openai, "MAX_REQUESTS", 1)
+    server.batches.polls = None
+    job = client.map(server.model(), source(), batch=True)
+    reading = asyncio.create_task(collect(job))
+    await polled(server)
+    await job.cancel()
+    assert [error.code for error in (await reading).values()] == ["batch_cancelled"] * 2

@@ -204,3 +204,45 @@ async def test_a_reply_is_stored_as_it_came_and_repaired_once(server, store):
             got += [reply async for _, reply in client.map(server.model(), requests, store=store)]
     assert [reply.tool_calls[0].arguments["a"] for reply in got] == [1, 1, "1"]
     assert got[0].warnings == got[1].warnings
+
+
+@pytest.mark.parametrize("thing", ["Item with id 'rs_1'", "Container 'c_1'", "Vector store 'vs_1'"])
+async def test_a_404_for_what_one_request_names_is_its_own_outcome(server, client, thing):
+    missing = ErrorReply(404, f"{thing} not found.")
+    server.default = lambda request: echo(request) if asked(request) else missing
+    got = await collect(client.map(server.model(), questions(2)))
+    assert (got[0].status, got[1]) == (404, "Answer 1")
+
+
+async def test_one_flagged_input_does_not_end_the_job(server, client):
+    flagged = ErrorReply(403, 'm requires moderation on X. Your input was flagged for "violence".')
+    server.default = lambda request: echo(request) if asked(request) else flagged
+    got = await collect(client.map(server.model("chat"), questions(2)))
+    assert isinstance(got[0], tw.ContentPolicyError) and got[1] == "Answer 1"
+
+
+@pytest.mark.parametrize("batch", [False, True])
+async def test_a_source_that_is_cancelled_is_not_taken_for_a_whole_job(server, client, batch):
+    async def source():
+        yield 0, "Question 0"
+        raise asyncio.CancelledError
+
+    server.default = echo
+    with pytest.raises(tw.IncompleteStreamError):
+        await collect(client.map(server.model(), source(), batch=batch))
+
+
+@pytest.mark.parametrize("kind", [RuntimeError, tw.LimitError])
+async def test_an_on_charge_that_raises_ends_the_job_and_loses_no_reply(
+    server, client, store, kind
+):
+    def refuse(charge):
+        raise kind("Over budget.")
+
+    server.default = echo
+    async with tw.Client(on_charge=refuse, pace=tw.Pace(concurrency=2)) as guarded:
+        with pytest.raises(kind, match="budget"):
+            await collect(guarded.map(server.model(), questions(20), store=store))
+    assert len(server.requests) < 20
+    assert await collect(client.map(server.model(), questions(20), store=store)) == answers(20)
+    assert len(server.requests) == 20

@@ -61,6 +61,7 @@ class ModelCall:
         replan: Makes the plan again, after the sender has learned what the provider refuses.
 
     Attributes:
+        received: The whole reply, before it is charged, repaired or parsed. `response` is after.
         repeatable: False if sending the request twice would leave two things at the provider.
         on_charge: Gets the charge of each attempt, before the last event and on any failure.
     """
@@ -76,6 +77,7 @@ class ModelCall:
     ) -> None:
         self.plan = plan
         self.response: Response[Any] | None = None
+        self.received: Response[Any] | None = None
         self.repeatable = not responses.creates_something(plan.draft.overrides)
         self.on_charge: OnCharge | None = None
         self._sender = sender
@@ -161,7 +163,7 @@ class ModelCall:
                         explain(error, plan)
                         raise
                 self._reader = reader_for(self._sender, plan)
-            response = self.so_far()
+            response = self.received = self.so_far()
             await attempts.end(None, lambda: (response, True))
             if not (self.repeatable or response.running):
                 self._sender.is_first_charge(response)
@@ -192,12 +194,9 @@ class ModelCall:
 
     def _recovers(self, error: ToolwireError) -> bool:
         """Plan the call again, if it was refused for encrypted items that can be left out."""
-        if not (isinstance(error, ProviderError) and error.code == "invalid_encrypted_content"):
+        if not (self._replan and self._sender.learn_refusal(self.plan, error)):
             return False
-        replan, self._replan = self._replan, None
-        if error.side_effect or not (replan and self._sender.learn_refusal(self.plan)):
-            return False
-        self.plan = replan()
+        self.plan, self._replan = self._replan(), None
         return True
 
 

@@ -13,12 +13,18 @@ from attrs import evolve
 from toolwire.core.derived import derived
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
+from toolwire.errors import ProviderError, ToolwireError
 from toolwire.protocols.history.replay import with_replays
 from toolwire.providers.models import Model
 
 T = TypeVar("T")
 
 _MAX_REMEMBERED = 10_000
+
+
+def is_unreadable(error: ToolwireError) -> bool:
+    """Whether the provider could not read an encrypted item."""
+    return isinstance(error, ProviderError) and error.code == "invalid_encrypted_content"
 
 
 class Refused:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -20,7 +20,7 @@ from toolwire.core.definitions import OutputT
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
 from toolwire.core.response import Response
-from toolwire.errors import DecodeError, OutputError
+from toolwire.errors import DecodeError, OutputError, ToolwireError
 from toolwire.prepare.plan import Plan, Policy, extend_url, plan
 from toolwire.prepare.policies import apply_policies, check_model
 from toolwire.protocols.responses.echo import Echo
@@ -124,10 +124,24 @@ class Sender:
         call = ModelCall(self, make_plan(), over_http, unseen=True, replan=make_plan)
         return await call.collect()
 
-    def learn_refusal(self, refused: Plan) -> bool:
-        """Note that a call's encrypted items were refused. True if a new plan would omit some."""
-        from toolwire.calls.sealed import Refused
+    async def recovering(
+        self, model: Model, request: Request[Any] | str, send: Callable[[Plan], Awaitable[T]]
+    ) -> T:
+        """`send` the plan for `request`, and once more without encrypted items that are refused."""
+        first = self.plan(model, request)
+        try:
+            return await send(first)
+        except ToolwireError as error:
+            if not self.learn_refusal(first, error):
+                raise
+        return await send(self.plan(model, request))
 
+    def learn_refusal(self, refused: Plan, error: ToolwireError) -> bool:
+        """Note it if `error` refuses encrypted items. True if a new plan would omit some."""
+        from toolwire.calls.sealed import Refused, is_unreadable
+
+        if error.side_effect or not is_unreadable(error):
+            return False
         self._recoveries[:] = self._recoveries or [Refused()]
         return self._recoveries[0].learn(refused.model, refused.draft.request)
 

@@ -1,16 +1,22 @@
 """Asks a provider how many input tokens a request has."""
 
+from functools import partial
 from typing import Any
 
 from toolwire.calls.sender import Sender
 from toolwire.core.request import Request
 from toolwire.errors import ProviderError, RequestError
+from toolwire.prepare.plan import Plan
 from toolwire.providers.models import Model
 
 
 async def count_tokens(sender: Sender, model: Model, request: Request[Any] | str) -> int:
     """What `Client.count_tokens` does."""
-    plan = sender.plan(model, request)
+    return await sender.recovering(model, request, partial(_count, sender))
+
+
+async def _count(sender: Sender, plan: Plan) -> int:
+    model = plan.model
     match model.protocol.name:
         case "responses":
             from toolwire.protocols.responses.operations import count_tokens as counting

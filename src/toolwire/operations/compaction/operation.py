@@ -18,6 +18,7 @@ from toolwire.errors import DecodeError, OutputError, ProviderError, QuotaError,
 from toolwire.operations.compaction.history import media_in, notes_on
 from toolwire.operations.compaction.summary import summarise
 from toolwire.operations.parsing import parse
+from toolwire.prepare.plan import Plan
 from toolwire.prepare.policies import check_model
 from toolwire.providers.models import Model
 
@@ -105,17 +106,20 @@ async def _by_provider(sender: Sender, model: Model, request: Request[Any]) -> C
     request = evolve(request, output=None, stop=(), max_tokens=None)
     request = evolve(request, tool_choice=None if forced else request.tool_choice)
     request = evolve(request, extra_body={**COMPACTION_FIELDS, **(request.extra_body or {})})
-    plan = sender.plan(model, request)
-    operation = compact(model.target, plan.json(), partial(parse, sender, model, plan))
-    if operation is None:
-        return None
-    with sender.tracer.operation("compact", model) as span:
-        compacted = await sender.perform(
-            model, operation, plan, bill=lambda made: made.responses[0]
-        )
-        for response in compacted.responses:
-            span.record(response)
-    return compacted
+
+    async def send(plan: Plan) -> Compacted | None:
+        operation = compact(model.target, plan.json(), partial(parse, sender, model, plan))
+        if operation is None:
+            return None
+        with sender.tracer.operation("compact", model) as span:
+            compacted = await sender.perform(
+                model, operation, plan, bill=lambda made: made.responses[0]
+            )
+            for response in compacted.responses:
+                span.record(response)
+        return compacted
+
+    return await sender.recovering(model, request, send)
 
 
 def _finished_length(messages: Sequence[Message]) -> int:

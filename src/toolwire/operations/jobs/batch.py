@@ -2,13 +2,16 @@
 
 A request to create a batch is never simply repeated, since the first may have arrived. The batch's
 label is stored before that request is sent. If the reply is lost, the provider's list of batches is
-searched for the label, and the request is sent again only once it has stayed absent for a while.
+searched for the label. If it is not there the requests fail, and the record stays, so that the next
+run of the job searches again. That run submits them only if the batch is still absent, and no other
+process is still creating it.
 """
 
 import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from functools import partial
 from secrets import token_hex
 from typing import Any, TypeVar
 
@@ -17,6 +20,7 @@ from attrs import asdict, define, evolve, field, validators
 from toolwire.calls.attempts import Attempts
 from toolwire.calls.call import log
 from toolwire.calls.sender import Sender, to_http
+from toolwire.core import storage
 from toolwire.errors import (
     DecodeError,
     LimitError,
@@ -52,7 +56,7 @@ class Record:
 
     Attributes:
         names: Those of its requests' results. A request's id is the label and its index here.
-        time: When it was last submitted.
+        time: When its creation was last known to be under way.
         id: The provider's, once that is known.
         file: The input file that was uploaded for it.
     """
@@ -64,6 +68,12 @@ class Record:
     time: float = field(default=0, validator=validators.instance_of((int, float)))
     id: str | None = field(default=None, validator=validators.optional(_text))
     file: str | None = field(default=None, validator=validators.optional(_text))
+
+
+def read_record(stored: dict[str, Any]) -> Record:
+    """The record in a stored object."""
+    with storage.reading("A job's stored batch is damaged"):
+        return Record(**{k: v for k, v in stored.items() if k not in ("format", "version")})
 
 
 class Batch:
@@ -105,9 +115,7 @@ class Batch:
             return api.create(target, record.label, bodies)
         content, name = b"\n".join([*bodies, b""]), f"{record.label}.jsonl"
         bodies.clear()
-        if (
-            self._folder
-        ):  # If this process dies before it learns the id, the name leads to the file.
+        if self._folder:  # If this process dies before it learns the id, this leads to the file.
             await self._folder.put(f"{self._name}.{record.label}", {})
         args = self._sender, self._model, name, content, "application/jsonl", "batch"
         record.file = (await files.upload(*args, like=self._like)).id
@@ -119,31 +127,61 @@ class Batch:
         return not self._folder or await self._folder.create(self._name, asdict(self.record))
 
     async def create(self, operation: Operation[Status]) -> ToolwireError | None:
-        """Submit the batch. Returns the error if it was certainly not created."""
+        """Submit the batch. Returns the error if it was not created, or cannot be found."""
+        has_ended = asyncio.Event()
+        renewing = asyncio.create_task(self._renew_until(has_ended))
+        try:
+            error = await self._submit(operation)
+        finally:
+            has_ended.set()
+            await renewing
+        if error is None:
+            log.info("Submitted %d requests as the batch %s", len(self.record.names), self)
+            await self._save()
+        elif _is_unanswered(error):
+            error.add_note(f"The batch {self} is not listed but may exist, so it was not resent.")
+            if not self._folder:  # No later run will need the file, or delete it.
+                await self.remove_files()
+        else:
+            await self.remove()
+        return error
+
+    async def _submit(self, operation: Operation[Status]) -> ToolwireError | None:
         request = await asyncio.to_thread(to_http, self._model, operation, self._like)
         request = evolve(request, repeatable=False)
         attempts = Attempts(self._sender, self._model, request.headers)
         while True:
             try:
-                receiving = attempts.once(request, lambda reply: _parsed(operation, reply))
-                self.record.id = (await receiving).id
-                break
+                self.record.id = (await attempts.once(request, partial(_parsed, operation))).id
+                return None
             except ToolwireError as error:
-                if (wait := _listing_seconds(error)) and await self.is_listed_within(wait):
-                    break
+                if _is_unanswered(error):
+                    return None if await self.is_listed_within(LISTING_SECONDS) else error
+                if _may_have_acted(error) and await self.is_listed_within(SHORT_LISTING_SECONDS):
+                    return None
                 if not await attempts.retry(error):
                     return error
-            self.record.time = time.time()
-            await self._save()
-        log.info("Submitted %d requests as the batch %s", len(self.record.names), self)
-        await self._save()
-        return None
+
+    async def _renew_until(self, has_ended: asyncio.Event) -> None:
+        """Show other processes that the creation is under way. A large one takes minutes."""
+        while not has_ended.is_set():
+            try:
+                await asyncio.wait_for(has_ended.wait(), SHORT_LISTING_SECONDS / 2)
+            except TimeoutError:
+                self.record.time = time.time()
+                with suppress(ToolwireError):
+                    await self._save()
 
     async def exists(self) -> bool:
-        """Whether a stored batch was created. Its process may have died while creating it."""
-        left = self.record.time + LISTING_SECONDS - time.time()
-        wait = min(max(left, SHORT_LISTING_SECONDS), LISTING_SECONDS)
-        return self.record.id is not None or await self.is_listed_within(wait)
+        """Whether a stored batch was created. Its process may be creating it, or may have died."""
+        while self.record.id is None:
+            left = self.record.time + LISTING_SECONDS - time.time()
+            if await self.is_listed_within(min(max(left, SHORT_LISTING_SECONDS), LISTING_SECONDS)):
+                break
+            if not (latest := await self._stored()) or latest == self.record:
+                return False
+            self.record = latest
+        return True
 
     async def is_listed_within(self, seconds: float) -> bool:
         """Whether the provider lists this batch, or a running one that may be this one."""
@@ -263,7 +301,8 @@ class Batch:
             with suppress(ToolwireError):
                 others += await self._perform(find_files(self._model.target, names))
         await self.remove_files(*others)
-        if self._folder:
+        # Another process may have put a batch of its own in the place of one that never existed.
+        if self._folder and (latest := await self._stored()) and latest.label == self.record.label:
             await self._folder.delete([*notes, self._name])
 
     async def remove_files(self, *others: str) -> None:
@@ -287,6 +326,10 @@ class Batch:
     def __str__(self) -> str:
         return self.record.id or self.record.label
 
+    async def _stored(self) -> Record | None:
+        stored = self._folder and await self._folder.get(self._name)
+        return read_record(stored) if stored else None
+
     async def _save(self) -> None:
         if self._folder:
             await self._folder.put(self._name, asdict(self.record))
@@ -294,7 +337,7 @@ class Batch:
     async def _perform(self, operation: Operation[T]) -> T:
         request = to_http(self._model, operation, self._like)
         attempts = Attempts(self._sender, self._model, request.headers)
-        return await attempts.call(request, lambda reply: _parsed(operation, reply))
+        return await attempts.call(request, partial(_parsed, operation))
 
 
 async def _parsed(operation: Operation[T], reply: HttpReply) -> T:
@@ -307,11 +350,15 @@ def _loads(data: bytes) -> Any:
     return digits.loads(data.removeprefix(b"\xef\xbb\xbf"), always=True)
 
 
-def _listing_seconds(error: ToolwireError) -> float:
-    """How long to look for a batch whose creation failed so. Zero if it cannot exist."""
+def _is_unanswered(error: ToolwireError) -> bool:
+    """Whether the provider's own answer never came, so it may still be creating the batch."""
     if isinstance(error, ProviderError):
-        if isinstance(error, RateLimitError) or 400 <= error.status < 500:
-            return SHORT_LISTING_SECONDS if error.status in (408, 409) else 0
-        return LISTING_SECONDS if error.status in _GATEWAY_FAILURES else SHORT_LISTING_SECONDS
-    is_sent = error.sent if isinstance(error, TransportError) else isinstance(error, DecodeError)
-    return LISTING_SECONDS if is_sent else 0
+        return error.status in _GATEWAY_FAILURES
+    return error.sent if isinstance(error, TransportError) else isinstance(error, DecodeError)
+
+
+def _may_have_acted(error: ToolwireError) -> bool:
+    """Whether the provider may have created the batch before it answered with `error`."""
+    if not isinstance(error, ProviderError) or isinstance(error, RateLimitError):
+        return False
+    return error.status in (408, 409) or not 400 <= error.status < 500

@@ -14,10 +14,16 @@ from attrs import Factory, define, evolve
 
 from toolwire.calls.attempts import Attempts
 from toolwire.calls.call import explain, log
-from toolwire.core import storage
 from toolwire.errors import ProviderError, RequestError, ToolwireError, TransportError
-from toolwire.operations.jobs.batch import Batch, Record
-from toolwire.operations.jobs.results import JobStore, digest, name_of, outcome_of, record_of
+from toolwire.operations.jobs.batch import Batch, Record, read_record
+from toolwire.operations.jobs.results import (
+    JobStore,
+    digest,
+    lasting_plan,
+    name_of,
+    outcome_of,
+    record_of,
+)
 from toolwire.operations.jobs.work import Outcome, Work, ends_the_job
 from toolwire.prepare.plan import Plan
 from toolwire.protocols.batches import BatchApi, Result, Status, not_run
@@ -78,8 +84,10 @@ class Batched:
 
     async def cancel(self) -> None:
         """Cancel every batch that is running."""
+        running = {*self._open}  # At once, since the rest of the requests may be slow to come.
+        await asyncio.gather(*(batch.cancel() for batch in running))
         await self._all_submitted.wait()
-        await asyncio.gather(*(batch.cancel() for batch in self._open))
+        await asyncio.gather(*(batch.cancel() for batch in self._open.keys() - running))
         self._cancelled.set()
 
     # Submitting
@@ -91,13 +99,19 @@ class Batched:
         names = [name for name in await store.batches.listing() if name.isalnum()]
         for name, stored in zip(names, await store.batches.get_many(names), strict=True):
             if stored:
-                record = _read_record(stored)
+                record = read_record(stored)
                 self._records |= dict.fromkeys(record.names, (name, record))
         # After the records, since a record is deleted only after its results are stored.
         self._stored = set(await store.results.listing())
 
-    async def _add(self, key: object, request: Any, number: str) -> None:
+    async def _add(self, key: object, request: Any, name: str) -> None:
+        """Put a request in a batch, unless the store has it. Without a store, `name` is its own."""
         work, api = self._work, self._api
+        if self._store:
+            if not (plan := await work.planned(key, lasting_plan, request)):
+                return
+            if await self._is_known(name := name_of(key, plan), key, _for_reading(plan)):
+                return
         try:
             plan = work.sender.plan(work.model, request)
             body = to_bytes(api.body(plan.body))
@@ -106,15 +120,7 @@ class Batched:
         except RequestError as error:
             await work.emit(key, error)
             return
-        name = name_of(key, plan) if self._store else number
         plan = _for_reading(plan)
-        batch = await self._resume(name, plan)
-        if name in self._stored:
-            await work.take_up(self._emit_stored(name, key, plan))
-            return
-        if batch:
-            self._open[batch].setdefault(name, []).append((key, plan))
-            return
         group = (*plan.headers.items(), *(plan.draft.request.extra_query or {}).items())
         filling = self._filling.setdefault(group, _Filling(plan))
         if name not in filling.waiting:
@@ -124,6 +130,15 @@ class Batched:
             filling.bodies.append(body)
             filling.size += size
         filling.waiting.setdefault(name, []).append((key, plan))
+
+    async def _is_known(self, name: str, key: object, plan: Plan) -> bool:
+        """Whether a stored result or an earlier batch has this request. If so, `key` awaits it."""
+        batch = await self._resume(name, plan)
+        if name in self._stored:
+            await self._work.take_up(self._emit_stored(name, key, plan))
+        elif batch:
+            self._open[batch].setdefault(name, []).append((key, plan))
+        return name in self._stored or batch is not None
 
     async def _emit_stored(self, name: str, key: object, plan: Plan) -> None:
         assert self._store
@@ -169,18 +184,16 @@ class Batched:
             await self._fail_all(waiting, refusal)
 
     async def _create(self, batch: Batch, name: str, bodies: list[bytes]) -> ToolwireError | None:
-        """Returns the error if there is certainly no such batch."""
+        """Returns the error if there is no batch to follow."""
         try:
             operation = await batch.upload(bodies)
         except ToolwireError as error:
             return error
         if await batch.claim():
-            if refusal := await batch.create(operation):
-                await batch.remove()
-            return refusal
+            return await batch.create(operation)
         assert self._folder  # Another process is running this job, so follow its batch.
         await batch.remove_files()
-        batch.record = _read_record(await self._folder.require(name))
+        batch.record = read_record(await self._folder.require(name))
         return None if await batch.exists() else not_run("failed", "It was never created.")
 
     # Following
@@ -310,8 +323,3 @@ def _for_reading(plan: Plan) -> Plan:
     """`plan` without the conversation, which is not needed to read the reply."""
     request = evolve(plan.draft.request, messages=(), system=())
     return plan._replace(body={}, draft=evolve(plan.draft, request=request, messages=[], system=[]))
-
-
-def _read_record(stored: dict[str, Any]) -> Record:
-    with storage.reading("A job's stored batch is damaged"):
-        return Record(**{k: v for k, v in stored.items() if k not in ("format", "version")})

@@ -8,10 +8,10 @@ from toolwire.calls.sender import Sender
 from toolwire.core import checks
 from toolwire.core.definitions import OutputT
 from toolwire.core.response import Response
-from toolwire.errors import IncompleteStreamError, ToolwireError
+from toolwire.errors import ToolwireError
 from toolwire.operations.jobs.live import Live
 from toolwire.operations.jobs.results import JobStore
-from toolwire.operations.jobs.work import Outcome, Work
+from toolwire.operations.jobs.work import Outcome, Work, interrupted
 from toolwire.prepare.policies import check_model
 from toolwire.providers.models import Model
 from toolwire.stores import Location
@@ -79,7 +79,7 @@ class Job(Generic[KeyT, OutputT]):
             try:
                 item = await anext(self._outcomes)
             except BaseException as error:
-                self._ending = error if isinstance(error, Exception) else _interrupted()
+                self._ending = error if isinstance(error, Exception) else interrupted()
                 raise
         assert item
         return item
@@ -98,7 +98,7 @@ class Job(Generic[KeyT, OutputT]):
 
     async def aclose(self) -> None:
         """Stop at once. Any further read raises, so a part is never taken for the whole."""
-        self._ending = self._ending or _interrupted()
+        self._ending = self._ending or interrupted()
         self._work.fail(self._ending)
         self._work.abort()
         async with self._reading:  # A task that is reading gets the failure, and lets go.
@@ -127,7 +127,3 @@ async def _outcomes(
             await asyncio.wait(work.tasks)
         if store:
             await store.aclose()
-
-
-def _interrupted() -> IncompleteStreamError:
-    return IncompleteStreamError("The job was closed or cancelled before its end.")

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from toolwire.calls.call import ModelCall, over_http
-from toolwire.core.response import Response
-from toolwire.errors import OutputError, RequestError, ToolwireError
-from toolwire.operations.jobs.results import JobStore, name_of, outcome_of, record_of
+from toolwire.calls.sender import Sender
+from toolwire.errors import OutputError, ToolwireError
+from toolwire.operations.jobs.results import JobStore, lasting_plan, name_of, outcome_of, record_of
 from toolwire.operations.jobs.work import Outcome, Work, ends_the_job
 
 
@@ -41,29 +41,34 @@ class Live:
 
     async def _answer(self, key: object, request: Any) -> None:
         work, store, name = self._work, self._store, ""
-        make_plan = partial(work.sender.plan, work.model, request, stream=True)
-        try:
-            plan = make_plan(stream=store is None)
-        except RequestError as error:
-            await work.emit(key, error)
-            return
+        make_plan = partial(Sender.plan, stream=True)
         if store:
-            if record := await store.results.get(name := name_of(key, plan)):
-                await work.emit(key, outcome_of(work.sender, plan, record))
+            if not (lasting := await work.planned(key, lasting_plan, request)):
                 return
-            plan = make_plan()
-        if work.is_stopping:
+            if record := await store.results.get(name := name_of(key, lasting)):
+                await work.emit(key, outcome_of(work.sender, lasting, record))
+                return
+        plan = await work.planned(key, make_plan, request)
+        if not plan or work.is_stopping:
             return
-        call = ModelCall(work.sender, plan, over_http, unseen=True, replan=make_plan)
-        outcome = await self._call(call)
-        if store:
-            try:
-                # A reply is kept as it came, since reading it back repairs and parses it again.
-                has_reply = isinstance(outcome, Response | OutputError)
-                await store.save(name, record_of(call.so_far() if has_reply else outcome))
-            except ToolwireError as error:  # The outcome was paid for, so it is still given.
-                work.fail(error)
+        replan = partial(make_plan, work.sender, work.model, request)
+        call = ModelCall(work.sender, plan, over_http, unseen=True, replan=replan)
+        try:
+            outcome = await self._call(call)
+        finally:
+            # A reply is kept as it came, even if the caller's `on_charge` or output type raised.
+            if call.received:
+                await self._save(name, call.received)
+        if not call.received:
+            await self._save(name, outcome)
         await work.emit(key, outcome)
+
+    async def _save(self, name: str, outcome: Outcome) -> None:
+        if self._store:
+            try:
+                await self._store.save(name, record_of(outcome))
+            except ToolwireError as error:  # The outcome was paid for, so it is still given.
+                self._work.fail(error)
 
     async def _call(self, call: ModelCall) -> Outcome:
         task = asyncio.current_task()
@@ -72,7 +77,8 @@ class Live:
         try:
             return await call.collect()
         except ToolwireError as error:
-            if ends_the_job(error):
+            is_from_callback = call.received and not isinstance(error, OutputError)
+            if is_from_callback or ends_the_job(error):
                 raise
             return error
         finally:

@@ -18,14 +18,18 @@ from attrs import evolve
 
 from toolwire import errors
 from toolwire.calls.call import explain, with_output
+from toolwire.calls.sealed import is_unreadable
 from toolwire.calls.sender import Sender
 from toolwire.core import checks, storage
 from toolwire.core.json_forms import from_json, to_json
+from toolwire.core.messages import Message
+from toolwire.core.parts import Media, ToolResult
+from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import OutputError, ProviderError, ToolwireError
 from toolwire.operations.jobs.work import Outcome, ends_the_job
 from toolwire.operations.parsing import parse
-from toolwire.prepare.plan import Plan
+from toolwire.prepare.plan import Plan, plan
 from toolwire.providers.models import Model
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
@@ -71,8 +75,32 @@ def digest(value: object, body: bytes = b"") -> str:
     return sha256(jsonio.dumps(value) + body).hexdigest()[:32]
 
 
+def lasting_plan(sender: Sender, model: Model, request: Any) -> Plan:
+    """The plan that names a request's result and reads it back. It is never sent.
+
+    It is the same in every run of a job: live or batched, after an upload has expired, with a new
+    key, and whatever encrypted reasoning the provider has refused meanwhile.
+    """
+    return plan(model, request, (*sender.policies, _without_lifetimes), stream=False)
+
+
+def _without_lifetimes(request: Request[Any], _: Model) -> Request[Any]:
+    messages = [Message(one.role, [*map(_lasting, one.parts)]) for one in request.messages]
+    return evolve(request, messages=messages)
+
+
+def _lasting(part: Any) -> Any:
+    if isinstance(part, ToolResult):
+        return evolve(part, content=tuple(map(_lasting, part.content)))
+    if isinstance(part, Media) and part.upload:
+        part = evolve(part, upload=evolve(part.upload, expires_at=None))
+    if (replay := getattr(part, "replay", None)) and replay.account:
+        part = evolve(part, replay=evolve(replay, account=None))
+    return part
+
+
 def name_of(key: object, plan: Plan) -> str:
-    """The name of a request's result. `plan` is not streamed, so batches and live calls agree."""
+    """The name of a request's result, from its `lasting_plan`."""
     request = plan.draft.request
     extras = [*(request.extra_headers or {}).items(), *(request.extra_query or {}).items()]
     secrets = secrets_in(extras)  # A token that was renewed does not change the request.
@@ -88,7 +116,7 @@ def record_of(outcome: Outcome) -> JsonObject | None:
     if isinstance(outcome, Response):
         return None if outcome.running else {"response": to_json(evolve(outcome, outputs=()))}
     is_final = isinstance(outcome, ProviderError) and not (
-        is_transient(outcome) or ends_the_job(outcome)
+        is_transient(outcome) or ends_the_job(outcome) or _depends_on_the_key(outcome)
     )
     if not (is_final or outcome.side_effect):
         return None
@@ -97,6 +125,11 @@ def record_of(outcome: Outcome) -> JsonObject | None:
         return {"error": {**error, "message": str(outcome)}}
     fields = {name: getattr(outcome, name) for name in ("message", *_ERROR_FIELDS)}
     return {"error": error | fields}
+
+
+def _depends_on_the_key(error: ProviderError) -> bool:
+    """Whether another key, or a permission that is granted later, may get an answer."""
+    return error.status in (403, 404) or is_unreadable(error)
 
 
 def outcome_of(sender: Sender, plan: Plan, record: JsonObject) -> Outcome:

@@ -1,6 +1,7 @@
 """The tasks of one job, and the outcomes that they hand to its consumer."""
 
 import asyncio
+import re
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Mapping
 from typing import Any, TypeAlias
@@ -11,12 +12,15 @@ from toolwire.core.response import Response
 from toolwire.errors import (
     AuthenticationError,
     ConfigurationError,
+    IncompleteStreamError,
     ProviderError,
     QuotaError,
+    RequestError,
     RequestTimeoutError,
     ToolwireError,
     TransportError,
 )
+from toolwire.prepare.plan import Plan
 from toolwire.providers.models import Model
 
 Outcome: TypeAlias = Response[Any] | ToolwireError
@@ -24,6 +28,10 @@ Outcome: TypeAlias = Response[Any] | ToolwireError
 _WIDTH = 256  # Requests in hand at once, unless the client's `Pace` has a concurrency.
 _UNREAD_OUTCOMES = 64
 _ITEMS_BETWEEN_YIELDS = 32
+# A 404 is about the model or the path, unless it names something that one request refers to.
+_ONE_OBJECT = re.compile(
+    r"(?i)\b(?:file|image|previous|conversation|item|container|vector.?store|prompt|skill|cache)"
+)
 
 
 class Work:
@@ -77,6 +85,16 @@ class Work:
             raise
         self.spawn(step).add_done_callback(lambda _: self._hands.release())
 
+    async def planned(
+        self, key: object, make: Callable[[Sender, Model, Any], Plan], request: Any
+    ) -> Plan | None:
+        """The plan for a request. If it cannot be sent, that error is emitted as its outcome."""
+        try:
+            return make(self.sender, self.model, request)
+        except RequestError as error:
+            await self.emit(key, error)
+            return None
+
     async def emit(self, key: object, outcome: Outcome) -> None:
         """Hand an outcome to the consumer."""
         if room := self._room:
@@ -122,18 +140,26 @@ class Work:
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         self.tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
+        if task.cancelled():
+            if not self.is_stopping:  # The caller's iterable or callback raised CancelledError.
+                self.fail(interrupted())
+        elif error := task.exception():
             self.fail(error)
         self._changed.set()
+
+
+def interrupted() -> IncompleteStreamError:
+    """The error that keeps a part of a job from being taken for the whole."""
+    return IncompleteStreamError("The job was closed or cancelled before its end.")
 
 
 def ends_the_job(error: ToolwireError) -> bool:
     """Whether every other request would fail in the same way."""
     if isinstance(error, AuthenticationError | QuotaError | ConfigurationError):
         return True
-    if isinstance(error, ProviderError):  # An unknown model or path, but not an unknown file.
-        is_own = any(word in error.message.lower() for word in ("file", "previous", "conversation"))
-        return error.code == "model_not_found" or (error.status == 404 and not is_own)
+    if isinstance(error, ProviderError):
+        is_unknown_route = error.status == 404 and not _ONE_OBJECT.search(error.message)
+        return is_unknown_route or error.code == "model_not_found"
     waited_in_line = isinstance(error, RequestTimeoutError) and error.phase == "total"
     return isinstance(error, TransportError) and not error.sent and not waited_in_line
 

@@ -59,6 +59,7 @@ _MISLABELLED: _Patterns = {
         "reached your specified .{0,20}api usage limits",
     ),
     errors.ContextOverflowError: (r"supports only \d+k context",),
+    errors.ContentPolicyError: ("requires moderation .{0,200}input was flagged",),
     errors.ProviderError: ("access the file .{0,200}may not exist",),
 }
 
