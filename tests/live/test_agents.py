@@ -27,16 +27,18 @@ def forecaster(live_model, cities):
         cities.append(city)
         return "It is 18 degrees and sunny."
 
-    system = "Call get_weather to get the weather in a city."
-    request = Request(
-        [], system=system, tools=[get_weather], tool_choice="required", max_tokens=100
-    )
-    return Agent(live_model, request, name="weather")
+    def ask_again(step):
+        """A small model would only echo the transfer's result, so it gets just the question."""
+        handed_off = step.progress.agent and len(step.progress.steps) == 1
+        return step.with_request(messages=QUESTION) if handed_off else None
+
+    request = Request([], tools=[get_weather], tool_choice="required", max_tokens=50)
+    return Agent(live_model, request, name="weather", before_step=ask_again)
 
 
 def front_desk(model, tool, **settings):
-    request = Request([], tools=[tool], tool_choice="required", max_tokens=100)
-    return Agent(model, request, name="desk", **settings)
+    request = Request([], tools=[tool], tool_choice="required", max_tokens=50)
+    return Agent(model, request, name="desk", max_steps=4, **settings)
 
 
 async def test_a_handoff_gives_the_conversation_to_another_agent(live_model, forecaster, cities):
@@ -45,11 +47,7 @@ async def test_a_handoff_gives_the_conversation_to_another_agent(live_model, for
         run = client.run(desk, QUESTION)
         events = [event async for event in run]
     assert HandedOff("weather") in events
-    assert (run.progress.stop_reason, run.progress.agent, cities) == (
-        "done",
-        "weather",
-        ["Paris"],
-    ), run.progress.messages
+    assert (run.progress.stop_reason, run.progress.agent, cities) == ("done", "weather", ["Paris"])
     assert "18" in run.progress.text
 
 
