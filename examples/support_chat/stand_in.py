@@ -9,11 +9,9 @@ TRY = "While I write, you can reload the page, close it, or press Stop. No word 
 def reply(request: ReceivedRequest) -> Reply:
     last, [tool] = str(request.json["input"][-1]).lower(), request.json["tools"]
     if "refunded" in last or "declined" in last:
-        return Reply(
-            "The money is on its way." if "refunded" in last else "I have not refunded it."
-        )
+        return Reply("It is on its way." if "refunded" in last else "I have not refunded it.")
     if "refund" in last or "function_call_output" in last:
         arguments = {"order": 1042, "dollars": 59} if tool["name"] == "refund" else {}
         return Reply(calls=[Call(tool["name"], arguments)])
     has_file = "input_image" in last or "input_file" in last
-    return Reply("Thank you, I have your file." if has_file else HELP + TRY, fault=Drip(delay=0.08))
+    return Reply("Thank you, I have your file." if has_file else HELP + TRY, fault=Drip(delay=0.12))

@@ -14,6 +14,7 @@ from tests.support.servers import address, s3  # noqa: F401
 from tests.ui.conftest import ann, engine, serve, shop  # noqa: F401
 
 HERE = Path(__file__).parent
+PATIENCE = 45  # Seconds, so that a test fails instead of hanging.
 
 
 class Browser:
@@ -35,7 +36,7 @@ class Browser:
     def command(self, *words):
         reply = self._replies[id := next(self._ids)] = asyncio.Future()
         self._process.stdin.write(json.dumps([id, *words]).encode() + b"\n")
-        return reply
+        return asyncio.create_task(asyncio.wait_for(reply, PATIENCE))
 
     async def _read(self):
         async for line in self._process.stdout:

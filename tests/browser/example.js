@@ -54,16 +54,17 @@ try {
 
   // Send, and reload during the answer.
   await page.goto(`http://127.0.0.1:${port}/`);
-  await send("<b>Hello</b>");
+  await send("Hello");
   await shows("I am a stand-in");
   await page.reload();
   await shows(LAST_WORDS);
   assert.equal((await answer.innerText()).split("stand-in").length, 2);
-  assert.equal(await page.locator("article.user").innerText(), "<b>Hello</b>");
+  assert.equal(await page.locator("article.user").innerText(), "Hello");
   await checkThatAReloadShowsTheSame();
 
   // Stop.
-  await send("Say it again.");
+  await send("Say it <b>again</b>.");
+  await page.getByText("Say it <b>again</b>.").waitFor(); // Markup stays text.
   await shows("I am a stand-in");
   await button("Stop").click();
   await shows("Stopped");
@@ -74,8 +75,8 @@ try {
 
   // Kill the server during an answer.
   await button("Try again").click();
-  await button("Stop").waitFor();
-  await shows("I am a stand-in");
+  await page.getByText("Stopped").waitFor({ state: "detached" });
+  await page.locator("article.assistant").nth(1).getByText("I am a stand-in").waitFor();
   server.kill("SIGKILL");
   await page.getByRole("alert").waitFor();
   await shoot("disconnected");
@@ -97,14 +98,17 @@ try {
   await shows("Handed to billing");
   await button("Decline").click();
   await shows("I have not refunded it.");
-  await send("Refund it after all.");
+  await send("Maybe a refund.");
   await button("Approve").waitFor();
+  await send("Yes, refund it after all."); // This declines the one before.
+  await button("Approve").waitFor();
+  await checkThatAReloadShowsTheSame();
   server.kill();
   await once(server, "exit");
   server = await startServer();
   await checkThatAReloadShowsTheSame();
   await button("Approve").click();
-  await shows("The money is on its way.");
+  await shows("It is on its way.");
   await checkThatAReloadShowsTheSame();
 
   // In a third: a text file, and the page on a desktop and a phone.
@@ -121,9 +125,9 @@ try {
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
   await button("Chats").click();
   const titles = await page.getByRole("navigation").getByRole("button").allInnerTexts();
-  assert.deepEqual(titles, ["My lamp arrived broken.", "Here is a picture.", "<b>Hello</b>"]);
+  assert.deepEqual(titles, ["My lamp arrived broken.", "Here is a picture.", "Hello"]);
   await shoot("phone-chats");
-  await button("<b>Hello</b>").click();
+  await button("Hello").click();
   await shows(LAST_WORDS);
   assert.deepEqual(errors, []);
 } finally {

@@ -4,7 +4,8 @@ import { createInterface } from "node:readline";
 
 const client = process.argv[2];
 const warnings = [];
-console.warn = console.error = (...words) => warnings.push(words.join(" "));
+console.warn = (...words) => warnings.push(words.join(" "));
+console.error = () => {}; // A tab's view has its error.
 
 class Tab {
   toolsRun = [];

@@ -6,7 +6,7 @@ import pytest
 
 from tests.browser.views import check_reload, texts, tools
 from tests.ui.support import PNG, Shop, calling
-from toolwire import policy
+from toolwire import Agent, Request, Tool, policy
 from toolwire.testing import Call, ErrorReply, RawReply, Reply, Stall, StreamError
 
 pytestmark = pytest.mark.browser
@@ -127,6 +127,43 @@ async def test_sub_agents_and_an_approval_two_levels_down(browser, tab, ann, ser
     assert ({outcome for _, outcome in tools(view)}, shop.refunds) == ({"ok"}, [("ann", 5)])
     assert all(text in json.dumps(view.messages) for text in ("Over to the clerk.", "It is due."))
     await check_reload(browser, ann.url, view)
+
+
+@pytest.mark.parametrize("ending", ["approve", "stop"])
+async def test_parallel_sub_agents_beside_an_approval(browser, tab, ann, server, shop, ending):
+    def reply(request):
+        first, last = (json.dumps(request.json["input"][index]) for index in (0, -1))
+        if "function_call_output" in last:
+            return Reply("Over.", reasoning="That is all.")
+        if "Go" in first:
+            tasks = [Call("research", {"task": task}) for task in ("pay", "look", "pay")]
+            return Reply("Asking.", calls=[*tasks, Call("refund")])
+        return calling("refund" if "pay" in first else "lookup", text="On it.")
+
+    server.default = reply
+    view = await tab.send("Go")
+    assert tools(view).count(("refund", "open")) == 3
+    await check_reload(browser, ann.url, view)
+    if ending == "approve":
+        view = await tab.decide(YES)
+        await check_reload(browser, ann.url, view)
+    else:
+        await tab.stop()
+        view = await tab.load()
+    assert len(shop.refunds) == (3 if ending == "approve" else 0)
+    assert "open" not in dict(tools(view)).values()
+
+
+async def test_arguments_are_shown_as_the_tool_gets_them(browser, serve, server):
+    """The model writes them in a strict schema's shape, with null for what it leaves out."""
+    schema = {"type": "object", "properties": {"note": {"type": "string"}}}
+    tool = Tool.from_schema("jot", schema, execute=lambda arguments: "Noted.")
+    agent = Agent(server.model(), Request([], tools=[tool]), policy=policy.auto_strict)
+    server.script(calling("jot", note=None), "Done.")
+    url = (await serve(agent)).url
+    view = await (await browser.open(url)).send("Go")
+    assert tools(view) == [("jot", "ok")] and "note" not in json.dumps(view.messages)
+    await check_reload(browser, url, view)
 
 
 async def test_uploads(browser, tab, ann, server):

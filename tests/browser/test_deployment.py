@@ -9,11 +9,12 @@ import sys
 from asyncio.subprocess import PIPE
 from contextlib import AsyncExitStack, suppress
 
+import aiohttp
 import pytest
 
 from tests.browser.views import check_reload, texts, tools
 from tests.support.reference import REPO
-from tests.ui.support import calling
+from tests.ui.support import calling, chunks_of, text_of, user_message
 from toolwire.testing import Reply, Stall
 
 pytestmark = pytest.mark.browser
@@ -33,6 +34,14 @@ http {
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
         return free.getsockname()[1]
+
+
+async def listening(process, port):
+    while process.returncode is None:
+        with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+            return
+        await asyncio.sleep(0.02)
+    pytest.fail("The server did not start.")
 
 
 @pytest.fixture
@@ -58,7 +67,7 @@ async def spawn():
 def start_site(spawn, server, tmp_path):
     async def start():
         store = f"sqlite:///{tmp_path}/chats.db"
-        process = await spawn(sys.executable, "-m", "tests.browser.site", server.url, store)
+        process = await spawn(sys.executable, "-m", "tests.browser.process", server.url, store)
         return (await process.stdout.readline()).decode().strip(), process
 
     return start
@@ -71,11 +80,8 @@ def start_nginx(spawn, tmp_path):
         (tmp_path / "nginx.conf").write_text(NGINX % (port, upstream, settings))
         program = shutil.which("nginx") or "/usr/sbin/nginx"
         process = await spawn(program, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr")
-        while process.returncode is None:
-            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-                return f"http://127.0.0.1:{port}"
-            await asyncio.sleep(0.02)
-        pytest.fail("nginx did not start.")
+        await listening(process, port)
+        return f"http://127.0.0.1:{port}"
 
     return start
 
@@ -136,10 +142,25 @@ async def test_a_dead_server_behind_nginx(browser, start_site, start_nginx, serv
     await tab.shows("One two")
     process.kill()
     view = await sending
-    assert (view.status, bool(view.error)) == ("running", True)
+    assert view.status == "running"
+    assert view.error or not settings  # Over HTTP/1.0, nginx takes the death for a clean end.
 
 
 def test_the_example_in_chromium(tmp_path):
     folder = os.environ.get("TOOLWIRE_SCREENSHOTS", tmp_path)
     command = ["node", REPO / "tests/browser/example.js", sys.executable, str(free_port()), folder]
     subprocess.run(command, check=True, timeout=300)
+
+
+async def test_the_example_takes_a_model(server, spawn, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    server.script("From the model.")
+    port, app = free_port(), REPO / "examples/support_chat/app.py"
+    options = ["--port", str(port), "--store", f"sqlite:///{tmp_path}/chats.db"]
+    await listening(await spawn(sys.executable, app, "openai:scripted", *options), port)
+    jar = aiohttp.CookieJar(unsafe=True)
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", cookie_jar=jar) as http:
+        await http.get("/")
+        reply = await http.post("/chat/", json={"id": "a", "message": user_message("Hi")})
+        assert text_of(chunks_of(await reply.read())) == "From the model."

@@ -25,7 +25,9 @@ async def serve(site, shop):  # noqa: F811
 
         async def serve(agent=shop.agent, **options):
             serve.runs = await stack.enter_async_context(site.process(agent))
-            url = await stack.enter_async_context(serving(make_app(serve.runs, **options)))
+            url = await stack.enter_async_context(
+                serving(make_app(serve.runs, site.queue, **options))
+            )
             http = aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True))
             return Visitor(await stack.enter_async_context(http), url)
 

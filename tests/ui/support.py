@@ -38,7 +38,7 @@ class Shop:
         self.gate.set()
 
         async def refund(dollars: int = 5) -> str:
-            self.refunds.append((current_run().data["user"], dollars))
+            self.refunds.append((str(current_run().data["user"]).partition("@")[0], dollars))
             return "Refunded."
 
         async def lookup(order: str = "") -> dict:
@@ -77,11 +77,17 @@ class Shop:
         self.agent = agent("desk", billing.handoff("Money."), research.tool("Looks."), **options)
 
 
-def make_app(runs, **options):
-    """Both protocols, mounted in FastAPI. A header says who the user is."""
-    app = FastAPI()
+def make_app(runs, domain="", **options):
+    """Both protocols, mounted in FastAPI. A header says who the user is.
+
+    Tests share a Temporal server, so `domain` keeps their users' runs apart.
+    """
+
+    def user(request):
+        return (name := request.headers.get("x-user")) and f"{name}@{domain}"
+
+    app, options = FastAPI(), {"user": user} | options
     for protocol in ("ai-sdk", "ag-ui"):
-        options = {"user": lambda request: request.headers.get("x-user")} | options
         app.mount(f"/{protocol}", chat_app(runs, "agent", protocol=protocol, **options))
     return app
 

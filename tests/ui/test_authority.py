@@ -181,7 +181,7 @@ async def test_user_may_be_async_and_must_return_an_id(serve, server, shop):
     server.script(calling("refund"), "Paid.")
     visitor.name = "number"
     await visitor.send(decision(await visitor.send(HELLO)))
-    assert shop.refunds == [(7, 5)]
+    assert shop.refunds == [("7", 5)]
     for visitor.name in ("flag", "object"):
         assert await visitor.status("GET") == 500
 
@@ -311,7 +311,10 @@ async def test_a_large_body_is_refused_before_it_is_read(serve, server):
 @pytest.mark.parametrize(
     "wrong",
     [
-        *({name: 7} for name in ("runs", "agent", "user", "protocol", "deltas", "editable")),
+        *(
+            {name: 7}
+            for name in ("runs", "agent", "user", "protocol", "deltas", "editable", "explain")
+        ),
         *({name: "text"} for name in ("protocol", "hide_arguments", "hide_results", "origins")),
         *({"max_body": 0}, {"keep_alive": True}, {"hide_results": [print]}),
     ],

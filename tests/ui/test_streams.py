@@ -17,7 +17,7 @@ from tests.ui.support import (
     text_of,
     user_message,
 )
-from toolwire import NextStep
+from toolwire import NextStep, hooks
 from toolwire.testing import ErrorReply, Reply, Reset, Stall
 
 HELLO = user_message("Hello")
@@ -54,6 +54,16 @@ async def test_a_request_that_is_sent_again_is_answered_once(ann, server):
     for _ in range(2):
         assert "Three." in json.dumps(await ann.run({"id": "m3", "role": "user", "content": "Go"}))
     assert len(server.requests) == 3
+
+
+@every_engine
+async def test_two_clicks_regenerate_once(ann, server, shop):
+    server.default = "Yes."
+    await ann.send(HELLO)
+    await ann.send(user_message("Edited"), messageId="m1")
+    for _ in range(10):
+        await asyncio.gather(*(ann.send(HELLO, trigger="regenerate-message") for _ in range(5)))
+        assert texts(await ann.get()) == ["Edited", "Yes."]
 
 
 @every_engine
@@ -140,11 +150,43 @@ async def test_a_failed_turn_ends_with_an_error_and_the_chat_goes_on(ann, server
     assert text_of(await ann.send(user_message("Again", "m2"))) == "Better."
 
 
+@every_engine
+async def test_the_application_can_explain_a_failure(serve, server, caplog):
+    ann = await serve(explain=lambda error: "Our fault." if error.status == 401 else None)
+    server.script(ErrorReply(401, "SECRET"), ErrorReply(400))
+    for _ in range(2):  # The second is a replay.
+        assert (await ann.send(HELLO))[-1]["errorText"] == "Our fault."
+    events = await ann.run({"id": "m2", "role": "user", "content": "Again"})
+    assert events[-1]["message"] == "The answer could not be finished."
+    assert "AuthenticationError" in caplog.text and "SECRET" not in caplog.text
+
+
 async def test_a_tool_that_crashes_fails_the_turn_quietly(ann, server):
     server.script(calling("crash", "refund"), "Better.")
     chunks = await ann.send(HELLO)
     assert chunks[-1]["type"] == "error" and "SECRET" not in json.dumps([chunks, await ann.get()])
     assert text_of(await ann.send(user_message("Again", "m2"))) == "Better."
+
+
+async def test_a_turn_that_runs_out_of_steps(serve, server):
+    ann = await serve(Shop(server.model(), max_steps=1).agent)
+    server.script(calling("lookup"), "Next.")
+    assert (await ann.send(HELLO))[-1]["messageMetadata"] == {"status": "max_steps"}
+    before = await ann.get()
+    assert text_of(await ann.send(user_message("More", "m2"))) == "Next."
+    assert (await ann.get())[:2] == before
+
+
+async def test_compaction_changes_nothing_on_the_page(serve, server, client):
+    compacting = hooks.compact(client, above=800, keep=1)
+    ann = await serve(Shop(server.model("chat"), before_step=compacting).agent)
+    server.default = "Words " * 300
+    for number in range(4):
+        assert text_of(await ann.send(user_message("Hello", f"m{number}"))) == "Words " * 300
+    assert len(server.requests) > 4
+    assert texts(await ann.get()) == ["Hello", "Words " * 300] * 4
+    await ann.send(user_message("Edited", "m1"), messageId="m1")
+    assert texts(await ann.get())[::2] == ["Hello", "Edited"]
 
 
 async def test_a_cut_answer_says_so(ann, server):

@@ -64,15 +64,19 @@ function Chat({ id, onChange }) {
   const [loaded, setLoaded] = useState(false);
   const [loadError, setLoadError] = useState();
   const busy = chat.status === "submitted" || chat.status === "streaming";
-  const error = loadError ?? chat.error;
+  const last = chat.messages.at(-1);
+  // Behind some proxies, a stream that breaks looks to the SDK like one that has ended.
+  const isBroken = loaded && !busy && last?.metadata?.status === "running";
+  const error = (loadError ?? chat.error)?.message ?? (isBroken && "The connection was lost.");
 
   // Shows the stored messages, and then follows the answer under way, if there is one.
   async function load() {
     try {
+      setLoaded(false);
       chat.setMessages(await getList(encodeURIComponent(id)));
       setLoadError(undefined);
-      setLoaded(true);
       await chat.resumeStream();
+      setLoaded(true);
     } catch (error) {
       setLoadError(error);
     }
@@ -92,12 +96,13 @@ function Chat({ id, onChange }) {
             <Message
               key={message.id}
               message={message}
-              actions={message === chat.messages.at(-1) && !busy ? chat : undefined}
+              isLast={message === last}
+              actions={message === last && !busy ? chat : undefined}
             />
           ))}
           {error && (
             <p role="alert">
-              {error.message} <button onClick={load}>Reload the chat</button>
+              {error} <button onClick={load}>Reload the chat</button>
             </p>
           )}
         </div>

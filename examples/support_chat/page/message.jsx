@@ -16,12 +16,14 @@ const REFUND_STATES = {
 };
 
 // `actions` is given only for the last message, and only while nothing is streaming.
-export function Message({ message, actions }) {
-  const status = message.metadata?.status;
+export function Message({ message, isLast, actions }) {
+  // A later message stops a turn that was still waiting, and declines its refund.
+  const isOvertaken = message.metadata?.status === "pending" && !isLast;
+  const status = isOvertaken ? "stopped" : message.metadata?.status;
   return (
     <article className={message.role}>
       {message.parts.map((part, index) => (
-        <Part key={index} part={part} actions={actions} />
+        <Part key={index} part={part} isLast={isLast} actions={actions} />
       ))}
       {ENDINGS[status] && <p className="note">{ENDINGS[status]}</p>}
       {actions && ENDINGS[status] && <button onClick={() => actions.regenerate()}>Try again</button>}
@@ -29,7 +31,7 @@ export function Message({ message, actions }) {
   );
 }
 
-function Part({ part, actions }) {
+function Part({ part, isLast, actions }) {
   switch (part.type) {
     case "text":
       return <p className="text">{part.text}</p>;
@@ -42,18 +44,19 @@ function Part({ part, actions }) {
     case "data-handoff":
       return <p className="note">Handed to {part.data.agent}</p>;
     case "tool-refund":
-      return <Refund part={part} actions={actions} />;
+      return <Refund part={part} isLast={isLast} actions={actions} />;
   }
 }
 
-function Refund({ part, actions }) {
+function Refund({ part, isLast, actions }) {
   if (part.state === "input-streaming") return null;
+  const state = part.state === "approval-requested" && !isLast ? "output-denied" : part.state;
   const decide = (approved) => actions.addToolApprovalResponse({ id: part.approval.id, approved });
   return (
-    <section className="refund" data-state={part.state}>
-      <strong>{`Refund $${part.input.dollars} for order ${part.input.order}`}</strong>
-      <span>{REFUND_STATES[part.state] ?? "Working…"}</span>
-      {actions && part.state === "approval-requested" && (
+    <section className="refund" data-state={state}>
+      <strong>{`Refund $${part.input?.dollars} for order ${part.input?.order}`}</strong>
+      <span>{REFUND_STATES[state] ?? "Working…"}</span>
+      {actions && state === "approval-requested" && (
         <div>
           <button className="primary" onClick={() => decide(true)}>
             Approve

@@ -2,7 +2,7 @@
 
 Each response is one of AG-UI's runs, and must close whatever it opened. `MESSAGES_SNAPSHOT` is the
 protocol's only way to correct what a client has, so it opens a stream that joins an answer, follows
-a retraction or a change of arguments, and comes before every question to the user.
+a retraction, and ends a stream that asks the user something or in which arguments changed.
 """
 
 import uuid
@@ -13,7 +13,7 @@ from toolwire.core import checks
 from toolwire.core.parts import Content, File, Image, Text
 from toolwire.runtime import UNSET, Unset, WireModel, jsonio, unstructure
 from toolwire.ui.posts import MAX_ITEMS, Answer, Approval, Post, PostError, read_as, upload
-from toolwire.ui.stream import FAILED, Stream
+from toolwire.ui.stream import Stream
 from toolwire.ui.transcript import Transcript
 from toolwire.ui.turns import (
     Attachment,
@@ -49,6 +49,7 @@ class AgUiStream(Stream):
         checks.arguments(self, str, "a string", thread_id=thread_id, run_id=run_id)
         self._thread_id, self._run_id = thread_id, run_id or uuid.uuid4().hex
         self._started = False
+        self._is_stale = False  # The client has arguments that have changed since.
         self._arguments: dict[Call, list[str]] = {}  # What was sent of each unfinished call.
         self._subagents: list[Call] = []  # Those that this stream has started and not finished.
 
@@ -162,13 +163,12 @@ class AgUiStream(Stream):
             if text.startswith(sent) and text != sent:
                 yield from self._chunks(Grew(call, text[len(sent) :]))
             yield self._call_end(call)
-            if not text.startswith(sent):
-                yield self._snapshot()
+            self._is_stale |= not text.startswith(sent)
         elif call.state in ("called", "decided") and call.output is not None:
             value = wire.ProgressValue(tool_call_id=call.call_id, value=call.output)
             yield wire.Progress(value=value)
         elif call.state == "decided":  # Its arguments may have been edited.
-            yield self._snapshot()
+            self._is_stale = True
 
     def _call_end(self, call: Call) -> wire.ToolCallEnd:
         del self._arguments[call]
@@ -212,13 +212,13 @@ class AgUiStream(Stream):
                 yield wire.SubagentFinished(subagent_run_id=call.id, outcome=outcome)
 
     def _ending(self, turn: Turn) -> Iterator[WireModel]:
+        if self._is_stale or turn.status == "pending":
+            yield self._snapshot()
         if turn.failed:
-            yield from self._failure(FAILED)
+            yield from self._failing()
             return
         for call in self._subagents[::-1]:
             yield from self._finish_subagent(call)
-        if turn.status == "pending":
-            yield self._snapshot()
         yield wire.RunFinished(
             thread_id=self._thread_id,
             run_id=self._run_id,
@@ -226,9 +226,9 @@ class AgUiStream(Stream):
             metadata=wire.Status(status=turn.status),
         )
 
-    def _failure(self, message: str) -> Iterator[WireModel]:
+    def _failing(self) -> Iterator[WireModel]:
         yield from self._run_started()
-        yield wire.RunError(message=message)
+        yield wire.RunError(message=self.failure)
 
 
 # Requests

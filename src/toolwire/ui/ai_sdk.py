@@ -15,7 +15,7 @@ from attrs import evolve
 from toolwire.core.parts import Content, File, Text
 from toolwire.runtime import UNSET, Unset, WireModel, unstructure
 from toolwire.ui.posts import Answer, Approval, Post, PostError, read_as, upload_from_url
-from toolwire.ui.stream import FAILED, Stream
+from toolwire.ui.stream import Stream
 from toolwire.ui.transcript import Transcript
 from toolwire.ui.turns import (
     Attachment,
@@ -143,13 +143,13 @@ class AiSdkStream(Stream):
         yield from self._finish_step()
         if turn.failed:
             yield wire.MessageMetadata(message_metadata=_metadata(turn.status))
-            yield from self._failure(FAILED)
+            yield from self._failing()
         else:
             reason = _FINISH_REASONS.get(turn.status, "other")
             yield wire.Finish(finish_reason=reason, message_metadata=_metadata(turn.status))
 
-    def _failure(self, message: str) -> Iterator[WireModel]:
-        yield wire.Error(error_text=message)
+    def _failing(self) -> Iterator[WireModel]:
+        yield wire.Error(error_text=self.failure)
 
 
 # Requests

@@ -16,7 +16,7 @@ from toolwire.runtime import jsonio
 from toolwire.stores import TemporaryError
 from toolwire.ui.ag_ui import AgUiStream
 from toolwire.ui.ai_sdk import AiSdkStream
-from toolwire.ui.chats import Chat, Chats, DecisionError, no_such_chat
+from toolwire.ui.chats import Chat, Chats, DecisionError, Explain, no_such_chat
 from toolwire.ui.posts import PostError, check_chat_id
 from toolwire.ui.stream import Stream
 from toolwire.ui.transcript import ToolNames, Transcript, check_names
@@ -56,6 +56,7 @@ def chat_app(
     hide_results: ToolNames = False,
     editable: ToolNames = False,
     deltas: bool = True,
+    explain: Explain | None = None,
     origins: Collection[str] = (),
     max_body: int = 20_000_000,
     keep_alive: float = 15,
@@ -71,6 +72,7 @@ def chat_app(
         hide_results: Likewise for results and progress.
         editable: Tools whose arguments the user may change when approving, in AG-UI.
         deltas: If false, each reply is sent whole once it is accepted, so none is ever retracted.
+        explain: Gets a failed turn's error, and returns text that the browser may see, or `None`.
         origins: Other sites that may post, such as "https://app.example.com".
         max_body: Bytes in one request.
         keep_alive: Seconds between the comments that keep a stream open.
@@ -79,6 +81,7 @@ def chat_app(
     checks.argument(name, "runs", runs, BaseRuns, "a Runs")
     checks.arguments(name, str, "a string", agent=agent, protocol=protocol)
     checks.argument(name, "user", user, Callable, "a function")
+    checks.argument(name, "explain", explain, Callable | None, "a function or None")
     checks.argument(name, "deltas", deltas, bool, "True or False")
     check_names(name, hide_arguments=hide_arguments, hide_results=hide_results, editable=editable)
     if protocol not in _STREAMS:
@@ -93,7 +96,7 @@ def chat_app(
     transcript = partial(Transcript, hide_arguments=hide_arguments, hide_results=hide_results)
     chats = partial(Chats, runs=runs, agent=agent, new_transcript=transcript, editable=editable)
     trusted = frozenset(origin.lower().rstrip("/") for origin in origins)
-    routes = _Routes(_STREAMS[protocol], deltas, max_body, keep_alive)
+    routes = _Routes(_STREAMS[protocol], deltas, explain, max_body, keep_alive)
 
     def route(method: str, path: str, handle: Handler) -> Route:
         async def endpoint(request: Request) -> Response:
@@ -124,6 +127,7 @@ def chat_app(
 class _Routes:
     protocol: type[Stream]
     deltas: bool
+    explain: Explain | None
     max_body: int
     keep_alive: float
 
@@ -134,8 +138,9 @@ class _Routes:
         except DecisionError as error:
             if self.protocol is not AgUiStream:
                 raise
-            failure = AgUiStream(Transcript(), post.chat, post.request_id).fail(str(error))
-            return Response(failure, headers=AgUiStream.headers)  # As that protocol specifies.
+            stream = AgUiStream(Transcript(), post.chat, post.request_id)
+            stream.failure = str(error)
+            return Response(stream.fail(), headers=stream.headers)  # As that protocol specifies.
         return self._relay(chat, post.chat, post.request_id)
 
     async def summaries(self, request: Request, chats: Chats) -> Response:
@@ -181,7 +186,7 @@ class _Routes:
             if self.protocol is AgUiStream
             else AiSdkStream(chat.transcript)
         )
-        chunks = chat.relay(stream, deltas=self.deltas)
+        chunks = chat.relay(stream, self.deltas, self.explain)
         return EventsResponse(chunks, stream.headers, self.keep_alive)
 
 
@@ -199,7 +204,9 @@ def _check_site(request: Request, trusted: Collection[str]) -> None:
 
 
 async def _identify(user: User, request: Request) -> str | int:
-    id = await run_in_threadpool(user, request)  # A plain function may ask a database.
+    # A plain function may block, as when it asks a database.
+    is_async = inspect.iscoroutinefunction(user)
+    id = user(request) if is_async else await run_in_threadpool(user, request)
     if inspect.isawaitable(id):
         id = await id
     if id is None or id == "":

@@ -3,20 +3,21 @@
 Everything is decided from the store. A post is checked whole before any of it takes effect.
 """
 
+import asyncio
 import hashlib
 import logging
 import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from attrs import define, field, frozen
 
 from toolwire.core import events as ev
 from toolwire.core.messages import Message
 from toolwire.core.parts import Text
-from toolwire.errors import RequestError
+from toolwire.errors import RequestError, ToolwireError
 from toolwire.runs import BaseRuns, StoredRun, TurnEnded
 from toolwire.runs.events import RunEvent
 from toolwire.runtime import jsonio
@@ -28,9 +29,13 @@ from toolwire.ui.turns import Call, Turn
 log = logging.getLogger("toolwire")
 
 _TITLE_LENGTH = 80
+_ERROR_SECONDS = 5  # Bounds the wait for an error, in case another turn has begun meanwhile.
+_LONG_HISTORY = 1000  # Events. Folding more than this would hold up the other streams.
+_FAILED = TurnEnded("failed")
 _DELTAS = (ev.TextDelta, ev.ReasoningDelta, ev.RefusalDelta, ev.ToolCallStarted, ev.ToolCallDelta)
 
-Action = Callable[[], Awaitable[None]]
+Action: TypeAlias = Callable[[], Awaitable[None]]
+Explain: TypeAlias = Callable[[ToolwireError], str | None]
 
 
 class DecisionError(PostError):
@@ -60,37 +65,55 @@ class Chat:
     cursor: int
     added: str | None = None
     decided: list[Call] = field(factory=list)
+    _started: bool = False
 
     @property
     def is_running(self) -> bool:
         """Whether a turn is under way, or the run has yet to take its first message."""
         return not self.transcript.keys or self.transcript.turn.status == "running"
 
-    async def relay(self, stream: Stream, *, deltas: bool) -> AsyncGenerator[bytes, None]:
+    async def relay(
+        self, stream: Stream, deltas: bool, explain: Explain | None
+    ) -> AsyncGenerator[bytes, None]:
         """The response's body. Events are read only as fast as the browser takes them."""
         try:
-            if started := self._has_begun():
-                yield stream.start(continuing=bool(self.decided) and not self.added)
+            if self._has_begun():
+                if self.transcript.turn.failed:
+                    await self._report_failure(stream, explain)
+                yield self._start(stream)
             if not stream.closed:
                 async with aclosing(self.run.follow(self.cursor)) as batches:
                     async for batch in batches:
-                        data = []
-                        for event in batch:
-                            if self._is_skipped(event, deltas):
-                                continue
-                            if started:
-                                data.append(stream.feed(event))
-                            else:
-                                self.transcript.add(event)
-                                if started := self._has_begun():
-                                    data.append(stream.start())
-                        yield b"".join(data)
+                        if _FAILED in batch:
+                            await self._report_failure(stream, explain)
+                        yield b"".join([self._feed(stream, event, deltas) for event in batch])
                         if stream.closed:
                             break
         except Exception as error:
             # Only the class, since an error's text may quote the conversation.
-            log.error("Following the run %r failed: %s", self.run.id, type(error).__name__)
+            log.error("Following the run %r failed with %s.", self.run.id, type(error).__name__)
         yield stream.fail()
+
+    def _start(self, stream: Stream) -> bytes:
+        self._started = True
+        return stream.start(continuing=bool(self.decided) and not self.added)
+
+    def _feed(self, stream: Stream, event: RunEvent, deltas: bool) -> bytes:
+        if self._is_skipped(event, deltas):
+            return b""
+        if self._started:
+            return stream.feed(event)
+        self.transcript.add(event)
+        return self._start(stream) if self._has_begun() else b""
+
+    async def _report_failure(self, stream: Stream, explain: Explain | None) -> None:
+        try:
+            await asyncio.wait_for(self.run.result(), _ERROR_SECONDS)
+        except ToolwireError as error:
+            log.warning("The run %r failed with %s.", self.run.id, type(error).__name__)
+            stream.failure = (explain and explain(error)) or stream.failure
+        except TimeoutError:
+            pass
 
     def _has_begun(self) -> bool:
         keys = self.transcript.keys
@@ -167,6 +190,8 @@ class Chats:
 
     async def _read(self, run: StoredRun[Any]) -> Chat:
         events, cursor = await run.history()
+        if len(events) > _LONG_HISTORY:
+            return Chat(run, await asyncio.to_thread(self.new_transcript, events), cursor)
         return Chat(run, self.new_transcript(events), cursor)
 
     async def _start(self, post: Post) -> Chat:
@@ -194,17 +219,21 @@ class Chats:
         add = partial(chat.run.add, Message.user(post.content), id=chat.added)
         if any(approval.approved for approval in post.approvals):
             return [add]  # The message follows the results.
-        return [*_ending_the_turn(chat), add]
+        _require_idle(chat)
+        turn = chat.transcript.turn
+        # Stopping gives up the calls that were left open, so that the new message runs none.
+        return [chat.run.stop, add] if turn.failed or turn.status == "pending" else [add]
 
     def _replacement(self, chat: Chat, post: Post, turn: Turn) -> list[Action]:
-        messages = list(turn.messages)
+        messages, attempt = list(turn.messages), turn.answer_id  # Two clicks regenerate once.
         if post.if_known == "edit":
+            attempt = post.request_id or uuid.uuid4().hex
             messages = [*(m for m in messages if m.role != "user"), Message.user(post.content)]
-        chat.added = f"{post.message_id}\n{post.request_id or uuid.uuid4().hex}"
+        chat.added = f"{post.message_id}\n{attempt}"
         if chat.added in chat.transcript.keys:
             raise PostError("This request was carried out already. Reload the chat.", 409)
-        add = partial(chat.run.add, messages, id=chat.added, replacing=turn.key)
-        return [*_ending_the_turn(chat), add]
+        _require_idle(chat)
+        return [partial(chat.run.add, messages, id=chat.added, replacing=turn.key)]
 
     def _decisions(self, chat: Chat, post: Post) -> list[Action]:
         turn, actions = chat.transcript.turn, {}
@@ -242,8 +271,6 @@ def _key(post: Post) -> str:
     return f"{post.message_id}\n{post.request_id}" if post.request_id else f"{post.message_id}"
 
 
-def _ending_the_turn(chat: Chat) -> list[Action]:
-    """What must come before a new turn. Calls that still wait for the user are not run."""
+def _require_idle(chat: Chat) -> None:
     if chat.is_running:
         raise PostError("The chat is still answering. Wait for it, or stop it first.", 409)
-    return [] if chat.transcript.turn.status == "done" else [chat.run.stop]

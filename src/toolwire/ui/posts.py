@@ -119,6 +119,8 @@ def upload(base64: str, filename: str | None) -> Image | File:
         data = decode_base64(base64)
     except DecodeError as error:
         raise PostError(str(error)) from None
+    if not data:
+        raise PostError("The file is empty.", 415)
     name = re.split(r"[/\\]", filename or "")[-1][-_MAX_ID_LENGTH:] or None
     try:
         file = File(data, filename=name)
@@ -129,7 +131,7 @@ def upload(base64: str, filename: str | None) -> Image | File:
 
 def _as_utf8(data: bytes) -> bytes:
     try:
-        if (text := decode_text(data)).strip() and "\0" not in text:
+        if "\0" not in (text := decode_text(data)):
             return text.encode()
     except UnicodeError:
         pass

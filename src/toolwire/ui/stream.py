@@ -11,14 +11,13 @@ from toolwire.ui.posts import Post
 from toolwire.ui.transcript import Transcript
 from toolwire.ui.turns import Change, Ended
 
-FAILED = "The answer could not be finished."
-
 
 class Stream(ABC):
     """The body of one response, which ends when the turn does or needs the user.
 
     Attributes:
         headers: For the response.
+        failure: What the browser is told if the turn fails.
         closed: The body is complete, and further events give no bytes.
     """
 
@@ -32,6 +31,7 @@ class Stream(ABC):
     def __init__(self, transcript: Transcript) -> None:
         checks.argument(self, "transcript", transcript, Transcript, "a Transcript")
         self._transcript = transcript
+        self.failure = "The answer could not be finished."
         self.closed = False
 
     @staticmethod
@@ -68,9 +68,9 @@ class Stream(ABC):
         self._transcript.add(event, show)
         return b"".join(data)
 
-    def fail(self, message: str = FAILED) -> bytes:
-        """The last bytes of a stream that cannot go on. The browser is shown `message`."""
-        return b"" if self.closed else _encode(self._failure(message)) + self._close()
+    def fail(self) -> bytes:
+        """The last bytes of a stream that cannot go on."""
+        return b"" if self.closed else _encode(self._failing()) + self._close()
 
     def _close(self) -> bytes:
         self.closed = True
@@ -83,7 +83,7 @@ class Stream(ABC):
     def _chunks(self, change: Change) -> Iterable[WireModel]: ...
 
     @abstractmethod
-    def _failure(self, message: str) -> Iterable[WireModel]: ...
+    def _failing(self) -> Iterable[WireModel]: ...
 
 
 def _encode(chunks: Iterable[WireModel]) -> bytes:

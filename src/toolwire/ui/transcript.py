@@ -11,6 +11,7 @@ so signatures and errors' text cannot get through.
 import uuid
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from toolwire.core import checks
@@ -155,10 +156,9 @@ class Transcript:
     def _begin_turn(self, event: MessagesAdded) -> None:
         if self.turns and self.turn.status == "running":  # The reply under way follows the message.
             self._retract()
-            self._close_turn("done")
-        keys = [turn.key for turn in self.turns]
-        if event.replacing is not None and event.replacing in keys:
-            del self.turns[keys.index(event.replacing) :]
+            self._close_turn("superseded")
+        if event.replacing is not None:
+            self.turns = list(takewhile(lambda turn: turn.key != event.replacing, self.turns))
             self._deferred.clear()
         self.keys.append(event.id)
         self.turns.append(Turn(f"answer-{len(self.keys)}", event.id, tuple(event.messages)))

@@ -119,8 +119,8 @@ class Turn:
 
     Attributes:
         key: The id under which the run has the message: the browser's id for it, and perhaps a
-            line break and the id of the request that brought it.
-        status: "running", or the reason of `TurnEnded`.
+            line break and something that tells its edits and regenerations apart.
+        status: "running", the reason of `TurnEnded`, or "superseded" by another message.
     """
 
     answer_id: str

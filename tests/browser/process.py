@@ -1,4 +1,4 @@
-"""One server process of a site: python -m tests.browser.site MODEL_URL STORE"""
+"""One server process of a site: python -m tests.browser.process MODEL_URL STORE"""
 
 import asyncio
 import sys
