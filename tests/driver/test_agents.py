@@ -120,6 +120,18 @@ async def test_a_run_that_was_handed_to_an_unknown_agent_is_refused(client, serv
         client.run(agent("triage"), "More.", state=state)
 
 
+async def test_agents_can_hand_off_to_each_other_through_stand_ins(client, server, agent):
+    def stand_in(name):
+        return Agent(server.model(), name=name).handoff("Ask them.")
+
+    team = [agent("billing", stand_in("tech")), agent("tech", stand_in("billing"))]
+    triage = agent("triage", *(each.handoff("Help.") for each in team))
+    names = ["billing", "tech", "billing"]
+    server.script(*(calling(f"transfer_to_{name}") for name in names), "Done.")
+    assert (await client.run(triage, "Go.").result()).text == "Done."
+    assert models(server) == ["triage", *names]
+
+
 def test_agents_that_cannot_be_told_apart_are_refused(agent, server):
     ways = [agent(name, agent("billing").handoff("Bills.")).handoff("Way.") for name in "ab"]
     twins = [agent("twin").tool("Helps.") for _ in range(2)]

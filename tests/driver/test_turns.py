@@ -36,6 +36,7 @@ async def look() -> str:
 
 LOOK = Reply(calls=[Call("look")], usage=Usage(100, 1))
 REQUEST = Request("Go.", tools=[look])
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 
 
 def texts(messages):
@@ -256,6 +257,26 @@ async def test_after_reply_sees_what_a_stop_would_keep(client, server):
         await anext(run)
         await run.stop()
     assert (run.progress.text, run.progress.messages) == ("", [Message.user("Go.")])
+
+
+async def test_a_stop_is_no_error_for_a_guardrail_that_reads_the_output(client, server):
+    server.script(Reply(['{"city"', ":", '"Oslo"', "}"]))
+    request = Request("Go.", output=CITY)
+    run = client.run(server.model(), request, after_reply=lambda reply, _: reply.output and STOP)
+    await anext(run)
+    await run.stop()
+    result = await run.result()
+    assert (result.stop_reason, result.messages) == ("stopped", [Message.user("Go.")])
+
+
+async def test_no_checkpoint_parts_a_reply_that_does_not_fit_from_its_correction(client, server):
+    server.default = lambda request: '{"city": "Oslo"}' if b"corrected" in request.body else "Oslo"
+    agent, saved = Agent(server.model(), Request([], output=CITY), on_error=retry_output(1)), []
+    await client.run(agent, "Go.", checkpoint=saved.append).result()
+    assert len(saved) > 1
+    for state in saved:
+        result = await client.run(agent, state=RunState.loads(state.dumps())).result()
+        assert (result.output, len(result.steps)) == ({"city": "Oslo"}, 2)
 
 
 # Charges

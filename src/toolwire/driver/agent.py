@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NoReturn, TypeAlias
 
-from attrs import field, frozen
+from attrs import field, fields, frozen
 from typing_extensions import TypeVar
 
 from toolwire.core import checks
@@ -227,8 +227,8 @@ def _reached(agent: Agent, kind: type[Link]) -> Iterator[Agent]:
 def _team_of(first: Agent) -> dict[str, Agent]:
     """The agents that handoffs can reach, by name.
 
-    A frozen value cannot contain itself, so a cycle is closed by name: among agents with one name,
-    the one that leads to all the others is meant, and the others are its stand-ins.
+    A frozen value cannot contain itself, so a cycle is closed by name. Among agents with one name,
+    a stand-in is one that has only a model, or one that another of them leads to.
     """
     if not (links := first._links()):
         return {}
@@ -241,13 +241,19 @@ def _team_of(first: Agent) -> dict[str, Agent]:
     team = {}
     for name, agents_named in namesakes.items():
         if name != first.name:
-            outer = [a for a in agents_named if not _is_stand_in(a, agents_named)]
-            _require_distinct(outer)
-            team[name] = outer[0]
+            outer = [a for a in agents_named if not _is_led_to(a, agents_named)]
+            meant = [agent for agent in outer if not _is_bare(agent)] or outer
+            _require_distinct(meant)
+            team[name] = meant[0]
     return team
 
 
-def _is_stand_in(agent: Agent, namesakes: Iterable[Agent]) -> bool:
+def _is_bare(agent: Agent) -> bool:
+    bare = Agent(agent.model, name=agent.name)
+    return all(getattr(agent, f.name) == getattr(bare, f.name) for f in fields(Agent))
+
+
+def _is_led_to(agent: Agent, namesakes: Iterable[Agent]) -> bool:
     return any(other is not agent and agent in _reached(other, Handoff) for other in namesakes)
 
 

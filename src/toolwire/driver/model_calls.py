@@ -143,7 +143,13 @@ class Stepper:
             "paused": False,
         }
         response = evolve(self.call.so_far(), message=Message("assistant", parts), **ending)
-        if await self.steering.after_reply(response, span):
+        try:
+            rejected = await self.steering.after_reply(response, span) is not None
+        except OutputError as error:
+            if error.response is not response:
+                raise
+            rejected = True  # The hook needs the typed output to judge it, and a part has none.
+        if rejected:
             self._record(self.call, response, rejected=True)
         else:
             self._journal.state = record_partial(self._journal.state, response)
@@ -188,8 +194,7 @@ class Stepper:
             verdict = None  # The hook read the output, and this reply is rejected for lacking one.
         if verdict is None:
             self._record(call, response, rejected=misfit is not None)
-            if misfit:
-                await journal.save()
+            if misfit:  # No checkpoint until the hook has answered, or a resume would skip it.
                 await self._recover(misfit, span)
                 self._restart(type(misfit).__name__)
             return misfit is not None

@@ -15,7 +15,7 @@ from toolwire.core.response import Response, RunResult, charge_for
 from toolwire.errors import RequestError
 from toolwire.loop.conversation import leave_conversation
 from toolwire.loop.state import RunState
-from toolwire.loop.turns import Rewrite
+from toolwire.loop.turns import Input, Rewrite
 from toolwire.protocols.options import binding_setting
 from toolwire.providers.models import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
@@ -46,6 +46,9 @@ class NextStep:
     notes: Mapping[str, Any] = field(
         factory=dict, kw_only=True, converter=read_only, validator=checks.takes(Mapping, "a dict")
     )
+    # For compaction: the agent's own policies, and what the application has said.
+    _policies: tuple[Any, ...] = field(default=(), kw_only=True, repr=False, eq=False)
+    _inputs: tuple[Input, ...] = field(default=(), kw_only=True, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         for name, kind in (("model", Model), ("request", Request), ("progress", RunResult)):

@@ -10,6 +10,7 @@ from toolwire.core.definitions import AnyTool, full_name
 from toolwire.core.messages import Message
 from toolwire.core.parts import Media, Part, Text, ToolResult
 from toolwire.core.response import Step
+from toolwire.loop.calls import EDITED_NOTE
 from toolwire.operations.compaction.size import estimate, tokens_in
 from toolwire.protocols.history.adapting import with_parts
 
@@ -200,14 +201,23 @@ def _cut(result: ToolResult, length: int, note: str) -> ToolResult:
     return evolve(result, content=text) if tokens_in(text) < tokens_in(result) else result
 
 
+def edit_note(part: Part) -> Text | None:
+    """The end of a result, if that says that the call ran with other arguments."""
+    last = part.content[-1] if isinstance(part, ToolResult) and part.content else None
+    return last if isinstance(last, Text) and last.text.startswith(EDITED_NOTE) else None
+
+
 def _with_results(
     messages: Iterable[Message], change: Callable[[ToolResult], ToolResult]
 ) -> list[Message]:
-    """The result of a declined or interrupted call is a warning, and always stays whole."""
+    """Warnings stay whole: a declined or interrupted call's result, and the note of an edit."""
 
     def changed(part: Part) -> Part:
-        if isinstance(part, ToolResult) and part.outcome in ("ok", "error"):
+        if not (isinstance(part, ToolResult) and part.outcome in ("ok", "error")):
+            return part
+        if not (note := edit_note(part)):
             return change(part)
-        return part
+        result = change(evolve(part, content=part.content[:-1]))
+        return evolve(result, content=(*result.content, note))
 
     return [with_parts([*map(changed, message.parts)], message) for message in messages]

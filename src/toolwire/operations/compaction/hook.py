@@ -158,7 +158,8 @@ async def _compacted(sender: Sender, step: NextStep, keep: int, room: int) -> Ne
     if (cut := history.find_cut(messages, keep, room)) is None:
         return None
     older, kept = messages[:cut], messages[cut:]
-    task = [messages[index] for index in history.latest_turn(messages) if index < cut]
+    task = [messages[index] for index in _task(step, messages) if index < cut]
+    sender = evolve(sender, policies=(*sender.policies, *step._policies))
     request = without_conversation(evolve(step.request, messages=older))
     natively = note.natively or request.previous_response_id is not None
     billed: list[Response[Any]] = []
@@ -179,6 +180,19 @@ async def _compacted(sender: Sender, step: NextStep, keep: int, room: int) -> Ne
     replaced = sender.rewritten(step.model, evolve(request, messages=plain)).messages
     replacement = [_with_transcript(message, replaced) for message in made]
     return _edited(step, replacement + kept, keep_thinking=_keeps_binding(step, older, made))
+
+
+def _task(step: NextStep, messages: list[Message]) -> list[int]:
+    """The indexes of the user's latest messages, and of those that began the turn.
+
+    The latest may be only an aside, or a hook's correction.
+    """
+    found = set(history.latest_turn(messages))
+    turn = [given.messages for given in step._inputs if given.turn == step._inputs[-1].turn]
+    for said in turn[:1] + turn[-1:]:
+        for message in (said[index] for index in history.latest_turn(said)):
+            found.update([i for i, each in enumerate(messages) if each == message][-1:])
+    return sorted(found)
 
 
 def _with_transcript(message: Message, older: Sequence[Message]) -> Message:

@@ -18,7 +18,7 @@ from toolwire.core.parts import HostedItem, Media, Part, Reasoning, Text, ToolCa
 from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import ContextOverflowError, OutputError, RequestError
-from toolwire.operations.compaction.history import describe
+from toolwire.operations.compaction.history import describe, edit_note
 from toolwire.operations.compaction.size import not_superseded, tokens_in
 from toolwire.prepare.plan import overrides
 from toolwire.protocols.encoding.plain_text import for_plain_text
@@ -130,7 +130,8 @@ def transcript(messages: Sequence[Message], result_length: int | None = None) ->
             if message.role == "assistant" and isinstance(part, Text):
                 text = without_thinking(text)
             elif message.role == "tool" and result_length and len(text) > result_length:
-                text = f"{text[:result_length]} [...]"
+                note = edit_note(part)
+                text = f"{text[:result_length]} [...]" + (f" {note.text}" if note else "")
             lines += [f"{message.role}: {text}"] if text else []
     return "\n".join(lines)
 
