@@ -55,6 +55,50 @@ async def test_each_turn_has_its_own_answer(start, runs, server):
         await runs.resume(run.id)
 
 
+def held(reply):
+    """A scripted reply that waits for an event, and that event."""
+    release = asyncio.Event()
+
+    async def answer(request):
+        await release.wait()
+        return reply
+
+    return answer, release
+
+
+async def test_a_message_added_during_a_reply_gets_its_own_output(start, server):
+    first, release = held('{"n": 1}')
+    server.script(first, '{"n": 2}')
+    shape = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+    run = await start(agent_of(server, output=shape))
+    await server.received(1, timeout=50)
+    await run.add("Another.")
+    release.set()
+    assert (await run.result()).output == {"n": 2}
+
+
+async def test_the_reply_to_a_message_that_waited_is_streamed(start, server):
+    first, release = held("One.")
+    server.script(first, Reply(["Two", " and", " on"], fault=Stall(after_events=-3)))
+    run = await start(agent_of(server))
+    await server.received(1, timeout=50)
+    await run.add("Another.")
+    release.set()
+    await asyncio.wait_for(seen(run, TextDelta("Two")), 50)
+    await run.stop()
+
+
+async def test_a_message_after_a_failure_has_all_its_steps(start, server):
+    pay, call = payments()[0], calling("pay", amount=1)
+    server.script(call, ErrorReply(401), call, "Paid.")
+    run = await start(agent_of(server, pay, max_steps=2))
+    with pytest.raises(AuthenticationError):
+        await run.result()
+    await run.add("Pay again.")
+    result = await run.result()
+    assert (result.text, result.new_messages[0].text) == ("Paid.", "Pay again.")
+
+
 async def test_events_go_on_after_any_number(start, site, server):
     pay, _ = payments()
     server.script(Reply("a b " * 30, calls=calling("pay", amount=1).calls), "It is paid.")

@@ -119,6 +119,8 @@ def _add(state: RunState, notes: Notes, command: Command) -> Change:
     events.append(MessagesAdded(command.messages, command.id, replacing))
     if notes.error:
         state = evolve(state, retries=0, failures=0)
+        if len(state.results) == len(state.calls):  # Nothing is left open, so a new turn begins.
+            state = state.stop()
     return Change(state.add(command.messages, id=command.id), _reopened(notes), events)
 
 

@@ -235,6 +235,10 @@ class Worker:
             self._action = self._acting = None
 
     async def _act(self, driver: Driver, action: Action) -> None:
+        # Deltas wait behind an event that has no record yet, such as an added message's.
+        self._collect()
+        if self._writer.awaits_record and not self._late_save:
+            self._write()
         if is_model_call := isinstance(action, CallModel):
             if delay := self.delay:
                 await asyncio.sleep(delay)

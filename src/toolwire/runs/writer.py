@@ -58,6 +58,11 @@ class Writer:
         self._timer: asyncio.TimerHandle | None = None
         self._closed = False
 
+    @property
+    def awaits_record(self) -> bool:
+        """Whether some events will reach followers only with the next record."""
+        return bool(self._recorded)
+
     async def adopt_batches(self) -> bool:
         """Go on after the batches of a writer that died. Returns whether it left any."""
         segment = self._segment
