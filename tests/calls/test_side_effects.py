@@ -1,11 +1,21 @@
 """A request is not sent again once a hosted tool that may write has begun."""
 
+import asyncio
 import json
 
 import pytest
 
-from toolwire import Client, HostedTool, Request, ToolwireError, TransportError, hooks
-from toolwire.testing import CloseConnection, RawReply, Reply, ScriptedServer
+from toolwire import (
+    Agent,
+    Client,
+    HostedTool,
+    Request,
+    RunState,
+    ToolwireError,
+    TransportError,
+    hooks,
+)
+from toolwire.testing import Call, CloseConnection, RawReply, Reply, ScriptedServer, Stall
 from toolwire.testing.apis.framing import aws_event, sse
 
 SHOP = HostedTool({"type": "mcp", "server_label": "shop"})
@@ -74,6 +84,26 @@ async def test_a_call_that_began_is_not_repeated(client, server, protocol, start
 async def test_a_search_is_repeated(client, server, protocol, start):
     server.script(RawReply(start), "ok")
     assert (await client.generate(server.model(protocol), "Go.")).text == "ok"
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+async def test_a_resumed_run_does_not_repeat_a_call_that_began(client, server, depth):
+    agent, saved = Agent(server.model(), name="shop"), asyncio.Queue()
+    if depth:
+        agent = Agent(server.model(), Request([], tools=[agent.tool("Sells.")]))
+        server.script(Reply(calls=[Call("shop", {"task": "Refund."})]))
+    server.script(RawReply([item("mcp_call"), b"\n"], fault=Stall(after_events=1)))
+    server.default = "ok"
+    async with client.run(agent, "Go.", checkpoint=saved.put_nowait) as run:
+        reading = asyncio.create_task(run.result())
+        while '"side_effect":true' not in (stored := (await saved.get()).dumps()):
+            pass
+        reading.cancel()
+    run = client.run(agent, state=RunState.loads(stored))
+    with pytest.raises(ToolwireError, match="not sent again") as caught:
+        await run.result()
+    assert (caught.value.side_effect, len(server.requests)) == (True, 1 + depth)
+    assert (await client.run(agent, state=run.state).result()).text == "ok"
 
 
 FAILED = json.dumps(

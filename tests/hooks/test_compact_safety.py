@@ -25,7 +25,7 @@ from toolwire import (
     Usage,
     providers,
 )
-from toolwire.hooks import compact, fallback
+from toolwire.hooks import compact, fallback, retry_output
 from toolwire.testing import Call, ErrorReply, RawReply, Reply, ScriptedServer
 
 PROTOCOLS = ["responses", "chat", "messages", "gemini", "converse"]
@@ -51,6 +51,18 @@ def compactions(server):
 # What stays
 
 
+async def test_the_task_outlasts_a_hook_s_correction(client, server):
+    page = Reply(calls=[Call("read", {"page": 1, "words": 2000})])
+    task = Message.user("Check it.", PDF)
+    replies = [page, "No JSON.", *[page] * 6, "{}"]
+    server.default = lambda request: "So far." if is_compaction(request) else replies.pop(0)
+    request = Request([*TALK, task], tools=[read], output={"type": "object"})
+    hooks = {"before_step": compact(client, above=900), "on_error": retry_output(1)}
+    result = await client.run(server.model("chat"), request, **hooks).result()
+    assert compactions(server) > 1 and result.messages.count(task) == 1
+    assert TALK[0] not in result.messages
+
+
 async def test_a_cleared_result_still_says_which_arguments_ran(client, server):
     page = Reply(calls=[Call("read", {"page": 1})])
     server.script(page, page, page, OVERFLOW, "The end.")
@@ -58,6 +70,19 @@ async def test_a_cleared_result_still_says_which_arguments_ran(client, server):
     result = await client.run(server.model(), REQUEST, **hooks).result()
     first = result.messages[2].parts[0].text
     assert "removed to make room" in first and first.endswith('instead: {"page":77}')
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_an_agent_s_policy_holds_for_its_compactions(client, server, protocol):
+    def redact(request, model):
+        said = [Message.user("[card]") if m.text == "Card 4242" else m for m in request.messages]
+        return evolve(request, messages=said)
+
+    server.default = "So far."
+    hook = compact(client, above=900)
+    agent = Agent(model_of(server, protocol), policy=redact, before_step=hook)
+    await client.run(agent, ["Card 4242", *TALK[1:], "Go on."]).result()
+    assert compactions(server) and not any(b"Card 4242" in r.body for r in server.requests)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

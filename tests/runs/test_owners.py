@@ -17,7 +17,8 @@ from toolwire import (
 )
 from toolwire.runs import Runs
 from toolwire.stores import TemporaryError
-from toolwire.testing import Reply, Stall
+from toolwire.testing import RawReply, Reply, Stall
+from toolwire.testing.apis.framing import sse
 
 
 async def test_the_default_store_is_a_private_sqlite_file(client, server, tmp_path, monkeypatch):
@@ -54,6 +55,22 @@ async def test_leaving_breaks_off_a_reply_and_the_next_to_touch_it_goes_on(site,
         await server.received(2, timeout=50)
         *events, _ = [event async for event in run.events()]
     assert events == [TextDelta("one"), StepRestarted("RunError"), TextDelta("Whole.")]
+
+
+@local_engines
+async def test_a_reply_whose_hosted_tool_began_is_not_asked_for_again(serve, server, name):
+    began = {"type": "response.output_item.added", "output_index": 0, "item": {"type": "mcp_call"}}
+    server.script(RawReply([sse(began), b"\n"], fault=Stall(after_events=1)), "Again.")
+    runs = await serve(agent_of(server))
+    run = await runs.start("agent", "Go.", id=name)
+    while not (state := await run.state()).side_effect:  # noqa: ASYNC110
+        await asyncio.sleep(0.01)
+    await run.stop()
+    taken_over = await runs.start("agent", state, id=f"{run.id}-2")
+    with pytest.raises(TransportError, match="not sent again"):
+        await taken_over.result()
+    assert len(server.requests) == 1
+    assert (await (await runs.resume(taken_over.id)).result()).text == "Again."
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "directory"])

@@ -64,6 +64,7 @@ class ModelCall:
         received: The whole reply, before it is charged, repaired or parsed. `response` is after.
         repeatable: False if sending the request twice would leave two things at the provider.
         on_charge: Gets the charge of each attempt, before the last event and on any failure.
+        on_side_effect: Called after each read, once a hosted tool that may write has begun.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class ModelCall:
         self.received: Response[Any] | None = None
         self.repeatable = not responses.creates_something(plan.draft.overrides)
         self.on_charge: OnCharge | None = None
+        self.on_side_effect: Callable[[], None] | None = None
         self._sender = sender
         self._channel = channel
         self._unseen = unseen
@@ -143,6 +145,8 @@ class ModelCall:
                     reads = span.timed(self._channel(plan, self._reader, attempts))
                     async with aclosing(reads):
                         async for _ in reads:
+                            if self._reader.out.may_have_written and self.on_side_effect:
+                                self.on_side_effect()
                             for events in self._ready():
                                 delivered = True
                                 yield events

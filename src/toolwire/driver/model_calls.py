@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from contextlib import aclosing
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from attrs import evolve
 
@@ -29,7 +29,7 @@ from toolwire.driver.engine import CallIds, Control, Shared
 from toolwire.driver.journal import Journal
 from toolwire.driver.rules import Rules
 from toolwire.driver.steering import Retry, Steering
-from toolwire.errors import OutputError, ToolwireError
+from toolwire.errors import IncompleteStreamError, OutputError, ToolwireError
 from toolwire.loop import OpenCall, finish, outgoing, record_reply
 from toolwire.loop.conversation import conversation_id, leave_conversation, without_conversation
 from toolwire.loop.machine import record_partial, steps_left
@@ -86,6 +86,8 @@ class Stepper:
     async def step(self, span: Span, control: Control) -> Ticks:
         """Get one reply into the state, unless a hook stops the run."""
         journal, steer = self._journal, True
+        if journal.state.side_effect:
+            self._refuse_repeat()
         while not control.draining:
             if steer and not await self.steering.before_step(span):
                 journal.state = finish(journal.state, "stopped")
@@ -107,6 +109,7 @@ class Stepper:
                 try_again = await self._review(call, failure, span)
             else:
                 self._ids.close([])
+                journal.state = journal.state._with(side_effect=False)  # The error says so.
                 if (delay := self._retry_delay(call, failure)) is None:
                     await self._recover(failure, span)
                 self._restart(type(failure).__name__)
@@ -173,8 +176,24 @@ class Stepper:
                 return without_conversation(sent) if conversation_id(sent) == left else sent
 
             call = self._sender.begin(model, request, stay_outside)
-        call.on_charge = journal.charge
+        call.on_charge, call.on_side_effect = journal.charge, self._note_side_effect
         return call
+
+    def _note_side_effect(self) -> None:
+        if not (journal := self._journal).state.side_effect:
+            journal.state = journal.state._with(side_effect=True)
+            journal.root.save_soon()
+
+    def _refuse_repeat(self) -> NoReturn:
+        """Raise once, so that only the application decides to send the request again."""
+        self._journal.state = self._journal.state._with(side_effect=False)
+        self._restart("RunError")
+        error = IncompleteStreamError(
+            "The run broke off after a hosted tool had begun, so its request was not sent again. "
+            "Check whether the tool took effect. Resuming from this error sends the request."
+        )
+        error.side_effect = True
+        raise error
 
     def _paused_text(self) -> str:
         """The text of the paused replies that the next one continues."""

@@ -109,7 +109,13 @@ class Steering:
         state = self._journal.state
         request = self.next_request()
         return NextStep(
-            self.model, request, state.progress, max_calls=state.max_calls, notes=state.notes
+            self.model,
+            request,
+            state.progress,
+            max_calls=state.max_calls,
+            notes=state.notes,
+            policies=self._rules.agent._hooks("policy"),
+            inputs=state.inputs,
         )
 
     async def _call(self, span: Span, kind: str, hook: Callable[..., Any], *given: object) -> Any:

@@ -210,6 +210,7 @@ def record_reply(
         conversation=conversation,
         charges=state.charges if charged else (*state.charges, charge_for(response)),
         hooks_done=(),
+        side_effect=False,
         retries=0,
     )
     if rejected:

@@ -66,6 +66,7 @@ class RunState(Copyable):
         changes: What hooks changed in each agent's model and request.
         notes: What hooks keep with `NextStep.noting`.
         hooks_done: The `before_step` hooks that have run for the coming model call.
+        side_effect: A hosted tool that may write has begun, in a reply that is not recorded yet.
         retries: How often the coming model call has been retried.
         failures: How often `on_error` has been asked since the last accepted reply.
         charges: Everything that the run was billed for, also through tools, hooks and sub-agents.
@@ -91,6 +92,7 @@ class RunState(Copyable):
     changes: Mapping[str, JsonObject] = field(default=_NOTHING, hash=False)
     notes: Mapping[str, Any] = field(default=_NOTHING, hash=False)
     hooks_done: tuple[str, ...] = ()
+    side_effect: bool = False
     retries: int = 0
     failures: int = 0
     charges: tuple[Charge, ...] = Factory(_first_charges, takes_self=True)
@@ -349,6 +351,7 @@ class RunState(Copyable):
             halted=False,
             asking=(),
             max_calls=None,
+            side_effect=False,
             retries=0,
             failures=0,
         )

@@ -120,6 +120,7 @@ SMALL_FIELDS: dict[str, Callable[[Any], Any]] = {
     "changes": lambda form: read_only({name: _dict(each) for name, each in _dict(form).items()}),
     "notes": lambda form: read_only(_dict(form)),
     "hooks_done": _texts,
+    "side_effect": _bool,
     "retries": _int,
     "failures": _int,
     "calls_made": _int,

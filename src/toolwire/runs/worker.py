@@ -135,7 +135,8 @@ class Worker:
         self._draining = True
         if self._driver:
             self._driver.draining = True
-        if self._acting and isinstance(self._action, CallModel):
+        # A reply whose hosted tool has begun cannot be asked for again, so it may finish too.
+        if self._acting and isinstance(self._action, CallModel) and not self.state.side_effect:
             self._acting.cancel()
 
     async def run(self, *, take_over: bool, only: type[Action] | None = None) -> Action | None:
