@@ -47,58 +47,61 @@ plugins:
             show_symbol_type_heading: true
             signature_crossrefs: true
 
-# scripts/manual.py adds the home page, the examples and the API reference.
+# scripts/manual.py adds the home page, the changelog, the examples and the API reference.
 nav:
   - Home: index.md
+  - Tutorial: tutorial.md
   - Calls:
+      - providers.md
       - streaming.md
-      - structured-output.md
       - conversations.md
       - uploads.md
+      - structured-output.md
       - settings.md
-      - caching.md
       - errors.md
+      - caching.md
+      - models.md
       - embeddings.md
+      - recipes/batch.md
+      - recipes/budgets.md
+      - moving-in.md
   - Tools:
       - tools.md
       - mcp.md
-      - chat.md
-      - tool-search.md
-      - strict.md
       - policies.md
+      - strict.md
+      - tool-search.md
+      - chat.md
   - Agents:
       - loop.md
       - agents.md
-      - steering.md
-      - resuming.md
-      - long-conversations.md
       - stored-runs.md
-      - durable.md
       - browsers.md
-  - Models:
-      - providers.md
-      - models.md
+      - steering.md
+      - long-conversations.md
+      - durable.md
+      - resuming.md
+      - recipes/coding-agent.md
   - Generated clients:
       - generator-tutorial.md
       - regenerating.md
       - comparing.md
       - generated-clients.md
-      - generated-errors.md
-      - generated-paging.md
-      - generated-files.md
-      - generated-streams.md
-      - vendor-types.md
-  - Recipes:
-      - recipes/coding-agent.md
-      - recipes/approval.md
-      - recipes/budgets.md
-      - recipes/sub-agents.md
+      - generated-calls.md
       - api-tools.md
-      - recipes/batch.md
-      - moving-in.md
+      - vendor-types.md
   - Testing and monitoring:
       - testing.md
       - observability.md
+  - Reference:
+      - reference/calls.md
+      - reference/providers.md
+      - reference/tools.md
+      - reference/runs.md
+      - reference/generator.md
+      - reference/testing.md
+      - reference/telemetry.md
   - The project:
       - performance.md
       - architecture.md
+      - CHANGELOG.md

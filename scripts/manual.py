@@ -1,4 +1,4 @@
-"""MkDocs hooks that add the README, the examples and the API reference to the pages in docs/.
+"""MkDocs hooks that add the README, the changelog, the examples and the API reference to docs/.
 
 The pages link to each other as files of the repository, so links that leave docs/ are rewritten.
 A public name with no docstring is a warning, which fails a strict build.
@@ -33,7 +33,7 @@ def on_config(config: MkDocsConfig) -> None:
     assert config.nav is not None
     config.nav += [
         {"Examples": [path.with_suffix(".md").as_posix() for path in EXAMPLES]},
-        {"API reference": [f"reference/{name}.md" for name in sorted(MODULES)]},
+        {"API reference": [f"api/{name}.md" for name in sorted(MODULES)]},
     ]
 
 
@@ -41,6 +41,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     readme = (REPO / "README.md").read_text("utf-8")
     pages = {
         "index.md": readme.replace("](docs/", "](").replace("](LICENSE)", "](LICENSE.txt)"),
+        "CHANGELOG.md": (REPO / "CHANGELOG.md").read_text("utf-8").replace("](docs/", "]("),
         "LICENSE.txt": (REPO / "LICENSE").read_text("utf-8"),
         **{path.with_suffix(".md").as_posix(): example_page(path) for path in EXAMPLES},
         **dict(reference_pages()),
@@ -79,7 +80,7 @@ def reference_pages() -> Iterator[tuple[str, str]]:
                 for missing in undocumented(found):
                     log.warning("%s has no docstring.", missing)
         also = [f"It also exports {', '.join(elsewhere)}."] if elsewhere else []
-        yield f"reference/{module}.md", "\n\n".join([MODULE_HEADING.format(module), *also, *own])
+        yield f"api/{module}.md", "\n\n".join([MODULE_HEADING.format(module), *also, *own])
 
 
 def undocumented(found: griffe.Object | griffe.Alias) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import asyncio
 import json
 import re
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.support.manual import run_page
 from tests.support.reference import REPO
-from toolwire.testing import RawReply
+from toolwire.testing import Call, RawReply, Reply
 
 README = REPO / "README.md"
 PAGES = [README, *sorted((REPO / "docs").rglob("*.md"))]
@@ -15,22 +16,52 @@ PAGES = [README, *sorted((REPO / "docs").rglob("*.md"))]
 WITH_CODE = [p for p in PAGES if "```python" in p.read_text("utf-8") and p.name != "durable.md"]
 
 
-@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
-async def test_the_code_runs(page, client, server, monkeypatch, tmp_path):
+def answer(request):
+    return '{"name": "Ada"}' if b"first program" in request.body else "A scripted answer."
+
+
+@pytest.fixture
+def reader(server, monkeypatch, tmp_path):
+    """A reader's directory and keys, with every provider that the pages call at `server`."""
     monkeypatch.chdir(tmp_path)
-    server.default = "A scripted answer."
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
-    await run_page(page, client=client, model=server.model())
+    (tmp_path / "receipt.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    (tmp_path / "policy.pdf").write_bytes(b"%PDF-1.4")
+    server.default = answer
+    for provider in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{provider}_BASE_URL", server.url)
+        monkeypatch.setenv(f"{provider}_API_KEY", "dummy")
 
 
-async def test_the_embeddings_code_scores_the_texts(client, server, monkeypatch):
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
+async def test_the_code_runs(page, reader):
+    await run_page(page)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_first_code_is_a_whole_program(page):
+    if first := re.search(r"^```py.*?\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
+        code = compile(first[1], page.name, "exec")  # Refuses an `await` outside a function.
+        assert "import " in first[1]
+        assert "main" not in code.co_names or "asyncio.run(main(" in first[1]
+
+
+@pytest.mark.parametrize(("typed", "told"), [("y", "was refunded"), ("n", "Not allowed")])
+async def test_the_stored_run_asks_first(reader, server, monkeypatch, tmp_path, typed, told):
+    server.script(Reply(calls=[Call("refund", {"order": 7})]))
+    (tmp_path / "typed").write_text(f"{typed}\n")
+    with await asyncio.to_thread(open, tmp_path / "typed") as keyboard:
+        monkeypatch.setattr("sys.stdin", keyboard)
+        await run_page("docs/stored-runs.md")
+    assert told in server.requests[1].json["input"][-1]["output"]
+
+
+async def test_the_embeddings_code_scores_the_texts(server, monkeypatch, capsys):
     monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
     monkeypatch.setenv("GEMINI_API_KEY", "dummy")
     for vectors in ([[1, 0], [0, 1]], [[0.5, 0.25]]):
         server.script(RawReply(json.dumps({"embeddings": [{"values": v} for v in vectors]})))
-    page = await run_page("docs/embeddings.md", "py", client=client)
-    assert page.scores == [0.5, 0.25]
+    await run_page("docs/embeddings.md", "py")
+    assert capsys.readouterr().out == "[0.5, 0.25]\n"
 
 
 def test_the_readme_links_to_every_page_and_example():

@@ -101,7 +101,7 @@ async def test_the_budget_holds_across_a_fallback(client, server, monkeypatch, c
 @pytest.fixture
 async def investigate(client, server):
     """The recipe, whose lead is at `server`, as a function of its helper's server."""
-    page = await run_page("docs/recipes/sub-agents.md")
+    page = await run_page("docs/agents.md", "py")
     server.script(Reply(calls=[Call("research", {"task": "tides"})], usage=Usage(1, 1)))
     return lambda helper: page.investigate(client, server.model(), helper.model(), "?", [look_up])
 

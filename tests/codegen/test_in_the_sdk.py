@@ -8,8 +8,8 @@ from uuid import UUID
 
 import pytest
 
-from tests.codegen.manual import program_in
 from tests.codegen.support import built, check_with_ruff_and_mypy, document, obj, ref
+from tests.support.manual import run_page
 from tests.support.reference import reference
 from toolwire import Client, RawEvent, Request, Tool, ToolCall, dispatch, strict
 from toolwire.errors import DecodeError
@@ -139,11 +139,13 @@ def test_rich_formats_are_python_values_even_in_a_field_named_after_one(models, 
     check_with_ruff_and_mypy(directory, "api")
 
 
-async def test_the_program_in_the_manual_runs_on_openais_document(tmp_path, monkeypatch):
+async def test_the_program_in_the_manual_runs_on_openais_document(tmp_path, monkeypatch, capsys):
     spec = reference("vendor-specs/openai-2026-08-21.json")
     package = built(tmp_path, spec, "--operation", "createResponse", "--no-client")
     monkeypatch.setitem(sys.modules, "openai_api", package)
-    deltas = program_in("vendor-types.md")["deltas"]
-    async with ScriptedServer("Hello there") as server, Client() as sdk:
-        assert "".join([text async for text in deltas(sdk, server.model())]) == "Hello there"
+    async with ScriptedServer("Hello there") as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+        await run_page("docs/vendor-types.md", "py")
+    assert capsys.readouterr().out.endswith("Hello there")
     assert server.requests[0].json["safety_identifier"] == "user-1"

@@ -147,12 +147,12 @@ async def test_a_stored_run_goes_on_after_a_sign_in(app, bank, client, server, t
     assert (result.text, bank.paid) == ("Paid.", [5])
 
 
-async def test_the_manual_s_flow_for_many_users(bank, client, server, monkeypatch, tmp_path):
+async def test_the_manual_s_flow_for_many_users(bank, server, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     server.default = "Hello."
-    page = await run_page("docs/mcp.md", client=client, model=server.model())
+    page = await run_page("docs/mcp.md")
     page.URL = bank.url
     link = await page.reply("ann", "browser-1", "Hi")
     await page.on_callback("ann", "browser-1", await browse(link, follow=False))

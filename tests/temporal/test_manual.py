@@ -1,8 +1,6 @@
 """The manual's page and the example run as they are written."""
 
-import ast
 import asyncio
-import inspect
 import os
 import re
 import sys
@@ -10,6 +8,7 @@ import types
 from asyncio.subprocess import PIPE
 
 import pytest
+from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from tests.runs.support import calling, outputs
@@ -25,25 +24,21 @@ async def test_the_page(address, server, name, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     text = (REPO / "docs/durable.md").read_text("utf-8").replace("localhost:7233", address)
-    try:
-        for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-            code = compile(block, "durable.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-            if inspect.iscoroutine(running := eval(code, vars(page))):
-                await running
-        await page.worker.shutdown()
-        # The sandbox cannot import a page.
-        options = {"workflows": [page.Ticket], "workflow_runner": UnsandboxedWorkflowRunner()}
-        async with Worker(page.temporal, task_queue=name, **options):
-            ticket = await page.temporal.start_workflow("Ticket", "Go.", id=name, task_queue=name)
-            await server.received(3, timeout=60)
-            events = (await ticket.fetch_history()).events
-            started = (e.start_child_workflow_execution_initiated_event_attributes for e in events)
-            run = await page.runs.get(next(filter(None, (child.workflow_id for child in started))))
-            await run.approve(*await run.pending())
-            assert await ticket.result() is True
-    finally:
-        if hasattr(page, "working"):
-            page.working.cancel()
+    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        exec(block, vars(page))
+    await page.main()
+    temporal = await Client.connect(address, plugins=[page.plugin])
+    # The sandbox cannot import a page.
+    options = {"workflows": [page.Ticket], "workflow_runner": UnsandboxedWorkflowRunner()}
+    async with Worker(temporal, task_queue=name, **options):
+        ticket = await temporal.start_workflow("Ticket", "Go.", id=name, task_queue=name)
+        await server.received(3, timeout=60)
+        events = (await ticket.fetch_history()).events
+        started = (e.start_child_workflow_execution_initiated_event_attributes for e in events)
+        runs = page.Runs(temporal, task_queue=name)
+        run = await runs.get(next(filter(None, (child.workflow_id for child in started))))
+        await run.approve(*await run.pending())
+        assert await ticket.result() is True
     assert outputs(server.requests[3]) == ["Order 7 was refunded."]
 
 

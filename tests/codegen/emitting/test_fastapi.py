@@ -1,15 +1,16 @@
 """A client and its tools, generated from a running FastAPI application and used against it."""
 
-import ast
 import hashlib
 import json
 import re
+import sys
 from importlib import import_module
 
 import pytest
 
 from tests.codegen.emitting import library
 from tests.codegen.support import built, save
+from tests.support.manual import run_page
 from tests.support.reference import REPO
 from toolwire import Client, Request, ToolCall, dispatch, errors, policy
 from toolwire.runtime import File
@@ -105,29 +106,21 @@ async def test_errors_have_the_reply(package, api):
     assert caught.value.detail.detail[0].loc == ["body", "title"]
 
 
-def from_the_manual(topic, language):
-    page = (REPO / f"docs/generated-{topic}.md").read_text("utf-8")
-    return "".join(re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL))
-
-
-@pytest.mark.parametrize(
-    ("topic", "printed"),
-    [
-        ("errors", "404 application/json {'detail': 'No such book'}"),
-        ("paging", "Volume 7"),
-        ("files", "200 1000"),
-        ("streams", "Volume 7"),
-    ],
-)
-async def test_the_manuals_code_runs(api, tmp_path, monkeypatch, capsys, topic, printed):
+async def test_the_manuals_code_runs(package, api, url, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    code = compile(from_the_manual(topic, "py"), topic, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    await eval(code, {"client": api})
-    assert printed in capsys.readouterr().out
+    monkeypatch.setitem(sys.modules, "library_api", package)
+    monkeypatch.setenv("LIBRARY_URL", url)
+    monkeypatch.setenv("LIBRARY_KEY", library.KEY)
+    await run_page("docs/generated-calls.md", "py", client=api)
+    printed = capsys.readouterr().out
+    assert printed.count("Volume 7") == 2  # From the pages, and from the stream.
+    assert "200 1000" in printed
+    assert "404 application/json {'detail': 'No such book'}" in printed
 
 
 async def test_the_manuals_overlay_applies(url, tmp_path):
-    overlay = save(tmp_path / "overlay.yaml", from_the_manual("paging", "yaml"))
+    page = (REPO / "docs/reference/generator.md").read_text("utf-8")
+    overlay = save(tmp_path / "overlay.yaml", re.search(r"```yaml\n(.*?)```", page, re.S)[1])
     package = built(tmp_path, library.application().openapi(), "--overlay", overlay)
     async with package.Client(url, api_key=library.KEY) as api:
         assert [book.id async for book in api.get_feed_iter()] == EVERY_ID
