@@ -101,10 +101,16 @@ def open_calls(state: RunState, path: Path = ()) -> Iterator[tuple[Path, OpenCal
         yield path, each
 
 
+def is_repeat(state: RunState, command: Command) -> bool:
+    """Whether the run has taken this very `add` already, as after a double click."""
+    ids = {given.id for given in state.inputs if given.id is not None}
+    return command.id in ids and command.replacing not in ids
+
+
 def _add(state: RunState, notes: Notes, command: Command) -> Change:
-    turns = {given.id: given.turn for given in state.inputs if given.id is not None}
-    if command.id in turns and command.replacing not in turns:
+    if is_repeat(state, command):
         return Change(state, notes, [])
+    turns = {given.id: given.turn for given in state.inputs if given.id is not None}
     events: list[RunEvent] = []
     replacing = command.replacing if command.replacing in turns else None
     if replacing is not None:

@@ -272,7 +272,8 @@ class Worker:
             found: Command | Exception | None
             try:
                 waiting = await inbox.read_commands(self._log, checked)
-                found = next((command for command in waiting if command.interrupts), None)
+                breaking = (command for command in waiting if command.interrupts)
+                found = next((c for c in breaking if not commands.is_repeat(self.state, c)), None)
                 checked += 0 if found else len(waiting)
             except HistoryError as error:
                 found = None if isinstance(error, TemporaryError) else error
