@@ -270,7 +270,8 @@ async def test_a_refused_creation_is_each_keys_outcome_unless_it_would_hit_all(
 
 async def test_two_processes_on_one_store_share_a_batch(server, client, model, store):
     server.batches.polls = None
-    jobs = [collect(client.map(model, questions(3), batch=True, store=store)) for _ in range(2)]
+    orders = questions(3), reversed(questions(3).items())
+    jobs = [collect(client.map(model, order, batch=True, store=store)) for order in orders]
     both = asyncio.gather(*jobs)
     await polled(server)
     await asyncio.sleep(0.3)

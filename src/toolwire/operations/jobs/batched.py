@@ -164,7 +164,8 @@ class Batched:
         if work.is_stopping:
             await self._fail_all(waiting, not_run("cancelled"))
             return
-        name = digest(names := [*waiting])
+        names = [*waiting]
+        name = digest(sorted(names))  # Another process may read the same requests in another order.
         batch = Batch(work.sender, self._api, filling.like, Record(names=names), self._folder, name)
         try:
             with work.sender.tracer.operation("batch", work.model):
