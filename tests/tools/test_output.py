@@ -149,6 +149,24 @@ async def test_a_run_streams_partial_values_and_ends_with_the_object(server, cli
     ]
 
 
+@pytest.mark.parametrize("size", [1, 5, 200])
+@pytest.mark.parametrize(
+    "thinking",
+    [
+        '<think>Is it {"name": "B"}?</think>\n',
+        "<thinking>a</thinking><think></think>",
+        "So.</think>",
+    ],
+)
+async def test_partial_values_begin_after_inline_thinking(server, client, thinking, size):
+    text = thinking + '{"name": "A</think>"}'
+    server.script(Reply([text[at : at + size] for at in range(0, len(text), size)]))
+    async with client.stream(server.model(), Request("?", output=Person), partial=True) as stream:
+        seen = [dict(event.value) async for event in stream if isinstance(event, PartialOutput)]
+    assert seen[-1] == {"name": "A</think>"}
+    assert all("A</think>".startswith(value.get("name", "")) for value in seen)
+
+
 def test_a_raw_schema_is_converted_once_for_as_long_as_it_is_unchanged():
     schema = {"type": "object", "properties": {"a": {"type": "string"}}}
 

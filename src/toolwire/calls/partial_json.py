@@ -28,6 +28,7 @@ _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _BARE = re.compile(r"[-+.0-9A-Za-z]*")
 _STRING = re.compile(r'(?:[^"\\]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+')
 _UNFINISHED_ESCAPE = re.compile(r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z")
+_END_OF_THINKING = re.compile(r"</think(?:ing)?>")
 _decode = json.JSONDecoder(strict=False).decode
 
 _State = Literal["value", "key", "colon", "next", "string", "key string", "bare", "stopped"]
@@ -39,6 +40,7 @@ class PartialEvents:
     def __init__(self, output: OutputOffer | None) -> None:
         self._output = output
         self._answer = PartialJson()
+        self._before_answer = ""  # Only its end, which may be the start of a closing tag.
         self._calls: dict[str, tuple[ToolCallStarted, PartialJson]] = {}
 
     def interleave(self, events: list[Event]) -> Iterator[list[Event]]:
@@ -56,10 +58,22 @@ class PartialEvents:
             call, parser = self._calls[event.id]
             if parser.feed(event.text):
                 return PartialArguments(event.id, call.name, parser.value, namespace=call.namespace)
-        elif isinstance(event, TextDelta) and self._output and self._answer.feed(event.text):
+        elif isinstance(event, TextDelta) and self._output and self._feed_answer(event.text):
             value = self._output.unwrap(self._answer.value)
             return None if value is None else PartialOutput(value)
         return None
+
+    def _feed_answer(self, text: str) -> bool:
+        """Read more of the answer. Until it has begun, start again after each `</think>`."""
+        changed = self._answer.feed(text)
+        while self._answer.value is None:
+            text = self._before_answer + text
+            if not (tag := _END_OF_THINKING.search(text)):
+                self._before_answer = text[-len("</thinking") :]
+                break
+            self._answer, self._before_answer, text = PartialJson(), "", text[tag.end() :]
+            changed = self._answer.feed(text)
+        return changed
 
 
 class PartialJson:
