@@ -92,7 +92,7 @@ from toolwire.providers import Model
 from toolwire.runtime.limits import Limits
 from toolwire.runtime.transport.retry import Backoff
 from toolwire.terminal import confirm, printable
-from toolwire.tools import Tool, ToolContext, dispatch, to_definitions
+from toolwire.tools import Tool, ToolContext, to_definitions
 
 if TYPE_CHECKING:
     from toolwire.core.compaction import Compacted
@@ -104,11 +104,13 @@ if TYPE_CHECKING:
     from toolwire.loop import DEFER, STOP, NextStep, RunState
     from toolwire.operations.jobs.job import Job
     from toolwire.protocols.importing import from_wire
+    from toolwire.tools.running import dispatch
 else:  # A program that makes only single calls starts sooner without these.
     __getattr__, __dir__ = lazy_exports(
         globals(),
         {
             "from_wire": "toolwire.protocols.importing",
+            "dispatch": "toolwire.tools.running",
             "Compacted": "toolwire.core.compaction",
             "Embeddings": "toolwire.core.embeddings",
             "Job": "toolwire.operations.jobs.job",

@@ -24,7 +24,15 @@ assert {*toolwire.__all__} <= {*dir(toolwire)}
 from toolwire import *
 """
 UNUSED = ("toolwire.loop", "toolwire.profiles.claude", "toolwire.strict", "toolwire.wire.gemini")
-FEATURES = ("embeddings", "importing", "tools.search", "ranking", "operations", "websocket")
+FEATURES = (
+    "embeddings",
+    "importing",
+    "tools.search",
+    "ranking",
+    "operations",
+    "websocket",
+    "running",
+)
 
 
 def test_a_single_call_imports_no_loop_and_no_other_family():

@@ -48,6 +48,8 @@ def read_only(value: Any) -> Any:
     """A copy of `value` whose dicts and lists refuse edits. What is read-only already is shared."""
     if value is None or type(value) is ReadOnlyDict:
         return value
+    if type(value) is dict and _SCALARS.issuperset(map(type, value.values())):
+        return ReadOnlyDict(value)
     return _copy(value, ReadOnlyDict, ReadOnlyList, shared=_SCALARS | {ReadOnlyDict, ReadOnlyList})
 
 
@@ -60,7 +62,7 @@ def _copy(value: Any, as_dict: type, as_list: type, shared: frozenset[type]) -> 
     """Copy without recursion, since JSON can be nested deeper than Python's stack allows."""
     root = [value]
     unvisited: list[Any] = [root]
-    # By id, so that a container which holds itself is copied once. The original keeps its id taken.
+    # By id, so that a cycle is copied once. Holding the original stops its id from being reused.
     copies: dict[int, tuple[Any, Any]] = {}
     while unvisited:
         parent = unvisited.pop()

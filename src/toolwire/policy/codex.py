@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from attrs import evolve
-
 from toolwire.core.derived import derived
 from toolwire.core.messages import Message
 from toolwire.core.parts import Part, ToolResult
 from toolwire.core.request import Request
 from toolwire.policy.strict import non_strict_tools
 from toolwire.protocols.history.adapting import with_parts
+from toolwire.protocols.history.replay import without_replay_key
 from toolwire.runtime import WireModel, unstructure
 
 if TYPE_CHECKING:
@@ -67,7 +66,4 @@ def _without_ids(message: Message) -> Message:
 def _without_id(part: Part) -> Part:
     if isinstance(part, ToolResult) or not part.replay or part.replay.protocol != "responses":
         return part
-    if "id" not in part.replay.data:
-        return part
-    data = {key: value for key, value in part.replay.data.items() if key != "id"}
-    return evolve(part, replay=evolve(part.replay, data=data))
+    return without_replay_key(part, "id")

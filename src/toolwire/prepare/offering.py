@@ -7,7 +7,7 @@ gets those to send: a local search hides the deferred ones that it has not found
 one replaces the search tool. Each is then put in the target's dialect, and flattened if need be.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
@@ -27,7 +27,7 @@ from toolwire.core.definitions import (
 from toolwire.core.messages import Message
 from toolwire.errors import RequestError
 from toolwire.protocols.decoding.assembler import Restore
-from toolwire.protocols.encoding.draft import Draft, Scope, SentTool
+from toolwire.protocols.encoding.draft import Draft, Scope, SentTool, Trait
 from toolwire.protocols.encoding.writing import shared_key
 from toolwire.protocols.history.adapting import valid_text
 from toolwire.protocols.names import CallNames, flat_name, flat_tool
@@ -58,6 +58,7 @@ class _Adapted:
     key: object
     sent: ToolDefinition | FreeformTool | None
     restore: Restore | None
+    traits: tuple[Trait, ...]
     warnings: tuple[str, ...]
 
 
@@ -90,23 +91,27 @@ def offer_tools(
 
 
 def _sort_out(
-    scope: Scope, given: Sequence[AnyTool]
+    draft: Draft, given: Sequence[AnyTool]
 ) -> tuple[Tools, list[Named], list[JsonObject]]:
-    """The tools that are for this target; of those, the named ones; and the hosted ones' JSON."""
+    """The tools for this target: all of them, the application's own, and the hosted ones' JSON."""
     tools: Tools = []
     named: list[Named] = []
     specs: list[JsonObject] = []
     for tool in given:
-        if not isinstance(tool, HostedTool):
-            named.append(one := tool if isinstance(tool, Tool) else plain_tool(tool))
+        if isinstance(tool, Tool):
+            named.append(tool)
+            tools.append(tool)
+        elif not isinstance(tool, HostedTool):
+            named.append(one := plain_tool(tool))
             tools.append(one)
         elif not isinstance(tool.spec, dict):
             raise RequestError("A HostedTool takes a generated model, or the tool's JSON object.")
-        elif tool.protocol in (None, scope.target.protocol):
+        elif tool.protocol in (None, draft.target.protocol):
+            draft.traits.add("hosted_tool")
             specs.append(tool.spec)
             tools.append(tool)
         else:
-            scope.warn(f"A hosted tool for {tool.protocol} was left out.")
+            draft.warn(f"A hosted tool for {tool.protocol} was left out.")
     return tools, named, specs
 
 
@@ -127,7 +132,7 @@ def _forced_tool(draft: Draft, named: list[Named], specs: list[JsonObject]) -> N
 def _definitions(
     draft: Draft, tools: Tools, max_length: int
 ) -> tuple[list[SentTool], dict[str, Restore]]:
-    """The tools as they are sent, and the way back for each whose schema was converted."""
+    """The tools as they are sent, and what restores the arguments of each converted schema."""
     key = shared_key(draft.target)
     sent: list[SentTool] = []
     restorers: dict[str, Restore] = {}
@@ -142,6 +147,8 @@ def _definitions(
         sent.append(kept.sent or tool)  # type: ignore[arg-type]
         if kept.restore:
             restorers[full_name(tool)] = kept.restore
+        if kept.traits:
+            draft.traits.update(kept.traits)
         if kept.warnings:
             draft.warn(*kept.warnings)
     return sent, restorers
@@ -153,11 +160,23 @@ def _adapt(scope: Scope, tool: Named, max_length: int, key: object) -> _Adapted:
         sent = _without_strict(scope, sent)
     if not scope.target.namespaces:
         sent = flat_tool(sent, max_length)
-    return _Adapted(key, None if sent is tool else sent, restore, scope.take_warnings())
+    traits = tuple(_traits(sent))
+    return _Adapted(key, None if sent is tool else sent, restore, traits, scope.take_warnings())
+
+
+def _traits(tool: ToolDefinition | FreeformTool) -> Iterator[Trait]:
+    if isinstance(tool, FreeformTool):
+        yield "freeform_tool"
+    elif tool.strict:
+        yield "strict_tool"
+    if tool.defer:
+        yield "deferred_tool"
+    if tool.namespace:
+        yield "namespaced_tool"
 
 
 def _definition(scope: Scope, tool: Named) -> tuple[ToolDefinition | FreeformTool, Restore | None]:
-    """`tool` in the target's dialect, and the way back if its schema was converted."""
+    """`tool` in the target's dialect, and what restores its arguments if it was converted."""
     if tool.options and (
         own := _OWN_FIELDS.intersection(tool.options.get(scope.target.protocol, ()))
     ):

@@ -127,7 +127,7 @@ def plan(
         draft.output = offer_output(request.output, dialect, always_strict=always)
         if "output" in model.target.ignores:
             describe_output(draft, f"{model.provider.name} ignores one over {protocol.name}")
-    if dialect and (draft.output or any(getattr(tool, "strict", None) for tool in draft.tools)):
+    if dialect and (draft.output or "strict_tool" in draft.traits):
         from toolwire.prepare.budgets import check_budgets
 
         check_budgets(draft, dialect)

@@ -39,6 +39,9 @@ class Slots:
 
     async def take(self, timeout: float | None) -> "Slot | None":
         """Wait for a slot. `None` if, after `timeout`, all are held by threads that timed out."""
+        if timeout is None or not self._free.locked():
+            await self._free.acquire()
+            return Slot(self)
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):

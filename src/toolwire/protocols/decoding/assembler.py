@@ -48,6 +48,7 @@ from toolwire.runtime.jsonio import MAX_DEPTH, JsonObject
 Restore: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 """Converts arguments written for a tool's strict schema back to its original schema."""
 
+_NO_USAGE = Usage()
 _GENERATED_ID_DIGITS = 20  # With "call_", this fits OpenAI's limit of 40 characters.
 _TICKS_PER_DOLLAR = 10**10
 
@@ -172,7 +173,7 @@ class Assembler:
         self.model: str | None = None
         self.request_id: str | None = None
         self.headers: Mapping[str, str] = {}
-        self.usage = Usage()
+        self.usage = _NO_USAGE
         self.context_tokens: int | None = None
         self.cost: float | None = None
         self.done = False

@@ -30,8 +30,13 @@ Trait: TypeAlias = Literal[
     "namespace",
     "replayed_text",
     "final_reasoning",
+    "hosted_tool",
+    "strict_tool",
+    "deferred_tool",
+    "freeform_tool",
+    "namespaced_tool",
 ]
-"""Something uncommon in a history, which may call for a repair."""
+"""Something uncommon in a request's messages or tools. Without it, a pass over them is skipped."""
 
 
 @define(eq=False, repr=False)
@@ -66,7 +71,7 @@ class Draft(Scope):
     """A request, plus copies of the parts that get adapted to the target.
 
     Attributes:
-        traits: What `repair_history` found in the messages. A repair may since have removed it.
+        traits: What `offer_tools` and `repair_history` found. It may since have been removed.
         tools: Function tools are in the target's dialect, with `strict` unset if it has none.
         overrides: The request's `options` and `extra_body`, which will be merged over the body.
         stop: The caller's stop sequences. The reader enforces them, even if they cannot be sent.

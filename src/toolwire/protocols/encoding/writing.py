@@ -139,9 +139,9 @@ def _groups(messages: Sequence[Message], joins: Joins) -> list[list[Message]]:
 
 def _same(rest: Sequence[Message], group: Sequence[Message]) -> bool:
     # Equal messages may still be written differently, since 1 == 1.0 == True.
-    if len(rest) != len(group) - 1:
+    if (count := len(rest)) != len(group) - 1:
         return False
-    return rest[0] is group[1] if len(rest) == 1 else all(map(is_, rest, group[1:]))
+    return rest[0] is group[1] if count == 1 else all(map(is_, rest, group[1:]))
 
 
 def _with_results_joined(group: Sequence[Message]) -> list[Message]:

@@ -191,9 +191,10 @@ def with_summaries(scope: Scope, messages: Sequence[Message]) -> tuple[Message, 
     """
     carried = list(messages)
     for index, message in enumerate(messages):
-        if len(message.parts) != 1 or type(part := message.parts[0]) is not HostedItem:
+        if message.role != "assistant" or len(message.parts) != 1:
             continue
-        if _is_foreign(scope, part) and summary_in(part):
+        part = message.parts[0]
+        if type(part) is HostedItem and _is_foreign(scope, part) and summary_in(part):
             carried[index] = Message.user(_summary(scope, part) or "")
     return tuple(carried)
 

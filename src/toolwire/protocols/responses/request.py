@@ -6,9 +6,7 @@ from toolwire.core.messages import Message
 from toolwire.protocols.base import Lowered
 from toolwire.protocols.encoding.draft import Draft, given
 from toolwire.protocols.encoding.settings import fit_settings
-from toolwire.protocols.encoding.writing import (
-    written,
-)
+from toolwire.protocols.encoding.writing import written
 from toolwire.protocols.history import order
 from toolwire.protocols.history.caching import MAX_CACHE_HINTS, place_cache_hints
 from toolwire.protocols.history.repair import repair_history

@@ -1,7 +1,6 @@
 """Writes tools and their namespaces for Responses."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 from toolwire.core.definitions import (
     ForcedTool,
@@ -23,7 +22,7 @@ from toolwire.wire import openai_responses as wire
 def tools(draft: Draft) -> list[bytes]:
     """The tools. A namespace stands where its first tool does."""
     texts = write_tools(draft, _tool, draft.tools)
-    if not any(getattr(tool, "namespace", None) for tool in draft.tools):
+    if "namespaced_tool" not in draft.traits:
         return texts
     places: dict[str | int, list[bytes]] = {}
     for index, (tool, text) in enumerate(zip(draft.tools, texts, strict=True)):
@@ -85,12 +84,13 @@ def tool_choice(draft: Draft) -> str | wire.ToolChoice | Unset:
 
 
 def imply_namespaces(draft: Draft) -> None:
-    """Name the namespace in each call to a tool that has none, exactly while it is deferred.
+    """Add or remove the namespace that OpenAI implies for a deferred tool, in earlier calls.
 
-    OpenAI then keeps the tool in a namespace of the tool's own name, and refuses a call without.
+    It puts a deferred tool with no namespace in one of the tool's own name, and refuses a call
+    that lacks it.
     """
-    own = [tool for tool in draft.tools if not isinstance(tool, HostedTool)]
-    if "namespace" in draft.traits or any(map(attrgetter("defer"), own)):
+    if "namespace" in draft.traits or "deferred_tool" in draft.traits:
+        own = [tool for tool in draft.tools if not isinstance(tool, HostedTool)]
         deferred = {tool.name: tool.defer for tool in own if not tool.namespace}
         draft.messages = [
             repaired([_with_namespace(part, deferred) for part in message.parts], message)

@@ -33,7 +33,8 @@ from toolwire.wire import openai_responses as wire
 def turns(draft: Draft) -> Any:
     """The conversation. An assistant's message becomes the items that it was read from."""
     stored = draft.request.store is not False
-    freeform = frozenset([tool.name for tool in draft.tools if isinstance(tool, FreeformTool)])
+    tools = draft.tools if "freeform_tool" in draft.traits else ()
+    freeform = frozenset([tool.name for tool in tools if isinstance(tool, FreeformTool)])
     return write_messages(draft, _items, stored, freeform)
 
 
