@@ -6,7 +6,6 @@ Copying or pickling one gives a plain, editable container.
 """
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NoReturn, Self
 
 import attrs
@@ -85,27 +84,19 @@ def _copy(value: Any, as_dict: type, as_list: type, shared: frozenset[type]) -> 
 
 
 class Copyable:
-    """The base of the frozen attrs classes that change in every step of a run."""
+    """The base of the frozen attrs classes that change in every step of a run.
 
-    __slots__ = ()
+    They have `slots=False`, since copying a `__dict__` is much faster than copying slots.
+    """
 
     def _with(self, **changes: Any) -> Self:
         """A quick `evolve`, for values that are checked and converted already."""
-        changed = object.__new__(cls := type(self))
-        for name in _field_names(cls):
-            _set(changed, name, changes[name] if name in changes else getattr(self, name))
+        changed = object.__new__(type(self))
+        object.__setattr__(changed, "__dict__", self.__dict__ | changes)
         return changed
 
 
-_set = object.__setattr__
-
-
-@cache
-def _field_names(cls: type) -> tuple[str, ...]:
-    return tuple(attrs.fields_dict(cls))
-
-
-class Immutable(Copyable):
+class Immutable:
     """The base of a frozen attrs class with `read_only` fields.
 
     A copy or an unpickled value is made by the constructor, so its fields are read-only again.

@@ -22,7 +22,7 @@ from toolwire.core.definitions import (
 )
 from toolwire.core.messages import Message
 from toolwire.core.parts import CacheHint, Text, check_cache_hint, to_cache_hint
-from toolwire.core.readonly import Immutable, read_only
+from toolwire.core.readonly import Copyable, Immutable, read_only
 from toolwire.errors import RequestError
 from toolwire.runtime.jsonio import is_non_finite
 
@@ -90,8 +90,8 @@ def _strings(value: str | Iterable[str] | None) -> tuple[str, ...]:
 _all_strings = checks.each(str, "strings")
 
 
-@frozen(kw_only=True)
-class Request(Immutable, Generic[OutputT, ContextT_contra]):
+@frozen(kw_only=True, slots=False)
+class Request(Immutable, Copyable, Generic[OutputT, ContextT_contra]):
     """The input of one model call. It holds no model and no credentials.
 
     A setting left as `None` is not sent. One that the target lacks is an error or a warning.

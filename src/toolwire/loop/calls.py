@@ -30,7 +30,7 @@ _UNKNOWN_OUTCOME = (
 )
 
 
-@frozen
+@frozen(slots=False)
 class OpenCall(Copyable):
     """A tool call of the latest reply, and how far it has got.
 
