@@ -16,7 +16,7 @@ from multidict import CIMultiDict
 
 from toolwire.calls.attempts import Attempts, Billed, OnCharge
 from toolwire.calls.tracing import Span
-from toolwire.core.definitions import HostedTool, ToolDefinition
+from toolwire.core.definitions import ToolDefinition
 from toolwire.core.events import Event, ResponseDone, ToolCallDelta, ToolCallDone, ToolCallStarted
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall
@@ -304,9 +304,7 @@ def _announced(call: ToolCall) -> tuple[Event, Event]:
 def _offers_hosted_tools(plan: Plan) -> bool:
     """Whether the provider may run tools of its own while it answers."""
     overrides = plan.draft.overrides
-    if "tools" in overrides or "mcp_servers" in overrides:
-        return True
-    return any(isinstance(tool, HostedTool) for tool in plan.draft.request.tools)
+    return "hosted_tool" in plan.draft.traits or "tools" in overrides or "mcp_servers" in overrides
 
 
 def _as_listed(tools: Iterable[object]) -> list[ToolDefinition | None]:

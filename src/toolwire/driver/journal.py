@@ -43,10 +43,9 @@ class Journal:
     """
 
     def __init__(self, state: RunState, checkpoint: Checkpoint | None) -> None:
-        self.root = self
         self.failure: BaseException | None = None
         self.on_event: Callable[[], None] | None = None
-        self._state = self._saved = state
+        self.state = self._saved = state
         self._checkpoint = checkpoint
         self._events: list[Event] = []
         self._reporters: list[Reporter] = []
@@ -54,13 +53,9 @@ class Journal:
         self._gathering = False
 
     @property
-    def state(self) -> RunState:
-        """The current state."""
-        return self._state
-
-    @state.setter
-    def state(self, state: RunState) -> None:
-        self._state = state
+    def root(self) -> "Journal":
+        """The journal of the whole run."""
+        return self  # As an attribute, this cycle would keep a finished run in memory.
 
     def emit(self, events: Iterable[Event]) -> None:
         """Queue events."""
@@ -104,7 +99,7 @@ class Journal:
 
     def save_soon(self) -> asyncio.Task[None] | None:
         """Have the current state saved, without waiting for that."""
-        if not self._checkpoint or self.failure or self._state is self._saved:
+        if not self._checkpoint or self.failure or self.state is self._saved:
             return None
         if not self._gathering:
             self._gathering = True
@@ -125,16 +120,16 @@ class Journal:
 
     def _has_siblings(self) -> bool:
         """Whether several calls may be under way, which could share a checkpoint."""
-        calls = self._state.calls
+        calls = self.state.calls
         return len(calls) > 1 or any(each.status == "delegated" for each in calls)
 
     async def _gather(self) -> None:
         """Let a burst of changes end, such as many calls that are approved or finish together."""
         quiet = 0
         for _ in range(_MAX_GATHERING_TURNS):
-            state = self._state
+            state = self.state
             await asyncio.sleep(0)
-            if (quiet := quiet + 1 if self._state is state else 0) == _QUIET_TURNS:
+            if (quiet := quiet + 1 if self.state is state else 0) == _QUIET_TURNS:
                 return
 
     async def _write(self, checkpoint: Checkpoint, previous: asyncio.Task[None] | None) -> None:
@@ -144,7 +139,7 @@ class Journal:
             if self._has_siblings():
                 await self._gather()
             self._gathering = False
-            if (state := self._state) is not self._saved and not self.failure:
+            if (state := self.state) is not self._saved and not self.failure:
                 await call_back(checkpoint, state)
                 self._saved = state
         except BaseException as error:  # Those who wait raise it.
@@ -155,9 +150,12 @@ class NestedJournal(Journal):
     """A sub-agent's view: its state is inside its parent's, and its events are wrapped."""
 
     def __init__(self, parent: Journal, call: ToolCall) -> None:
-        self.root = parent.root
         self._parent = parent
         self._call = call
+
+    @property
+    def root(self) -> Journal:
+        return self._parent.root
 
     @property
     def state(self) -> RunState:

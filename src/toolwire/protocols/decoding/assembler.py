@@ -9,6 +9,7 @@ immutable parts, and decides which tool calls are complete.
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from sys import float_info
 from typing import Any, Protocol, TypeAlias
@@ -139,12 +140,17 @@ class CallSlot(Slot):
     """Accumulates a tool call's arguments. Set `cut` if the provider says it is truncated."""
 
     def __init__(self, events: list[Event], id: str, name: str, freeform: bool) -> None:
-        super().__init__(events, lambda text: ToolCallDelta(self.id, text))
+        super().__init__(events, partial(ToolCallDelta, id))
         self.id = id
         self.name = name
         self.freeform = freeform
         self.namespace: str | None = None
         self.cut = False
+
+    def rename(self, id: str, name: str) -> None:
+        """Replace the id and the name, unless the new one is empty."""
+        self.id, self.name = id or self.id, name or self.name
+        self._delta = partial(ToolCallDelta, self.id)
 
 
 class Assembler:
@@ -217,7 +223,7 @@ class Assembler:
             own_name, own_namespace = self._names.read(name, namespace)
             self.events.append(ToolCallStarted(slot.id, own_name, namespace=own_namespace))
         elif id or name:
-            slot.id, slot.name = id or slot.id, name or slot.name
+            slot.rename(id, name)
         slot.namespace = namespace or slot.namespace
         return slot
 
