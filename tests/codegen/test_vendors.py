@@ -50,7 +50,7 @@ def test_all_output_passes_ruff_and_mypy_and_so_does_a_users_program(generated, 
     names = [generated(document).name for document in documents]
     for revision in names[:2]:
         text = from_the_manual("py").replace("from openai_api ", f"from {revision} ")
-        names.append(save(workshop / f"uses_{revision}.py", f"# ruff: noqa: I001\n{text}").name)
+        names.append(save(workshop / f"uses_{revision}.py", text).name)
     check_with_ruff_and_mypy(workshop, *names)
 
 
