@@ -261,7 +261,8 @@ class _Comparer:
                 subject,
                 "would be required" if lost == "Unset" else f"would no longer take {lost}",
             )
-        if received and (gained := self._types.newly_given(old, new)):
+        types = self._types
+        if received and (gained := types.newly_given(old, new) or types.newly_shadowed(old, new)):
             yield _change("type-widened", subject, f"could now give {gained}")
 
     def _successor(self, gone: Model | Alias) -> str:

@@ -1,12 +1,15 @@
 """Compare Python types as a program meets them: a class by its name, and not by its fields."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import combinations
 
 from toolwire_codegen.emitting.python import annotation
 from toolwire_codegen.modelling.schemas.shapes import (
+    ABSENT,
     ANY,
     BYTES,
     FORMATS,
+    NULL,
     UNKNOWN,
     Array,
     Definitions,
@@ -40,6 +43,17 @@ class TypeComparer:
     def newly_given(self, old: Shape, new: Shape) -> str:
         """What a program could now get, and is not prepared for. Empty if nothing."""
         return _written(self._unmatched(old, new, received=True))
+
+    def newly_shadowed(self, old: Shape, new: Shape) -> str:
+        """A variant whose values could now be decoded as another. Empty if there is none."""
+        if not (found := list(_shadowed(new, self._new))):
+            return ""
+        before = set(_shadowed(old, self._old))
+        known = {one for members in _unions(old, self._old) for one in members}
+        for first, second in found:
+            if second in known and (first, second) not in before:
+                return f"{_written([first])} for what was {_written([second])}"
+        return ""
 
     def _unmatched(self, old: Shape, new: Shape, *, received: bool) -> list[Shape]:
         before, after = self._old.members(old), self._new.members(new)
@@ -83,6 +97,58 @@ class TypeComparer:
             and UNKNOWN in wide
             and all(one in narrow for one in known)
         )
+
+
+def _unions(shape: Shape, definitions: Definitions) -> Iterator[list[Shape]]:
+    """The alternatives of `shape`, and those of its lists' and dicts' items."""
+    pending = [shape]
+    for one in pending:
+        yield (members := definitions.members(one))
+        pending += {m.item for m in members if isinstance(m, Array | Map)}.difference(pending)
+
+
+def _shadowed(shape: Shape, definitions: Definitions) -> Iterator[tuple[Shape, Shape]]:
+    """Pairs of variants that one value may fit equally well. Decoding chooses the first."""
+    for members in _unions(shape, definitions):
+        yield from (pair for pair in combinations(members, 2) if _overlap(*pair, definitions))
+
+
+def _overlap(first: Shape, second: Shape, definitions: Definitions) -> bool:
+    if isinstance(first, Ref) and isinstance(second, Ref):
+        [one], [other] = definitions.models(first), definitions.models(second)
+        return _share_an_object(one, other, definitions)
+    if isinstance(first, Array | Map) and isinstance(second, type(first)):
+        return bool(definitions.models(first.item) and definitions.models(second.item))
+    return False
+
+
+def _share_an_object(first: Model, second: Model, definitions: Definitions) -> bool:
+    """Whether one object can be valid for both models, with no key that either lacks."""
+    shared = first.fields.keys() & second.fields.keys()
+    required = {f.key for model in (first, second) for f in model.fields.values() if f.required}
+    if not (shared and required <= shared):
+        return False
+    for key in shared:
+        one, other = (definitions.members(m.fields[key].shape) for m in (first, second))
+        values = [{v for m in ms if isinstance(m, Enum) for v in m.values} for ms in (one, other)]
+        if all(values) and values[0].isdisjoint(values[1]):
+            return False
+        if key in required and ANY not in (*one, *other) and _kinds(one).isdisjoint(_kinds(other)):
+            return False
+    return True
+
+
+def _kinds(members: list[Shape]) -> set[str]:
+    """The JSON types of `members`, other than null."""
+    kinds = set()
+    for member in set(members) - {NULL, ABSENT}:
+        scalar = kind_of(member.values[0]) if isinstance(member, Enum) else member
+        if isinstance(scalar, Scalar) and scalar != UNKNOWN:
+            kind = "string" if scalar.kind in FORMATS else scalar.kind
+            kinds.add("number" if kind == "integer" else kind)
+        else:
+            kinds.add("array" if isinstance(member, Array) else "object")
+    return kinds
 
 
 def _unlisted(enum: Enum, wide: list[Shape], *, received: bool) -> list[Shape]:

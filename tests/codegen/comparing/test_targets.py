@@ -46,6 +46,20 @@ def variants(*tags):
     return {"oneOf": [obj("type", type={"const": tag}) for tag in tags]}
 
 
+def pets(*names, wrap=lambda schema: schema):
+    schemas = {
+        "Cat": obj("name", name=TEXT, lives=INTEGER),
+        "Dog": obj("name", name=TEXT, breed=TEXT),
+        "Fish": obj("name", "depth", name=TEXT, depth=INTEGER),
+        "Robot": obj("name", name=INTEGER),
+    }
+    return api(reply={"oneOf": [wrap(ref(name)) for name in names]}, schemas=schemas)
+
+
+def listed(schema):
+    return {"type": "array", "items": schema}
+
+
 @pytest.fixture
 def diff(tmp_path, monkeypatch, capsys):
     """Gives the lines of breaking changes. The old document is overwritten, as a CI job does."""
@@ -70,6 +84,9 @@ BREAKS = {
     "dict to class": (api(reply=ANYTHING), api(reply=obj(n=TEXT)), "could now give models.Call"),
     "any to class": (receiving(obj(a={})), receiving(obj(a=obj(b=TEXT))), "A.a: could now give"),
     "nested": (api(reply={"items": ANYTHING}), api(reply={"items": obj(n=TEXT)}), "give list["),
+    "reordered": (pets("Cat", "Dog"), pets("Dog", "Cat"), "models.Dog for what was models.Cat"),
+    "in front": (pets("Cat", "Fish"), pets("Dog", "Cat", "Fish"), "Dog for what was models.Cat"),
+    "lists": (pets("Cat", "Fish", wrap=listed), pets("Fish", "Cat", wrap=listed), "what was list["),
     "optional": (receiving(obj("a", a=TEXT)), receiving(obj(a=TEXT)), "could now give Unset"),
     "required": (sending(obj(a=TEXT)), sending(obj("a", a=TEXT)), "A.a: would be required"),
     "new field": (sending(obj(a=TEXT)), sending(obj("b", a=TEXT, b=TEXT)), "new, and required"),
@@ -92,6 +109,7 @@ HARMLESS = {
     "new field": (receiving(obj(a=TEXT)), receiving(obj("b", a=TEXT, b=obj(c=TEXT)))),
     "new value": (receiving(obj(a={"enum": ["a", "b"]})), receiving(obj(a={"enum": ["c", "a"]}))),
     "new variant": (receiving(variants("a", "b")), receiving(variants("c", "b", "a"))),
+    "distinct variants": (pets("Cat", "Fish", "Robot"), pets("Robot", "Fish", "Cat", "Dog")),
     "looser request": (sending(obj("a", a=INTEGER)), sending(obj(a={"type": ["number", "null"]}))),
     "parameter": (api(), api(parameters=query(), deprecated=True, operationId="other")),
     "placeholder": (api("/{a}/{b}"), api("/{a}/{c}")),
