@@ -5,9 +5,11 @@ import shutil
 from importlib import import_module
 from uuid import UUID
 
+import pytest
 import yaml
 
 from tests.codegen.support import SPECS, built, imported, keys, obj
+from toolwire.errors import PaginationError
 from toolwire.runtime import File, structure, unstructure
 from toolwire.runtime.openapi import WatchEvent
 
@@ -94,3 +96,13 @@ async def test_a_package_of_the_second_format_keeps_every_name(tmp_path, server)
     job["user_id"] = TEXT
     job["target"]["oneOf"].insert(0, obj(host=TEXT, queue=TEXT))
     await check_second_format(built(tmp_path, spec), server)
+
+
+async def test_an_older_iterator_ends_on_a_page_that_omits_its_list(tmp_path, server):
+    restored("second_format", tmp_path)
+    server.reply({"kind": "jobs"})
+    server.reply({"error": "busy"})
+    async with imported(tmp_path / "api").Client(server.url) as client:
+        assert [job async for job in client.jobs.list_iter()] == []
+        with pytest.raises(PaginationError):
+            await anext(client.jobs.list_iter())

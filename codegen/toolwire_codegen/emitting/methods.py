@@ -217,7 +217,7 @@ class MethodWriter:
 
     def _body(self, content: Content) -> str:
         arguments = [repr(content.media_type)]
-        if len(self.method.takes) > 1:
+        if len(self.method.takes) > 1 or self.api.definitions.is_structured(content.shape):
             arguments.append(self._hint(content.shape))
         if content.parts:
             parts = _mapping((name, constructor(part)) for name, part in content.parts.items())

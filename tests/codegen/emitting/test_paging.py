@@ -307,6 +307,8 @@ async def test_credentials_never_go_to_another_origin(package, server):
         ("counted", [{"things": AB, "next_cursor": "c"}, {}], "not a page"),
         ("token", [{"things": AB, "nextPageToken": "c"}, {"status": "busy"}], "not a page"),
         ("token", [{"things": None, "errors": ["busy"]}], "not a page"),
+        ("token", [{"things": [], "error": "busy"}], "not a page"),
+        ("token", [{"things": [], "success": False}], "not a page"),
         ("token", [None], "not a page"),
         ("item", [{"data": [{}]}], "last item has no 'id'"),
         ("page", [AB, AB], "ignores 'page'"),

@@ -163,3 +163,20 @@ async def test_a_unix_socket_is_an_address(package, monkeypatch):
 def test_a_wrong_type_is_named(package, name):
     with pytest.raises(errors.RequestError, match=f"Client's {name} must be"):
         package.Client(**{name: 7})
+
+
+async def test_a_decimal_goes_as_its_place_is_declared(tmp_path, server):
+    numbers = {"type": "array", "items": NUMBER}
+    line = obj(price=NUMBER, label=TEXT, rates={"additionalProperties": NUMBER}, steps=numbers)
+    order = obj(total=NUMBER, lines={"type": "array", "items": ref("Line")})
+    save = {"operationId": "save", "requestBody": content(ref("Order")), "responses": {}}
+    package = built(tmp_path, document({"Line": line, "Order": order}, {"/": {"post": save}}))
+    one, models = Decimal("1.10"), package.models
+    line = {"price": one, "label": one, "rates": {"a": one}, "steps": [one]}
+    bodies = [{"total": one, "lines": [line]}]
+    bodies += [models.Order(total=one, lines=[each]) for each in (line, models.Line(**line))]
+    async with package.Client(server.url) as client:
+        for body in bodies:
+            await client.save(body=body)
+    sent = b'{"price":1.10,"label":"1.10","rates":{"a":1.10},"steps":[1.10]}'
+    assert {request.body for request in server.requests} == {b'{"total":1.10,"lines":[%s]}' % sent}

@@ -217,9 +217,8 @@ class Clues:
         for key in items:
             field = next((one for one in self._fields_of(holder) if one.key == key), None)
             if field is None or field.may_be_absent:
-                return tuple(
-                    f.key for f in fields if (f.key,) != items and not _is(_OUTCOME, f.key)
-                )
+                others = (f.key for f in fields if f.key != items[0] and not _is(_OUTCOME, f.key))
+                return (items[0], *others)
             holder = field.shape
         return None if items else ()
 

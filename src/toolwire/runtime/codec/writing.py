@@ -5,20 +5,21 @@ the default, so a field such as `strict` is left out when it is unset, and writt
 `False` or `None`.
 
 Values are dispatched on their actual class, not on their annotation, so that a dict can be passed
-where a model is declared.
+where a model is declared. Only a `Decimal` needs the annotation, since it may be declared as a
+number or a string. Meeting one sends the writer back to the nearest value whose type is known.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from types import NoneType
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 import attrs
 import cattrs
 from cattrs.gen import make_dict_unstructure_fn_from_attrs, override
 
 from toolwire.errors import RequestError
-from toolwire.runtime.codec.fields import Hook, ModelField, fields
+from toolwire.runtime.codec.fields import Hook, ModelField, fields, is_model, members
 from toolwire.runtime.codec.formats import FORMATS
 from toolwire.runtime.digits import Number
 from toolwire.runtime.model import UNSET, Unknown, Unset, WireModel
@@ -28,12 +29,24 @@ _SCALARS = frozenset({str, int, float, bool, NoneType})
 _converter = cattrs.BaseConverter()
 
 
+class _DecimalFoundError(Exception):
+    """The value has a `Decimal`, which cannot be written without its declared type."""
+
+
 def unstructure(value: Any, /) -> Any:
     """Turn models, wherever they are in `value`, into JSON-ready data without `UNSET` fields."""
+    return unstructure_as(value, ())
+
+
+def unstructure_as(value: Any, hints: Iterable[Any]) -> Any:
+    """`unstructure`, for a value that is declared as one of `hints`."""
     if value is UNSET:
         raise RequestError("UNSET means an absent field, and cannot be written as JSON.")
     try:
-        return _writers[type(value)](value)
+        try:
+            return _writers[type(value)](value)
+        except _DecimalFoundError:
+            return unstructure(_without_decimals(value, hints))
     except RecursionError:
         raise RequestError("Cannot be written as JSON: circular or nested too deeply.") from None
 
@@ -51,7 +64,7 @@ def _model_writer(cls: Any) -> Hook:
     def write_model(value: WireModel) -> dict[str, Any]:
         data = write_fields(value)
         if value.extra:
-            for key, item in _write_dict(value.extra).items():
+            for key, item in unstructure(value.extra).items():
                 data.setdefault(key, item)
         return data
 
@@ -75,11 +88,34 @@ def _field_writer(field: ModelField) -> Hook:
         # A free-form dict, such as a JSON Schema, is JSON already and is not walked.
         if cls in _SCALARS or (isinstance(value, dict) and field.takes_any_dict):
             return value
-        if cls is Decimal and float in field.members and value.is_finite():
-            return Number(str(value))  # The document says a number, and not a string.
-        return _writers[cls](value)
+        try:
+            return _writers[cls](value)
+        except _DecimalFoundError:
+            return unstructure(_without_decimals(value, field.members))
 
     return write_field
+
+
+def _without_decimals(value: Any, hints: Iterable[Any]) -> Any:
+    """`value` with each `Decimal` as a number where one is declared, and otherwise as a string."""
+    declared = [member for hint in hints for member in members(hint)]
+    if isinstance(value, Decimal):
+        is_number = float in declared or (int in declared and str not in declared)
+        text = FORMATS[Decimal].write(value)
+        return Number(text) if is_number and value.is_finite() else text
+    if isinstance(value, list | tuple):
+        items = [get_args(hint)[0] for hint in declared if get_origin(hint) is list]
+        return [_without_decimals(item, items) for item in value]
+    if isinstance(value, Mapping):
+        items = [get_args(hint)[1] for hint in declared if get_origin(hint) is dict]
+        known = [field for hint in declared if is_model(hint) for field in fields(hint)]
+        return {
+            key: _without_decimals(
+                item, [*items, *(hint for f in known if f.key == key for hint in f.members)]
+            )
+            for key, item in value.items()
+        }
+    return value
 
 
 class _Writers(dict[type, Hook]):
@@ -95,6 +131,8 @@ class _Writers(dict[type, Hook]):
             hook = _write_dict
         elif issubclass(cls, list | tuple):
             hook = _write_list
+        elif issubclass(cls, Decimal):
+            hook = _find_decimal
         elif formats := [known for base, known in FORMATS.items() if issubclass(cls, base)]:
             hook = formats[0].write
         else:
@@ -108,6 +146,10 @@ _writers = _Writers()
 
 def _write_unchanged(value: Any) -> Any:
     return value
+
+
+def _find_decimal(value: Decimal) -> Any:
+    raise _DecimalFoundError
 
 
 def _write_unknown(value: Unknown) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any, TypedDict, cast
 from attrs import field, frozen
 
 from toolwire.errors import RequestError
+from toolwire.runtime.codec.writing import unstructure_as
 from toolwire.runtime.limits import Timeouts
 from toolwire.runtime.model import UNSET
 from toolwire.runtime.openapi.bodies import Body
@@ -109,3 +110,9 @@ class Call:
     switch: str | None = field(default=None, kw_only=True)
     idempotent: bool | None = field(default=None, kw_only=True)
     url: str | None = field(default=None, kw_only=True)
+
+    def body_data(self) -> Any:
+        """The body as JSON data. If there is none, an empty object."""
+        if self.body is UNSET:
+            return {}
+        return unstructure_as(self.body, [body.hint for body in self.takes])

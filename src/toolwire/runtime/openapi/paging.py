@@ -18,8 +18,7 @@ from attrs import evolve, field, frozen
 from yarl import URL
 
 from toolwire.errors import PaginationError, ProviderError
-from toolwire.runtime.codec import structurer, unstructure
-from toolwire.runtime.model import UNSET
+from toolwire.runtime.codec import structurer
 from toolwire.runtime.openapi.calls import Call
 from toolwire.runtime.openapi.parameters import Parameter
 from toolwire.runtime.openapi.replies import Loads, RawResponse, check_modified, parse_json
@@ -53,8 +52,8 @@ class Paging:
         starts: Other parameters with which a caller may start at a later page.
         flag: A boolean parameter that must be true for the server to page in this way.
         otherwise: How the server pages if the caller sets neither `flag` nor a cursor.
-        beside: The page's other keys. A server may leave out an empty list, and send only these.
-            `None` if the document requires the list.
+        beside: The page's keys. A server may leave out an empty list, and send only these.
+            Empty if they are not known, and `None` if the document requires the list.
     """
 
     style: PagingStyle
@@ -174,7 +173,7 @@ class Pager:
                     raise PaginationError(f"The reply is not a page: it has no {key!r}.")
                 return []
             holder = holder[key]
-        if holder is None and paging.items and _is_error(self._data):
+        if not holder and paging.items and _is_error(self._data):
             raise PaginationError("The reply is not a page: it has an error in place of its items.")
         return [] if holder is None else holder
 
@@ -183,10 +182,10 @@ class Pager:
         paging, data = self._paging, self._data
         if paging.beside is None or _is_error(data):
             return False
-        stated = (keys for keys in (paging.next, paging.more) if keys)
-        return any(_at(data, keys) is not None for keys in stated) or data.keys() <= {
-            *paging.beside
-        }
+        if not paging.beside or data.keys() <= set(paging.beside):
+            return True
+        stated = (keys for keys in (paging.next, paging.more, paging.total) if keys)
+        return any(_at(data, keys) is not None for keys in stated)
 
     def _next_position(self, page: RawResponse[Any], more: Any) -> Any:
         paging, data, items = self._paging, self._data, self._items
@@ -227,7 +226,8 @@ class Pager:
 
 
 def _is_error(data: dict[str, Any]) -> bool:
-    return bool(data.get("error") or data.get("errors"))
+    has_failed = data.get("ok") is False or data.get("success") is False
+    return has_failed or data.get("status") == "error" or any(map(data.get, ("error", "errors")))
 
 
 def _at(data: Any, keys: Keys) -> Any:
@@ -243,7 +243,7 @@ def _number_at(data: Any, keys: Keys) -> int | None:
 def _given(paging: Paging, call: Call, name: str) -> Any:
     """The caller's value for a parameter that is in the same place as the one for pages."""
     if paging.in_body:
-        return None if call.body is UNSET else _at(unstructure(call.body), (*paging.within, name))
+        return _at(call.body_data(), (*paging.within, name))
     given = (p for p in call.parameters if (p.location, p.name) == ("query", name) and not p.absent)
     return next((parameter.data() for parameter in given), None)
 
@@ -251,8 +251,7 @@ def _given(paging: Paging, call: Call, name: str) -> Any:
 def _with(paging: Paging, call: Call, name: str, value: Any) -> Call:
     """`call`, with another value for such a parameter."""
     if paging.in_body:
-        body = {} if call.body is UNSET else unstructure(call.body)
-        return evolve(call, body=_replaced(body, (*paging.within, name), value))
+        return evolve(call, body=_replaced(call.body_data(), (*paging.within, name), value))
     others = [p for p in call.parameters if (p.location, p.name) != ("query", name)]
     return evolve(call, parameters=[*others, Parameter("query", name, value)])
 

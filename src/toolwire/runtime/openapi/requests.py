@@ -9,7 +9,6 @@ from uuid import uuid4
 from yarl import URL
 
 from toolwire.errors import ConfigurationError, PaginationError, RequestError
-from toolwire.runtime.codec import unstructure
 from toolwire.runtime.model import UNSET
 from toolwire.runtime.openapi import bodies
 from toolwire.runtime.openapi.calls import Call, MethodOptions, Server
@@ -44,7 +43,7 @@ async def build_request(
         raise RequestError("`body` is required, and cannot be UNSET.")
     if call.body is not UNSET or (call.switch and stream):
         value = {} if call.body is UNSET else call.body
-        data = _with_stream_flag(unstructure(value), call.switch, stream)
+        data = _with_stream_flag(call.body_data(), call.switch, stream)
         body = bodies.choose(call.takes, value, data, options.get("content_type"))
         content, headers["content-type"] = await bodies.encode(body, data)
         if "on_upload" in options:
