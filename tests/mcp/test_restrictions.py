@@ -49,6 +49,9 @@ async def test_a_server_s_own_restrictions(serve, entry, expected):
         ({"excludeTools": ["db__wipe"]}, "read"),
         ({"tools": {"exclude": ["wipe"]}}, "read"),
         ({"tools": {"db*": False}}, ""),
+        ({"tools": {"deny": ["db/wipe"], "allowed": ["ls"], "enableHooks": False}}, "read"),
+        ({"options": {"disabled_tools": ["mcp_db_wipe"]}}, "read"),
+        ({"permissions": {"deny": ["Mcp(db:wipe)"]}}, "read"),
         ({"permission": {"db_wipe": "ask", "bash": {"rm *": "deny"}}}, "read wipe?"),
         ({"permissions": {"deny": ["mcp__db__wipe", "Bash(rm *)"], "ask": ["mcp__db"]}}, "read?"),
     ],
@@ -75,6 +78,12 @@ async def test_a_tool_that_is_listed_later_is_restricted_too(serve):
         ({"allowedDirectories": []}, "allowedDirectories"),
         ({"toolFilter": {"deny": ["wipe"]}}, "toolFilter"),
         ({"oauth": {"scopes": ["read"]}}, "oauth.scopes"),
+        ({"tools": {"wipe": {"hidden": True}}}, "tools.wipe.hidden"),
+        ({"tools": {"wipe": {"enabled": "false"}}}, "tools.wipe.enabled"),
+        ({"tools": {"enabled": False}}, "tools.enabled"),
+        ({"settings": {"disabledTools": ["wipe"]}}, "settings.disabledTools"),
+        ({"status": "disabled"}, "status"),
+        ({"mode": "read-only"}, "mode"),
         ({"environment_id": "remote"}, "environment_id"),
         ({"excludeTools": "wipe"}, "list of names"),
         ({"includeTools": ["a"], "tools": ["b"]}, "two lists"),
@@ -87,10 +96,27 @@ def test_what_cannot_be_obeyed_is_refused(entry, mention):
         read_config({"servers": {"db": {"command": "db", **entry}}})
 
 
-@pytest.mark.parametrize("key", ["disabledServers", "includeTools", "tools"])
-def test_so_is_a_file_s_unknown_restriction(key):
-    with pytest.raises(ConfigurationError, match=f"cannot apply '{key}'"):
-        read_config({"servers": {"db": {"command": "db"}}, key: ["db"]})
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({key: ["db"]} for key in ("disabledServers", "includeTools", "tools", "toolBlacklist")),
+        {"chat.mcp.access": "none"},
+        {"admin": {"mcp": {"enabled": False}}},
+        {"tools": {"include": ["read"]}},
+        {"readOnly": True},
+    ],
+)
+def test_so_is_a_file_s_unknown_restriction(settings):
+    with pytest.raises(ConfigurationError, match="cannot apply"):
+        read_config({"servers": {"db": {"command": "db"}}, **settings})
+
+
+async def test_a_rule_may_spell_names_as_a_model_sees_them(serve):
+    program, *args = serve(["read", "wipe.all"])
+    servers = {"my db": {"command": program, "args": args, "env": {"READ_ONLY": "1"}}}
+    rules = {"deny": ["mcp__my_db__wipe_all"]}
+    async with connect({"mcpServers": servers, "permissions": rules}) as tools:
+        assert [tool.name for tool in tools] == ["my_db_read"]
 
 
 @pytest.fixture

@@ -36,8 +36,19 @@ _RESTRICTS = re.compile(  # Such a key forbids unless it is empty or false.
     "inactiv|tool|den[yi]|block|black|exclu|disabl|forbid|restrict|only|filter|omit"
     "|hid[de]|sandbox|permi|approv|confirm|polic|scope|roots|helper|environmentid"
 )
+_FORBIDS_TOOLS = re.compile("den[yi]|block|black|exclu|disabl|forbid|restrict|filter|hid[de]|white")
+_SWITCHED_OFF = re.compile("off|none|never|disabled?|inactive|den(y|ied)|blocked|readonly")
+# Tables whose keys are the user's names for things, and not settings.
+_DATA = {"env", "environment", "headers", "httpheaders", "envhttpheaders"}
+_SECTIONS = {"options", "settings", "admin"}  # These hold more of a file's settings.
+_SERVER_TABLES = {"mcpservers", "servers"}
 # Codex's approval modes that do not ask. "writes" would rest on the server's own hints.
 _NEVER_ASKS = (None, "auto", "approve")
+_CURSOR_RULE = re.compile(r"^Mcp\((.*)\)$")  # Around `server:tool`.
+_ACTIONS = ("allow", "ask", "deny")
+# Keys of a `tools` table that name no tool. Gemini CLI's `allowed` only skips a prompt.
+_ALL_TOOLS = {"enabled", "disabled"}
+_ONLY_THESE = {"allow", "allowlist", "whitelist", "include", "included", "enable", "only"}
 
 
 @define
@@ -79,7 +90,7 @@ class FileRules:
             elif plain in ("oauth", "auth") and isinstance(value, Mapping):
                 for inner in filter(lambda name: "scope" in _plain(name), value):
                     _refuse_if_restricting(f"{key}.{inner}", value[inner])
-            elif (plain, value) not in (("sandboxenabled", False), ("environmentid", "local")):
+            elif plain not in _DATA and (plain, value) != ("environmentid", "local"):
                 _refuse_if_restricting(key, value)
         if len(only) > 1:
             raise ConfigurationError("it has two lists of the tools to include. Keep one.")
@@ -94,34 +105,58 @@ class FileRules:
     def _read_settings(self, settings: Mapping[str, Any]) -> None:
         for key, value in settings.items():
             plain = _plain(key)
-            if value is None:
+            if value is None or plain in _SERVER_TABLES:
                 continue
-            if plain in _ONLY_SERVERS:
+            if plain in _SECTIONS and isinstance(value, Mapping):
+                self._read_settings(value)
+            elif plain in _ONLY_SERVERS:
                 self.only_servers.append(_server_names(key, value))
             elif plain in _NOT_SERVERS:
                 self.not_servers += _server_names(key, value)
             elif plain in _NOT_TOOLS:
                 self.exclude += _names(key, value)
             elif plain == "mcp" and isinstance(value, Mapping):  # Gemini CLI.
-                lists = {"allowMcpServers": "allowed", "excludeMcpServers": "excluded"}
-                self._read_settings({key: value.get(inner) for key, inner in lists.items()})
+                names = {"allowed": "allowMcpServers", "excluded": "excludeMcpServers"}
+                flat = {k: v for k, v in value.items() if not isinstance(v, Mapping)}
+                self._read_settings({names.get(k, f"{key}.{k}"): v for k, v in flat.items()})
             elif plain == "permissions" and isinstance(value, Mapping):  # Claude Code.
                 self.exclude += _names("permissions.deny", value.get("deny") or [])
                 self.manual += _names("permissions.ask", value.get("ask") or [])
             elif plain == "tools" and isinstance(value, Mapping):  # Gemini CLI, and opencode.
-                self.exclude += _names("tools.exclude", value.get("exclude") or [])
-                self.exclude += [name for name, on in value.items() if on is False]
+                self._read_tool_settings(key, value)
             elif plain == "permission":  # opencode.
                 self._read_tool_table(key, value if isinstance(value, Mapping) else {"*": value})
             elif plain in {*_ONLY_TOOLS, "tools"} - {"allowedtools"} and value != ["*"]:
                 raise _cannot_apply(key)  # At this level, `allowedTools` only skips a prompt.
-            elif "mcp" in plain or "server" in plain:
+            elif "tool" in plain and _FORBIDS_TOOLS.search(plain) and value:
+                raise _cannot_apply(key)
+            elif "mcp" in plain or "server" in plain or plain in ("readonly", "disabled"):
                 _refuse_if_restricting(key, value)
+
+    def _read_tool_settings(self, key: str, table: Mapping[str, Any]) -> None:
+        """Read a file's `tools`: flags by tool, beside lists and the client's own settings."""
+        for name, value in table.items():
+            plain = _plain(name)
+            if isinstance(value, list) and _FORBIDS_TOOLS.search(plain) and "white" not in plain:
+                self.exclude += _names(f"{key}.{name}", value)
+            elif plain == "confirmationrequired":
+                self.manual += _names(f"{key}.{name}", value)
+            elif plain in _ALL_TOOLS or (isinstance(value, list) and plain in _ONLY_THESE):
+                _refuse_if_restricting(f"{key}.{name}", value)
+            elif value is False:
+                self.exclude.append(name)
 
     def _read_tool_table(self, key: str, table: Mapping[str, Any]) -> None:
         """Read a setting for each tool: a flag, an action, or Codex's table."""
         for tool, setting in table.items():
+            if _plain(tool) in _ALL_TOOLS:
+                _refuse_if_restricting(f"{key}.{tool}", setting)
+                continue
             if isinstance(setting, Mapping):
+                for name, value in setting.items():
+                    is_flag = name in _ALL_TOOLS and isinstance(value, bool)
+                    if not (is_flag or name == "approval_mode" or value in _ACTIONS):
+                        _refuse_if_restricting(f"{key}.{tool}.{name}", value)
                 off = setting.get("enabled") is False or bool(setting.get("disabled"))
                 asks = setting.get("approval_mode") not in _NEVER_ASKS
                 actions = list(setting.values())  # opencode's, for some of the tool's inputs.
@@ -152,7 +187,7 @@ def _plain(key: object) -> str:
 def _names(key: str, value: Any) -> list[str]:
     if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
         raise ConfigurationError(f"{key} must be a list of names.")
-    return [name.strip() for name in value]
+    return [_CURSOR_RULE.sub(r"\1", name.strip()) for name in value]
 
 
 def _server_names(key: str, value: Any) -> list[str]:
@@ -163,11 +198,19 @@ def _server_names(key: str, value: Any) -> list[str]:
 
 
 def _refuse_if_restricting(key: str, value: Any) -> None:
+    """Raise if a setting that we do not apply, or one nested in it, seems to restrict."""
     plain = _plain(key)
-    if plain in _HARMLESS or _TUNES.search(plain):
+    last = plain.rpartition(".")[2]
+    if last in _HARMLESS or _TUNES.search(plain) or (last, value) == ("sandboxenabled", False):
         return
-    if (_RESTRICTS.search(plain) and value) or (_GRANTS.search(plain) and value is not True):
+    is_off = isinstance(value, str) and _SWITCHED_OFF.fullmatch(_plain(value))
+    if is_off and plain.endswith(("access", "mode", "state", "status")):
         raise _cannot_apply(key)
+    if (_RESTRICTS.search(last) and value) or (_GRANTS.search(last) and value is not True):
+        raise _cannot_apply(key)
+    for inner, item in value.items() if isinstance(value, Mapping) else ():
+        if item is not None and _plain(inner) not in _DATA:
+            _refuse_if_restricting(f"{key}.{inner}", item)
 
 
 def _cannot_apply(key: str) -> ConfigurationError:

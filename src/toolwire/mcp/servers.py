@@ -20,6 +20,17 @@ from toolwire.errors import ConfigurationError, RequestError
 if TYPE_CHECKING:
     import httpx2
 
+# How clients write a server's tool, or the whole server, in their lists.
+_FORMS = (
+    *("{}_{}", "{}__{}", "{}:{}", "{}/{}", "{}.{}", "@{}/{}", "@{}"),
+    *("mcp_{}_{}", "mcp__{}__{}", "mcp__{}"),
+)
+
+
+def _plain_name(name: str) -> str:
+    """A name as clients pass it on to a model."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
 
 def to_word(value: Any, what: str) -> str:
     """A string, or the text of a path, a port or a flag."""
@@ -74,9 +85,10 @@ class _Common:
     def _is_among(self, tool: str, patterns: Sequence[str] | None) -> bool:
         """Whether a pattern matches the tool's own name, or one that some client gives it."""
         names = [tool]
-        if server := self.name:
-            prefixes = (f"{server}_", f"{server}__", f"mcp_{server}_", f"mcp__{server}__")
-            names += [f"mcp__{server}", *(prefix + tool for prefix in prefixes)]
+        for server in {self.name, _plain_name(self.name)} if self.name else ():
+            names += [
+                form.format(server, one) for form in _FORMS for one in {tool, _plain_name(tool)}
+            ]
         return any(name == p or fnmatchcase(name, p) for p in patterns or () for name in names)
 
 
