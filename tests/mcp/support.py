@@ -66,3 +66,12 @@ async def over_http(app):
         finally:
             server.should_exit = True
             await task
+
+
+async def outcome_of_stop(run, when):
+    """Stop a run once `when` is set, and give the outcome of its one call."""
+    result = asyncio.create_task(run.result())
+    await when.wait()
+    await run.stop()
+    [answer] = (await result).messages[-1].parts
+    return answer.outcome

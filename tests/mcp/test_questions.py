@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.mcp.support import call
-from toolwire import File, Image, Message, ProviderError, RequestError, Text
+from tests.mcp.support import call, outcome_of_stop
+from toolwire import File, Image, Message, ProviderError, Request, RequestError, Text
 from toolwire.mcp import StdioServer, connect
+from toolwire.testing import Call, Reply
 
 SHOP = str(Path(__file__).with_name("shop_server.py"))
 PNG = b"\x89PNG\r\n\x1a\n"
@@ -96,3 +97,21 @@ async def test_resources_and_prompts(serve):
         expected = [Message.user("About order 7:", "It is late."), Message.assistant("Sorry.")]
         assert await tools.get_prompt(prompt, {"order": 7}) == expected
         assert await tools.get_prompt("complain", {"order": "7"}) == expected
+
+
+@pytest.mark.parametrize(("revision", "outcome"), [("new", "declined"), ("old", "interrupted")])
+async def test_a_stop_interrupts_only_a_call_that_the_server_is_working_on(
+    client, server, revision, outcome
+):
+    asked = asyncio.Event()
+
+    async def elicit(question):
+        asked.set()
+        await asyncio.Event().wait()
+
+    server.script(Reply(calls=[Call("shop_order")]))
+    async with connect(shop(revision), elicit=elicit) as tools:
+        assert (
+            await outcome_of_stop(client.run(server.model(), Request("Go.", tools=tools)), asked)
+            == outcome
+        )

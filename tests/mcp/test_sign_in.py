@@ -8,7 +8,7 @@ import pytest
 from mcp.client.oauth import BearerAuth, BrowserAuth, InMemoryOAuthStore, OAuthApp
 
 from tests.mcp.oauth_server import browse, protected
-from tests.mcp.support import call
+from tests.mcp.support import call, outcome_of_stop
 from tests.support.manual import run_page
 from toolwire import Agent, Request, RunState
 from toolwire.errors import AuthenticationError, SignInRequiredError, TransportError
@@ -190,3 +190,22 @@ async def test_a_sub_agent_s_call_stays_pending_too(app, bank, client, server):
         await sign_in(app, required.value)
         result = await client.run(boss, state=RunState.loads(run.state.dumps())).result()
     assert (result.text, bank.paid) == ("All done.", [5])
+
+
+async def test_a_stop_while_the_browser_is_open_interrupts_nothing(bank, client, server):
+    opened = asyncio.Event()
+
+    async def only_once(url):
+        if bank.grants:
+            opened.set()
+        else:
+            await browse(url)
+
+    server.script(Reply(calls=[Call("pay", {"amount": 5})]))
+    async with connect(
+        HttpServer(bank.url, auth=BrowserAuth("tests", open_url=only_once))
+    ) as tools:
+        bank.revoke()
+        run = client.run(server.model(), Request("Pay 5.", tools=tools))
+        assert await outcome_of_stop(run, opened) == "declined"
+    assert bank.paid == []

@@ -188,6 +188,10 @@ class ToolRunner:
                     self._tools, call, rules.context, rules.tool_timeout, report=report, slot=slot
                 )
                 span.record(result)
+        except asyncio.CancelledError as cancelled:
+            if getattr(cancelled, "unsent", None) is call and not journal.state.calls[index].result:
+                journal.state = decide(journal.state, index, True)
+            raise
         except Exception as error:
             if unsent := isinstance(error, ToolwireError) and error.unsent is call:
                 journal.state = decide(journal.state, index, True)

@@ -221,10 +221,9 @@ class Connection:
             if context and not exchange.sent:
                 error.unsent = context.call
             raise
-        except asyncio.CancelledError:
-            if context and not exchange.sent:
-                for each in exchange.deadlines:
-                    each.unsent = context.call
+        except asyncio.CancelledError as cancelled:
+            if context and not exchange.sent:  # A timeout or a stop then interrupts nothing.
+                vars(cancelled)["unsent"] = context.call
             raise
 
     def _can_reconnect(self) -> bool:

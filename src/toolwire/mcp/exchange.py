@@ -29,6 +29,7 @@ class Exchange:
 
     Attributes:
         sent: Whether the server may have acted on it.
+        asked: The server has replied by asking for more input.
         over: Its caller no longer waits, so it must not be sent any more.
         status: The HTTP status of the latest response.
         context: That of the tool call, if the request is one.
@@ -39,6 +40,7 @@ class Exchange:
     deadlines: tuple[Deadline, ...] = field(factory=enclosing_deadlines)
     scope: CancelScope = field(factory=CancelScope)
     sent: bool = False
+    asked: bool = False
     over: bool = False
     status: int | None = None
     error: Exception | None = None
@@ -49,6 +51,9 @@ class Exchange:
             self.error, self.over = error, True
             self.scope.cancel()
 
+
+EXCHANGE = "toolwire.exchange"
+"""The key under which an HTTP request's `extensions` have its `Exchange`."""
 
 current_exchange: ContextVar[Exchange] = ContextVar("toolwire.mcp.exchange")
 

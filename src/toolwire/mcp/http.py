@@ -20,7 +20,7 @@ from mcp.shared.exceptions import SessionNotFoundError
 
 from toolwire import errors
 from toolwire.mcp.diagnostics import Diagnostics
-from toolwire.mcp.exchange import Exchange, SessionLostError, current_exchange
+from toolwire.mcp.exchange import EXCHANGE, Exchange, SessionLostError, current_exchange
 from toolwire.mcp.servers import HttpServer
 from toolwire.mcp.sign_in import PausingAuth
 from toolwire.runtime import jsonio
@@ -125,6 +125,7 @@ class _Client(httpx2.AsyncClient):
         self, request: httpx2.Request, message: Any, exchange: Exchange, options: Any
     ) -> httpx2.Response:
         sent_before, exchange.sent = exchange.sent, True
+        request.extensions[EXCHANGE] = exchange
         try:
             response = await super().send(request, **options)
             exchange.status = response.status_code

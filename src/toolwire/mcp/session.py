@@ -61,6 +61,18 @@ class Settings:
     in_flight: set[Exchange] = field(factory=set)
 
 
+async def _unsent_while_asking(message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+    """SDK middleware. A server that first replies with a question waits for the request anew."""
+    exchange = current_exchange.get(None) or Exchange()
+    is_first = not exchange.sent and not exchange.asked
+    result = await call_next(message)
+    if result.get("resultType") == "input_required":
+        exchange.asked = True
+        if is_first and result.get("inputRequests"):  # After an answer, it may have acted.
+            exchange.sent = False
+    return result
+
+
 class Session:
     """Starts to connect when it is made. Its errors give a bare reason, for the caller to word.
 
@@ -201,6 +213,7 @@ class Session:
             middleware=[
                 admit_any_schema,
                 admit_any_content,
+                _unsent_while_asking,
                 NotificationFilter(self._on_notification),
             ],
             message_handler=self._on_message,

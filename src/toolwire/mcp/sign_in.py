@@ -10,6 +10,7 @@ from mcp.client import oauth
 
 from toolwire.errors import AuthenticationError, SignInRequiredError, ToolwireError, TransportError
 from toolwire.mcp.diagnostics import Diagnostics
+from toolwire.mcp.exchange import EXCHANGE, Exchange
 from toolwire.mcp.servers import HttpServer
 
 
@@ -17,6 +18,7 @@ class PausingAuth(httpx2.Auth):
     """An auth object that stops our timeouts while it works, since it may be waiting for a user.
 
     The SDK's own timeouts limit its requests for tokens, and its wait for the browser.
+    Meanwhile the server has not seen the request, or has refused it, so it counts as not sent.
     """
 
     def __init__(self, auth: httpx2.Auth, pause: Callable[[], AbstractContextManager[None]]):
@@ -27,6 +29,8 @@ class PausingAuth(httpx2.Auth):
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        own, exchange = request, request.extensions.get(EXCHANGE) or Exchange()
+        exchange.sent = False
         async with aclosing(self._auth.async_auth_flow(request)) as flow:
             step = anext(flow)
             while True:
@@ -35,7 +39,12 @@ class PausingAuth(httpx2.Auth):
                         request = await step
                 except StopAsyncIteration:
                     return
-                step = flow.asend((yield request))
+                is_own = request is own or request.url.path == own.url.path
+                sent_before, exchange.sent = exchange.sent, exchange.sent or is_own
+                response = yield request
+                if response.status_code in (401, 403):
+                    exchange.sent = sent_before
+                step = flow.asend(response)
 
 
 async def oauth_error(

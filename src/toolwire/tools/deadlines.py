@@ -7,15 +7,10 @@ from contextvars import ContextVar
 
 
 class Deadline:
-    """An `asyncio.Timeout` that can be paused. Make one with `deadline`.
-
-    Attributes:
-        unsent: A tool call that was still waiting to be sent when it was cancelled.
-    """
+    """An `asyncio.Timeout` that can be paused. Make one with `deadline`."""
 
     def __init__(self, timeout: asyncio.Timeout) -> None:
         self._timeout = timeout
-        self.unsent: object = None
         self._pauses = 0
         self._seconds_left: float | None = None
         self._open = True

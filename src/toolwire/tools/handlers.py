@@ -101,10 +101,10 @@ async def run_handler(
     try:
         async with deadline(timeout) as limit:
             return await _result(bound, call, slot)
-    except TimeoutError:
+    except TimeoutError as error:
         if not limit.expired():
             raise  # Raised by the tool itself, not by our deadline.
-        if limit.unsent is call:
+        if getattr(error.__context__, "unsent", None) is call:  # Set on the cancellation.
             raise ToolError(
                 f"{call.name} was not run: its server did not answer in time."
             ) from None
