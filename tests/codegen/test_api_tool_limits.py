@@ -150,6 +150,10 @@ def test_only_what_can_hold_a_secret_is_withheld_with_a_note(make_tools, directo
 
 
 ENCODINGS = {
+    "a URL in base64": lambda key: base64.b64encode(quote(key, safe="").encode()).decode(),
+    "all entities": lambda key: "".join(f"&#{ord(c)};" for c in key),
+    "named entities": lambda key: key.replace("+", "&plus;").replace("/", "&sol;"),
+    "JavaScript": lambda key: key.replace("+", r"\x2B"),
     "percent": lambda key: quote(key, safe=""),
     "partly": quote,
     "lower case": lambda key: quote(key, safe="").lower(),
@@ -201,3 +205,17 @@ async def test_a_cut_page_keeps_whole_items_and_its_cursor(make_tools, server):
     server.reply({"items": items, "next_cursor": "abc"})
     page = json.loads((await call(make_tools(max_result_chars=500), "read", id="1")).text)["result"]
     assert page == {"items": items[:8], "next_cursor": "abc"}
+
+
+async def test_a_bound_name_cannot_be_set_in_another_place(tmp_path, server):
+    form = {"schema": obj(tenant=TEXT, more={"type": "object"})}
+    form["encoding"] = {"more": {"style": "form", "explode": True}}
+    body = {"content": {"application/x-www-form-urlencoded": form}}
+    add = operation("add", "notes", parameter("tenant", "header"), requestBody=body)
+    package = built(tmp_path, document(paths={"/{tenant}": {"post": add}}), "--tools")
+    async with package.Client(server.url) as api:
+        tools = import_module(".tools", package.__name__).make_tools(api, bind={"tenant": "ours"})
+        assert "is fixed" in (await call(tools, "add", tenant_header="theirs")).text
+        assert "cannot have" in (await call(tools, "add", body={"more": {"tenant": "x"}})).text
+        await call(tools, "add", body={"more": {"a": "b"}})
+    assert [(one.target, one.body) for one in server.requests] == [("/ours", b"a=b&tenant=ours")]

@@ -1,15 +1,17 @@
 """A server's secrets reach neither the model, an error nor a log."""
 
+import base64
 import json
 import logging
 import traceback
+from urllib.parse import quote, quote_plus
 
 import pytest
 
 from tests.mcp.http_server import STYLES, FlakyServer
 from tests.mcp.support import OPEN, call, text
 from toolwire import ToolwireError
-from toolwire.mcp import connect
+from toolwire.mcp import StdioServer, connect
 
 SECRET = "q7Zk2mPx9Lw4Rt8v"
 
@@ -89,3 +91,14 @@ async def test_an_error_hides_any_long_setting(serve):
     async with connect(entry) as tools:
         result = await call(tools, reply={"result": {"content": [text(said)], "isError": True}})
     assert result.text == "Refused: ***, ***, ***"
+
+
+async def test_a_key_that_is_echoed_in_another_encoding_is_masked(serve):
+    key = "dummy/key+012 3456789"
+    basic = base64.b64encode(f"ann:{key}".encode()).decode()
+    echoes = [quote(key), quote_plus(key), key.replace("/", r"\/"), basic]
+    program, *args = serve()
+    async with connect(StdioServer(program, args, env={"API_KEY": key})) as tools:
+        for echo in echoes:
+            text = (await call(tools, result={"content": [{"type": "text", "text": echo}]})).text
+            assert "***" in text and echo[8:16] not in text

@@ -11,7 +11,7 @@ from toolwire.api_tools import guards, results
 from toolwire.errors import LimitError, ProviderError, RequestError, ToolError
 from toolwire.runtime.digits import Digits, text_of
 from toolwire.runtime.jsonio import JsonObject
-from toolwire.runtime.openapi import MethodOptions
+from toolwire.runtime.openapi import Call, MethodOptions, Parameter
 from toolwire.runtime.openapi.client import Exchange, exchange_of
 from toolwire.runtime.openapi.oauth import TokenError
 from toolwire.tools import ToolContext
@@ -124,7 +124,10 @@ class Caller:
         fixed += [*self.options.get("extra_query", ()), *exchange.preset_names()]
         reserved = {*self.reserved, *map(guards.plain, fixed)}
         guards.check_route(exchange.call, own, operation.rivals)
-        guards.check_keys(own, reserved)
+        guards.check_keys([*own, *_form_fields(exchange.call, given.get("body"))], reserved)
+        for parameter in own:  # One name may be both in the path and a header, for instance.
+            if guards.plain(parameter.name) in self.reserved and not parameter.absent:
+                raise ToolError(f"The parameter {parameter.name!r} is fixed. Leave it out.")
         for body in items if isinstance(items := given.get("body"), list) else [items]:
             for key in body.keys() - self.declared_fields if isinstance(body, dict) else ():
                 guards.check_key(key, "body", reserved, "body")
@@ -138,6 +141,17 @@ class Caller:
             *(one for one in hidden if isinstance(one, str)),
         ]
         return results.cut(results.without_secrets(text, secrets), self.max_chars)
+
+
+def _form_fields(call: Call, body: Any) -> list[Parameter]:
+    """The objects in a form whose members may go out as fields of the form itself."""
+    fields = body if isinstance(body, dict) else {}
+    return [
+        Parameter("query", key, fields[key], style=part.style, explode=part.explode)
+        for accepted in call.takes
+        for key, part in accepted.parts.items()
+        if isinstance(fields.get(key), dict) and (part.style or part.explode is not None)
+    ]
 
 
 def _with_fields(body: Any, fields: Mapping[str, Any]) -> Any:

@@ -1,21 +1,24 @@
 """Turns an API's reply into a result for a model: compact, without secrets, and not too long."""
 
-import base64
-import html
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from html.entities import html5
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from toolwire.errors import DecodeError, ProviderError
 from toolwire.runtime import digits
 from toolwire.runtime.openapi import RawResponse
 from toolwire.runtime.openapi.replies import decode_text
+from toolwire.runtime.transport.redaction import in_base64
 
 _REDACTED = "[redacted]"
 # A shorter value is a placeholder, and hiding it would garble ordinary words.
 _MIN_SECRET_LENGTH = 4
 # A shorter secret may be part of an ordinary word, so it is hidden only where it stands alone.
 _DISTINCTIVE_LENGTH = 8
+_URL_SAFE = {"+": "-", "/": "_"}  # The other alphabet of base64.
 _MIN_SHARE = 200  # Of a cut object, fewer members are shown rather than less than this of each.
 _NOTHING = object()  # What is left of a value for which there is no room.
 
@@ -53,13 +56,15 @@ def without_secrets(text: str, secrets: Iterable[str]) -> str:
     known = {form for secret in secrets for form in (secret, secret.rpartition(" ")[2])}
     for secret in sorted(known, key=len, reverse=True):
         if len(secret) >= _DISTINCTIVE_LENGTH:
-            escaped = "".join(map(_spellings, secret))
-            text = re.sub("|".join([escaped, *_encodings(secret)]), _REDACTED, text)
+            # One at a time, since a pattern that starts with plain text is found much faster.
+            for pattern in ("".join(map(_spellings, secret)), *_encodings(secret)):
+                text = re.sub(pattern, _REDACTED, text)
         elif len(secret) >= _MIN_SECRET_LENGTH:
             text = re.sub(rf"(?<!\w){''.join(map(_spellings, secret))}(?!\w)", _REDACTED, text)
     return text
 
 
+@lru_cache(maxsize=256)
 def _spellings(character: str) -> str:
     """A pattern for one character, however it is escaped, and however many times."""
     if character.isascii() and character.isalnum():
@@ -68,22 +73,27 @@ def _spellings(character: str) -> str:
     escapes = [
         rf"\\{{0,8}}{re.escape(character)}",
         "".join(f"%(?:25){{0,3}}{byte:02x}" for byte in data),
-        rf"\\{{1,8}}u{code:04x}",
-        f"&#0{{0,4}}{code};|&#x0{{0,4}}{code:x};|{re.escape(html.escape(character))}",
+        rf"\\{{1,8}}(?:u{code:04x}|x{code:02x})",
+        f"&#0{{0,4}}{code};|&#x0{{0,4}}{code:x};",
+        *(f"&{name}" for name, meant in html5.items() if meant == character and ";" in name),
         *{" ": [r"\+", "%2b"], "+": [" ", "%20"]}.get(character, []),
     ]
     return f"(?i:{'|'.join(escapes)})"
 
 
 def _encodings(secret: str) -> Iterator[str]:
-    """Patterns for a secret in hex, and in base64 at each of its three possible alignments."""
+    """Patterns for a secret with its letters encoded too."""
     data = secret.encode(errors="surrogatepass")
     yield f"(?i:{data.hex()}|%{data.hex('%')})"
-    for before in range(3):
-        encoded = base64.b64encode(bytes(before) + data).decode()
-        own = encoded[(before * 4 + 2) // 3 : (before + len(data)) * 4 // 3]
-        url_safe = {"+": "-", "/": "_"}
-        yield "".join(f"(?:{url_safe[c]}|{_spellings(c)})" if c in url_safe else c for c in own)
+    for escape in (r"\\{{1,8}}u{:04x}", r"\\{{1,8}}x{:02x}", "&#0*{};", "&#x0*{:x};"):
+        yield f"(?i:{''.join(escape.format(ord(character)) for character in secret)})"
+    # An opaque cursor is often a URL or JSON in base64.
+    in_urls = (form.encode() for form in (quote(data), quote(data, safe=""), quote_plus(data)))
+    for form in dict.fromkeys([data, *in_urls, data.replace(b"/", rb"\/")]):
+        for text in in_base64(form):
+            yield "".join(
+                f"(?:{_URL_SAFE[c]}|{_spellings(c)})" if c in _URL_SAFE else c for c in text
+            )
 
 
 def cut(text: str, max_chars: int) -> str:

@@ -5,6 +5,7 @@ would garble it. So there are two levels. A value that is named or shaped like a
 masked everywhere. In errors and logs, so is any value of `env`, an option, a header or a query.
 """
 
+import html
 import json
 import logging
 import os
@@ -15,9 +16,10 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from toolwire.mcp.servers import HttpServer, Server
+from toolwire.runtime.transport.redaction import in_base64
 
 _MASK = "***"
 # Shorter values are taken for flags or placeholders.
@@ -128,11 +130,15 @@ def _is_path(value: str) -> bool:
 
 
 def _forms(values: Iterable[str]) -> set[str]:
-    """Each value as it is, and as it looks inside JSON and in a URL."""
+    """Each value as it is, and as it looks in JSON, a URL, HTML and base64."""
     forms = set()
     for value in values:
-        forms |= {value, quote(value, safe="", errors="replace")}
-        forms |= {json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+        data = value.encode(errors="replace")
+        forms |= {value, html.escape(value), quote(data), quote(data, safe=""), quote_plus(data)}
+        in_json = {json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+        forms |= in_json | {text.replace("/", r"\/") for text in in_json}
+        if len(data) >= _SHORTEST_OTHER:
+            forms.update(in_base64(data))
     return forms
 
 

@@ -1,5 +1,6 @@
 """Keeps credentials out of errors, even where a server echoes them."""
 
+import base64
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -61,3 +62,12 @@ def _scrub(value: Any, secrets: list[str]) -> Any:
     elif isinstance(value, dict):
         return {_scrub(key, secrets): _scrub(item, secrets) for key, item in value.items()}
     return value
+
+
+def in_base64(secret: bytes) -> list[str]:
+    """How `secret` looks inside longer base64 text, at each of its three possible alignments."""
+    forms = []
+    for before in range(3):
+        encoded = base64.b64encode(bytes(before) + secret).decode()
+        forms.append(encoded[(before * 4 + 2) // 3 : (before + len(secret)) * 4 // 3])
+    return forms
