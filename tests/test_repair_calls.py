@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 import pytest
+from attrs import evolve
 
 from toolwire import Client, Request, Tool, ToolCallDone, ToolCallStarted, policy
 from toolwire.testing import Call, Reply
@@ -131,3 +132,16 @@ async def test_a_stream_announces_the_call_and_nothing_is_repaired_unasked(serve
     async with Client(policy=policy.repair_calls) as lenient, lenient.stream(model, request) as it:
         kinds = [type(e) async for e in it if isinstance(e, ToolCallStarted | ToolCallDone)]
     assert kinds == [ToolCallStarted, ToolCallDone]
+
+
+async def test_it_works_inside_a_policy_of_the_application_s_own(server):
+    def for_small_models(request, model):
+        return policy.repair_calls(request, model) if model.id == "small" else request
+
+    server.script(JSON, JSON)
+    request = Request("Order.", tools=[order])
+    small, large = (evolve(server.model("chat"), id=id) for id in ("small", "large"))
+    async with Client(policy=for_small_models) as client:
+        assert (await client.generate(small, request)).tool_calls
+        assert not (await client.generate(large, request)).tool_calls
+    assert "repairs nothing" in policy.repair_calls(request, small).warnings[0]

@@ -22,6 +22,7 @@ from toolwire.core.response import Response
 from toolwire.errors import DecodeError
 from toolwire.policy.repairs import function_tool
 from toolwire.policy.written_calls import find_calls
+from toolwire.prepare.policies import reply_rewrites
 from toolwire.runtime import digits
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.strict.schema.references import Resolve, resolver
@@ -45,6 +46,10 @@ def repair_calls(request: Request[T], model: Model) -> Request[T]:
     It reads a call that was written as text, decodes arguments that were encoded twice, and
     converts a value that has the wrong JSON type, such as "3" for 3.
     """
+    if (rewrites := reply_rewrites.get()) is None:
+        warning = "repair_calls repairs nothing unless a client's `policy` calls it."
+        return evolve(request, warnings=(*request.warnings, warning))
+    rewrites.append(_repair_reply)
     return request
 
 
@@ -74,9 +79,6 @@ def _repair_reply(response: Response[Any], request: Request[Any]) -> Response[An
         return response
     warnings = (*response.warnings, *(f"repair_calls {note}." for note in notes))
     return evolve(response, message=Message("assistant", parts), warnings=warnings)
-
-
-vars(repair_calls)["on_reply"] = _repair_reply  # `prepare.plan` looks for this.
 
 
 def _new_call(tool: Any, arguments: Any) -> ToolCall:

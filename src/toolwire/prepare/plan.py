@@ -13,10 +13,9 @@ from attrs import evolve, field, frozen
 from toolwire.core.definitions import ForcedTool
 from toolwire.core.messages import Message
 from toolwire.core.request import Request
-from toolwire.core.response import Response
 from toolwire.errors import RequestError
 from toolwire.prepare.offering import Offered, offer_tools
-from toolwire.prepare.policies import apply_policies, check_model
+from toolwire.prepare.policies import OnReply, apply_policies, check_model
 from toolwire.protocols.encoding.draft import Draft, Scope
 from toolwire.protocols.encoding.settings import describe_output
 from toolwire.protocols.encoding.writing import to_bytes
@@ -63,7 +62,7 @@ class Plan(NamedTuple):
     url: str
     headers: dict[str, str]
     body: JsonObject
-    on_reply: tuple[Callable[[Response[Any], Request[Any]], Response[Any]], ...] = ()
+    on_reply: tuple[OnReply, ...] = ()
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -105,7 +104,7 @@ def plan(
     scope = Scope(model.target)
     if policies:  # One that redacts text must see the text of another provider's compaction.
         request = request._with(messages=with_summaries(scope, request.messages))
-    request, search = apply_policies(model, request, policies)
+    request, search, on_reply = apply_policies(model, request, policies)
     draft = Draft(
         model.target,
         list(dict.fromkeys([*request.warnings, *scope.warnings])),
@@ -141,7 +140,6 @@ def plan(
         given = [item.strip() for item in headers.get(name, "").split(",")]
         headers[name] = ",".join(dict.fromkeys(filter(None, [*given, *items])))
     url = extend_url(model.provider.base_url, model.route.prefix + lowered.path, query)
-    on_reply = tuple([policy.on_reply for policy in policies if hasattr(policy, "on_reply")])
     return Plan(model, draft, offered, url, headers, body, on_reply)
 
 

@@ -1,7 +1,8 @@
 """Applies a client's policies to a request."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from typing import Any, NamedTuple, TypeAlias
 
 from attrs import evolve, frozen
 
@@ -9,9 +10,15 @@ from toolwire.core import checks
 from toolwire.core.checks import to_functions
 from toolwire.core.definitions import ToolSearch
 from toolwire.core.request import Request
+from toolwire.core.response import Response
 from toolwire.errors import RequestError
 from toolwire.providers.models import Model
 from toolwire.tools.names import search_among
+
+OnReply: TypeAlias = Callable[[Response[Any], Request[Any]], Response[Any]]
+
+# While policies run, one may add a rewrite of the reply here, however it has been wrapped.
+reply_rewrites: ContextVar[list[OnReply] | None] = ContextVar("reply_rewrites", default=None)
 
 
 def check_model(model: object) -> None:
@@ -57,6 +64,7 @@ class Rewritten(NamedTuple):
 
     request: Request[Any]
     search: ToolSearch | None
+    on_reply: tuple[OnReply, ...] = ()
 
 
 def apply_policies(
@@ -67,11 +75,16 @@ def apply_policies(
     That holds for a native search too, since a history may have a call to the local one.
     """
     check_model(model)
-    request, search = _with_search_tool(model, request)
-    for policy in policies:
-        request, added = _with_search_tool(model, _apply(policy, request, model))
-        search = added or search
-    return Rewritten(request, search)
+    request, search, _ = _with_search_tool(model, request)
+    on_reply: list[OnReply] = []
+    token = reply_rewrites.set(on_reply)
+    try:
+        for policy in policies:
+            request, added, _ = _with_search_tool(model, _apply(policy, request, model))
+            search = added or search
+    finally:
+        reply_rewrites.reset(token)
+    return Rewritten(request, search, tuple(on_reply))
 
 
 def _apply(policy: Callable[..., object], request: Request[Any], model: Model) -> Request[Any]:
