@@ -1,5 +1,7 @@
 import asyncio
+import gc
 import threading
+import weakref
 
 import attrs
 import pytest
@@ -279,3 +281,16 @@ async def test_a_provider_s_own_tool_that_the_application_runs_is_pending(client
     shell = HostedTool({"type": "bash_20250124", "name": "bash"})
     result = await client.run(server.model("messages"), Request("Go", tools=[shell])).result()
     assert [call.name for call in result.pending] == ["bash"]
+
+
+async def test_a_finished_run_is_freed_without_the_cycle_collector(client, server):
+    server.script(calling(("add", {"a": 1, "b": 2})), "Three.")
+    gc.disable()
+    try:
+        result = await client.run(server.model(), Request("Go", tools=[add])).result()
+        reply = weakref.ref(result.steps[0].response)
+        del result
+        await asyncio.sleep(0)
+        assert reply() is None
+    finally:
+        gc.enable()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Any, NoReturn, TypeAlias
 
 from attrs import evolve
@@ -176,13 +177,8 @@ class Stepper:
                 return without_conversation(sent) if conversation_id(sent) == left else sent
 
             call = self._sender.begin(model, request, stay_outside)
-        call.on_charge, call.on_side_effect = journal.charge, self._note_side_effect
+        call.on_charge, call.on_side_effect = journal.charge, partial(_note_side_effect, journal)
         return call
-
-    def _note_side_effect(self) -> None:
-        if not (journal := self._journal).state.side_effect:
-            journal.state = journal.state._with(side_effect=True)
-            journal.root.save_soon()
 
     def _refuse_repeat(self) -> NoReturn:
         """Raise once, so that only the application decides to send the request again."""
@@ -286,3 +282,9 @@ def event_for(open_call: OpenCall, shared: Shared) -> Event | None:
         needs = open_call.needs
         return ToolCallPending(open_call.call, needs="answer" if needs == "answer" else "approval")
     return None
+
+
+def _note_side_effect(journal: Journal) -> None:
+    if not journal.state.side_effect:
+        journal.state = journal.state._with(side_effect=True)
+        journal.root.save_soon()
