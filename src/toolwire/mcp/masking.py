@@ -136,7 +136,8 @@ def _forms(values: Iterable[str]) -> set[str]:
         data = value.encode(errors="replace")
         forms |= {value, html.escape(value), quote(data), quote(data, safe=""), quote_plus(data)}
         in_json = {json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
-        forms |= in_json | {text.replace("/", r"\/") for text in in_json}
+        in_json |= {text.replace("/", r"\/") for text in in_json}
+        forms |= in_json | {json.dumps(text)[1:-1] for text in in_json}  # JSON within JSON too.
         if len(data) >= _SHORTEST_OTHER:
             forms.update(in_base64(data))
     return forms
