@@ -61,7 +61,8 @@ def _adapt_messages(draft: Draft, rules: Rules) -> bool:
     key = shared_key(draft.target)
     plain = _Adapted(key)  # Most messages need nothing, and share this.
     messages: list[Message] = []
-    paired, ids = True, set()
+    paired = True
+    calls: list[tuple[str, str]] = []
     waiting: tuple[tuple[str, str], ...] = ()
     for message in draft.messages:
         kept = getattr(message, "_adapted", None)
@@ -86,11 +87,10 @@ def _adapt_messages(draft: Draft, rules: Rules) -> bool:
         elif waiting or kept.needs_pairing:
             paired = False
         elif waiting := kept.calls:
-            for id, _ in waiting:
-                paired = paired and id not in ids
-                ids.add(id)
+            calls += waiting
     draft.messages = messages
-    return paired and not waiting
+    ids_are_unique = len(dict(calls)) == len(calls)
+    return paired and ids_are_unique and not waiting
 
 
 def _is_plain(message: Message) -> bool:
