@@ -154,9 +154,11 @@ class Request(Immutable, Copyable, Generic[OutputT, ContextT_contra]):
             if is_non_finite(value := getattr(self, name)):
                 raise RequestError(f"{name} must be a finite number, not {value}.")
         for name in ("extra_body", "extra_headers", "extra_query"):
-            if not isinstance(value := getattr(self, name), Mapping | None):
+            if (value := getattr(self, name)) is None:
+                continue
+            if not isinstance(value, Mapping):
                 raise checks.wrong_type(self, name, "a dict or None", value)
-            if not all(isinstance(key, str) for key in value or ()):
+            if not all(isinstance(key, str) for key in value):
                 raise RequestError(f"The keys of Request's {name} must be strings.")
         if not isinstance(self.output, Output | None):
             # As a converter, this would hide the output's type from type checkers.

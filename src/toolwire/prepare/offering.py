@@ -53,7 +53,7 @@ class Offered(NamedTuple):
 
 @define(eq=False)
 class _Adapted:
-    """What a tool keeps of its adaptation to a target. `sent` is `None` if it goes as it is."""
+    """A tool's cached adaptation to a target. `sent` is `None` if it needs no change."""
 
     key: object
     sent: ToolDefinition | FreeformTool | None

@@ -34,8 +34,9 @@ class Unset(enum.Enum):
         def __bool__(self) -> Literal[False]: ...
 
     else:
-        # `bool()` is False. This avoids a Python call in a test that is made for every token.
+        # Both run for every token, so neither is a Python function. `bool()` is False.
         __bool__ = staticmethod(bool)
+        __hash__ = object.__hash__
 
     # cattrs tests `value != UNSET`. This stops a NumPy array from comparing element by element.
     __array_ufunc__ = None

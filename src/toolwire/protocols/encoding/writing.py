@@ -1,17 +1,17 @@
-"""Writes messages and tools as JSON text, which they then keep.
+"""Writes messages and tools as JSON text, and caches that on them.
 
-Goal: a request costs only what is new in it, and has the same bytes as if nothing were kept.
+Goal: a request costs only what is new in it, and has the same bytes as it would with no cache.
 
 Plan: a protocol converts a tool, or a group of neighbouring messages, to generated models. Their
-JSON text is kept on the tool, or on the group's first message, under a key that has everything else
+JSON text is cached on the tool, or on the group's first message, keyed by everything else that
 the conversion depends on. The body's model holds these texts in a `Written` list, and `to_bytes`
 copies them into place.
 """
 
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
-from itertools import groupby
-from operator import attrgetter, is_
+from itertools import groupby, pairwise
+from operator import attrgetter, is_not
 from typing import Any, TypeVar, TypeVarTuple
 
 from attrs import define
@@ -35,7 +35,7 @@ SAME_SIDE: Joins = frozenset(
 """For a protocol that merges the neighbouring messages of one side into one turn."""
 
 
-@define
+@define(eq=False)
 class Written:
     """A JSON list that is already text. Each of `texts` is one item, or several with commas."""
 
@@ -44,7 +44,7 @@ class Written:
 
 @define(eq=False)
 class _Encoded:
-    """What a tool or message keeps. `rest` has the other messages of its group."""
+    """The cached JSON of a tool or a group. `rest` has the other messages of its group."""
 
     key: object
     text: bytes
@@ -82,17 +82,17 @@ def write_messages(
         return jsonio.dumps(unstructure(convert(scope, group, *facts)))[1:-1]
 
     frames = _Frames(write)
-    texts = []
-    for group in _groups(draft.messages, joins):
-        first = group[0]
+    messages, texts = draft.messages, []
+    for start, end in pairwise([*_group_starts(messages, joins), len(messages)]):
+        first, rest = messages[start], messages[start + 1 : end] if end - start > 1 else ()
         kept = getattr(first, "_encoded", None)
-        alone = len(group) == 1
-        if not (kept and kept.key is key and (not kept.rest if alone else _same(kept.rest, group))):
-            if alone and (plain := plain_text(first)):
+        if not kept or kept.key is not key or ((rest or kept.rest) and _differ(kept.rest, rest)):
+            group = messages[start:end]
+            if not rest and (plain := plain_text(first)):
                 kept = _Encoded(key, jsonio.dumps(plain).join(frames[first.role]), ())
             else:
                 text = write(_with_results_joined(group))
-                kept = _Encoded(key, text, scope.take_warnings(), group[1:] or ())
+                kept = _Encoded(key, text, scope.take_warnings(), rest)
             # Keeping base 64 would more than double the memory that media take.
             if "media" not in draft.traits or not any(map(_has_media, group)):
                 object.__setattr__(first, "_encoded", kept)
@@ -126,22 +126,19 @@ class _Frames(dict[Role, list[bytes]]):
         return self.setdefault(role, [before, after])
 
 
-def _groups(messages: Sequence[Message], joins: Joins) -> list[list[Message]]:
-    groups: list[list[Message]] = []
-    for message in messages:
-        role = message.role
-        if groups and (role == "tool" or (joins and (groups[-1][-1].role, role) in joins)):
-            groups[-1].append(message)
-        else:
-            groups.append([message])
-    return groups
+def _group_starts(messages: Sequence[Message], joins: Joins) -> list[int]:
+    """The index of each group's first message."""
+    starts = [
+        index for index, message in enumerate(messages) if message.role != "tool" or not index
+    ]
+    if not joins:
+        return starts
+    return [i for i in starts if not i or (messages[i - 1].role, messages[i].role) not in joins]
 
 
-def _same(rest: Sequence[Message], group: Sequence[Message]) -> bool:
-    # Equal messages may still be written differently, since 1 == 1.0 == True.
-    if (count := len(rest)) != len(group) - 1:
-        return False
-    return rest[0] is group[1] if count == 1 else all(map(is_, rest, group[1:]))
+def _differ(kept: Sequence[Message], given: Sequence[Message]) -> bool:
+    # By identity: equal messages may still be written differently, since 1 == 1.0 == True.
+    return len(kept) != len(given) or any(map(is_not, kept, given))
 
 
 def _with_results_joined(group: Sequence[Message]) -> list[Message]:

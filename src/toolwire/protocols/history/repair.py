@@ -7,22 +7,24 @@ Those summaries show which of the repairs that look at several messages are need
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from attrs import define
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import HostedItem, Media, Part, Reasoning, Text, ToolCall, ToolResult
 from toolwire.protocols.encoding.draft import Draft, Scope, Trait
-from toolwire.protocols.encoding.writing import plain_text, shared_key
+from toolwire.protocols.encoding.writing import plain_text
 from toolwire.protocols.history import media
 from toolwire.protocols.history.adapting import adapt_message, with_valid_text
 from toolwire.protocols.history.pairing import legal_ids, pair_calls
 from toolwire.protocols.history.rules import Rules
+from toolwire.protocols.target import Target
 
 
 @define(eq=False)
 class _Adapted:
-    """What a message keeps of its adaptation to a target.
+    """A message's adaptation to a target, which is cached on the message.
 
     Attributes:
         replacements: The messages that are sent in its place, or `None` if it goes as it is.
@@ -58,14 +60,17 @@ def repair_history(draft: Draft, rules: Rules) -> None:
 
 def _adapt_messages(draft: Draft, rules: Rules) -> bool:
     """Returns whether the calls and results are already as `pair_calls` would leave them."""
-    key = shared_key(draft.target)
-    plain = _Adapted(key)  # Most messages need nothing, and share this.
+    plain = _unchanged(draft.target)
+    key = plain.key
     messages: list[Message] = []
     paired = True
     calls: list[tuple[str, str]] = []
     waiting: tuple[tuple[str, str], ...] = ()
     for message in draft.messages:
         kept = getattr(message, "_adapted", None)
+        if kept is plain and not waiting:
+            messages.append(message)
+            continue
         if not (kept and kept.key is key):
             kept = plain if _is_plain(message) else _adapt(Scope(draft.target), message, rules, key)
             if "upload" not in kept.traits:  # It may have expired by the next request.
@@ -91,6 +96,12 @@ def _adapt_messages(draft: Draft, rules: Rules) -> bool:
     draft.messages = messages
     ids_are_unique = len(dict(calls)) == len(calls)
     return paired and ids_are_unique and not waiting
+
+
+@lru_cache(maxsize=256)
+def _unchanged(target: Target) -> _Adapted:
+    """The adaptation that all plain messages share. Its key stands for the target."""
+    return _Adapted(key=object())
 
 
 def _is_plain(message: Message) -> bool:
