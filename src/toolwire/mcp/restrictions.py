@@ -36,7 +36,8 @@ _RESTRICTS = re.compile(  # Such a key forbids unless it is empty or false.
     "inactiv|tool|den[yi]|block|black|exclu|disabl|forbid|restrict|only|filter|omit"
     "|hid[de]|sandbox|permi|approv|confirm|polic|scope|roots|helper|environmentid"
 )
-_FORBIDS_TOOLS = re.compile("den[yi]|block|black|exclu|disabl|forbid|restrict|filter|hid[de]|white")
+_DENIES = re.compile("den[yi]|block|black|exclu|disabl|forbid|hid[de]")
+_SELECTS = re.compile(f"{_DENIES.pattern}|restrict|filter|white|allowlist")
 _SWITCHED_OFF = re.compile("off|none|never|disabled?|inactive|den(y|ied)|blocked|readonly")
 # Tables whose keys are the user's names for things, and not settings.
 _DATA = {"env", "environment", "headers", "httpheaders", "envhttpheaders"}
@@ -46,9 +47,7 @@ _SERVER_TABLES = {"mcpservers", "servers"}
 _NEVER_ASKS = (None, "auto", "approve")
 _CURSOR_RULE = re.compile(r"^Mcp\((.*)\)$")  # Around `server:tool`.
 _ACTIONS = ("allow", "ask", "deny")
-# Keys of a `tools` table that name no tool. Gemini CLI's `allowed` only skips a prompt.
-_ALL_TOOLS = {"enabled", "disabled"}
-_ONLY_THESE = {"allow", "allowlist", "whitelist", "include", "included", "enable", "only"}
+_ALL_TOOLS = {"enabled", "disabled"}  # Keys of a `tools` table that name no tool.
 
 
 @define
@@ -128,7 +127,7 @@ class FileRules:
                 self._read_tool_table(key, value if isinstance(value, Mapping) else {"*": value})
             elif plain in {*_ONLY_TOOLS, "tools"} - {"allowedtools"} and value != ["*"]:
                 raise _cannot_apply(key)  # At this level, `allowedTools` only skips a prompt.
-            elif "tool" in plain and _FORBIDS_TOOLS.search(plain) and value:
+            elif "tool" in plain and _SELECTS.search(plain) and value:
                 raise _cannot_apply(key)
             elif "mcp" in plain or "server" in plain or plain in ("readonly", "disabled"):
                 _refuse_if_restricting(key, value)
@@ -137,11 +136,12 @@ class FileRules:
         """Read a file's `tools`: flags by tool, beside lists and the client's own settings."""
         for name, value in table.items():
             plain = _plain(name)
-            if isinstance(value, list) and _FORBIDS_TOOLS.search(plain) and "white" not in plain:
+            if isinstance(value, list) and _DENIES.search(plain):
                 self.exclude += _names(f"{key}.{name}", value)
             elif plain == "confirmationrequired":
                 self.manual += _names(f"{key}.{name}", value)
-            elif plain in _ALL_TOOLS or (isinstance(value, list) and plain in _ONLY_THESE):
+            elif plain in _ALL_TOOLS or (isinstance(value, list) and plain != "allowed"):
+                # Gemini CLI's `allowed` only skips a prompt.
                 _refuse_if_restricting(f"{key}.{name}", value)
             elif value is False:
                 self.exclude.append(name)
