@@ -30,7 +30,7 @@ ROWS = {
     "One stream of 10,000 deltas": (1, 10_000, 0),
     "50 streams of 200 deltas, one every 30 ms": (50, 200, 30),
 }
-CROWD, WAVES = (500, 20, 250), 6
+CROWD, WAVES = (500, 10, 500), 4
 LEAST_SPEED_UP = 3
 
 
