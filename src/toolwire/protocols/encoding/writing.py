@@ -138,6 +138,8 @@ def _group_starts(messages: Sequence[Message], joins: Joins) -> list[int]:
 
 def _differ(kept: Sequence[Message], given: Sequence[Message]) -> bool:
     # By identity: equal messages may still be written differently, since 1 == 1.0 == True.
+    if len(kept) == len(given) == 1:  # A reply and its result, as in most steps of a run.
+        return kept[0] is not given[0]
     return len(kept) != len(given) or any(map(is_not, kept, given))
 
 

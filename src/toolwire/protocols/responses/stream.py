@@ -112,7 +112,7 @@ class Decoder:
     def _find(self, kind: str, index: object, *ids: object, new: bool = False) -> _Item:
         """Find or create the item that an event belongs to. `new` marks an item's first event."""
         named = [(kind, name) for name in ids if name and isinstance(name, str)]
-        by_id = next((self._known[name] for name in named if name in self._known), None)
+        by_id = next(filter(None, map(self._known.get, named)), None)
         if not isinstance(index, int):
             item = by_id or (None if new else self._latest(kind))
         elif (item := self._known.get((kind, index))) is None:
@@ -131,7 +131,7 @@ class Decoder:
 
     def _register(self, item: _Item, *names: object) -> _Item:
         for name in names:
-            if isinstance(name, int | str) and name != "":
+            if isinstance(name, (int, str)) and name != "":
                 self._known[item.type, name] = item
         return item
 
