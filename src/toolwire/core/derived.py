@@ -1,7 +1,7 @@
-"""Lets an immutable value keep what was computed from it.
+"""Caches what was computed from an immutable value, on that value.
 
-A message or tool cannot change, so nothing kept here is ever stale, and it is freed with its value.
-Only the latest result of each function is kept, which bounds the memory.
+A message or tool cannot change, so the cache is never stale, and it is freed with its value.
+Only the latest result of each function is cached, which bounds the memory.
 """
 
 from collections.abc import Callable
@@ -27,17 +27,21 @@ ValueT = TypeVar("ValueT", bound=Derivable)
 Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
-_ITSELF = object()  # Stands for the value, which would otherwise refer to itself.
+_ITSELF = object()  # Cached in place of the value, to avoid a reference cycle.
+_NOT_COMPUTED: tuple[object, Any] = None, None
 
 
 def derived(
     value: ValueT, function: Callable[[ValueT, *Arguments], T], *arguments: *Arguments
 ) -> T:
     """`function(value, *arguments)`, which must be pure. Equal arguments give the same object."""
-    if (results := getattr(value, "_derived", None)) is None:
+    try:
+        results = value._derived
+    except AttributeError:
         object.__setattr__(value, "_derived", results := {})
-    if (kept := results.get(function)) is None or kept[0] != arguments:
+    given, result = results.get(function, _NOT_COMPUTED)
+    if given != arguments:
         made = function(value, *arguments)
-        kept = results[function] = arguments, _ITSELF if made is value else made
-    result: Any = value if kept[1] is _ITSELF else kept[1]
-    return result  # type: ignore[no-any-return]
+        result = _ITSELF if made is value else made
+        results[function] = arguments, result
+    return value if result is _ITSELF else result  # type: ignore[return-value]

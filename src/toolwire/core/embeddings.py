@@ -5,16 +5,11 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
-from typing import Literal, TypeAlias, overload
+from typing import overload
 
 from attrs import field, frozen
 
 from toolwire.core.response import Usage
-
-EmbeddingTask: TypeAlias = Literal[
-    "query", "document", "similarity", "classification", "clustering"
-]
-"""What vectors are for, in the terms that each provider's own are derived from."""
 
 
 class Vectors(Sequence[list[float]]):

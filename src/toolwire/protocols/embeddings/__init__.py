@@ -15,7 +15,8 @@ class Batch:
     """The texts of one request, with the call's settings.
 
     Attributes:
-        task: An `EmbeddingTask`, or the provider's own name for one.
+        task: "query", "document", "similarity", "classification" or "clustering", or the
+            provider's own name for one.
         warn: Reports a setting that was left out.
     """
 
