@@ -11,13 +11,14 @@ from fastapi import FastAPI, Request, responses, staticfiles
 from stand_in import reply
 
 import toolwire as tw
+from toolwire import providers
 from toolwire.runs import Runs, current_run
 from toolwire.testing import ScriptedServer
 from toolwire.ui import chat_app
 
 PAGE = Path(__file__).with_name("page")
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("model", nargs="?", type=tw.providers.model, help="by default, a stand-in")
+parser.add_argument("model", nargs="?", type=providers.model, help="by default, a stand-in")
 parser.add_argument("--store", default="sqlite:///support-chat.db")
 parser.add_argument("--port", type=int, default=8000)
 args = parser.parse_args()
