@@ -6,6 +6,8 @@ Copying or pickling one gives a plain, editable container.
 """
 
 from collections.abc import Mapping
+from functools import cache
+from operator import attrgetter
 from typing import Any, NoReturn, Self
 
 import attrs
@@ -84,16 +86,26 @@ def _copy(value: Any, as_dict: type, as_list: type, shared: frozenset[type]) -> 
 
 
 class Copyable:
-    """The base of the frozen attrs classes that change in every step of a run.
+    """The base of the frozen attrs classes that change in every step of a run."""
 
-    They have `slots=False`, since copying a `__dict__` is much faster than copying slots.
-    """
+    __slots__ = ()
 
     def _with(self, **changes: Any) -> Self:
         """A quick `evolve`, for values that are checked and converted already."""
-        changed = object.__new__(type(self))
-        object.__setattr__(changed, "__dict__", self.__dict__ | changes)
+        changed = object.__new__(cls := type(self))
+        get_all, setters = _accessors(cls)
+        for set_slot, value in zip(setters.values(), get_all(self), strict=True):
+            set_slot(changed, value)
+        for name, value in changes.items():
+            setters[name](changed, value)
         return changed
+
+
+@cache
+def _accessors(cls: type) -> tuple[Any, dict[str, Any]]:
+    """A getter of all the fields, and each field's setter, which bypasses `frozen`."""
+    names = attrs.fields_dict(cls)
+    return attrgetter(*names), {name: getattr(cls, name).__set__ for name in names}
 
 
 class Immutable:

@@ -90,7 +90,7 @@ def _strings(value: str | Iterable[str] | None) -> tuple[str, ...]:
 _all_strings = checks.each(str, "strings")
 
 
-@frozen(kw_only=True, slots=False)
+@frozen(kw_only=True)
 class Request(Immutable, Copyable, Generic[OutputT, ContextT_contra]):
     """The input of one model call. It holds no model and no credentials.
 

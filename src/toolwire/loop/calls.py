@@ -30,7 +30,7 @@ _UNKNOWN_OUTCOME = (
 )
 
 
-@frozen(slots=False)
+@frozen
 class OpenCall(Copyable):
     """A tool call of the latest reply, and how far it has got.
 

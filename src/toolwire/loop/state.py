@@ -44,7 +44,7 @@ def _first_charges(state: "RunState") -> tuple[Charge, ...]:
     return tuple(map(charge_for, (*(step.response for step in steps), *made)))
 
 
-@frozen(repr=False, slots=False, kw_only=True)
+@frozen(repr=False, kw_only=True)
 class RunState(Copyable):
     """A run's state. It holds no code and no credentials.
 
