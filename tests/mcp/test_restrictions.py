@@ -49,7 +49,7 @@ async def test_a_server_s_own_restrictions(serve, entry, expected):
         ({"excludeTools": ["db__wipe"]}, "read"),
         ({"tools": {"exclude": ["wipe"]}}, "read"),
         ({"tools": {"db*": False}}, ""),
-        ({"tools": {"deny": ["db/wipe"], "allowed": ["ls"], "enableHooks": False}}, "read"),
+        ({"tools": {"exclude": ["db/wipe"], "allowed": ["ls"], "enableHooks": False}}, "read"),
         ({"options": {"disabled_tools": ["mcp_db_wipe"]}}, "read"),
         ({"permissions": {"deny": ["Mcp(db:wipe)"]}}, "read"),
         ({"permission": {"db_wipe": "ask", "bash": {"rm *": "deny"}}}, "read wipe?"),
@@ -103,6 +103,9 @@ def test_what_cannot_be_obeyed_is_refused(entry, mention):
         {"chat.mcp.access": "none"},
         {"admin": {"mcp": {"enabled": False}}},
         {"tools": {"include": ["read"]}},
+        {"tools": {"deny": ["group:plugins"]}},
+        {"settings": {"disabledTools": ["wipe"]}},
+        {"permissions": {"deny": ["Mcp(db, wipe)"]}},
         {"readOnly": True},
     ],
 )
@@ -111,10 +114,11 @@ def test_so_is_a_file_s_unknown_restriction(settings):
         read_config({"servers": {"db": {"command": "db"}}, **settings})
 
 
-async def test_a_rule_may_spell_names_as_a_model_sees_them(serve):
-    program, *args = serve(["read", "wipe.all"])
+@pytest.mark.parametrize("rule", ["mcp__my_db__wipe_all_now", "my_db__wipe.all_now"])
+async def test_a_rule_may_spell_names_as_a_model_sees_them(serve, rule):
+    program, *args = serve(["read", "wipe.all/now"])
     servers = {"my db": {"command": program, "args": args, "env": {"READ_ONLY": "1"}}}
-    rules = {"deny": ["mcp__my_db__wipe_all"]}
+    rules = {"deny": [rule]}
     async with connect({"mcpServers": servers, "permissions": rules}) as tools:
         assert [tool.name for tool in tools] == ["my_db_read"]
 

@@ -36,16 +36,17 @@ _RESTRICTS = re.compile(  # Such a key forbids unless it is empty or false.
     "inactiv|tool|den[yi]|block|black|exclu|disabl|forbid|restrict|only|filter|omit"
     "|hid[de]|sandbox|permi|approv|confirm|polic|scope|roots|helper|environmentid"
 )
-_DENIES = re.compile("den[yi]|block|black|exclu|disabl|forbid|hid[de]")
-_SELECTS = re.compile(f"{_DENIES.pattern}|restrict|filter|white|allowlist")
+_SELECTS = re.compile(
+    "den[yi]|block|black|exclu|disabl|forbid|hid[de]|restrict|filter|white|allowlist"
+)
 _SWITCHED_OFF = re.compile("off|none|never|disabled?|inactive|den(y|ied)|blocked|readonly")
 # Tables whose keys are the user's names for things, and not settings.
 _DATA = {"env", "environment", "headers", "httpheaders", "envhttpheaders"}
-_SECTIONS = {"options", "settings", "admin"}  # These hold more of a file's settings.
+_SECTIONS = {"settings", "admin"}  # A restriction in one of these is refused.
 _SERVER_TABLES = {"mcpservers", "servers"}
 # Codex's approval modes that do not ask. "writes" would rest on the server's own hints.
 _NEVER_ASKS = (None, "auto", "approve")
-_CURSOR_RULE = re.compile(r"^Mcp\((.*)\)$")  # Around `server:tool`.
+_CURSOR_RULE = re.compile(r"^Mcp\(([^:,]+:[^:,]+)\)$")  # `Mcp(server:tool)`, in Cursor's CLI.
 _ACTIONS = ("allow", "ask", "deny")
 _ALL_TOOLS = {"enabled", "disabled"}  # Keys of a `tools` table that name no tool.
 
@@ -106,8 +107,12 @@ class FileRules:
             plain = _plain(key)
             if value is None or plain in _SERVER_TABLES:
                 continue
-            if plain in _SECTIONS and isinstance(value, Mapping):
+            if plain == "options" and isinstance(value, Mapping):  # Crush's `disabled_tools`.
                 self._read_settings(value)
+            elif plain in _SECTIONS and isinstance(value, Mapping):
+                (section := FileRules())._read_settings(value)
+                if section != FileRules():
+                    raise _cannot_apply(key)
             elif plain in _ONLY_SERVERS:
                 self.only_servers.append(_server_names(key, value))
             elif plain in _NOT_SERVERS:
@@ -136,10 +141,11 @@ class FileRules:
         """Read a file's `tools`: flags by tool, beside lists and the client's own settings."""
         for name, value in table.items():
             plain = _plain(name)
-            if isinstance(value, list) and _DENIES.search(plain):
-                self.exclude += _names(f"{key}.{name}", value)
+            # Gemini CLI's lists. OpenClaw's `deny` is refused: it also names groups of tools.
+            if plain == "exclude":
+                self.exclude += _names(f"{key}.{name}", value or [])
             elif plain == "confirmationrequired":
-                self.manual += _names(f"{key}.{name}", value)
+                self.manual += _names(f"{key}.{name}", value or [])
             elif plain in _ALL_TOOLS or (isinstance(value, list) and plain != "allowed"):
                 # Gemini CLI's `allowed` only skips a prompt.
                 _refuse_if_restricting(f"{key}.{name}", value)
@@ -187,7 +193,10 @@ def _plain(key: object) -> str:
 def _names(key: str, value: Any) -> list[str]:
     if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
         raise ConfigurationError(f"{key} must be a list of names.")
-    return [_CURSOR_RULE.sub(r"\1", name.strip()) for name in value]
+    names = [_CURSOR_RULE.sub(r"\1", name.strip()) for name in value]
+    if unknown := [name for name in names if name.lower().startswith("mcp(")]:
+        raise _cannot_apply(unknown[0])
+    return names
 
 
 def _server_names(key: str, value: Any) -> list[str]:

@@ -22,14 +22,19 @@ if TYPE_CHECKING:
 
 # How clients write a server's tool, or the whole server, in their lists.
 _FORMS = (
-    *("{}_{}", "{}__{}", "{}:{}", "{}/{}", "{}.{}", "@{}/{}", "@{}"),
-    *("mcp_{}_{}", "mcp__{}__{}", "mcp__{}"),
+    "{}_{}",  # opencode
+    *("{}__{}", "mcp_{}_{}", "{}.{}"),  # Gemini CLI
+    *("mcp__{}__{}", "mcp__{}"),  # Claude Code
+    "{}:{}",  # Cursor
+    "{}/{}",  # GitHub Copilot
+    *("@{}/{}", "@{}"),  # Kiro
 )
 
 
-def _plain_name(name: str) -> str:
-    """A name as clients pass it on to a model."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+def _spellings(name: str) -> set[str]:
+    """A name, and what a model sees of it in opencode and in Gemini CLI, which keeps dots."""
+    dotted = re.sub(r"[^A-Za-z0-9_.-]", "_", name)
+    return {name, dotted.replace(".", "_"), dotted}
 
 
 def to_word(value: Any, what: str) -> str:
@@ -84,11 +89,9 @@ class _Common:
 
     def _is_among(self, tool: str, patterns: Sequence[str] | None) -> bool:
         """Whether a pattern matches the tool's own name, or one that some client gives it."""
-        names = [tool]
-        for server in {self.name, _plain_name(self.name)} if self.name else ():
-            names += [
-                form.format(server, one) for form in _FORMS for one in {tool, _plain_name(tool)}
-            ]
+        names, own = [tool], _spellings(tool)
+        for server in _spellings(self.name) if self.name else ():
+            names += [form.format(server, one) for form in _FORMS for one in own]
         return any(name == p or fnmatchcase(name, p) for p in patterns or () for name in names)
 
 
