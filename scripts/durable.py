@@ -92,7 +92,8 @@ def temporal_server() -> Iterator[str]:
 class Postgres:
     """A PostgreSQL server that keeps its data in `folder`."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, fsync: bool) -> None:
+        self._fsync = fsync
         debian = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         initdb = debian or program("initdb", SHARED_CACHE if IS_ROOT else CACHE)
         self._programs, self._folder, self._port = (
@@ -109,7 +110,7 @@ class Postgres:
 
     def start(self) -> None:
         """Returns when the server takes connections."""
-        options = f"-h {HOST} -p {self._port} -c unix_socket_directories="
+        options = f"-h {HOST} -p {self._port} -c fsync={self._fsync} -c unix_socket_directories="
         self._run("pg_ctl", "start", "-D", "data", "-l", "server.log", "-o", options)
 
     def stop(self) -> None:
@@ -134,10 +135,13 @@ class Postgres:
 
 
 @contextmanager
-def postgres_server() -> Iterator[Postgres]:
-    """Serve PostgreSQL from a temporary directory."""
+def postgres_server(*, fsync: bool = True) -> Iterator[Postgres]:
+    """Serve PostgreSQL from a temporary directory.
+
+    With `fsync`, a restart first syncs every file of every database, which can be slow.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        (server := Postgres(folder)).start()
+        (server := Postgres(folder, fsync)).start()
         try:
             yield server
         finally:

@@ -18,7 +18,7 @@ def address():
 def postgres():
     from scripts.durable import postgres_server
 
-    with postgres_server() as server:
+    with postgres_server(fsync=False) as server:
         yield server
 
 
