@@ -69,7 +69,7 @@ async def test_a_resumed_run_keeps_its_findings(client, server, status):
         await first.result()
     state = RunState.loads(first.state.dumps())
     again = Request([], tools=[*catalog(), ToolSearch()])
-    outcome = await run(client, server.model("gemini"), again, state=state)
+    outcome = await run(client, server.model("gemini"), again, state=state, approve=lambda _: True)
     assert sent(server)[1] == ["clock", "search_tools", "crm_lookup"]
     assert results(outcome)[-1] == "crm/lookup:7"
 

@@ -92,7 +92,8 @@ class Copyable:
 
     def _with(self, **changes: Any) -> Self:
         """A quick `evolve`, for values that are checked and converted already."""
-        changed = object.__new__(cls := type(self))
+        cls: Any = type(self)
+        changed: Self = object.__new__(cls)
         get_all, setters = _accessors(cls)
         for set_slot, value in zip(setters.values(), get_all(self), strict=True):
             set_slot(changed, value)
