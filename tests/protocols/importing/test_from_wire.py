@@ -432,7 +432,7 @@ async def test_a_run_continues_an_imported_stored_conversation(server, client):
 @pytest.mark.parametrize(
     ("protocol", "body", "message"),
     [
-        ("gemini", [], 'reads "responses", "chat" or "messages"'),
+        ("gemini", [], 'is "responses", "chat" or "messages"'),
         ("chat", "Hello", "Not valid JSON"),
         ("chat", None, "a request body, or a list"),
         ("chat", {"custom_id": "a"}, "has no 'messages'"),
