@@ -219,3 +219,26 @@ async def test_a_bound_name_cannot_be_set_in_another_place(tmp_path, server):
         assert "cannot have" in (await call(tools, "add", body={"more": {"tenant": "x"}})).text
         await call(tools, "add", body={"more": {"a": "b"}})
     assert [(one.target, one.body) for one in server.requests] == [("/ours", b"a=b&tenant=ours")]
+
+
+async def test_a_bound_name_reaches_nested_fields(tmp_path, server):
+    note = {"$ref": "#/components/schemas/Note"}
+    schemas = {"Note": obj("tenant", tenant=TEXT, replies={"type": "array", "items": note})}
+    where = parameter("filter", schema=obj(tenant=TEXT, tag=TEXT), style="deepObject")
+    body = content(obj(note=note, more={"type": "object"}))
+    add = operation("add", "notes", where, parameter("page[tenant]"), requestBody=body)
+    package = built(tmp_path, document(schemas, {"/notes": {"post": add}}), "--tools")
+    async with package.Client(server.url) as api:
+        tools = import_module(".tools", package.__name__).make_tools(api, bind={"tenant": "ours"})
+        assert '"tenant"' not in json.dumps(tools[0].schema)
+        for theirs in (
+            {"filter": {"tenant": "x"}},
+            {"page_tenant": "x"},
+            {"body": {"note": {"replies": [{"tenant": "x"}]}}},
+            {"body": {"more": {"a": [{"note.Tenant": "x"}]}}},
+        ):
+            assert (await call(tools, "add", **theirs)).is_error
+        await call(tools, "add", body={"note": {"replies": [{}]}})
+    [sent] = server.requests
+    assert sent.target == "/notes?filter%5Btenant%5D=ours&page%5Btenant%5D=ours"
+    assert json.loads(sent.body) == {"note": {"replies": [{"tenant": "ours"}], "tenant": "ours"}}

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any, TypedDict, cast
 
@@ -28,7 +29,7 @@ class ApiToolOptions(TypedDict, total=False):
     read_only: bool
     """Of those chosen, only the operations that change nothing."""
     bind: Mapping[str, Any] | None
-    """Fixed values for parameters, and for fields of the body, which the model does not see."""
+    """Fixed values for parameters, and for fields at any depth, which the model does not see."""
     defer: bool
     """The model sees each tool only once it has found it, through `ToolSearch`."""
     namespace: str | Namespace | None
@@ -82,8 +83,8 @@ class Catalog:
         tools: list[Tool] = []
         for name in self._chosen(names, tags, read_only):
             operation = self.operations[name]
-            schema = self_contained(operation.schema, self.definitions)
-            schema, bound, bound_fields = binding.apply(schema, operation.withheld)
+            whole = self_contained(operation.schema, self.definitions)
+            schema, bound = binding.apply(whole, operation.withheld)
             caller = Caller(
                 operation=operation,
                 method=attrgetter(operation.method)(client),
@@ -91,9 +92,9 @@ class Catalog:
                 max_chars=max_result_chars,
                 offered=set(schema["properties"]),
                 bound=bound,
-                bound_fields=bound_fields,
+                fill=partial(binding.fill, schema=whole),
                 declared_fields=body_keys(schema),
-                reserved=set(binding.values),
+                reserved=binding.values,
             )
             tool = Tool.from_schema(
                 name,

@@ -91,6 +91,24 @@ def check_keys(given: Iterable[Parameter], reserved: Collection[str]) -> None:
                     check_key(key, parameter.location, reserved, parameter.name)
 
 
+def innermost(name: str) -> str:
+    """The `plain` form of the field that a name such as `filter[tenant]` or `note.tenant` means."""
+    return plain(re.split(r"[\[.]", name.rstrip("[]"))[-1])
+
+
+def check_fields(value: object, bound: Collection[str], owner: str) -> None:
+    """Refuse a field, at any depth, whose name is among `bound`."""
+    pending = [value]
+    for one in pending:
+        if isinstance(one, list):
+            pending += one
+        elif isinstance(one, dict):
+            pending += one.values()
+            for key in one:
+                if not {plain(key), *map(plain, re.split(r"[\[.]", key))}.isdisjoint(bound):
+                    raise ToolError(f"{owner!r} cannot have the key {key!r}.")
+
+
 def check_key(key: str, location: str, reserved: Collection[str], owner: str) -> None:
     """Refuse a key of a free-form object that is the application's to set."""
     name = key.partition("[")[0]  # Many servers read `tenant[]` as `tenant`.

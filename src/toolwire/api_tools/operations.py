@@ -61,9 +61,9 @@ class Caller:
     Attributes:
         offered: The arguments that the model may give.
         bound: The other arguments, which the application has fixed.
-        bound_fields: The same for fields of the body, by their JSON key.
+        fill: Adds the bound fields to a model's arguments.
         declared_fields: The keys of the body that the model was shown.
-        reserved: The `plain` form of every name that the application has bound.
+        reserved: Every value that the application has bound, by the `plain` form of its name.
     """
 
     operation: ApiOperation
@@ -72,9 +72,9 @@ class Caller:
     max_chars: int
     offered: Collection[str]
     bound: Mapping[str, Any]
-    bound_fields: Mapping[str, Any]
+    fill: Callable[[JsonObject], JsonObject]
     declared_fields: Collection[str]
-    reserved: Collection[str]
+    reserved: Mapping[str, Any]
 
     async def call(self, arguments: JsonObject, context: ToolContext[Any]) -> str:
         """Call the method with a model's arguments, and return its reply as text.
@@ -108,14 +108,26 @@ class Caller:
             raise ToolError(f"There is no argument {min(unknown)!r}.")
         for name in given.keys() & operation.in_path:
             guards.check_segment(name, given[name], slashes=name in operation.with_slashes)
-        arguments = dict.fromkeys(operation.withheld) | given | dict(self.bound)
-        if self.bound_fields:
-            arguments["body"] = _with_fields(arguments.get("body") or {}, self.bound_fields)
+        for name in given if self.reserved else ():
+            guards.check_fields(given[name], self.reserved, name)
+        arguments = dict.fromkeys(operation.withheld) | self.fill(given) | dict(self.bound)
+        # Calling it with each argument's own name shows where that argument goes on the wire.
+        names = (*arguments, *self.offered) if self.reserved else arguments
+        named = await exchange_of(self.method, (), {name: name for name in names})
+        for one in named.call.parameters if self.reserved else ():
+            # A parameter such as `filter[tenant]` is a nested field too.
+            inner = guards.innermost(one.name)
+            if (
+                inner != guards.plain(one.name)
+                and inner in self.reserved
+                and one.value in self.offered
+            ):
+                if one.value in given and one.value not in operation.required:
+                    raise ToolError(f"The parameter {one.name!r} is fixed. Leave it out.")
+                arguments[one.value] = self.reserved[inner]
         # Every method takes `timeout` and the like as `timeout_` too, if a parameter has the name.
         options = {f"{k}_" if k in operation.arguments else k: v for k, v in self.options.items()}
         exchange = await exchange_of(self.method, (), arguments | options)
-        # Calling it with each argument's own name shows where that argument goes on the wire.
-        named = await exchange_of(self.method, (), {name: name for name in arguments})
         sources = zip(exchange.call.parameters, named.call.parameters, strict=True)
         own = [parameter for parameter, source in sources if source.value in given]
         fixed = [
@@ -152,14 +164,6 @@ def _form_fields(call: Call, body: Any) -> list[Parameter]:
         for key, part in accepted.parts.items()
         if isinstance(fields.get(key), dict) and (part.style or part.explode is not None)
     ]
-
-
-def _with_fields(body: Any, fields: Mapping[str, Any]) -> Any:
-    if isinstance(body, list):
-        return [_with_fields(item, fields) for item in body]
-    if not isinstance(body, dict):
-        raise ToolError("'body' must be an object.")
-    return body | dict(fields)
 
 
 def _with_integers(value: Any) -> Any:

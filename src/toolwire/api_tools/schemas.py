@@ -6,7 +6,7 @@ from typing import Any
 
 from toolwire.api_tools.guards import plain
 from toolwire.core import checks
-from toolwire.errors import ToolDefinitionError
+from toolwire.errors import ToolDefinitionError, ToolError
 from toolwire.runtime import UNSET
 from toolwire.runtime.jsonio import JsonObject
 
@@ -50,16 +50,49 @@ class Binding:
         self.values = {plain(name): value for name, value in values.items()}
         self.unused = set(values)
 
-    def apply(
-        self, schema: JsonObject, withheld: Iterable[str]
-    ) -> tuple[JsonObject, JsonObject, JsonObject]:
-        """`schema` without what is bound, and the bound arguments and fields of the body."""
+    def apply(self, schema: JsonObject, withheld: Iterable[str]) -> tuple[JsonObject, JsonObject]:
+        """`schema` without what is bound, at any depth, and the bound arguments."""
+        if not self.values:
+            return schema, {}
+
+        def hidden(node: JsonObject) -> JsonObject:
+            bound = self._values_of(node.get("properties", ()))
+            return _map_children(_without(node, bound), hidden)
+
         arguments = self._values_of([*schema["properties"], *withheld])
-        schema = _without(schema, arguments)
-        if fields := self._values_of(body_keys(schema)):
-            body = _map_body(schema, lambda node: _without(node, fields))
-            schema = schema | {"properties": schema["properties"] | {"body": body}}
-        return schema, arguments, fields
+        definitions = {name: hidden(node) for name, node in schema.get("$defs", {}).items()}
+        return hidden(schema) | ({"$defs": definitions} if definitions else {}), arguments
+
+    def fill(self, given: JsonObject, schema: JsonObject) -> JsonObject:
+        """A model's arguments, with each bound field that `schema` declares in their objects.
+
+        An argument that has such a field is sent even if the model left it out, since a missing
+        filter would mean every tenant. An object further down is not made up.
+        """
+        if not self.values:
+            return given
+        definitions = schema.get("$defs", {})
+
+        def filled(value: Any, nodes: list[JsonObject], *, is_argument: bool = False) -> Any:
+            nodes = _alternatives(nodes, definitions)
+            if isinstance(value, list):
+                items = [n["items"] for n in nodes if "items" in n]
+                items += [one for n in nodes for one in n.get("prefixItems", ())]
+                return [filled(item, items) for item in value]
+            names = (name for node in nodes for name in node.get("properties", ()))
+            fields = {n: self.values[plain(n)] for n in names if plain(n) in self.values}
+            if isinstance(value, dict):
+                return {k: filled(item, _members(nodes, k)) for k, item in value.items()} | fields
+            if is_argument and fields and value is not None:
+                raise ToolError(f"An object is needed in place of {value!r}.")
+            return fields if is_argument and fields else value
+
+        return {
+            name: value
+            for name, node in schema["properties"].items()
+            if (value := filled(given.get(name), [node], is_argument=True)) is not None
+            or name in given
+        }
 
     def _values_of(self, names: Iterable[str]) -> JsonObject:
         found = {name: self.values[plain(name)] for name in names if plain(name) in self.values}
@@ -69,29 +102,32 @@ class Binding:
 
 def body_keys(schema: JsonObject) -> list[str]:
     """The keys that a tool's schema declares for its body, or for that body's items."""
-    keys: list[str] = []
-
-    def collect(node: JsonObject) -> JsonObject:
-        keys.extend(node.get("properties", ()))
-        return node
-
-    _map_body(schema, collect)
-    return keys
+    definitions = schema.get("$defs", {})
+    nodes = _alternatives([schema["properties"].get("body", {})], definitions)
+    nodes += _alternatives([node["items"] for node in nodes if "items" in node], definitions)
+    return [key for node in nodes for key in node.get("properties", ())]
 
 
-def _map_body(schema: JsonObject, change: Callable[[JsonObject], JsonObject]) -> JsonObject:
-    """The body's schema, with `change` applied to it, to its alternatives and to its items."""
-
-    def visit(node: JsonObject, seen: frozenset[str]) -> JsonObject:
+def _alternatives(nodes: list[JsonObject], shared: Mapping[str, JsonObject]) -> list[JsonObject]:
+    """`nodes`, and all the schemas that describe the same value through them."""
+    found, seen = [*nodes], set()
+    for node in found:
+        found += [*node.get("anyOf", ()), *node.get("allOf", ())]
         if (name := _target(node)) and name not in seen:
-            beside = {key: value for key, value in node.items() if key != "$ref"}
-            return visit(schema["$defs"][name] | beside, seen | {name})
-        inner: JsonObject = {k: [visit(one, seen) for one in node[k]] for k in _LISTED if k in node}
-        return change(
-            node | inner | ({"items": visit(node["items"], seen)} if "items" in node else {})
-        )
+            seen.add(name)
+            found.append(shared[name])
+    return found
 
-    return visit(schema["properties"].get("body", {}), frozenset())
+
+def _members(nodes: list[JsonObject], key: str) -> list[JsonObject]:
+    """The schemas that `nodes` may have for an object's member."""
+    found = []
+    for node in nodes:
+        if key in node.get("properties", ()):
+            found.append(node["properties"][key])
+        else:
+            found += [node.get("additionalProperties"), *node.get("patternProperties", {}).values()]
+    return [one for one in found if isinstance(one, dict)]
 
 
 def _without(schema: JsonObject, names: Mapping[str, Any]) -> JsonObject:
