@@ -5,8 +5,8 @@ counts too, and the package's old document is not needed. A change breaks if a p
 the same would fail, send another request, or get a value of another type.
 """
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import attrs
 
@@ -26,6 +26,8 @@ from toolwire_codegen.manifest.code import MethodCode, PackageCode, Variable, re
 from toolwire_codegen.modelling.naming.namer import parameter_key
 from toolwire_codegen.modelling.paging.plan import walk_of
 from toolwire_codegen.modelling.schemas.shapes import NULL, Alias, Model, Ref, Shape
+
+T = TypeVar("T")
 
 _DIRECTIONS: dict[str, Direction] = {"type-widened": "response", "type-narrowed": "request"}
 _DIRECTIONS |= dict.fromkeys(("request-changed", "default-changed"), "request")
@@ -125,9 +127,10 @@ class _Comparer:
             yield _change("request-changed", subject, message)
         if not is_idempotent(old.call) and is_idempotent(new.call):
             yield _change("request-changed", subject, "would be sent again after a failure")
-        yield from self._typed(subject, old.gives, new.gives, sent=False, received=True)
+        widened = [*self._typed(subject, old.gives, new.gives, sent=False, received=True)]
+        yield from widened or self._replies(subject, old, new)
         for status in dict.fromkeys([*old.call.errors, *new.call.errors]):
-            was_error, now_error = (_error_type(one.call, status) for one in (old, new))
+            was_error, now_error = (_for_status(one.call.errors, status) for one in (old, new))
             if was_error:
                 place = f"{subject}, detail of error {status}"
                 yield from self._typed(
@@ -135,6 +138,17 @@ class _Comparer:
                 )
         if new.deprecated and not old.deprecated:
             yield _change("operation-deprecated", subject, "now deprecated", breaking=False)
+
+    def _replies(self, method: str, old: MethodCode, new: MethodCode) -> Iterator[Change]:
+        """One reply's type can change while the method's stays, as when two statuses swap."""
+        if not (isinstance(old.reply, dict) and isinstance(new.reply, dict)):
+            return
+        for status, contents in new.reply.items():
+            before = _for_status(old.reply, status) or {}
+            for media_type, now in contents.items():
+                if (was := before.get(media_type, now)) != now:
+                    subject = f"{method}, reply {status}"
+                    yield from self._typed(subject, was, now, sent=False, received=True)
 
     def _arguments(self, method: str, old: MethodCode, new: MethodCode) -> Iterator[Change]:
         before, after = _destinations(old.call), _destinations(new.call)
@@ -358,9 +372,9 @@ def _reading(old: MethodCode, new: MethodCode) -> Iterator[str]:
             yield "would read its events in another way"
 
 
-def _error_type(call: Call, status: str) -> Shape | None:
+def _for_status(table: Mapping[str, T], status: str) -> T | None:
     keys = (status, f"{status[0]}XX", "default")
-    return next((call.errors[key] for key in keys if key in call.errors), None)
+    return next((table[key] for key in keys if key in table), None)
 
 
 def _sent_as(given: dict[str, Any], call: Call, code: PackageCode) -> str | None:

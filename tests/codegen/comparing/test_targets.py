@@ -126,6 +126,19 @@ def test_a_break_is_named(diff, name):
     assert (run("generate"), diff(None, new)) == (0, [])
 
 
+def test_two_statuses_that_swap_types_are_named(diff):
+    def replying(ok, created):
+        schemas = {"A": obj("a", a=TEXT), "B": obj("b", b=TEXT)}
+        return api(
+            schemas=schemas, responses={"200": content(ref(ok)), "201": content(ref(created))}
+        )
+
+    assert diff(replying("A", "B"), replying("B", "A")) == [
+        "client.call, reply 200: could now give models.B",
+        "client.call, reply 201: could now give models.A",
+    ]
+
+
 @pytest.mark.parametrize("name", HARMLESS)
 def test_what_no_program_would_notice_is_no_break(diff, name):
     assert diff(*HARMLESS[name]) == []
