@@ -213,7 +213,7 @@ def _parameters(before: Operation, after: Operation, definitions: Definitions) -
             state = "required" if now.required else "optional"
             yield path, Difference(f"parameter-{state}", "request", now.required, f"now {state}")
         explodes = was.explode != now.explode and definitions.is_structured(now.shape)
-        if was.style != now.style or explodes:
+        if (was.style, was.inner) != (now.style, now.inner) or explodes:
             yield path, Difference("style-changed", "request", True, "now in another style")
         yield path, Pair(was.shape, (now.shape,), "request")
         if was.schema and now.schema:

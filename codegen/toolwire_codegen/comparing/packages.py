@@ -341,6 +341,7 @@ def _request(method: MethodCode, code: PackageCode) -> dict[str, str]:
             method.arguments[name].shape
         ):
             style.append(f"explode={parameter.explode}")
+        style += [f"inner lists joined by {parameter.inner!r}"] if parameter.inner else []
         found[f"style for `{name}`"] = _listed(style)
     return found
 

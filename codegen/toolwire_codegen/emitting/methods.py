@@ -251,6 +251,7 @@ def _parameter(parameter: Parameter, name: str) -> str:
     keywords = _keywords(
         style=repr(parameter.style) if parameter.style else None,
         explode=None if parameter.explode is None else repr(parameter.explode),
+        inner=repr(parameter.inner) if parameter.inner else None,
         reserved="True" if parameter.reserved else None,
         required="True" if parameter.required and parameter.location != "path" else None,
     )

@@ -28,6 +28,7 @@ class Parameter:
     style: str | None = None
     explode: bool | None = None
     reserved: bool = False
+    inner: str = ""
     schema: Node | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
 

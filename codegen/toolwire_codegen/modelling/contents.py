@@ -17,6 +17,7 @@ from toolwire_codegen.modelling.schemas.keywords import all_of, alternatives
 from toolwire_codegen.modelling.schemas.normalise import Normaliser
 from toolwire_codegen.modelling.schemas.shapes import ANY, STRING, Shape, union
 from toolwire_codegen.reading.document import Node
+from toolwire_codegen.reading.swagger import INNER
 
 _DEFAULT_NAME = "message"  # What an event without a name is called.
 _EVENT_FIELDS = {"event", "data", "id", "retry"}
@@ -75,6 +76,7 @@ def _part(node: Node) -> Part:
         content_type=node.text("contentType") or None,
         style=node.text("style") or None,
         explode=explode if isinstance(explode, bool) else None,
+        inner=node.text(INNER),
     )
 
 

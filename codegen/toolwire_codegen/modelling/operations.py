@@ -28,6 +28,7 @@ from toolwire_codegen.modelling.schemas.shapes import STRING, Shape
 from toolwire_codegen.modelling.security import Security
 from toolwire_codegen.modelling.selection import Endpoint, placeholders, select
 from toolwire_codegen.reading.document import Document, Node
+from toolwire_codegen.reading.swagger import INNER
 
 _RESERVED_METHODS = identifiers.BUILTIN_TYPES | {"models", *vars(BaseClient)}
 STREAM_ENDS = "x-toolwire-stream-ends"
@@ -328,6 +329,7 @@ class _OperationReader:
             style=style or None,
             explode=explode if explode is (not by_default) and style != "deepObject" else None,
             reserved=node.flag("allowReserved") or (location == "path" and "+" in name),
+            inner=node.text(INNER),
         )
 
     def _responses(self, listed: Node, title: str) -> dict[str, list[Content]]:

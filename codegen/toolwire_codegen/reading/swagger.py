@@ -8,11 +8,15 @@ from typing import Any
 
 from toolwire_codegen.reading.document import Document, Node
 
+INNER = "x-toolwire-inner-delimiters"
+"""For an array of arrays, which OpenAPI 3 has no style for: the delimiter at each inner depth."""
+
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch")
 _FORM, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 # The keys of a parameter that are not part of its schema.
 _NOT_SCHEMA = ("name", "in", "required", "collectionFormat", "allowEmptyValue")
 _STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
+_DELIMITERS = {"ssv": " ", "pipes": "|", "tsv": "\t"}
 _FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
 
 
@@ -93,9 +97,18 @@ def _encoding(parameter: Node) -> dict[str, Any]:
     is_files = (
         parameter["items"].text("type") == "file" or parameter["items"].text("format") == "binary"
     )
-    if parameter.text("type") != "array" or form == "multi" or is_files:
+    if parameter.text("type") != "array" or is_files:
         return {}
-    return {"explode": False} | ({"style": _STYLES[form]} if form in _STYLES else {})
+    encoding: dict[str, Any] = {} if form == "multi" else {"explode": False}
+    if form in _STYLES:
+        encoding["style"] = _STYLES[form]
+    items, seen = parameter["items"].resolved(), set()
+    while items.text("type") == "array" and id(items.value) not in seen:
+        seen.add(id(items.value))
+        delimiter = _DELIMITERS.get(items.text("collectionFormat"), ",")
+        encoding[INNER] = encoding.get(INNER, "") + delimiter
+        items = items["items"].resolved()
+    return encoding
 
 
 def _body(listed: Node, operation: Node, consumes: list[str]) -> dict[str, Any]:

@@ -24,6 +24,25 @@ async def test_parameters_follow_their_collection_format(client, server):
     assert (server.last.headers["x-pipes"], server.last.headers["x-key"]) == ("a|b", "k")
 
 
+async def test_inner_arrays_follow_their_own_collection_format(tmp_path, server):
+    def grid(name, place, outer, inner):
+        row = {"type": "array", "items": {"type": "string"}, "collectionFormat": inner}
+        return {"name": name, "in": place, "type": "array", "collectionFormat": outer, "items": row}
+
+    listed = [grid("p", "path", "csv", "ssv"), grid("q", "query", "pipes", None)]
+    listed += [grid("h", "header", "csv", "pipes"), grid("f", "formData", "multi", "tsv")]
+    forms = ["application/x-www-form-urlencoded", "multipart/form-data"]
+    post = {"operationId": "send", "consumes": forms, "parameters": listed, "responses": {}}
+    api = built(tmp_path, {"swagger": "2.0", "paths": {"/{p}": {"post": post}}})
+    rows = [["a", "b"], ["c"]]
+    async with api.Client(server.url) as client:
+        await client.send(rows, q=rows, h=rows, body={"f": rows})
+        assert (server.last.target, server.last.headers["h"]) == ("/a%20b,c?q=a,b%7Cc", "a|b,c")
+        assert server.last.body == b"f=a%09b&f=c"
+        await client.send(rows, body={"f": rows}, content_type=forms[1])
+        assert [part[-1] for part in parts(server.last)] == [b"a\tb", b"c"]
+
+
 async def test_bodies_replies_and_errors_are_typed(package, client, server):
     api = package(SWAGGER)
     server.reply([{"kind": "Cat", "name": None, "lives": 9}])

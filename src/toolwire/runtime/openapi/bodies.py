@@ -41,6 +41,7 @@ class Part:
     content_type: str | None = None
     style: str | None = None
     explode: bool | None = None
+    inner: str = ""
     file: bool = False
 
 
@@ -147,7 +148,9 @@ def _content_type(declared: str | None, file: File) -> str:
 def _form_pairs(name: str, value: Any, part: Part) -> list[str]:
     as_json = kind_of(part.content_type or "") == "json" or isinstance(value, dict)
     style = part.style or ("json" if as_json and part.explode is None else None)
-    return pairs(Parameter("query", name, value, style=style, explode=part.explode))
+    return pairs(
+        Parameter("query", name, value, style=style, explode=part.explode, inner=part.inner)
+    )
 
 
 async def _multipart(data: dict[str, Any], parts: Mapping[str, Part]) -> tuple[bytes | Upload, str]:
@@ -181,7 +184,7 @@ def _fields(name: str, value: Any, part: Part) -> list[tuple[str, Any]]:
     if isinstance(value, dict):
         is_styled = bool(part.style) or part.explode is not None
     else:
-        is_joined = part.explode is False or part.style not in (None, "form")
+        is_joined = part.explode is False or bool(part.inner) or part.style not in (None, "form")
         is_styled = isinstance(value, list) and is_joined
     if is_styled and not (is_json or part.file or _has_file({name: value})):
         found = (pair.partition("=") for pair in _form_pairs(name, value, part))

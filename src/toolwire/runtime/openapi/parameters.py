@@ -33,7 +33,8 @@ class Parameter:
 
     Besides OpenAPI's styles there are `json`, for a parameter described by `content`, and
     `tabDelimited`, from Swagger 2. The location `querystring` is a whole query: an object's
-    members, or else the value as one piece of text.
+    members, or else the value as one piece of text. `inner` is for Swagger 2's arrays of arrays:
+    it has the delimiter of each inner depth.
     """
 
     location: Literal["path", "query", "querystring", "header", "cookie"]
@@ -41,6 +42,7 @@ class Parameter:
     value: Any = field(repr=False)
     style: str | None = field(default=None, kw_only=True)
     explode: bool | None = field(default=None, kw_only=True)
+    inner: str = field(default="", kw_only=True)
     reserved: bool = field(default=False, kw_only=True)
     required: bool = field(default=False, kw_only=True)
 
@@ -77,9 +79,17 @@ class Parameter:
         """The escaped items of `data`, for a style to join."""
         if not isinstance(data, dict):
             items = data if isinstance(data, list) else [data]
+            if self.inner:
+                return [self._nested(item, self.inner) for item in items if item is not None]
             return [self.escape(item) for item in items if item is not None]
         pairs = [(self.escape(k), self.escape(v)) for k, v in data.items() if v is not None]
         return [f"{k}={v}" for k, v in pairs] if explode else [s for pair in pairs for s in pair]
+
+    def _nested(self, item: Any, delimiters: str) -> str:
+        if not (delimiters and isinstance(item, list)):
+            return self.escape(item)
+        delimiter = "," if delimiters[0] == "," else self.escape(delimiters[0])
+        return delimiter.join(self._nested(one, delimiters[1:]) for one in item if one is not None)
 
 
 def text(value: Any) -> str:
