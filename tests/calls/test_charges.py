@@ -120,6 +120,40 @@ async def test_collectors_nest_and_a_callback_may_be_async():
     assert (len(inner), len(outer), len(own)) == (1, 2, 3)
 
 
+async def test_a_callback_outlasts_its_cancelled_call_and_closing_waits_for_it():
+    began, go_on, saved = asyncio.Event(), asyncio.Event(), []
+
+    async def save(charge):
+        began.set()
+        await go_on.wait()
+        saved.append(charge.usage)
+
+    async with ScriptedServer(Reply("a", usage=USAGE)) as server:
+        async with tw.Client(on_charge=save) as client:
+            call = asyncio.create_task(client.generate(server.model(), "Hi"))
+            await began.wait()
+            call.cancel()
+            await asyncio.wait([call])
+            asyncio.get_running_loop().call_later(0.05, go_on.set)
+        assert (call.cancelled(), saved) == (True, [USAGE])
+
+
+async def test_an_async_callback_can_stop_its_run_or_fail_its_call():
+    async def stop(charge):
+        await run.stop()
+
+    async def refuse(charge):
+        raise OSError("The ledger is down.")
+
+    async with ScriptedServer(default="a") as server:
+        async with tw.Client(on_charge=stop) as client:
+            run = client.run(server.model(), "Hi")
+            assert (await run.result()).stop_reason == "stopped"
+        async with tw.Client(on_charge=refuse) as client:
+            with pytest.raises(OSError, match="ledger"):
+                await client.generate(server.model(), "Hi")
+
+
 def test_media_is_not_estimated_as_text():
     assert estimate_tokens(b"word " * 40_000) == 50_000
     assert estimate_tokens(base64.b64encode(random.Random(0).randbytes(3_000_000))) < 11_000

@@ -11,6 +11,7 @@ from tests.runs.support import agent_of, calling, defer, outputs, payments
 from tests.support.scenarios import Scenario, summary
 from toolwire import (
     AuthenticationError,
+    Client,
     HistoryError,
     NestedEvent,
     RequestError,
@@ -22,7 +23,7 @@ from toolwire import (
     ToolCallPending,
     ToolResultReady,
 )
-from toolwire.runs import MessagesAdded, ToolCallDecided, TurnEnded
+from toolwire.runs import MessagesAdded, ToolCallDecided, TurnEnded, current_run
 from toolwire.stores import Store
 from toolwire.testing import ErrorReply, Reply, Stall
 
@@ -126,6 +127,24 @@ async def test_stop_keeps_the_text_so_far(start, site, server, where):
     await run.stop()
     await (run := await site.open[-1].get(run.id)).add("Go on.")
     assert texts(await run.result()) == ["Go.", "one", "Go on.", "Next."]
+
+
+async def test_stop_loses_no_charge_that_is_being_saved_for_a_user(start, site, server):
+    began, go_on, saved = asyncio.Event(), asyncio.Event(), []
+
+    async def save(charge):
+        began.set()
+        await go_on.wait()
+        saved.append((current_run().data["user"], charge))
+
+    server.script("Hello.")
+    async with Client(on_charge=save) as site.client:
+        run = await start(agent_of(server), data={"user": "ada"})
+        await began.wait()
+        await run.stop()
+        [charge] = (await run.result()).charges
+        go_on.set()
+    assert saved == [("ada", charge)]
 
 
 async def test_stop_declines_pending_calls(start, server):

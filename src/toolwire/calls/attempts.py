@@ -89,6 +89,7 @@ class Attempts(Budget):
         )
         self.sent = False
         self.listeners = [*_collectors.get(), *filter(None, [sender.on_charge])]
+        self._finish = sender.finish
         self._model = model
         self._gate = sender.gate(model, headers or {})
         self._place = self._gate.next_place()
@@ -240,7 +241,7 @@ class Attempts(Budget):
         )
         for listener in self.listeners:
             if inspect.isawaitable(result := listener(charge)):
-                await result
+                await self._finish(result)
 
 
 Billed: TypeAlias = tuple[Response[Any], bool]

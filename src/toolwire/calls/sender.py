@@ -41,6 +41,7 @@ T = TypeVar("T")
 
 _MAX_IDLE_GATES = 1024
 _MAX_CHARGED_IDS = 10_000
+_CALLBACK_SECONDS = 30  # How long closing waits for `on_charge`.
 # A path that begins with "/../" replaces the last segment of the base URL, such as "/v1".
 _PARENT_SEGMENT = r"(?:(?<!/)/[^/]+)?/\.\./"
 
@@ -61,6 +62,7 @@ class Sender:
     pace: Pace = Factory(Pace)
     _gates: dict[tuple[Any, ...], Gate] = Factory(dict)
     _charged: dict[str | None, None] = Factory(dict)
+    _callbacks: set[asyncio.Future[object]] = Factory(set)
     _recoveries: list[Refused] = Factory(list)
     echo: Echo = Factory(Echo)
     raw: bool = False
@@ -177,6 +179,17 @@ class Sender:
         for name in [name for name in list(self._gates) if name[0] is asyncio.get_running_loop()]:
             self._gates.pop(name).open_wide()
         await self.transport.close()
+        event_loop, own = asyncio.get_running_loop(), asyncio.current_task()
+        if left := [task for task in self._callbacks - {own} if task.get_loop() is event_loop]:
+            await asyncio.wait(left, timeout=_CALLBACK_SECONDS)
+
+    async def finish(self, callback: Awaitable[object]) -> None:
+        """Await `on_charge`. It goes on if the call is cancelled, so that no charge is lost."""
+        task = asyncio.ensure_future(callback)
+        self._callbacks.add(task)
+        task.add_done_callback(self._callbacks.discard)
+        await asyncio.wait([task])  # Unlike `shield`, this leaves a later failure to be logged.
+        task.result()
 
     def is_first_charge(self, response: Response[Any]) -> bool:
         """Note that a background response has ended, and say whether that is news."""
