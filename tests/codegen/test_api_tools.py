@@ -7,7 +7,7 @@ from importlib import import_module
 import pytest
 
 from tests.codegen.manual import program_in
-from tests.codegen.support import built, content, document, obj, ref
+from tests.codegen.support import built, content, document, obj, ref, run
 from tests.support.reference import reference
 from toolwire import Client, Request, ToolCall, dispatch, providers, strict
 from toolwire.errors import AuthenticationError, ToolDefinitionError
@@ -165,3 +165,10 @@ async def test_the_program_in_the_manual_reads_and_does_not_write(notes, server,
     got, declined = (one.text for one in result.steps[0].results)
     assert (json.loads(got)["text"], "You may only read." in declined) == ("Milk", True)
     assert [request.method for request in server.requests] == ["GET"]
+
+
+def test_tools_are_up_to_date_after_a_regeneration_that_adds_a_route(tmp_path):
+    reading = {"get": {"responses": {"200": content({})}}}
+    for ends in (["{id}", "newest"], ["{id}", "all", "newest"]):
+        built(tmp_path, document(paths={f"/notes/{end}": reading for end in ends}), "--tools")
+    assert run("generate", tmp_path / "spec.yaml", "--out", tmp_path / "api", "--check") == 0

@@ -151,7 +151,7 @@ class _Rivals:
     """Finds the other operations that a path's values could lead to, selected or not."""
 
     def __init__(self, keys: Iterable[str]) -> None:
-        endpoints = map(endpoint_of, keys)
+        endpoints = map(endpoint_of, sorted(keys))  # Their order varies with the earlier manifest.
         self._routes = [(one.method, one.path, segments(one.path)) for one in endpoints]
 
     def of(self, operation: Operation) -> tuple[str, ...]:
