@@ -304,6 +304,7 @@ async def test_credentials_never_go_to_another_origin(package, server):
         ("django", [{"results": AB, "next": "http://[x"}], "not a URL"),
         ("counted", [{"things": AB, "total_count": 3}], "after 2 items, but the server counted 3"),
         ("offset", [{"things": AB, "total": 3}, {"things": [], "total": 3}], "counted 3"),
+        ("offset", [{"stuff": AB, "total": 2}], "counted 2. The last reply has no 'things'"),
         ("counted", [{"things": AB, "next_cursor": "c"}, {}], "not a page"),
         ("token", [{"things": AB, "nextPageToken": "c"}, {"status": "busy"}], "not a page"),
         ("token", [{"things": None, "errors": ["busy"]}], "not a page"),

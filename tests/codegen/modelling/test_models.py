@@ -87,6 +87,13 @@ def test_a_description_is_only_a_docstring(api):
     assert api.models.Names.__doc__ == "Ends in a backslash \\"
 
 
+async def test_a_relative_server_is_named_when_base_url_is_missing(tmp_path):
+    paths = {"/a": {"get": {"responses": {"204": {}}}}}
+    api = built(tmp_path, document(paths=paths, servers=[{"url": "/api/v1"}]))
+    with pytest.raises(ConfigurationError, match="base_url, ending in '/api/v1'"):
+        await api.Client().get_a()
+
+
 async def test_a_document_with_no_server_or_security(api, server):
     with pytest.raises(ConfigurationError, match="base_url"):
         await api.Client().get_b()

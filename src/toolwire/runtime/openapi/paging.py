@@ -220,9 +220,11 @@ class Pager:
         is_offset = self._paging.style == "offset"
         passed = int(self._position or 0) + len(self._items) if is_offset else self._count
         if (is_offset or self._is_from_start) and passed < (self._least_total or 0):
-            raise PaginationError(
-                f"The pages end after {passed} items, but the server counted {self._least_total}."
-            )
+            total = self._least_total
+            message = f"The pages end after {passed} items, but the server counted {total}."
+            if (keys := self._paging.items) and _at(self._data, keys) is None:
+                message += f" The last reply has no {'.'.join(keys)!r}."
+            raise PaginationError(message)
 
 
 def _is_error(data: dict[str, Any]) -> bool:

@@ -74,7 +74,9 @@ def is_idempotent(call: Call) -> bool:
 def server_url(server: Server | None, variables: Mapping[str, str]) -> str:
     """The address of one of the document's servers, with its variables filled in."""
     if server is None or not server.is_absolute:
-        raise ConfigurationError("The document names no server: pass base_url.")
+        path = server.url.rstrip("/") if server and server.url.startswith("/") else ""
+        ending = f", ending in {path!r}" if path else ""
+        raise ConfigurationError(f"The document names no host: pass base_url{ending}.")
     values = {**server.variables, **variables}
     if missing := set(PLACEHOLDER.findall(server.url)) - set(values):
         raise ConfigurationError(f"Pass base_url, or {min(missing)!r} in server_variables.")
