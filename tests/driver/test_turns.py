@@ -10,6 +10,7 @@ from toolwire import (
     DEFER,
     STOP,
     Agent,
+    AuthenticationError,
     Backoff,
     Client,
     Message,
@@ -24,7 +25,7 @@ from toolwire import (
     Usage,
 )
 from toolwire.hooks import retry_output
-from toolwire.testing import Call, Drip, Reply, StreamError
+from toolwire.testing import Call, Drip, ErrorReply, Reply, StreamError
 
 PROTOCOLS = ["responses", "chat", "messages", "gemini", "converse"]
 
@@ -319,3 +320,15 @@ async def test_an_agent_s_retries_restart_a_broken_reply_and_count_it(client, se
     run = client.run(agent, "Go.")
     assert StepRestarted in [type(event) async for event in run]
     assert (run.progress.text, run.progress.usage.input_tokens, len(hooked)) == ("Whole.", 100, 1)
+
+
+@pytest.mark.parametrize(("added", "ending"), [("Again.", "done"), ([], "max_steps")])
+async def test_after_a_failure_only_a_message_begins_a_turn(client, server, added, ending):
+    server.script(LOOK, ErrorReply(401), LOOK, "Seen.")
+    agent = Agent(server.model(), Request([], tools=[look]), max_steps=2)
+    with pytest.raises(AuthenticationError):
+        await (failed := client.run(agent, "Go.")).result()
+    run = client.run(agent, added, state=RunState.loads(failed.state.dumps()))
+    result = await run.result()
+    assert (result.stop_reason, result.new_messages[0].text) == (ending, added or "Go.")
+    assert not run.state.failed

@@ -208,6 +208,8 @@ class Driver:
                 await self.save()
             except ToolwireError as error:
                 error.run = error.run or self.state.progress  # A sub-agent's error keeps its own.
+                if self.journal is self.journal.root and not self.state.finished:
+                    self.journal.state = self.state._with(failed=True)
                 raise
             finally:
                 run_span.record(self.state.progress)

@@ -106,7 +106,8 @@ def resume(state: RunState, tools: Sequence[AnyTool], *, ask_again: bool = True)
         return open_call.decided(True) if idempotent else open_call.abandoned()
 
     state = _undeferred(state) if ask_again else state
-    return state._with(calls=tuple(map(resumed, state.calls)), stop_reason="unfinished")
+    calls = tuple(map(resumed, state.calls))
+    return state._with(calls=calls, stop_reason="unfinished", failed=False)
 
 
 def _undeferred(state: RunState) -> RunState:

@@ -55,6 +55,7 @@ class RunState(Copyable):
         calls: The latest reply's tool calls, until the next step.
         queued: Messages that join the history before the next model call.
         halted: It was stopped for good, and only a new message makes it go on.
+        failed: An error ended the turn. Resuming goes on with it, and a message begins another.
         hook_responses: Replies that hooks counted with `NextStep.counting`.
         max_calls: The most tool calls of the next reply that may run, if a hook has set that.
         agent: The agent that a handoff gave the conversation; `None` if the first one has it.
@@ -80,6 +81,7 @@ class RunState(Copyable):
     queued: tuple[Message, ...] = field(default=(), converter=to_messages)
     stop_reason: StopReason = "unfinished"
     halted: bool = False
+    failed: bool = False
     hook_responses: tuple[Response[Any], ...] = ()
     conversation: StoredConversation | None = None
     max_calls: int | None = None
@@ -174,7 +176,7 @@ class RunState(Copyable):
     def add(
         self, messages: str | Message | Iterable[str | Message], *, id: str | None = None
     ) -> Self:
-        """This state with more messages. On a finished run they begin a turn.
+        """This state with more messages. On a finished or failed run they begin a turn.
 
         Otherwise they follow the results of any open calls, and decide none of those calls.
 
@@ -184,14 +186,16 @@ class RunState(Copyable):
         checks.argument("add", "id", id, str | None, "a string or None")
         if not (added := to_messages(messages)):
             return self
-        state = self._closed() if self.finished else self
+        is_over = self.finished or (self.failed and len(self.results) == len(self.calls))
+        state = self._closed() if is_over else self
         state = state._with(
             queued=state.queued + added,
             inputs=(*state.inputs, Input(added, id, state.turn)),
             stop_reason="unfinished",
             halted=False,
+            failed=False,
         )
-        return state._next_turn() if self.finished or not (self.steps or self.queued) else state
+        return state._next_turn() if is_over or not (self.steps or self.queued) else state
 
     def approve(
         self, call: ToolCall | str, arguments: Mapping[str, Any] | str | None = None
@@ -237,7 +241,7 @@ class RunState(Copyable):
         stopped = {id: self.nested[id].stop() for id in self._delegated()}
         calls = tuple([open_call.abandoned() for open_call in self.calls])
         state = self._with(calls=calls, nested={**self.nested, **stopped})
-        return state._closed()._with(stop_reason="stopped", halted=True)
+        return state._closed()._with(stop_reason="stopped", halted=True, failed=False)
 
     def rewind(self, turn: int) -> Self:
         """This state as it was before that turn, to `add` the same or another message.

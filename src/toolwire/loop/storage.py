@@ -150,6 +150,8 @@ class Writer:
         for name in SMALL_FIELDS:
             if (value := getattr(state, name)) != getattr(old, name) or not base:
                 data[name] = asdict(value) if isinstance(value, StoredConversation) else value
+        if state.failed != old.failed:
+            data["failed"] = state.failed
         for name, kind in _LISTS.items():
             if (items := getattr(state, name)) is not (before := getattr(old, name)) or not base:
                 kept = _common_length(before, items)
@@ -218,6 +220,8 @@ class Reader:
 
         old = base or _EMPTY
         fields = {name: read(data[name]) for name, read in SMALL_FIELDS.items() if has(name)}
+        if "failed" in data:
+            fields["failed"] = _bool(data["failed"])
         for name in filter(has, _LISTS):
             kept, *forms = _list(data[name])
             if not 0 <= _int(kept) <= len(before := getattr(old, name)):
