@@ -381,3 +381,20 @@ async def test_a_handoff_keeps_the_history_of_a_provider_s_conversation(client, 
     await client.run(triage, "Go.").result()
     last = server.requests[-1].json
     assert (len(last["input"]), "conversation" in last) == (1 if shared else 3, shared)
+
+
+@pytest.mark.parametrize("link", ["handoff", "tool"])
+@pytest.mark.parametrize(("own", "sent"), [(None, False), (True, True)])
+@pytest.mark.parametrize("by_hook", [False, True])
+async def test_store_false_is_inherited(client, server, link, own, sent, by_hook):
+    other = Agent(server.model(), Request([], store=own), name="other")
+    tool = getattr(other, link)("More.")
+    hook = (lambda step: step.with_request(store=False)) if by_hook else None
+    request = Request([], tools=[tool], store=None if by_hook else False)
+    first = Agent(server.model(), request, before_step=hook)
+    server.script(calling(tool.name, **({"task": "Do."} if link == "tool" else {})), "A.", "B.")
+    await (run := client.run(first, "Go.")).result()
+    assert server.requests[1].json["store"] is sent
+    if link == "handoff":
+        await client.run(first, "More.", state=RunState.loads(run.state.dumps())).result()
+        assert server.requests[2].json["store"] is sent

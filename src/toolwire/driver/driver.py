@@ -29,6 +29,7 @@ from toolwire.driver.tool_calls import ToolRunner
 from toolwire.errors import ConfigurationError, ToolwireError
 from toolwire.loop import Action, AnswerCalls, CallModel, Finish, RunState, machine
 from toolwire.loop.restraints import one_at_a_time
+from toolwire.protocols.options import requested_store
 from toolwire.providers.models import Model
 from toolwire.tools.handlers import Slots
 from toolwire.tools.running import tool_for
@@ -63,6 +64,8 @@ class Driver:
         self._first = rules
         self._team = dict(rules.agent._team)
         self._steppers: dict[str | None, Stepper] = {}
+        self._current: Stepper | None = None
+        self._no_store = False  # The agent that called this one forbids storing.
         self._slots: dict[int, Slots] = {}
 
     # For engines
@@ -169,7 +172,10 @@ class Driver:
             if name not in (None, rules.agent.name):
                 rules = Rules.of(self._member(name), self.journal, rules, handoff=True)
             self._steppers[name] = Stepper(rules, self.journal, self._sender, self.shared)
-        return self._steppers[name]
+        if (stepper := self._steppers[name]) is not self._current:
+            self._current = stepper
+            stepper.steering.no_store = self._no_store or self._others_forbid_storing()
+        return stepper
 
     def introduce(self, agent: Agent) -> str:
         """The name by which the state refers to the target of a handoff."""
@@ -276,6 +282,19 @@ class Driver:
         if failure:
             raise failure
 
+    def _others_forbid_storing(self) -> bool:
+        """Whether an agent that had the conversation earlier has `store=False`."""
+        state = self.state
+        earlier = (
+            {None, *(step.agent for step in state.steps)} if state.agent or self._team else set()
+        )
+        for name in earlier - {state.agent}:
+            agent = self._team.get(name) if name else self._first.agent
+            own = requested_store(agent.request) if agent else None
+            if state.changes.get(name or "", {}).get("store", own) is False:
+                return True
+        return False
+
     def _member(self, name: str | None) -> Agent:
         if name not in self._team:
             raise ConfigurationError(
@@ -311,6 +330,8 @@ class SubDriver(Driver):
         sender = evolve(parent._sender, socket=None)  # A WebSocket carries one conversation.
         self._set_up(sender, Rules.of(agent, journal, outer), journal, parent.shared, control)
         self._call = call
+        caller = parent.stepper.steering
+        self._no_store = caller.no_store or requested_store(caller.request) is False
         self.resume(ask_again=False)
 
     def answer(self) -> ToolResult | None:

@@ -17,21 +17,28 @@ from toolwire.driver.journal import Journal
 from toolwire.driver.rules import Rules, is_limit
 from toolwire.errors import OutputError, RequestError, ToolwireError
 from toolwire.loop import STOP, NextStep, adopt
+from toolwire.loop.conversation import conversation_id
 from toolwire.loop.machine import request_for
 from toolwire.loop.restraints import is_forced, obeyed
 from toolwire.loop.steering import without_credentials, without_options
+from toolwire.protocols.options import requested_store
 from toolwire.signals import Signal
 
 _SETTINGS = [name for name in fields_dict(Request) if name != "messages"]
 
 
 class Steering:
-    """One agent's model and request, as its hooks have left them."""
+    """One agent's model and request, as its hooks have left them.
+
+    Attributes:
+        no_store: An agent before it had `store=False`, which holds unless this one says otherwise.
+    """
 
     def __init__(self, rules: Rules, journal: Journal, sender: Sender, engine: Engine) -> None:
         self._rules = rules
         self._journal = journal
         self._sender = sender
+        self.no_store = False
         self._durable = engine.durable
         self._key = journal.state.agent or ""
         agent, changes = rules.agent, journal.state.changes.get(self._key)
@@ -41,7 +48,10 @@ class Steering:
 
     def next_request(self) -> Request[Any]:
         """The request for the coming model call, with the whole history."""
-        return request_for(self._journal.state, self.request)
+        request = request_for(self._journal.state, self.request)
+        if self.no_store and requested_store(request) is None and not conversation_id(request):
+            return request._with(store=False)
+        return request
 
     async def before_step(self, span: Span) -> bool:
         """Run the hooks that have not run for this step. Returns False if one stops the run."""

@@ -11,7 +11,7 @@ from toolwire.core.request import Request
 from toolwire.policy.strict import non_strict_tools
 from toolwire.protocols.history.adapting import with_parts
 from toolwire.protocols.history.replay import without_replay_key
-from toolwire.runtime import WireModel, unstructure
+from toolwire.protocols.options import requested_store
 
 if TYPE_CHECKING:
     from toolwire.providers import Model
@@ -41,22 +41,15 @@ def strip_item_ids(request: Request[T], model: Model) -> Request[T]:
 
 
 def _no_store(request: Request[Any], model: Model) -> dict[str, Any]:
-    applies = model.protocol.name in _OPENAI_PROTOCOLS and _requested_store(request) is None
+    applies = model.protocol.name in _OPENAI_PROTOCOLS and requested_store(request) is None
     return {"store": False} if applies else {}
 
 
 def _stripped(request: Request[Any], model: Model) -> dict[str, Any]:
-    if model.protocol.name != "responses" or _requested_store(request):
+    if model.protocol.name != "responses" or requested_store(request):
         return {}
     messages = [derived(m, _without_ids) if m.role == "assistant" else m for m in request.messages]
     return {"messages": tuple(messages)}
-
-
-def _requested_store(request: Request[Any]) -> bool | None:
-    """The caller's `store` setting: from `extra_body`, else `options`, else the request."""
-    options = unstructure(request.options) if isinstance(request.options, WireModel) else {}
-    said = (request.extra_body or {}).get("store"), options.get("store")
-    return next((value for value in said if isinstance(value, bool)), request.store)
 
 
 def _without_ids(message: Message) -> Message:

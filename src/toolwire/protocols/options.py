@@ -83,3 +83,12 @@ def _fits(data: JsonObject, model: type[WireModel]) -> bool:
     except DecodeError:
         return False
     return True
+
+
+def requested_store(request: Request[Any]) -> bool | None:
+    """The caller's `store` setting: from `extra_body`, else `options`, else the request."""
+    options = unstructure(request.options) if isinstance(request.options, WireModel) else {}
+    if isinstance(request.options, KeptSettings):
+        options = request.options.settings
+    said = (request.extra_body or {}).get("store"), options.get("store")
+    return next((value for value in said if isinstance(value, bool)), request.store)
