@@ -7,6 +7,7 @@ import pickle
 
 import pytest
 from attrs import asdict, evolve
+from attrs.exceptions import FrozenInstanceError
 
 import toolwire as tw
 from toolwire.wire import anthropic_messages
@@ -88,3 +89,12 @@ def test_arguments_that_contain_themselves_are_refused():
     loop["self"] = [loop]
     with pytest.raises(tw.RequestError, match="JSON"):
         tw.ToolCall("1", "f", loop)
+
+
+def test_a_changed_state_is_frozen_and_of_its_own_class():
+    state = tw.RunState("Hi")
+    stopped = state.stop()
+    assert type(stopped) is tw.RunState
+    assert stopped == evolve(state, stop_reason="stopped", halted=True) != state
+    with pytest.raises(FrozenInstanceError):
+        stopped.halted = False

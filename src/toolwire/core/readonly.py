@@ -5,10 +5,9 @@ invalidated. The containers subclass `dict` and `list`, so they compare and seri
 Copying or pickling one gives a plain, editable container.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from operator import attrgetter
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, cast
 
 import attrs
 
@@ -93,20 +92,25 @@ class Copyable:
     def _with(self, **changes: Any) -> Self:
         """A quick `evolve`, for values that are checked and converted already."""
         cls: Any = type(self)
-        changed: Self = object.__new__(cls)
-        get_all, setters = _accessors(cls)
-        for set_slot, value in zip(setters.values(), get_all(self), strict=True):
-            set_slot(changed, value)
+        changed: Self = _thawer(cls)(self)
         for name, value in changes.items():
-            setters[name](changed, value)
+            setattr(changed, name, value)
+        changed.__class__ = cls  # Frozen again.
         return changed
 
 
 @cache
-def _accessors(cls: type) -> tuple[Any, dict[str, Any]]:
-    """A getter of all the fields, and each field's setter, which bypasses `frozen`."""
-    names = attrs.fields_dict(cls)
-    return attrgetter(*names), {name: getattr(cls, name).__set__ for name in names}
+def _thawer(cls: type) -> Callable[[Any], Any]:
+    """A function that copies an instance into a subclass of `cls` that is not frozen.
+
+    It is compiled, since plain assignments are several times faster than a loop over the fields.
+    """
+    body = {"__slots__": (), "__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
+    scope: dict[str, Any] = {"new": object.__new__, "Thawed": type("Thawed", (cls,), body)}
+    lines = [f"copy.{name} = original.{name}" for name in attrs.fields_dict(cls)]
+    source = "\n    ".join(["def thaw(original):", "copy = new(Thawed)", *lines, "return copy"])
+    exec(compile(source, f"<toolwire: thaw {cls.__name__}>", "exec"), scope)
+    return cast("Callable[[Any], Any]", scope["thaw"])
 
 
 class Immutable:
