@@ -330,6 +330,19 @@ async def test_a_run_falls_back_after_compaction_during_a_call(server):
     assert result.text == "Done." and b"Read the book." in other.requests[0].body
 
 
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_a_run_hands_off_after_compaction_during_a_call(client, server, protocol):
+    item = {"type": "compaction", "id": "c", "encrypted_content": "sealed"}
+    call = {"type": "function_call", "call_id": "c1", "name": "transfer_to_b", "arguments": "{}"}
+    reply = {"id": "r", "status": "completed", "output": [item, call]}
+    server.script(RawReply(json.dumps(reply)), "Done.")
+    handoff = Agent(model_of(server, protocol), name="b").handoff("More.")
+    result = await client.run(server.model(), Request("Read the book.", tools=[handoff])).result()
+    sent = server.requests[1].body
+    assert result.text == "Done." and b"Read the book." in sent
+    assert (b"sealed" in sent) == (protocol == "responses")
+
+
 async def test_a_signed_block_never_meets_in_band_compaction(client, server):
     server.default, model = reading(0), server.model("messages", CLAUDE)
     summarised = await client.compact(model, Request(TALK, extra_body=IN_BAND))

@@ -89,6 +89,7 @@ class Stepper:
         journal, steer = self._journal, True
         if journal.state.side_effect:
             self._refuse_repeat()
+        self.steering.drop_foreign_compactions()
         while not control.draining:
             if steer and not await self.steering.before_step(span):
                 journal.state = finish(journal.state, "stopped")

@@ -8,6 +8,7 @@ from attrs import evolve, fields_dict
 from toolwire.calls.attempts import collecting
 from toolwire.calls.sender import Sender
 from toolwire.calls.tracing import Span
+from toolwire.core.compaction import is_compaction
 from toolwire.core.readonly import read_only
 from toolwire.core.request import Request
 from toolwire.core.response import Response
@@ -21,6 +22,7 @@ from toolwire.loop.conversation import conversation_id
 from toolwire.loop.machine import request_for
 from toolwire.loop.restraints import is_forced, obeyed
 from toolwire.loop.steering import without_credentials, without_options
+from toolwire.protocols.history.replay import is_for
 from toolwire.protocols.options import requested_store
 from toolwire.signals import Signal
 
@@ -52,6 +54,18 @@ class Steering:
         if self.no_store and requested_store(request) is None and not conversation_id(request):
             return request._with(store=False)
         return request
+
+    def drop_foreign_compactions(self) -> None:
+        """After a handoff, use the messages behind a compaction that the model cannot read."""
+        state = self._journal.state
+        if not state.steps or state.steps[-1].agent == state.agent:
+            return
+        items = (part for message in state.history for part in message.parts if is_compaction(part))
+        if not all(is_for(self.model.target, item.replay) for item in items):
+            from toolwire.operations.compaction.history import without_in_band_items
+
+            messages = without_in_band_items(state.history, state.steps)
+            self._journal.state = adopt(state, self._step().with_request(messages=messages))
 
     async def before_step(self, span: Span) -> bool:
         """Run the hooks that have not run for this step. Returns False if one stops the run."""
