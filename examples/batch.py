@@ -3,7 +3,8 @@
 pip install 'toolwire[prices]' tqdm
 python examples/batch.py openai:gpt-5.5 --store sqlite:///labels.db < reviews.txt
 
-With a store, run it again after a crash and it goes on. Add --batch to wait and pay less.
+With a store, run it again after a crash and it goes on, counting only the new cost.
+Add --batch to wait and pay less.
 """
 
 import argparse
@@ -60,7 +61,7 @@ async def label_all(reviews: dict[int, str], args: argparse.Namespace) -> None:
 def read_reviews() -> dict[int, str]:
     text = sys.stdin.buffer.read().decode("utf-8-sig")
     if "\0" in text:  # UTF-16, or binary data.
-        raise UnicodeError
+        sys.exit("The input is not UTF-8 text: it has NUL characters. Convert it, or remove them.")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return {number: line.strip() for number, line in enumerate(lines, 1) if line.strip()}
 
