@@ -2,6 +2,8 @@ import asyncio
 import gc
 import io
 import itertools
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import attrs
@@ -246,3 +248,18 @@ async def test_an_on_charge_that_raises_ends_the_job_and_loses_no_reply(
     assert len(server.requests) < 20
     assert await collect(client.map(server.model(), questions(20), store=store)) == answers(20)
     assert len(server.requests) == 20
+
+
+async def test_a_reply_is_stored_without_waiting_for_on_charge(server, store):
+    def is_stored():
+        query = "SELECT 1 FROM toolwire_objects WHERE name LIKE '%/results/%'"
+        with closing(sqlite3.connect(store.removeprefix("sqlite:///"))) as db:
+            return db.execute(query).fetchall()
+
+    async def until_stored(charge):
+        while not is_stored():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+    server.default = echo
+    async with asyncio.timeout(20), tw.Client(on_charge=until_stored) as slow:
+        assert await collect(slow.map(server.model(), questions(1), store=store)) == answers(1)

@@ -53,20 +53,29 @@ class Live:
             return
         replan = partial(make_plan, work.sender, work.model, request)
         call = ModelCall(work.sender, plan, over_http, unseen=True, replan=replan)
+        write: asyncio.Task[None] | None = None
+
+        def keep_reply(_: object = None) -> None:
+            nonlocal write
+            if store and call.received and not write:
+                write = store.begin_saving(name, record_of(call.received))
+
+        if store and work.sender.on_charge:
+            call.on_charge = keep_reply  # It runs first, so a slow `on_charge` delays no write.
         try:
             outcome = await self._call(call)
         finally:
             # A reply is kept as it came, even if the caller's `on_charge` or output type raised.
-            if call.received:
-                await self._save(name, call.received)
-        if not call.received:
-            await self._save(name, outcome)
+            keep_reply()
+            await self._finish(write)
+        if store and not call.received:
+            await self._finish(store.begin_saving(name, record_of(outcome)))
         await work.emit(key, outcome)
 
-    async def _save(self, name: str, outcome: Outcome) -> None:
-        if self._store:
+    async def _finish(self, write: asyncio.Task[None] | None) -> None:
+        if write:
             try:
-                await self._store.save(name, record_of(outcome))
+                await asyncio.shield(write)
             except ToolwireError as error:  # The outcome was paid for, so it is still given.
                 self._work.fail(error)
 

@@ -59,10 +59,16 @@ class JobStore:
 
     async def save(self, name: str, record: JsonObject | None) -> None:
         """Store a result, even if the job is closed meanwhile."""
-        if record is not None:
-            self._writes.add(write := asyncio.create_task(self.results.put(name, record)))
-            write.add_done_callback(self._writes.discard)
+        if write := self.begin_saving(name, record):
             await asyncio.shield(write)
+
+    def begin_saving(self, name: str, record: JsonObject | None) -> asyncio.Task[None] | None:
+        """Start to store a result, if there is one. `aclose` waits for it."""
+        if record is None:
+            return None
+        self._writes.add(write := asyncio.create_task(self.results.put(name, record)))
+        write.add_done_callback(self._writes.discard)
+        return write
 
     async def aclose(self) -> None:
         """Finish the writes that have begun, and close the store."""
