@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 from attrs import evolve, field, frozen
 
 from toolwire.core import checks
-from toolwire.core.readonly import Immutable, read_only
+from toolwire.core.readonly import Copyable, Immutable, read_only
 from toolwire.errors import DecodeError, RequestError
 from toolwire.plain import consume, to_json, to_plain
 from toolwire.runtime import jsonio
@@ -18,7 +18,7 @@ from toolwire.runtime.jsonio import JsonObject
 
 
 @frozen
-class Replay(Immutable):
+class Replay(Immutable, Copyable):
     """Data to send back with a part, such as a signature. Only its own provider receives it.
 
     Attributes:
@@ -64,7 +64,7 @@ class Citation(Immutable):
 
 
 @frozen
-class Text:
+class Text(Copyable):
     """Visible text."""
 
     text: str
@@ -98,7 +98,7 @@ def plain_text(text: str) -> Text:
 
 
 @frozen
-class Reasoning:
+class Reasoning(Copyable):
     """The model's reasoning or a summary of it; empty if the provider only sent it encrypted."""
 
     text: str = field(validator=checks.string)
@@ -106,7 +106,7 @@ class Reasoning:
 
 
 @frozen
-class Refusal:
+class Refusal(Copyable):
     """The model's reason for declining."""
 
     text: str = field(validator=checks.string)
@@ -137,7 +137,7 @@ class Upload:
 
 
 @frozen
-class Media:
+class Media(Copyable):
     """What `Image` and `File` share: bytes, a URL, or the id of a file that the provider holds.
 
     A `data:` URL counts as its bytes. `upload` is set on a reference from `Client.upload`.
@@ -260,7 +260,7 @@ def _parse_object(text: str) -> dict[str, Any] | None:
 
 
 @frozen
-class ToolCall(Immutable):
+class ToolCall(Immutable, Copyable):
     """The model's request to run a tool.
 
     Change one with `with_arguments`. Evolving either form of the arguments changes the other too.
@@ -379,7 +379,7 @@ class ToolResult:
 
 
 @frozen
-class HostedItem:
+class HostedItem(Copyable):
     """Something that only its provider understands, such as a web search that it ran."""
 
     kind: str = field(validator=checks.string)

@@ -8,6 +8,7 @@ from attrs import evolve
 from toolwire.core.compaction import TRANSCRIPT
 from toolwire.core.messages import Message
 from toolwire.core.parts import Content, Part, Replay
+from toolwire.core.readonly import Copyable, ReadOnlyDict
 from toolwire.protocols.encoding.draft import Scope
 from toolwire.protocols.target import Target
 from toolwire.runtime import Unknown, WireModel, unstructure
@@ -60,7 +61,7 @@ def without_replay_key(part: PartT, key: str) -> PartT:
     if replay is None or key not in replay.data:
         return part
     data = {name: value for name, value in replay.data.items() if name != key}
-    return cast(PartT, evolve(cast(Any, part), replay=evolve(replay, data=data)))
+    return cast(PartT, cast(Copyable, part)._with(replay=replay._with(data=ReadOnlyDict(data))))
 
 
 def warn_if_kept(scope: Scope, replay: Replay | None) -> None:
