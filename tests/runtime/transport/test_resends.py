@@ -14,7 +14,8 @@ from toolwire.testing import ErrorReply
 POOLED = 5
 
 
-async def test_a_dropped_call_is_resent_once_on_a_new_connection():
+@pytest.mark.parametrize("padding", [0, 300_000])  # A large body is written after its headers.
+async def test_a_dropped_call_is_resent_once_on_a_new_connection(padding):
     warm, dropped, all_open = set(), [], asyncio.Barrier(POOLED)
 
     async def handle(request):
@@ -30,7 +31,7 @@ async def test_a_dropped_call_is_resent_once_on_a_new_connection():
         model = OpenAI(api_key="k", base_url=str(server.make_url(""))).responses("m")
         await asyncio.gather(*(client.generate(model, "warm") for _ in range(POOLED)))
         with pytest.raises(TransportError) as caught:
-            await client.generate(model, "drop")
+            await client.generate(model, "." * padding + "drop")
     assert [connection in warm for connection in dropped] == [True, False]
     assert caught.value.sent
 

@@ -26,6 +26,7 @@ from toolwire.runtime.limits import MIB, Limits, Timeouts, check_amount
 from toolwire.runtime.transport.auth import HttpRequest, public_url
 from toolwire.runtime.transport.connections import Connections, Pool, connection_reused
 from toolwire.runtime.transport.failures import provider_error
+from toolwire.runtime.transport.internals import as_payload
 from toolwire.runtime.transport.redaction import redact, secrets_in
 from toolwire.runtime.transport.reply import NETWORK_ERRORS, HttpReply, MakeError, timed_out
 from toolwire.runtime.transport.retry import Backoff, Budget
@@ -184,7 +185,7 @@ class Transport:
                     request.method,
                     url,
                     headers=headers,
-                    data=payload or request.body,
+                    data=payload or as_payload(request.body),
                     skip_auto_headers=("content-type",) if is_bare_write else None,
                     timeout=_connect_timeout(self.timeouts.connect),
                     allow_redirects=False,

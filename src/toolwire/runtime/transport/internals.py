@@ -1,16 +1,20 @@
 """All our use of the private attributes of aiohttp and asyncio.
 
-`tune` is an optimisation: if its attributes disappear, reading is only slower. `Leftovers` is
-needed for correctness: without it, data that arrived just before a connection broke is lost,
-which can be the end of a complete reply. Check it before allowing a new major version of aiohttp.
+`tune` and `as_payload` are optimisations: if their attributes disappear, calls are only slower.
+`Leftovers` is needed for correctness: without it, data that arrived just before a connection broke
+is lost, which can be the end of a complete reply. Check it before allowing a new major version of
+aiohttp.
 """
 
 from contextlib import suppress
 from typing import Any
 
 import aiohttp
+from aiohttp import http_writer
+from aiohttp.abc import AbstractStreamWriter
 
 READ_SIZE = 64 * 1024
+_LARGE_BODY_BYTES = 128 * 1024  # From here on, a copy costs more than a second write.
 
 
 def tune(response: aiohttp.ClientResponse) -> None:
@@ -24,6 +28,23 @@ def tune(response: aiohttp.ClientResponse) -> None:
     # that it returns. We always read the whole buffer, so resuming once it is empty is enough.
     with suppress(AttributeError):
         response.content._low_water = 1
+
+
+def as_payload(body: bytes | None) -> aiohttp.Payload | bytes | None:
+    """`body`, such that aiohttp does not copy a large one to join it to the headers.
+
+    aiohttp does that on the versions of Python that cannot write several buffers at once.
+    """
+    is_copied = getattr(http_writer, "SKIP_WRITELINES", False)
+    return _AfterHeaders(body) if is_copied and body and len(body) > _LARGE_BODY_BYTES else body
+
+
+class _AfterHeaders(aiohttp.BytesPayload):
+    async def write_with_length(
+        self, writer: AbstractStreamWriter, content_length: int | None
+    ) -> None:
+        writer.send_headers()
+        await super().write_with_length(writer, content_length)
 
 
 def idle_connections(connector: aiohttp.BaseConnector) -> int:
