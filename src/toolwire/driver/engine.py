@@ -94,7 +94,7 @@ class Shared:
         self._journal.state = state._with(call_ids=(*state.call_ids, *ids))
 
 
-_WITH_ID = frozenset({ToolCallStarted, ToolCallDelta, PartialArguments})
+_WITH_ID = (ToolCallStarted, ToolCallDelta, PartialArguments)
 
 
 class CallIds:
@@ -110,8 +110,7 @@ class CallIds:
     def rename_events(self, events: list[Event]) -> None:
         """Change the ids in place."""
         for event in events:
-            if type(event) in _WITH_ID:
-                assert isinstance(event, ToolCallStarted | ToolCallDelta | PartialArguments)
+            if isinstance(event, _WITH_ID):
                 if type(event) is ToolCallStarted:
                     self._claimed.setdefault(event.id, []).append(self._shared.claim(event.id))
                 if claimed := self._claimed.get(event.id):

@@ -151,7 +151,7 @@ def to_request(request: Request[Any] | str) -> Request[Any]:
 def extend_url(url: str, path: str, query: Mapping[str, str] | None = None) -> str:
     """Append a path and query parameters to `url`, which may already have a query."""
     base, _, existing = url.partition("?")
-    joined = "&".join(filter(None, (existing, urlencode(query or {}, quote_via=quote))))
+    joined = "&".join(filter(None, (existing, urlencode(query, quote_via=quote) if query else "")))
     return base.rstrip("/") + path + (f"?{joined}" if joined else "")
 
 
