@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolwire import DecodeError, LimitError, RequestError
-from toolwire.runtime import jsonio
+from toolwire.runtime import digits, jsonio
 
 TRICKY = st.text('[]{}"\\a\u2028', max_size=6) | st.just("\ud83d")
 VALUES = st.recursive(
@@ -41,3 +41,11 @@ def test_what_cannot_be_read_unchanged_is_refused(text):
 def test_what_is_not_json_is_not_written():
     with pytest.raises(RequestError, match="set"):
         jsonio.dumps({"a": {1}})
+
+
+@pytest.mark.parametrize("always", [True, False])
+def test_a_number_with_its_own_digits_adds_no_depth(always):
+    text = b'{"a":[0.10000000000000000000001],"padding":"%s"}' % (b"x" * 20)
+    assert digits.dumps(digits.loads(text, 2, always=always)) == text
+    with pytest.raises(LimitError):
+        digits.loads(text, 1, always=always)

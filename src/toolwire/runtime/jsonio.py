@@ -40,9 +40,9 @@ def loads(
         is_exact = always or zeroed.partition(_LONG_NUMBER)[1]
         value = _loads_exactly(data, parse_float) if is_exact else orjson.loads(data)
     except orjson.JSONDecodeError:
-        value = _loads_exactly(data, parse_float)
+        is_exact, value = True, _loads_exactly(data, parse_float)
     # Each level of nesting takes two brackets, so shorter data cannot be too deep.
-    if len(data) > 2 * max_depth and _deeper_than(max_depth, value):
+    if len(data) > 2 * max_depth and _deeper_than(max_depth, value, plain=not is_exact):
         raise LimitError(f"JSON is nested more than {max_depth} levels deep (Limits.max_depth).")
     return value
 
@@ -58,14 +58,6 @@ def dumps(value: Any, otherwise: Callable[[Any], bytes] | None = None) -> bytes:
     if data.find(b"null") >= 0 and _holds_non_finite(value):
         raise RequestError(f"Cannot be written as JSON: {next(_non_finite(value, '$'))}.")
     return data
-
-
-def fingerprint(value: Any, to_json: Callable[[Any], Any]) -> bytes:
-    """Text that changes when `value` does. `to_json` is for what is not JSON data."""
-    try:
-        return orjson.dumps(value, default=to_json)
-    except orjson.JSONEncodeError:
-        return ascii(value).encode()
 
 
 def is_non_finite(value: object) -> bool:
@@ -98,10 +90,12 @@ def finite(text: str) -> float:
     return number
 
 
-def _deeper_than(limit: int, value: Any) -> bool:
+def _deeper_than(limit: int, value: Any, *, plain: bool) -> bool:
     """Walks level by level with `gc.get_referents`, which is much faster than a Python loop."""
     level = [value]
     for _ in range(limit):
+        if not plain:  # A float's subclass refers to its class, and so to every module.
+            level = [item for item in level if isinstance(item, dict | list)]
         if not (level := gc.get_referents(*level)):
             return False
     return any(isinstance(item, dict | list) for item in level)
