@@ -136,7 +136,8 @@ class _Batcher(Generic[T, R]):
     async def submit(self, item: T) -> R:
         """The result of the batch that holds `item`."""
         if self._busy:
-            self._waiting.append((item, future := asyncio.get_running_loop().create_future()))
+            future: asyncio.Future[R] = asyncio.get_running_loop().create_future()
+            self._waiting.append((item, future))
             return await future
         self._busy = True
         try:
