@@ -69,16 +69,21 @@ async def one_run(client, url, rng):
     def model_for(reply):
         return model_at(url, protocol, model_name(deltas, kind=reply))
 
-    def choose_reply(step):
-        last = "reset" if trouble == "reset" else "text"
-        return evolve(step, model=model_for("call" if len(step.progress.steps) < calls else last))
-
     def checkpoint(state):
         nonlocal saved
         saved = state.dumps()
 
     def start(state=None):
-        hooks = {"before_step": choose_reply, "checkpoint": checkpoint}
+        last = model_for("reset" if trouble == "reset" else "text")
+
+        def choose_reply(step):
+            return None if len(step.progress.steps) < calls else evolve(step, model=last)
+
+        hooks = {
+            "before_step": choose_reply,
+            "alternatives": {"last": last},
+            "checkpoint": checkpoint,
+        }
         return client.run(model_for("call"), Request("Hi", tools=[save]), state=state, **hooks)
 
     result = None
