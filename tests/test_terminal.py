@@ -9,7 +9,10 @@ import pytest
 
 PROGRAM = """
 import asyncio
+import signal
 from toolwire.terminal import confirm
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
 
 async def main():
     print(*await asyncio.gather(confirm("One?\\n\\x1b[8m"), confirm("Two?")))
