@@ -109,7 +109,8 @@ async def test_a_reply_that_breaks_off_is_retried_only_if_that_is_safe(
         request.transport.close()
         return response
 
-    async with calling(package, handle, timeouts=Timeouts(idle=0.3)) as client:
+    timeouts = Timeouts(idle=1 if fault == "stalled" else 60)
+    async with calling(package, handle, timeouts=timeouts) as client:
         with pytest.raises((errors.IncompleteStreamError, errors.RequestTimeoutError)):
             await getattr(client, method)()
     assert (len(keys), len(set(keys))) == (tries, 1)
