@@ -1,7 +1,4 @@
-"""Checks of arguments' types. A wrong one raises `RequestError` at once, and names the argument.
-
-Functions call `argument`. attrs classes use the validators and converters below it.
-"""
+"""The SDK's checks of arguments: those of `runtime.checks`, and attrs validators and converters."""
 
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
@@ -10,44 +7,15 @@ from typing import Any, TypeAlias
 
 from attrs import Attribute
 
-from toolwire.errors import RequestError
+from toolwire.runtime.checks import argument as argument
+from toolwire.runtime.checks import arguments as arguments
+from toolwire.runtime.checks import sequence as sequence
+from toolwire.runtime.checks import wrong_type as wrong_type
 
 Validator: TypeAlias = Callable[[Any, "Attribute[Any]", Any], None]
 
 # Iterating these gives characters, numbers or keys, which is never what the caller meant.
 _NOT_SEQUENCES = (str, bytes, bytearray, memoryview, Mapping)
-
-
-def wrong_type(owner: object, name: str, expected: str, value: object) -> RequestError:
-    """The error for an argument of `owner`: an object being made, or a function's name.
-
-    It omits the value, which may be a secret.
-    """
-    subject = owner if isinstance(owner, str) else type(owner).__name__
-    found = "None" if value is None else type(value).__name__
-    owned = f"{subject}'" if subject.endswith("s") else f"{subject}'s"
-    return RequestError(f"{owned} {name} must be {expected}, not {found}.")
-
-
-def argument(owner: object, name: str, value: object, kind: Any, expected: str) -> None:
-    """Raise `wrong_type` unless `value` is an instance of `kind`, which `expected` describes."""
-    if not isinstance(value, kind):
-        raise wrong_type(owner, name, expected, value)
-
-
-def arguments(owner: object, kind: Any, expected: str, /, **values: object) -> None:
-    """`argument`, for several of one kind."""
-    for name, value in values.items():
-        argument(owner, name, value, kind, expected)
-
-
-def sequence(owner: object, name: str, values: Any, kind: Any, expected: str) -> tuple[Any, ...]:
-    """`values` as a tuple. Raises `wrong_type` unless they are an iterable of `kind`."""
-    if not isinstance(values, Iterable) or isinstance(values, str | bytes):
-        raise wrong_type(owner, name, expected, values)
-    for value in (items := tuple(values)):
-        argument(owner, name, value, kind, expected)
-    return items
 
 
 def flags(owner: object, /, **values: object) -> None:

@@ -5,7 +5,6 @@ from typing import Any, TypedDict, cast
 
 from attrs import field, frozen
 
-from toolwire.errors import RequestError
 from toolwire.runtime.codec.writing import unstructure_as
 from toolwire.runtime.limits import Timeouts
 from toolwire.runtime.model import UNSET
@@ -60,14 +59,6 @@ def checked(options: Mapping[str, Any]) -> MethodOptions:
         raise TypeError(f"This method has no argument {min(unknown)!r}.")
     renamed = {_OPTION_NAMES[name]: value for name, value in options.items()}
     return cast("MethodOptions", renamed)
-
-
-def check_types(owner: str, kind: Any, expected: str, /, **arguments: object) -> None:
-    """Raise `RequestError` for an argument of another type. The value may be a secret."""
-    for name, value in arguments.items():
-        if not isinstance(value, kind):
-            found = "None" if value is None else type(value).__name__
-            raise RequestError(f"{owner}'s {name} must be {expected}, not {found}.")
 
 
 @frozen

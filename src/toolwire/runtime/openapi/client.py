@@ -20,18 +20,11 @@ from toolwire.errors import (
     RequestError,
     ToolwireError,
 )
-from toolwire.runtime import digits
+from toolwire.runtime import checks, digits
 from toolwire.runtime.codec import structurer
 from toolwire.runtime.limits import Limits, Timeouts
 from toolwire.runtime.openapi import events, replies
-from toolwire.runtime.openapi.calls import (
-    Call,
-    CallOptions,
-    MethodOptions,
-    Server,
-    check_types,
-    checked,
-)
+from toolwire.runtime.openapi.calls import Call, CallOptions, MethodOptions, Server, checked
 from toolwire.runtime.openapi.events import Events, EventStream
 from toolwire.runtime.openapi.oauth import OAuth2, Tokens
 from toolwire.runtime.openapi.paging import Pager, Paging
@@ -96,13 +89,13 @@ class BaseClient:
         ssl: SSLContext | None = None,
     ) -> None:
         texts = {"base_url": base_url, "username": username, "password": password}
-        check_types("Client", str | None, "a string or None", **texts)
+        checks.arguments("Client", str | None, "a string or None", **texts)
         tables = {
             "credentials": credentials,
             "headers": headers,
             "server_variables": server_variables,
         }
-        check_types("Client", Mapping | None, "a mapping or None", **tables)
+        checks.arguments("Client", Mapping | None, "a mapping or None", **tables)
         self._variables = dict(server_variables or {})
         self._base_url, socket = base_url, None
         if base_url is not None:

@@ -20,8 +20,7 @@ from toolwire.errors import (
     RequestTimeoutError,
     ToolwireError,
 )
-from toolwire.runtime import jsonio
-from toolwire.runtime.openapi.calls import check_types
+from toolwire.runtime import checks, jsonio
 from toolwire.runtime.transport.auth import HttpRequest, basic_auth, public_url
 from toolwire.runtime.transport.http import Transport, http_url
 from toolwire.runtime.transport.redaction import redact
@@ -59,16 +58,14 @@ class OAuth2:
         refresh_token: str | None = None,
         on_refresh: Callable[[str], object] | None = None,
     ) -> None:
-        check_types("OAuth2", str, "a string", client_id=client_id)
+        checks.argument("OAuth2", "client_id", client_id, str, "a string")
         optional = {"token_url": token_url, "refresh_token": refresh_token}
-        check_types(
+        checks.arguments(
             "OAuth2", str | None, "a string or None", client_secret=client_secret, **optional
         )
-        check_types("OAuth2", Callable | None, "a function or None", on_refresh=on_refresh)
-        check_types("OAuth2", Iterable, "a list of strings", scopes=scopes)
-        self._scopes = [scopes] if isinstance(scopes, str) else list(scopes)
-        for scope in self._scopes:
-            check_types("OAuth2", str, "a list of strings", scopes=scope)
+        checks.argument("OAuth2", "on_refresh", on_refresh, Callable | None, "a function or None")
+        scopes = [scopes] if isinstance(scopes, str) else scopes
+        self._scopes = checks.sequence("OAuth2", "scopes", scopes, str, "a list of strings")
         self._client_id = client_id.strip()
         self._client_secret = client_secret and client_secret.strip()
         self._refresh_token = refresh_token and refresh_token.strip()

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from attrs import field, frozen
 
 from toolwire.errors import ConfigurationError
-from toolwire.runtime.openapi.calls import check_types
+from toolwire.runtime import checks
 from toolwire.runtime.openapi.oauth import OAuth2
 from toolwire.runtime.openapi.parameters import Parameter
 from toolwire.runtime.transport.auth import (
@@ -87,7 +87,7 @@ class Credentials:
         by_scheme: Mapping[str, Credential],
     ) -> None:
         for name, key in [("api_key", api_key), *(("credentials", v) for v in by_scheme.values())]:
-            check_types("Client", _KEY_TYPES, "a string, a function or an OAuth2", **{name: key})
+            checks.argument("Client", name, key, _KEY_TYPES, "a string, a function or an OAuth2")
         if unknown := set(by_scheme) - set(schemes):
             raise ConfigurationError(
                 f"`credentials` has {len(unknown)} key(s) that name no security scheme. "
