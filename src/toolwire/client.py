@@ -39,7 +39,6 @@ if TYPE_CHECKING:  # These are imported at first use, to keep a program's start 
 KeyT = TypeVar("KeyT")
 
 _TIMEOUTS = Timeouts()
-# The body is the caller's own data, so it may nest deeper than a reply is allowed to.
 
 
 class Client:
