@@ -7,7 +7,7 @@ import asyncio
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from fuzz import batches, browsers, swagger
@@ -15,6 +15,8 @@ from tests.embeddings import hosts
 from tests.support.reference import REPO
 from tests.support.samples import SAMPLES, read
 from toolwire import (
+    DEFER,
+    Agent,
     Client,
     HistoryError,
     Image,
@@ -31,7 +33,7 @@ from toolwire import (
     to_json,
 )
 from toolwire.loop import next_action, resume
-from toolwire.testing import RawReply, ScriptedServer
+from toolwire.testing import Call, RawReply, Reply, ScriptedServer
 
 MODELS = {name: sample.model_for("http://localhost/v1") for name, sample in SAMPLES.items()}
 STORED_RUN = REPO / "tests" / "loop" / "run-v1.json"
@@ -45,6 +47,12 @@ EMBEDDING_MODELS = {
     b"cohere": "bedrock:us.cohere.embed-v4:0",
     b"nova": "bedrock:amazon.nova-2-multimodal-embeddings-v1:0",
 }
+
+
+@Tool.make
+def look(word: str, times: int = 1) -> str:
+    """Look a word up."""
+    return word * times
 
 
 def prepare_everywhere(request):
@@ -62,12 +70,44 @@ def check_state(data):
     to_json(state.progress)
     next_action(resume(state, ()), (), 20)
     prepare_everywhere(Request(state.messages))
+    changes = [partial(state.add, "More."), partial(state.rewind, 0)]
+    changes += [
+        partial(decide, c) for c in state.pending for decide in (state.approve, state.decline)
+    ]
+    for change in changes:
+        with suppress(ToolwireError):
+            changed = change()
+            assert RunState.loads(changed.dumps()) == changed
+
+
+async def checkpoints_of_agents():
+    """Two turns, with a hook's changes, a handoff, and a sub-agent that waits for approval."""
+
+    def hook(step):
+        return step.noting("seen", [1]).with_request(temperature=0.5)
+
+    script = [
+        Call("transfer_to_desk", {}),
+        Call("clerk", {"task": "Go."}),
+        Call("look", {"word": "a"}),
+    ]
+    replies = ["Hello.", *(Reply(calls=[call]) for call in script)]
+    saved = []
+    async with ScriptedServer(*replies) as server, Client() as client:
+        model = SAMPLES["chat"].model_for(server.url)
+        clerk = Agent(model, Request([], tools=[look]), name="clerk", approve=lambda _: DEFER)
+        desk = Agent(model, Request([], tools=[clerk.tool("Look it up.")]), name="desk")
+        front = Agent(model, Request([], tools=[desk.handoff("Words.")]), before_step=hook)
+        await client.run(front, "Hi.", checkpoint=saved.append).result()
+        await client.run(front, "Define a.", state=saved[-1], checkpoint=saved.append).result()
+    assert saved[-1].nested
+    return saved
 
 
 def state_seeds():
-    states = [RunState.loads(STORED_RUN.read_bytes())]
-    states += [RunState(conversation(name)) for name in SAMPLES]
-    return [state.dumps().encode() for state in states]
+    states = [RunState(conversation(name)) for name in SAMPLES]
+    states += asyncio.run(checkpoints_of_agents())
+    return [STORED_RUN.read_bytes(), *(state.dumps().encode() for state in states)]
 
 
 def check_form(data):
@@ -105,11 +145,6 @@ def check_body(data):
 
 
 def body_seeds():
-    @Tool.make
-    def look(word: str, times: int = 1) -> str:
-        """Look a word up."""
-        return word * times
-
     output = {"type": "object", "properties": {"answer": {"type": "string"}}}
     for name in ("responses", "chat", "messages"):
         rich = Request(conversation(name), system="Be brief.", tools=[look], tool_choice="auto")
