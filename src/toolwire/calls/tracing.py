@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from toolwire.core.embeddings import Embeddings
 
 Outcome: TypeAlias = (
-    "Response[Any] | RunResult[Any] | ToolResult | Compacted | Embeddings | Usage | int"
+    "Response[Any] | RunResult[Any] | ToolResult | Compacted | Embeddings | Usage | int | Exception"
 )
 """What a traced operation gave. An `int` is the answer of `count_tokens`."""
 
@@ -29,11 +29,18 @@ class Span:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         pass
 
-    def run(self, model: Model) -> Span:
-        """A tool loop."""
+    def run(
+        self, model: Model, agent: str | None = None, charged: int = 0, id: str | None = None
+    ) -> Span:
+        """A tool loop, until its turn ends or waits.
+
+        Args:
+            charged: How many charges the run has already. They belong to earlier spans.
+            id: That of a stored run. Its span becomes the current one.
+        """
         return self
 
-    def step(self, number: int) -> Span:
+    def step(self, number: int, agent: str | None = None) -> Span:
         """One model call of a loop, and its tools."""
         return self
 
@@ -54,7 +61,7 @@ class Span:
         return self
 
     def hook(self, kind: str, hook: object) -> Span:
-        """One call of an application's `before_step` or `on_error` function."""
+        """One call of an application's hook, such as `before_step`."""
         return self
 
     def timed(self, reads: AsyncGenerator[None, None]) -> AsyncGenerator[None, None]:

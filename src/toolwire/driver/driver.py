@@ -193,7 +193,7 @@ class Driver:
 
     async def ticks(self, parent: Span) -> Ticks:
         """Run the loop. The events stay in the journal."""
-        with parent.run(self.model) as run_span:
+        with parent.run(self.model, self._agent_name, len(self.state.charges)) as run_span:
             try:
                 while not self.control.draining:
                     if isinstance(action := self.next_action(), Finish):
@@ -201,7 +201,7 @@ class Driver:
                         if self.state.stop_reason != "unfinished":
                             return
                         continue
-                    with run_span.step(self._step_number(action)) as span:
+                    with run_span.step(self._step_number(action), self._agent_name) as span:
                         if isinstance(action, CallModel):
                             async with aclosing(self._call_model(span)) as ticks:
                                 async for _ in ticks:
@@ -218,7 +218,12 @@ class Driver:
                     self.journal.state = self.state._with(failed=True)
                 raise
             finally:
-                run_span.record(self.state.progress)
+                progress = self.state.progress
+                # `Run.stop` drains the run, and changes its state only after this span has ended.
+                is_top = self.journal is self.journal.root
+                if is_top and self.control.draining and not self.state.finished:
+                    progress = evolve(progress, stop_reason="stopped")
+                run_span.record(progress)
 
     # The actions
 
@@ -226,7 +231,7 @@ class Driver:
         if isinstance(action, Finish):
             await self._finish(action)
             return
-        with self._sender.tracer.step(self._step_number(action)) as span:
+        with self._sender.tracer.step(self._step_number(action), self._agent_name) as span:
             if isinstance(action, AnswerCalls):
                 ticks = self._answer_calls(action, span)
             else:
@@ -235,6 +240,10 @@ class Driver:
                 async for _ in ticks:
                     yield
         await self.save()
+
+    @property
+    def _agent_name(self) -> str | None:
+        return self.state._next_agent() or self._first.agent.name
 
     def _step_number(self, action: Action) -> int:
         return len(self.state.steps) + isinstance(action, CallModel)

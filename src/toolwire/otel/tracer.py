@@ -11,6 +11,7 @@ from opentelemetry.metrics import MeterProvider
 
 from toolwire.calls.tracing import Outcome, Span
 from toolwire.core import checks
+from toolwire.core.charge import total
 from toolwire.core.definitions import full_name
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.core.request import Request
@@ -23,7 +24,7 @@ from toolwire.providers.models import Model
 
 
 class Tracer(Span):
-    """Records spans and metrics of all that a client does. Pass it as `Client(tracer=...)`.
+    """Records spans and metrics of a client's runs and requests. Pass it as `Client(tracer=...)`.
 
     Args:
         provider: The OpenTelemetry tracer provider; by default, the global one.
@@ -47,13 +48,18 @@ class Tracer(Span):
         self._metrics = Metrics(meter_provider)
         self._content = content
 
-    def run(self, model: Model) -> Span:
+    def run(
+        self, model: Model, agent: str | None = None, charged: int = 0, id: str | None = None
+    ) -> Span:
         """Start the span of a tool loop."""
-        return _OpenSpan(self, "invoke_agent", attributes.of_operation("invoke_agent", model))
+        name = f"invoke_agent {agent}" if agent else "invoke_agent"
+        known = attributes.of_operation("invoke_agent", model)
+        known |= {"gen_ai.agent.name": agent, "gen_ai.conversation.id": id}
+        return _OpenSpan(self, name, known, current=id is not None, charged=charged)
 
-    def step(self, number: int) -> Span:
+    def step(self, number: int, agent: str | None = None) -> Span:
         """Start the span of a loop's step."""
-        return _OpenSpan(self, "step", {"toolwire.step": number})
+        return _OpenSpan(self, "step", {"toolwire.step": number, "gen_ai.agent.name": agent})
 
     def call(self, model: Model, request: Request[Any], *, stream: bool) -> Span:
         """Start the span of a model call."""
@@ -97,6 +103,7 @@ class _OpenSpan(Tracer):
     Args:
         current: Make it the current span. One that stays open while the caller's own code runs
             between events must not be, or it would become the parent of the caller's spans.
+        charged: How many of a run's charges were made before this span began.
     """
 
     def __init__(
@@ -107,12 +114,14 @@ class _OpenSpan(Tracer):
         kind: trace.SpanKind = trace.SpanKind.INTERNAL,
         *,
         current: bool = False,
+        charged: int = 0,
     ) -> None:
         self._tracer = parent._tracer
         self._metrics = parent._metrics
         self._content = parent._content
         self._kind = kind
         self._current = current
+        self._charged = charged
         self._stack = ExitStack()
         # Kept here too, because metrics need them even when the span is not sampled.
         self._known = _without_none(known)
@@ -128,7 +137,7 @@ class _OpenSpan(Tracer):
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._stack.close()
         if isinstance(error, Exception):  # Leaving early or cancelling is not a failure.
-            self._fail(type(error).__qualname__, str(error))
+            self.record(error)
         if isinstance(error, ToolwireError) and self._kind is trace.SpanKind.CLIENT:
             self._note_failed_reply(error)
         self.span.end()
@@ -149,10 +158,14 @@ class _OpenSpan(Tracer):
         match outcome:
             case Usage():
                 self._note_usage(outcome)
-            case Response() | RunResult():
+            case Response():
                 self._note_usage(outcome.usage)
+            case RunResult():
+                self._note_usage(total([new.usage for new in outcome.charges[self._charged :]]))
             case ToolResult(is_error=True):
                 self._fail("ToolError", outcome.text)
+            case Exception():
+                self._fail(type(outcome).__qualname__, str(outcome))
 
     def note(self, more: Attributes) -> None:
         """Add attributes."""

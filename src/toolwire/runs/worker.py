@@ -7,14 +7,15 @@ inbox between actions, and watches it during one for a command that ends the tur
 import asyncio
 import time
 import traceback
-from collections.abc import Mapping
-from contextlib import aclosing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import aclosing, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from attrs import evolve, field, frozen
 
 from toolwire.calls.call import log as logger
+from toolwire.calls.tracing import Span
 from toolwire.client import Client
 from toolwire.core import checks
 from toolwire.core.events import StepRestarted
@@ -158,7 +159,8 @@ class Worker:
             await self._take_inbox()
             if take_over:  # After this record, no earlier worker can write one.
                 await self._save(always=True)
-            action = await self._work(only)
+            with self._traced(only) as span:
+                action = await self._work(only, span)
             await self._save()
             return action
         except asyncio.CancelledError:
@@ -171,7 +173,20 @@ class Worker:
                 self._late_save.cancel()
             await self._writer.aclose()
 
-    async def _work(self, only: type[Action] | None) -> Action | None:
+    @contextmanager
+    def _traced(self, only: type[Action] | None) -> Iterator[Span]:
+        """The span of the run. A worker that does only one action has just the span of that."""
+        entry, tracer = self._log.entry, self._client._sender.tracer
+        if only or self.notes.ending or not (agent := self._agents.get(entry.agent)):
+            yield Span()
+            return
+        with tracer.run(agent.model, entry.agent, len(self.state.charges), entry.id) as span:
+            try:
+                yield span
+            finally:
+                span.record(self.state.progress)
+
+    async def _work(self, only: type[Action] | None, span: Span) -> Action | None:
         may_act = True
         while not self.notes.ending:
             try:
@@ -192,6 +207,7 @@ class Worker:
             except Deleted:
                 raise
             except Exception as error:
+                span.record(error)
                 await self._fail(error)
             await self._take_inbox()
         return None
