@@ -58,7 +58,7 @@ class ToolwireError(Exception):
     should_retry: bool | None = None
     """Set where it is known, as from `x-should-retry`; otherwise the error's class decides."""
     side_effect: bool = False
-    """The reply showed that a hosted tool that may write had begun, so do not send it again."""
+    """A write, or a hosted tool that may write, had begun, so do not send the request again."""
     unsent: ToolCall | None = None
     """The tool call that this error kept from running. It stays pending, so a resume runs it."""
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.codegen.support import built, content, document, obj, parts, ref, serving
 from toolwire import errors
-from toolwire.runtime import UNSET, File
+from toolwire.runtime import UNSET, File, OAuth2
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 WORDS, TIME = {"type": "array", "items": TEXT}, TEXT | {"format": "date-time"}
@@ -180,3 +180,16 @@ async def test_a_decimal_goes_as_its_place_is_declared(tmp_path, server):
             await client.save(body=body)
     sent = b'{"price":1.10,"label":"1.10","rates":{"a":1.10},"steps":[1.10]}'
     assert {request.body for request in server.requests} == {b'{"total":1.10,"lines":[%s]}' % sent}
+
+
+@pytest.mark.parametrize("status", [401, 408, 429, 503])
+async def test_a_write_is_not_sent_again_when_fetching_its_result_fails(package, server, status):
+    server.reply({"access_token": "dummy-token"})
+    server.reply(b"", 303, headers={"location": "/result"})
+    server.reply({}, status, headers={"retry-after": "0"})
+    key = OAuth2("id", "dummy-secret", token_url=f"{server.url}/token")
+    async with package.Client(server.url, api_key=key) as client:
+        with pytest.raises(errors.ProviderError) as caught:
+            await client.purge()
+    assert (caught.value.status, caught.value.side_effect) == (status, True)
+    assert [request.target for request in server.requests] == ["/token", "/purge", "/result"]

@@ -267,7 +267,7 @@ class Exchange:
             if error.status != HTTPStatus.UNAUTHORIZED or not credentials.tokens:
                 raise
             client._tokens.discard(credentials.tokens)
-            if request.upload and not request.upload.rewinds:
+            if error.side_effect or (request.upload and not request.upload.rewinds):
                 raise
         # The token was refused, so nothing was carried out. Try once with a new one.
         credentials = await self._credentials()

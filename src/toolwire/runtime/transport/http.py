@@ -117,18 +117,25 @@ class Transport:
         Args:
             on_send: Called once the request has its credentials, just before it leaves.
         """
-        for _ in range(_MAX_REDIRECTS + 1):
-            reply = await self._exchange(request, deadline, on_send)
-            log.debug("%r: %d", request, reply.status)
-            if reply.status < 300 or reply.status == 304:
-                return reply
-            async with reply:
-                if reply.status >= 400 or "location" not in reply.headers:
-                    raise await reply.error()
-                request = _redirected(request, reply)
-        raise _not_retryable(
-            TransportError(f"Too many redirects, ending at {public_url(request.url)}.")
-        )
+        has_written = False
+        try:
+            for _ in range(_MAX_REDIRECTS + 1):
+                reply = await self._exchange(request, deadline, on_send)
+                log.debug("%r: %d", request, reply.status)
+                if reply.status < 300 or reply.status == 304:
+                    return reply
+                async with reply:
+                    if reply.status >= 400 or "location" not in reply.headers:
+                        raise await reply.error()
+                    # After a 303 the write is done, and only fetching its result can fail.
+                    has_written |= reply.status == 303 and not request.repeatable
+                    request = _redirected(request, reply)
+            raise _not_retryable(
+                TransportError(f"Too many redirects, ending at {public_url(request.url)}.")
+            )
+        except ToolwireError as error:
+            error.side_effect |= has_written
+            raise
 
     async def websocket(
         self, request: HttpRequest, deadline: float
