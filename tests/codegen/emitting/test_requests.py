@@ -159,7 +159,26 @@ async def test_a_unix_socket_is_an_address(package, monkeypatch):
                 await client.purge()
 
 
-@pytest.mark.parametrize("name", ["base_url", "api_key", "username", "headers", "credentials"])
+@pytest.mark.parametrize("name", ["extra_headers", "extra_query", "content_type", "on_reply"])
+async def test_an_option_of_the_wrong_type_is_refused_before_sending(client, server, name):
+    with pytest.raises(errors.RequestError, match=f"{name} must be a"):
+        await client.purge(**{name: 7})
+    assert not server.requests
+    await client.purge(**{name: None})
+
+
+async def test_a_callback_that_would_never_be_awaited_is_refused(client):
+    async def on_reply(status, headers): ...
+
+    with pytest.raises(errors.RequestError, match="on_reply must be a plain function"):
+        await client.purge(on_reply=on_reply)
+
+
+SETTINGS = ["base_url", "api_key", "username", "headers", "credentials"]
+SETTINGS += ["backoff", "timeouts", "limits", "session", "ssl"]
+
+
+@pytest.mark.parametrize("name", SETTINGS)
 def test_a_wrong_type_is_named(package, name):
     with pytest.raises(errors.RequestError, match=f"Client's {name} must be"):
         package.Client(**{name: 7})
@@ -193,3 +212,10 @@ async def test_a_write_is_not_sent_again_when_fetching_its_result_fails(package,
             await client.purge()
     assert (caught.value.status, caught.value.side_effect) == (status, True)
     assert [request.target for request in server.requests] == ["/token", "/purge", "/result"]
+
+
+async def test_a_head_has_no_body_whatever_its_document_says(tmp_path, server):
+    exists = {"operationId": "exists", "responses": {"200": content(obj(name=TEXT))}}
+    server.reply({"name": "a"})
+    async with built(tmp_path, document(paths={"/": {"head": exists}})).Client(server.url) as api:
+        assert await api.exists() is None

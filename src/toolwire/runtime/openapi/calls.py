@@ -1,10 +1,13 @@
 """What a generated method hands to the runtime: its operation, arguments and options."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, cast
 
 from attrs import field, frozen
 
+from toolwire.errors import RequestError
+from toolwire.runtime import checks
 from toolwire.runtime.codec.writing import unstructure_as
 from toolwire.runtime.limits import Timeouts
 from toolwire.runtime.model import UNSET
@@ -49,6 +52,12 @@ _OPTION_NAMES = {
     spelling: spelling.rstrip("_")
     for spelling in MethodOptions.__optional_keys__ | SuffixedOptions.__optional_keys__
 }
+# The transport checks `timeout` and `max_retries`.
+_OPTION_TYPES: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(("extra_headers", "extra_query"), (Mapping, "a mapping")),
+    **dict.fromkeys(("on_reply", "on_upload", "on_download"), (Callable, "a function")),
+    "content_type": (str, "a string"),
+}
 
 
 def checked(options: Mapping[str, Any]) -> MethodOptions:
@@ -58,6 +67,13 @@ def checked(options: Mapping[str, Any]) -> MethodOptions:
     if unknown := options.keys() - _OPTION_NAMES:
         raise TypeError(f"This method has no argument {min(unknown)!r}.")
     renamed = {_OPTION_NAMES[name]: value for name, value in options.items()}
+    for name in renamed.keys() & _OPTION_TYPES:
+        if (value := renamed[name]) is None:
+            del renamed[name]
+            continue
+        checks.argument("The call", name, value, *_OPTION_TYPES[name])
+        if inspect.iscoroutinefunction(value):
+            raise RequestError(f"{name} must be a plain function: it is not awaited.")
     return cast("MethodOptions", renamed)
 
 

@@ -9,7 +9,7 @@ from ssl import SSLContext
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar, overload
 from urllib.parse import parse_qsl
 
-import aiohttp
+from aiohttp import ClientSession
 from attrs import evolve, field, frozen
 
 from toolwire.errors import (
@@ -85,7 +85,7 @@ class BaseClient:
         backoff: Backoff | None = None,
         timeouts: Timeouts | None = None,
         limits: Limits | None = None,
-        session: aiohttp.ClientSession | None = None,
+        session: ClientSession | None = None,
         ssl: SSLContext | None = None,
     ) -> None:
         texts = {"base_url": base_url, "username": username, "password": password}
@@ -96,6 +96,13 @@ class BaseClient:
             "server_variables": server_variables,
         }
         checks.arguments("Client", Mapping | None, "a mapping or None", **tables)
+        checks.argument("Client", "backoff", backoff, Backoff | None, "a Backoff or None")
+        checks.argument("Client", "timeouts", timeouts, Timeouts | None, "a Timeouts or None")
+        checks.argument("Client", "limits", limits, Limits | None, "a Limits or None")
+        checks.argument(
+            "Client", "session", session, ClientSession | None, "a ClientSession or None"
+        )
+        checks.argument("Client", "ssl", ssl, SSLContext | bool | None, "an ssl.SSLContext or None")
         self._variables = dict(server_variables or {})
         self._base_url, socket = base_url, None
         if base_url is not None:
@@ -141,7 +148,8 @@ class BaseClient:
 
     async def _fetch(self, call: Call, returns: replies.Returns, options: CallOptions) -> Any:
         accept = dict.fromkeys(media for content in returns.values() for media in content)
-        parser = partial(replies.parse, returns, self._loads)
+        # The document of a HEAD may describe the body that a GET would give.
+        parser = partial(replies.parse, {} if call.method == "HEAD" else returns, self._loads)
         if exchange := self._exchange(call, ", ".join(accept), parser, options):
             return (await exchange.fetch()).parse()
         return None
