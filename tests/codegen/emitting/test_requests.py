@@ -219,3 +219,19 @@ async def test_a_head_has_no_body_whatever_its_document_says(tmp_path, server):
     server.reply({"name": "a"})
     async with built(tmp_path, document(paths={"/": {"head": exists}})).Client(server.url) as api:
         assert await api.exists() is None
+
+
+async def test_a_free_form_field_is_written_as_any_other(package, client, server):
+    account = package.models.Account
+    await client.save(
+        body=account(free={"a": Decimal("1.10"), "b": UNSET, "c": [account(price=1)]})
+    )
+    assert server.last.body == b'{"free":{"a":"1.10","c":[{"price":1}]}}'
+    with pytest.raises(errors.RequestError, match="needs a time zone"):
+        await client.save(body=account(free={"at": datetime(2026, 1, 1)}))
+
+
+async def test_an_argument_replaces_the_value_in_the_base_url(package, server):
+    async with package.Client(f"{server.url}?owner=usual&v=1") as client:
+        await client.owned(owner="other", x_team="t")
+    assert server.last.target == "/owned?owner=other&v=1"

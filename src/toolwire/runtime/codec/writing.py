@@ -54,7 +54,10 @@ def unstructure_as(value: Any, hints: Iterable[Any]) -> Any:
 def _model_writer(cls: Any) -> Hook:
     attributes = attrs.fields_dict(cls)
     write_fields = make_dict_unstructure_fn_from_attrs(
-        [_omitted_if_unset(attributes[field.name], field) for field in fields(cls)],
+        [
+            _omitted_if_unset(attributes[field.name], field, cls.__lenient__)
+            for field in fields(cls)
+        ],
         cls,
         _converter,
         _cattrs_use_linecache=False,
@@ -71,22 +74,26 @@ def _model_writer(cls: Any) -> Hook:
     return write_model
 
 
-def _omitted_if_unset(attribute: Any, field: ModelField) -> Any:
+def _omitted_if_unset(attribute: Any, field: ModelField, lenient: bool) -> Any:
     """`attribute`, with the instructions for cattrs.
 
     Its real default is replaced: a tag's default must be written, and a required field of a
     lenient model may be `UNSET`. The override goes in the type, since as a keyword argument it
     would clash with cattrs' own parameters for a field named `converter` or `attrs`.
     """
-    rule = override(omit_if_default=True, rename=field.key, unstruct_hook=_field_writer(field))
+    hook = _field_writer(field, lenient)
+    rule = override(omit_if_default=True, rename=field.key, unstruct_hook=hook)
     return attribute.evolve(default=UNSET, converter=None, type=Annotated[Any, rule])
 
 
-def _field_writer(field: ModelField) -> Hook:
+def _field_writer(field: ModelField, lenient: bool) -> Hook:
+    # The SDK's free-form dicts, such as JSON Schemas, are JSON already and are not walked.
+    # Those in a generated client's models may hold dates, decimals and other models.
+    skips_dicts = field.takes_any_dict and not lenient
+
     def write_field(value: Any) -> Any:
         cls = type(value)
-        # A free-form dict, such as a JSON Schema, is JSON already and is not walked.
-        if cls in _SCALARS or (isinstance(value, dict) and field.takes_any_dict):
+        if cls in _SCALARS or (skips_dicts and isinstance(value, dict)):
             return value
         try:
             return _writers[cls](value)

@@ -112,6 +112,10 @@ def lowered(headers: Mapping[str, str]) -> dict[str, str]:
 def _join(base_url: str, path_and_query: str) -> str:
     http_url(base_url)
     base, _, query = base_url.partition("#")[0].partition("?")
+    if query:  # An argument replaces the base URL's value, as it does a client's header.
+        given = URL(path_and_query, encoded=True).query
+        kept = (pair for pair in query.split("&") if unquote(pair.partition("=")[0]) not in given)
+        query = "&".join(kept)
     return _with_query(base.rstrip("/") + path_and_query, query)
 
 
