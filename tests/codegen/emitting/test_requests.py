@@ -235,3 +235,22 @@ async def test_an_argument_replaces_the_value_in_the_base_url(package, server):
     async with package.Client(f"{server.url}?owner=usual&v=1") as client:
         await client.owned(owner="other", x_team="t")
     assert server.last.target == "/owned?owner=other&v=1"
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"title": "Gone", "status": 400, "detail": None}, "Gone"),
+        ({"title": "Gone", "type": "/gone", "detail": "Since May."}, "Since May."),
+        ({"errors": [{"status": "400", "title": "Gone"}]}, "Gone"),
+        ({"title": "is required"}, '{"title":"is required"}'),
+        ({"error": "Bad Request", "message": "No name."}, "Bad Request: No name."),
+        ({"error": "invalid_token", "error_description": "Old."}, "invalid_token: Old."),
+        ({"error": "Gone", "message": "Gone"}, "Gone"),
+    ],
+)
+async def test_an_errors_message_has_the_servers_reason(client, server, body, message):
+    server.reply(body, 400)
+    with pytest.raises(errors.ProviderError) as caught:
+        await client.purge()
+    assert caught.value.message == message

@@ -79,10 +79,12 @@ def _read(body: Any, status: int, header_code: str = "") -> _Report:
     inner = outer.get("error") or outer.get("errors") or outer
     inner = inner[0] if isinstance(inner, list) else inner
     inner = outer if inner is True else inner  # As in {"error": true, "message": ...}.
-    inner = inner if isinstance(inner, dict) else {**outer, "message": inner}
+    if not isinstance(inner, dict):  # As in {"error": "Bad Request", "message": ...}.
+        reason = _message(outer)
+        has_both = isinstance(inner, str) and isinstance(reason, str) and reason != inner
+        inner = {**outer, "message": f"{inner}: {reason}" if has_both else inner}
 
-    found = (inner.get(key) for key in ("message", "Message", "detail", "error_description"))
-    message = next(filter(None, found), None)
+    message = _message(inner)
     if not isinstance(message, str):
         message = _excerpt(message or body) or "The error has no body."
     named = [inner.get("code"), header_code, inner.get("status"), inner.get("type")]
@@ -92,6 +94,13 @@ def _read(body: Any, status: int, header_code: str = "") -> _Report:
         status = int(next(filter(_ERROR_STATUS.fullmatch, texts), status))
     code = codes[0] if codes else _text(inner.get("code"))
     return _Report(outer, inner, status, message, code, [*codes, *_specific_codes(inner)])
+
+
+def _message(error: dict[str, Any]) -> Any:
+    keys = ["message", "Message", "detail", "error_description"]
+    if "status" in error or "type" in error or "detail" in error:  # A problem, as in RFC 9457.
+        keys.append("title")
+    return next(filter(None, map(error.get, keys)), None)
 
 
 def _upstream_cause(report: _Report) -> _Report | None:
