@@ -219,6 +219,7 @@ async def test_a_bound_name_cannot_be_set_in_another_place(tmp_path, server):
         assert "cannot have" in (await call(tools, "add", body={"more": {"tenant": "x"}})).text
         await call(tools, "add", body={"more": {"a": "b"}})
     assert [(one.target, one.body) for one in server.requests] == [("/ours", b"a=b&tenant=ours")]
+    assert server.last.headers["tenant"] == "ours"
 
 
 async def test_a_bound_name_reaches_nested_fields(tmp_path, server):
@@ -242,3 +243,35 @@ async def test_a_bound_name_reaches_nested_fields(tmp_path, server):
     [sent] = server.requests
     assert sent.target == "/notes?filter%5Btenant%5D=ours&page%5Btenant%5D=ours"
     assert json.loads(sent.body) == {"note": {"replies": [{"tenant": "ours"}], "tenant": "ours"}}
+
+
+@pytest.mark.parametrize("required", [False, True])
+async def test_a_model_cannot_replace_what_the_client_sets(tmp_path, server, required):
+    places = {"X-Org": "header", "team": "cookie", "version": "query"}
+    listed = [parameter(name, place, required=required) for name, place in places.items()]
+    spec = document(paths={"/notes": {"get": operation("read", "notes", *listed)}})
+    package, headers = built(tmp_path, spec, "--tools"), {"X-Org": "ours", "Cookie": "team=ours"}
+    theirs = dict.fromkeys(["x_org", "team", "version"], "theirs")
+    async with package.Client(f"{server.url}?version=ours", headers=headers) as api:
+        tools = import_module(".tools", package.__name__).make_tools(api)
+        for name in () if required else theirs:
+            assert "is fixed" in (await call(tools, "read", **{name: "theirs"})).text
+        await call(tools, "read", **(theirs if required else {}))
+    [sent] = server.requests
+    assert sent.target == "/notes?version=ours"
+    assert {name: sent.headers[name] for name in headers} == headers
+
+
+async def test_a_json_patch_cannot_reach_a_bound_field(tmp_path, server):
+    steps = content({"type": "array", "items": {"type": "object"}}, "application/json-patch+json")
+    edit = operation("edit", "notes", parameter("tenant"), requestBody=steps)
+    package = built(tmp_path, document(paths={"/note": {"patch": edit}}), "--tools")
+    async with package.Client(server.url) as api:
+        tools = import_module(".tools", package.__name__).make_tools(api, bind={"tenant": "ours"})
+        for step in (
+            {"op": "replace", "path": "/tenant", "value": "theirs"},
+            {"op": "move", "from": "/owner/tenant", "path": "/text"},
+        ):
+            assert (await call(tools, "edit", body=[step])).is_error
+        await call(tools, "edit", body=[{"op": "remove", "path": "/text"}])
+    assert len(server.requests) == 1

@@ -104,6 +104,10 @@ def check_fields(value: object, bound: Collection[str], owner: str) -> None:
             pending += one
         elif isinstance(one, dict):
             pending += one.values()
+            # An operation of a JSON Patch names its fields in pointers.
+            for pointer in (one.get("path"), one.get("from")) if "op" in one else ():
+                if any(plain(step) in bound for step in str(pointer or "").split("/")):
+                    raise ToolError(f"{owner!r} cannot change {pointer!r}.")
             for key in one:
                 if not {plain(key), *map(plain, re.split(r"[\[.]", key))}.isdisjoint(bound):
                     raise ToolError(f"{owner!r} cannot have the key {key!r}.")

@@ -1,6 +1,6 @@
 """Carries out a model's call of an operation."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from decimal import Decimal
 from http import HTTPStatus
 from typing import Any
@@ -112,24 +112,16 @@ class Caller:
             guards.check_fields(given[name], self.reserved, name)
         arguments = dict.fromkeys(operation.withheld) | self.fill(given) | dict(self.bound)
         # Calling it with each argument's own name shows where that argument goes on the wire.
-        names = (*arguments, *self.offered) if self.reserved else arguments
-        named = await exchange_of(self.method, (), {name: name for name in names})
-        for one in named.call.parameters if self.reserved else ():
-            # A parameter such as `filter[tenant]` is a nested field too.
-            inner = guards.innermost(one.name)
-            if (
-                inner != guards.plain(one.name)
-                and inner in self.reserved
-                and one.value in self.offered
-            ):
-                if one.value in given and one.value not in operation.required:
-                    raise ToolError(f"The parameter {one.name!r} is fixed. Leave it out.")
-                arguments[one.value] = self.reserved[inner]
+        named = await exchange_of(self.method, (), {n: n for n in (*arguments, *self.offered)})
+        chosen = set(given)
+        for name, value in self._fixed_by_wire_name(named, given):
+            arguments[name] = value
+            chosen.discard(name)
         # Every method takes `timeout` and the like as `timeout_` too, if a parameter has the name.
         options = {f"{k}_" if k in operation.arguments else k: v for k, v in self.options.items()}
         exchange = await exchange_of(self.method, (), arguments | options)
         sources = zip(exchange.call.parameters, named.call.parameters, strict=True)
-        own = [parameter for parameter, source in sources if source.value in given]
+        own = [parameter for parameter, source in sources if source.value in chosen]
         fixed = [
             one.name for one in named.call.parameters if one.value and one.value not in self.offered
         ]
@@ -137,13 +129,26 @@ class Caller:
         reserved = {*self.reserved, *map(guards.plain, fixed)}
         guards.check_route(exchange.call, own, operation.rivals)
         guards.check_keys([*own, *_form_fields(exchange.call, given.get("body"))], reserved)
-        for parameter in own:  # One name may be both in the path and a header, for instance.
-            if guards.plain(parameter.name) in self.reserved and not parameter.absent:
-                raise ToolError(f"The parameter {parameter.name!r} is fixed. Leave it out.")
         for body in items if isinstance(items := given.get("body"), list) else [items]:
             for key in body.keys() - self.declared_fields if isinstance(body, dict) else ():
                 guards.check_key(key, "body", reserved, "body")
         return exchange
+
+    def _fixed_by_wire_name(self, named: Exchange, given: JsonObject) -> Iterator[tuple[str, Any]]:
+        """The values of offered arguments that turn out to be the application's to set.
+
+        That is `filter[tenant]` or a second `tenant` if `tenant` is bound, and a parameter that
+        the client's headers or base URL have. A model's value is refused, unless it is required.
+        """
+        for parameter in named.call.parameters:
+            if (name := parameter.value) not in self.offered:
+                continue
+            spellings = (guards.plain(parameter.name), guards.innermost(parameter.name))
+            bound = next((self.reserved[one] for one in spellings if one in self.reserved), None)
+            if bound is not None or named.is_preset(parameter):
+                if given.get(name) is not None and name not in self.operation.required:
+                    raise ToolError(f"The parameter {parameter.name!r} is fixed. Leave it out.")
+                yield name, bound
 
     def _shown(self, text: str, exchange: Exchange, sent: Iterable[str]) -> str:
         hidden = (self.bound.get(name) for name in self.operation.withheld)

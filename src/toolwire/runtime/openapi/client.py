@@ -28,8 +28,15 @@ from toolwire.runtime.openapi.calls import Call, CallOptions, MethodOptions, Ser
 from toolwire.runtime.openapi.events import Events, EventStream
 from toolwire.runtime.openapi.oauth import OAuth2, Tokens
 from toolwire.runtime.openapi.paging import Pager, Paging
+from toolwire.runtime.openapi.parameters import Parameter
 from toolwire.runtime.openapi.replies import RawResponse, api_error
-from toolwire.runtime.openapi.requests import build_request, lowered, server_url, split_socket
+from toolwire.runtime.openapi.requests import (
+    build_request,
+    is_preset,
+    lowered,
+    server_url,
+    split_socket,
+)
 from toolwire.runtime.openapi.security import (
     Alternatives,
     CallCredentials,
@@ -238,6 +245,10 @@ class Exchange:
         extra = [*options.get("extra_headers", {}).items(), *options.get("extra_query", {}).items()]
         named = secrets_in((name, str(value)) for name, value in [*client._headers.items(), *extra])
         return [*self.secrets, *client._credentials.secrets(), *named]
+
+    def is_preset(self, parameter: Parameter) -> bool:
+        """Whether the client's headers or base URL give a value for `parameter`."""
+        return is_preset(parameter, self.client._headers, self.client._base_url or "")
 
     def preset_names(self) -> list[str]:
         """The names of the parameters that the client sets, and no argument does."""

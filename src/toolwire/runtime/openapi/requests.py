@@ -52,7 +52,7 @@ async def build_request(
     headers |= lowered(options.get("extra_headers", {}))
     _fill_idempotency_key(call, headers)
     for parameter in parameters:
-        if parameter.required and parameter.absent and not _is_preset(parameter, headers, base_url):
+        if parameter.required and parameter.absent and not is_preset(parameter, headers, base_url):
             raise RequestError(f"{parameter.name!r} is required, and cannot be {parameter.value}.")
     repeatable = is_idempotent(call) or any(map(IDEMPOTENCY_HEADER.fullmatch, headers))
     if call.url:
@@ -141,13 +141,13 @@ def _with_credentials(url: str, credentials: CallCredentials) -> str:
     return _with_query(url, "&".join(pair for parameter in lacking for pair in pairs(parameter)))
 
 
-def _is_preset(parameter: Parameter, headers: Mapping[str, str], base_url: str) -> bool:
+def is_preset(parameter: Parameter, headers: Mapping[str, str], base_url: str) -> bool:
     """Whether the application set this parameter for the whole client, or as an extra header."""
     if parameter.location == "header":
         return parameter.name.lower() in headers
     if parameter.location == "cookie":
         return f" {parameter.name}=" in f" {headers.get('cookie', '')}"
-    return parameter.name in http_url(base_url).query
+    return parameter.location == "query" and parameter.name in URL(base_url, encoded=True).query
 
 
 def _fill_idempotency_key(call: Call, headers: dict[str, str]) -> None:
