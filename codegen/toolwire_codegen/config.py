@@ -8,7 +8,8 @@ from typing import Any
 
 import attrs
 
-from toolwire.userfiles import decode_text
+from toolwire import userfiles
+from toolwire.errors import ConfigurationError
 from toolwire_codegen.errors import CodegenError
 
 _TABLE = "tool.toolwire-codegen.targets"
@@ -107,11 +108,9 @@ def chosen_options(features: Mapping[str, bool | None]) -> dict[str, bool]:
 def read_text(path: Path) -> str:
     """The text of a file of settings."""
     try:
-        return decode_text(path.read_bytes())
-    except OSError as error:
-        raise CodegenError(f"{path}: cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        raise CodegenError(f"{path}: not valid {error.encoding}. Save it as UTF-8.") from None
+        return userfiles.read_text(path)
+    except ConfigurationError as error:
+        raise CodegenError(f"{path}: {error}") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from toolwire.errors import ConfigurationError, RequestError
 from toolwire.extras import needs_extra
 from toolwire.mcp.restrictions import FileRules, read_rules
 from toolwire.mcp.servers import HttpServer, Server, StdioServer, to_word
-from toolwire.userfiles import decode_text, strip_comments
+from toolwire.userfiles import read_text, strip_comments
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -78,17 +78,8 @@ def read_entries(source: Source) -> list[Server | Broken]:
     return found
 
 
-def _read_text(path: Path) -> str:
-    try:
-        return decode_text(path.read_bytes())
-    except OSError as error:
-        raise ConfigurationError(f"cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        raise ConfigurationError(f"byte {error.start} is not text. Save it as UTF-8.") from None
-
-
 def _parse(path: Path) -> Any:
-    text, is_toml = _read_text(path), path.suffix.lower() == ".toml"
+    text, is_toml = read_text(path), path.suffix.lower() == ".toml"
     try:
         if is_toml:
             return tomllib.loads(text)
@@ -228,7 +219,7 @@ def _read_env_file(path: Path) -> dict[str, str]:
         from dotenv.parser import parse_stream
 
     variables = {}
-    for line in parse_stream(io.StringIO(_read_text(path), newline=None)):
+    for line in parse_stream(io.StringIO(read_text(path), newline=None)):
         if line.key and line.value is not None:
             variables[line.key] = line.value
         elif line.error or line.key:
