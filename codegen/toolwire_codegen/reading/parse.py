@@ -47,7 +47,7 @@ def parse_file(path: Path, notes: list[Note]) -> Any:
         except json.JSONDecodeError as error:
             if path.suffix.lower() not in (".yaml", ".yml"):
                 place = f"{path}:{error.lineno}:{error.colno}"
-                raise CodegenError(f"{place}: not valid JSON: {error.msg}.") from None
+                raise CodegenError(f"{place}: not valid JSON: {_json_fault(error)}.") from None
     try:
         return _Builder(path, notes).build(yaml.parse(text, _LOADER))
     except yaml.MarkedYAMLError as error:
@@ -100,6 +100,14 @@ def _paste_hint(text: str, mark: Any) -> str:
     nearby = "".join(text.splitlines()[max(mark.line - 1, 0) : mark.line + 1])
     suspects = {"\t": "a tab", "\xa0": "a no-break space", "```": "a Markdown fence"}
     return next((f" There is {name} here." for k, name in suspects.items() if k in nearby), "")
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    """The parser's message, or a plainer one for what people often leave in JSON."""
+    found = error.doc[error.pos : error.pos + 1]
+    if found in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):
+        return "there is a trailing comma"
+    return {"/": "there is a comment", "`": "there is a Markdown fence"}.get(found, error.msg)
 
 
 def _duplicate_key_note(place: object, key: str) -> Note:

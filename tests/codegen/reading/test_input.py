@@ -139,6 +139,14 @@ def test_bad_input_gets_one_message_with_its_place(tmp_path, capsys, spec, messa
     assert message in line
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{"a": 1,\n}', "trailing comma"), ("// Ours\n{}", "a comment"), ("```json\n{}", "fence")],
+)
+def test_what_was_left_in_json_is_named(tmp_path, capsys, text, cause):
+    assert cause in refusal(tmp_path, capsys, text, "spec.json")
+
+
 def test_broken_json(tmp_path, capsys):
     assert "spec.json:2:8: not valid JSON" in refusal(tmp_path, capsys, '{\n"a": 1 2}', "spec.json")
 
