@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.runs.engines import local_engines
 from tests.runs.support import agent_of, calling, defer, outputs, payments
 from tests.support.scenarios import Scenario, summary
 from toolwire import (
@@ -129,6 +130,62 @@ async def test_stop_keeps_the_text_so_far(start, site, server, where):
     assert texts(await run.result()) == ["Go.", "one", "Go on.", "Next."]
 
 
+async def test_stop_just_after_add_keeps_the_text_and_the_message(start, server):
+    server.script(Reply("one two three", fault=Stall(after_events=5)), "Next.")
+    run = await start(agent_of(server))
+    await seen(run, TextDelta("one"))
+    await run.add("Be brief.")
+    await run.stop()
+    result = await run.result()
+    assert (result.stop_reason, result.text) == ("stopped", "one")
+    assert result.new_messages == result.messages
+    await run.add("Go on.")
+    assert texts(await run.result()) == ["Go.", "one", "Be brief.", "Go on.", "Next."]
+
+
+async def test_stop_just_after_add_interrupts_a_tool_and_keeps_the_message(start, server):
+    began = asyncio.Event()
+
+    @Tool.make
+    async def pay() -> str:
+        began.set()
+        await asyncio.Event().wait()
+
+    server.script(Reply("Paying.", calls=calling("pay").calls))
+    run = await start(agent_of(server, pay))
+    await began.wait()
+    await run.add("Be brief.")
+    await run.stop()
+    result = await run.result()
+    assert (result.text, texts(result)[-1]) == ("Paying.", "Be brief.")
+    [told] = [event async for event in run.events() if isinstance(event, ToolResultReady)]
+    assert ([told.result], told.result.outcome) == ([*result.steps[0].results], "interrupted")
+
+
+@local_engines
+async def test_a_stop_that_comes_as_a_turn_begins_is_not_overtaken(start, server, monkeypatch):
+    writing, stored, create = asyncio.Event(), asyncio.Event(), Store.create
+
+    async def slow_create(folder, name, fields, **options):
+        if name.startswith("log/") and not writing.is_set():
+            writing.set()
+            await stored.wait()
+        created = await create(folder, name, fields, **options)
+        if fields.get("kind") == "stop":
+            stored.set()
+        return created
+
+    server.default = "Hi."
+    await (run := await start(agent_of(server))).result()
+    monkeypatch.setattr(Store, "create", slow_create)
+    await run.add("More.")
+    await writing.wait()
+    await run.stop()
+    result = await run.result()
+    assert (result.stop_reason, result.text, len(server.requests)) == ("stopped", "", 1)
+    assert texts(result) == ["Go.", "Hi.", "More."]
+
+
 async def test_stop_loses_no_charge_that_is_being_saved_for_a_user(start, site, server):
     began, go_on, saved = asyncio.Event(), asyncio.Event(), []
 
@@ -198,8 +255,10 @@ async def test_an_earlier_message_is_replaced(start, server):
     await run.result()
     await run.add("2", id="b")
     await run.result()
-    await run.add("2b", id="c", replacing="b")
-    assert texts(await run.result()) == ["1", "One.", "2b", "Other."]
+    for _ in range(2):  # A retried request does nothing, during the turn or after it.
+        await run.add("2b", id="c", replacing="b")
+        await run.add("2b", id="c", replacing="b")
+        assert texts(await run.result()) == ["1", "One.", "2b", "Other."]
     with pytest.raises(RequestError, match="no message with the id 'b'"):
         await run.add("2c", replacing="b")
     await run.add("1", id="a", replacing="a")

@@ -157,10 +157,14 @@ class Driver:
         Args:
             unseen: Events that were yielded, but never reached the user.
         """
+        await self.keep_partial(unseen)
+        self.state = self.state.stop()
+        await self.save()
+
+    async def keep_partial(self, unseen: Collection[Event] = ()) -> None:
+        """The first half of `stop`: keep the text of the reply that was broken off."""
         if not self.state.finished:
             await self.stepper.keep_partial(unseen, self._sender.tracer)
-            self.state = self.state.stop()
-        await self.save()
 
     # For the tool runner
 

@@ -18,7 +18,7 @@ from toolwire.driver.output import with_output
 from toolwire.errors import RequestError, RunCancelledError, ToolwireError
 from toolwire.loop import RunState
 from toolwire.runs import inbox
-from toolwire.runs.commands import open_calls
+from toolwire.runs.commands import is_repeat, open_calls
 from toolwire.runs.events import RunEvent, TurnEnded, is_streamed
 from toolwire.runs.following import Follower, typed_events
 from toolwire.runs.inbox import Command
@@ -179,13 +179,15 @@ class StoredRun(Generic[OutputT]):
         checks.arguments("add", str | None, "a string or None", id=id, replacing=replacing)
         if not (added := to_messages(messages)):
             return
-        end, log = await self._look(), self._log
+        end, log, command = await self._look(), self._log, Command("add", added, id, replacing)
         if replacing is not None:
+            if is_repeat(log.state, command):
+                return
             if not end and log.notes.ending is None:
                 raise RequestError("A turn is under way. Stop it before replacing a message.")
             if all(earlier.id != replacing for earlier in log.state.inputs):
                 raise RequestError(f"The conversation has no message with the id {replacing!r}.")
-        await self._post(Command("add", added, id, replacing))
+        await self._post(command)
 
     async def stop(self) -> None:
         """End the turn as "stopped", keeping the text so far. Waits up to 5 s for that.

@@ -189,6 +189,9 @@ class Worker:
     async def _work(self, only: type[Action] | None, span: Span) -> Action | None:
         may_act = True
         while not self.notes.ending:
+            if self._has_mail:  # It came during the last read or write, and may be a stop.
+                await self._take_inbox()
+                continue
             try:
                 action = self._drive().next_action()
                 if isinstance(action, Finish):
@@ -244,7 +247,10 @@ class Worker:
                 raise
             if isinstance(self._interruption, Exception):
                 raise self._interruption from None
-            if self._interruption and self._interruption.kind != "cancel":
+            if self._interruption and self._interruption.kind == "stop":
+                # The stop itself is taken from the inbox, after any messages that came before it.
+                await driver.keep_partial()
+            elif self._interruption and self._interruption.replacing is not None:
                 await driver.stop()
             elif not (self._interruption or self._draining):
                 raise RuntimeError("A hook was cancelled, but the run was not.") from None
