@@ -3,7 +3,8 @@
 import asyncio
 import sys
 
-from tests.ui.support import Shop, make_app, serving
+from tests.support.asgi import serving
+from tests.ui.support import Shop, make_app
 from toolwire import Client
 from toolwire.providers import OpenAI
 from toolwire.runs import Runs

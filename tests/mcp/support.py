@@ -1,10 +1,9 @@
 import asyncio
 import json
 import os
-import socket
-from contextlib import asynccontextmanager
 from pathlib import Path
 
+from tests.support.asgi import serving
 from toolwire import ToolCall, dispatch
 
 SERVER = str(Path(__file__).with_name("server.py"))
@@ -44,10 +43,7 @@ def sdk_server():
     return server
 
 
-@asynccontextmanager
-async def over_http(app):
-    import uvicorn
-
+def over_http(app):
     async def guarded(scope, receive, send):
         if (
             scope["type"] == "http"
@@ -58,14 +54,7 @@ async def over_http(app):
         else:
             await app(scope, receive, send)
 
-    server = uvicorn.Server(uvicorn.Config(guarded, log_config=None, timeout_graceful_shutdown=1))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        task = asyncio.create_task(server.serve([listener]))
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            await task
+    return serving(guarded)
 
 
 async def outcome_of_stop(run, when):

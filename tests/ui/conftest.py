@@ -4,8 +4,9 @@ import aiohttp
 import pytest
 
 from tests.runs.engines import name, site  # noqa: F401
+from tests.support.asgi import serving
 from tests.support.servers import address, postgres, s3  # noqa: F401
-from tests.ui.support import Shop, Visitor, make_app, serving
+from tests.ui.support import Shop, Visitor, make_app
 
 
 @pytest.fixture

@@ -2,18 +2,15 @@
 
 import asyncio
 import json
-import socket
-from contextlib import asynccontextmanager, nullcontext
 
 import aiohttp
 import pytest
-import uvicorn
 from fastapi import FastAPI
 
 from tests.runs.engines import POSTGRES, TEMPORAL
 from toolwire import DEFER, Agent, Backoff, Request, Tool, ToolContext, ToolError
 from toolwire.runs import current_run
-from toolwire.testing import Call, Reply
+from toolwire.testing import Call, RawReply, Reply
 from toolwire.ui import chat_app
 
 every_engine = pytest.mark.parametrize("engine", ["sqlite", POSTGRES, TEMPORAL])
@@ -27,6 +24,18 @@ PNG = (
 
 def calling(*names, text=None, **arguments):
     return Reply(text, calls=[Call(name, arguments) for name in names])
+
+
+def interleaved(*amounts):
+    """A reply in Chat's protocol whose deltas have more passages than the whole reply."""
+    deltas = [{"content": "\n"}, {"reasoning_content": "Hm."}]
+    for index, dollars in enumerate(amounts):
+        function = {"name": "refund", "arguments": json.dumps({"dollars": dollars})}
+        call = {"index": index, "id": f"c{index}", "function": function}
+        deltas += [{"content": "And "}, {"tool_calls": [call]}]
+    choices = [*({"delta": d} for d in deltas), {"delta": {}, "finish_reason": "tool_calls"}]
+    events = [json.dumps({"choices": [{"index": 0} | choice]}) for choice in choices]
+    return RawReply("".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]))
 
 
 class Shop:
@@ -90,20 +99,6 @@ def make_app(runs, domain="", **options):
     for protocol in ("ai-sdk", "ag-ui"):
         app.mount(f"/{protocol}", chat_app(runs, "agent", protocol=protocol, **options))
     return app
-
-
-@asynccontextmanager
-async def serving(app):
-    """Serve with uvicorn in this event loop, and give the URL."""
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
-    server.capture_signals = nullcontext
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        task = asyncio.create_task(server.serve([listener]))
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            await task
 
 
 def user_message(text, id="m1", *more):
