@@ -13,6 +13,7 @@ from tests.ui.support import (
     calling,
     decision,
     every_engine,
+    interleaved,
     text_of,
     user_message,
 )
@@ -80,7 +81,7 @@ async def test_an_upload_is_what_its_bytes_are(ann, server):
     parts = (await ann.get())[0]["parts"][1:]
     assert [part["mediaType"] for part in parts] == ["image/png", "text/plain", "application/pdf"]
     assert parts[1] == file("café,1\r\n".encode(), "text/plain", filename="a.csv")
-    for data in (b"PK\x03\x04\0\0\xff", "café".encode("cp1252"), b""):
+    for data in (b"PK\x03\x04\0\0\xff", "café".encode("cp1252"), b"", b"\xef\xbb\xbf", b"\r\n"):
         assert await ann.send(user_message("Look", "m2", file(data, "image/png"))) == 415
 
 
@@ -118,6 +119,24 @@ async def test_a_decision_does_not_fit_a_regenerated_call(ann, server, shop):
     second = await ann.send(HELLO, trigger="regenerate-message")
     assert await ann.send(decision(first) | {"id": second[0]["messageId"]}) == 409
     assert shop.refunds == []
+
+
+async def test_a_decision_does_not_fit_a_new_chat_with_the_same_id(ann, server, shop):
+    server.script(*(Reply(calls=[Call("refund", {"dollars": n}, id="same")]) for n in (5, 5000)))
+    first = await ann.send(HELLO)
+    await ann.status("DELETE", "chat")
+    await ann.send(user_message("Anew", "m2"))
+    assert (await ann.send(decision(first)), shop.refunds) == (409, [])
+
+
+async def test_a_decision_fits_its_call_however_the_reply_was_streamed(serve, server):
+    shop = Shop(server.model("chat"))
+    ann = await serve(shop.agent)
+    server.script(interleaved(5, 5000), "Paid.")
+    both = decision(await ann.send(HELLO))
+    await ann.send(both | {"parts": both["parts"][:1]})
+    assert shop.refunds == [("ann", 5)]
+    assert text_of(await ann.send(both)) == "Paid."
 
 
 async def test_ag_ui_reports_a_wrong_resume_as_a_run_error(serve, server, shop):

@@ -18,6 +18,10 @@ from toolwire import (
     ResponseDone,
     TextDelta,
     Tool,
+    ToolCall,
+    ToolCallStarted,
+    ToolResult,
+    ToolResultReady,
     ToolwireError,
 )
 from toolwire.runs import MessagesAdded, TurnEnded
@@ -66,6 +70,14 @@ def test_the_whole_reply_corrects_its_deltas(whole, resets):
     chunks = chunks_of(stream.start() + stream.feed(TextDelta("One")) + stream.feed(done(whole)))
     assert chunks.count({"type": "reset-step"}) == resets
     assert stream.messages(transcript) == stream.messages(Transcript([ASKED, done(whole)]))
+
+
+def test_how_deltas_split_a_reply_changes_no_other_id():
+    call = ToolCall("c", "lookup", {})
+    deltas = [TextDelta("One"), ToolCallStarted("c", "lookup"), TextDelta(" two")]
+    rest = [done("One two", call), ToolResultReady(call, ToolResult("c", "lookup", "")), done("So")]
+    live, reloaded = Transcript([ASKED, *deltas, *rest]), Transcript([ASKED, *rest])
+    assert AgUiStream.messages(live) == AgUiStream.messages(reloaded)
 
 
 def test_a_message_that_is_added_during_a_reply_comes_before_it():

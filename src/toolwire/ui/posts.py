@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 from attrs import field, frozen
@@ -119,20 +120,18 @@ def upload(base64: str, filename: str | None) -> Image | File:
         data = decode_base64(base64)
     except DecodeError as error:
         raise PostError(str(error)) from None
-    if not data:
-        raise PostError("The file is empty.", 415)
     name = re.split(r"[/\\]", filename or "")[-1][-_MAX_ID_LENGTH:] or None
     try:
         file = File(data, filename=name)
     except RequestError:  # It has no signature that we know.
-        return File(_as_utf8(data), "text/plain", filename=name)
+        if not (text := _text_of(data)).strip():
+            raise PostError("The file is empty.", 415) from None
+        return File(text.encode(), "text/plain", filename=name)
     return Image(data) if file.bare_type.startswith("image/") else file
 
 
-def _as_utf8(data: bytes) -> bytes:
-    try:
+def _text_of(data: bytes) -> str:
+    with suppress(UnicodeError):
         if "\0" not in (text := decode_text(data)):
-            return text.encode()
-    except UnicodeError:
-        pass
+            return text
     raise PostError("A file must be a PNG, JPEG, GIF or WebP image, a PDF, or Unicode text.", 415)

@@ -6,6 +6,9 @@ Plan: both come from this one fold. Live, a reply arrives as deltas and then who
 history it arrives only whole, and is put through the same methods as deltas are. A run's messages
 are not used, since compaction and hooks rewrite them. Only named fields are copied out of events,
 so signatures and errors' text cannot get through.
+
+Deltas can split a reply into more passages than the whole reply has, as when text resumes after a
+call. So a passage's position must not affect the id of a call, or of anything in a later reply.
 """
 
 import uuid
@@ -177,12 +180,15 @@ class Transcript:
     def _close_turn(self, status: str) -> None:
         if self._step:
             self.turn.items.remove(self._step)
+            self.turn.numbered -= 1
         self._step, self.turn.status = None, status
         self._show(Ended(self.turn))
 
     def _append(self, item: ItemT) -> ItemT:
         turn = self.turn
-        item.id, turn.status = f"{turn.answer_id}-{len(turn.items)}", "running"
+        if not item.step:
+            item.id, turn.numbered = f"{turn.answer_id}-{turn.numbered}", turn.numbered + 1
+        turn.status = "running"
         turn.items.append(item)
         self._show(Began(item))
         return item
@@ -193,6 +199,7 @@ class Transcript:
         self._close_passage()
         self._step = self._step or self._append(Step(parent=parent))
         item.step, item.parent = self._step.id, parent
+        item.id = item.id or f"{item.step}-{len(self._draft)}"
         self._draft.append(item)
         return self._append(item)
 
@@ -267,8 +274,10 @@ class Transcript:
 
     def _begin_call(self, id: str, name: str, parent: Call | None = None) -> Call:
         hidden = among(self._hide_results, name) or bool(parent and self._is_private(parent))
-        call = self._append_to_reply(Call(id, name, hides_output=hidden), parent)
-        self.turn.calls[id] = call
+        turn = self.turn
+        item_id = f"{turn.answer_id}-call-{id}"
+        call = Call(id, name, f"{turn.message_id}-{item_id}", id=item_id, hides_output=hidden)
+        turn.calls[id] = self._append_to_reply(call, parent)
         return call
 
     def _write_arguments(self, id: str, text: str) -> None:
@@ -334,7 +343,7 @@ class Transcript:
     def _answer(self, turn: Turn, call: Call, outcome: str, output: Any) -> None:
         is_new = not call.outcome
         call.state, call.pending, call.outcome, call.output = "answered", None, outcome, output
-        result = Result(call, id=f"{call.id}-result", parent=call.parent)
+        result = Result(call, id=f"result-{call.id}", parent=call.parent)
         if is_new:
             turn.items.append(result)
         if turn is self.turn:

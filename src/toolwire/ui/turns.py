@@ -17,7 +17,7 @@ class Item:
     """A piece of an answer.
 
     Attributes:
-        id: Made from its position, so that it is the same live and after a reload.
+        id: The same live and after a reload, so it is made from the item's position.
         step: The id of the `Step` that it follows.
         parent: The call that started the sub-agent, if a sub-agent made it.
     """
@@ -51,6 +51,8 @@ class Call(Item):
     """A tool call, without what the application hides.
 
     Attributes:
+        approval_id: Names this call in this answer to this message, so that a stale tab cannot
+            decide a call of a regenerated answer, or of a new chat with a deleted one's id.
         state: "waiting" is a sub-agent's call, while one of that agent's own calls needs the user.
         pieces: The text of its arguments.
         pending: The call as the run has it, while it needs the user. It is never shown.
@@ -60,6 +62,7 @@ class Call(Item):
 
     call_id: str
     name: str
+    approval_id: str
     state: CallState = "writing"
     pieces: list[str] = field(factory=list)
     arguments: Any = None
@@ -70,11 +73,6 @@ class Call(Item):
     outcome: str = ""
     output: Any = None
     hides_output: bool = False
-
-    @property
-    def approval_id(self) -> str:
-        """Unlike a call's id, this cannot come again in a regenerated answer."""
-        return f"{self.id}-approval"
 
     @property
     def error_text(self) -> str:
@@ -121,6 +119,7 @@ class Turn:
         key: The id under which the run has the message: the browser's id for it, and perhaps a
             line break and something that tells its edits and regenerations apart.
         status: "running", the reason of `TurnEnded`, or "superseded" by another message.
+        numbered: How many of its items are steps or handoffs.
     """
 
     answer_id: str
@@ -129,6 +128,7 @@ class Turn:
     items: list[Item] = field(factory=list)
     calls: dict[str, Call] = field(factory=dict)
     status: str = "running"
+    numbered: int = 0
 
     @property
     def message_id(self) -> str:
