@@ -17,7 +17,7 @@ from tests.ui.support import (
     text_of,
     user_message,
 )
-from toolwire import NextStep, hooks
+from toolwire import Agent, NextStep, Request, Tool, hooks
 from toolwire.testing import ErrorReply, Reply, Reset, Stall
 
 HELLO = user_message("Hello")
@@ -249,3 +249,26 @@ async def test_chats_are_listed_and_deleted(ann, server):
     assert [await ann.status(method, "b") for method in ("DELETE", "GET")] == [204, 404]
     assert [chat["id"] for chat in await ann.get("")] == ["a"]
     assert text_of(await ann.send(HELLO, id="b")) == "Yes."
+
+
+async def test_a_chat_that_is_being_deleted_is_not_found(serve, server):
+    began, ending, may_end = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def slow() -> None:
+        try:
+            began.set()
+            await asyncio.Event().wait()
+        finally:
+            ending.set()
+            await may_end.wait()
+
+    ann = await serve(Agent(server.model(), Request([], tools=[Tool.make(slow)])))
+    server.script(calling("slow"))
+    async with ann.post(HELLO):
+        await began.wait()
+    deleting = asyncio.create_task(ann.status("DELETE", "chat"))
+    await ending.wait()
+    routes = [("GET", "chat"), ("GET", "chat/stream"), ("POST", "chat/stop")]
+    statuses = [await ann.send(HELLO), *[await ann.status(*route) for route in routes]]
+    may_end.set()
+    assert (statuses, await deleting) == ([404] * 4, 204)

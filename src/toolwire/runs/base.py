@@ -20,7 +20,7 @@ from toolwire.loop import RunState
 from toolwire.plain import to_plain
 from toolwire.runs import inbox
 from toolwire.runs.handle import StoredRun
-from toolwire.runs.log import Entry, Log, index_name, index_prefix, open_store
+from toolwire.runs.log import Deleted, Entry, Log, index_name, index_prefix, open_store
 from toolwire.runs.worker import write_opening
 from toolwire.runtime.limits import check_count
 from toolwire.stores import Location, TemporaryError
@@ -302,7 +302,7 @@ def _whole(log: Log | None, id: str) -> Log:
     if log is None:
         raise _no_run(id)
     if log.entry.deleted:
-        raise HistoryError(f"The run {id!r} is partly deleted. Call delete again to finish that.")
+        raise Deleted(f"The run {id!r} is partly deleted. Call delete again to finish that.")
     return log
 
 

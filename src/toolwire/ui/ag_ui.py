@@ -142,11 +142,12 @@ class AgUiStream(Stream):
                 )
             case Result(call):
                 yield from self._finish_subagent(call)
+                message = _tool_message(item)
                 yield wire.ToolCallResult(
-                    message_id=item.id,
-                    tool_call_id=call.call_id,
-                    content=_result_text(call),
-                    metadata=wire.Outcome(outcome=call.outcome),
+                    message_id=message.id,
+                    tool_call_id=message.tool_call_id,
+                    content=message.content,
+                    metadata=message.metadata,
                     subagent_run_id=owner,
                 )
             case _ if activity := _activity(item):

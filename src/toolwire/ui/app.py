@@ -12,6 +12,7 @@ from toolwire.core import checks
 from toolwire.errors import RequestError
 from toolwire.extras import needs_extra
 from toolwire.runs import BaseRuns
+from toolwire.runs.log import Deleted
 from toolwire.runtime import jsonio
 from toolwire.stores import TemporaryError
 from toolwire.ui.ag_ui import AgUiStream
@@ -106,6 +107,8 @@ def chat_app(
                 return await handle(request, chats(user=await _identify(user, request)))
             except PostError as error:
                 return _refusal(str(error), error.status)
+            except Deleted:  # By another request, during this one.
+                return _refusal(str(no_such_chat()), 404)
             except TemporaryError:
                 return _refusal("The chats cannot be reached just now. Try again.", 503)
 
