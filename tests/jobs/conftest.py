@@ -49,5 +49,6 @@ def store(tmp_path):
 
 @pytest.fixture(autouse=True)
 def quick_listing(monkeypatch):
+    monkeypatch.setattr(batch, "LONG_LISTING_SECONDS", 0.3)
     monkeypatch.setattr(batch, "LISTING_SECONDS", 0.3)
     monkeypatch.setattr(batch, "SHORT_LISTING_SECONDS", 0.2)

@@ -9,6 +9,7 @@ from tests.jobs.conftest import answers, asked, collect, echo, questions
 from toolwire import policy
 from toolwire.protocols.batches import anthropic, gemini, mistral, openai
 from toolwire.testing import Call, EarlyEnd, ErrorReply, RawReply, Reply, Reset, Stall
+from toolwire.testing.payload import from_error
 
 
 @attrs.frozen
@@ -213,6 +214,73 @@ async def test_an_unanswered_creation_is_left_to_the_next_run(
     assert len(server.batches) == 1 and inputs(server) == []
 
 
+async def test_the_next_run_waits_for_a_batch_that_is_listed_late(
+    server, client, model, store, monkeypatch, caplog
+):
+    def job():
+        return collect(client.map(model, questions(3), batch=True, store=store))
+
+    listed = server.batches.values
+    monkeypatch.setattr("toolwire.operations.jobs.batch.LONG_LISTING_SECONDS", 600)
+    monkeypatch.setattr(
+        server.batches, "values", lambda: listed() if "Still looking" in caplog.text else []
+    )
+    server.batches.faults.append(Reset(before_headers=True))
+    assert all("may exist" in error.__notes__[-1] for error in (await job()).values())
+    assert await job() == answers(3) and len(server.batches) == 1
+
+
+def missing_for(count, suffix, server, monkeypatch):
+    """Answer that many requests for paths with this ending with a 404."""
+    answer, left = server.batches.answer, iter(range(count))
+
+    async def flaky(request):
+        if request.path.endswith(suffix) and next(left, None) is not None:
+            return from_error("messages", ErrorReply(404, "Not found."))
+        return await answer(request)
+
+    monkeypatch.setattr(server.batches, "answer", flaky)
+
+
+@pytest.mark.parametrize("fault", [None, Reset(before_headers=True)])
+@pytest.mark.parametrize("suffix", ["msgbatch_1", "results"])
+async def test_a_passing_404_loses_no_results(server, client, monkeypatch, suffix, fault):
+    monkeypatch.setattr("toolwire.operations.jobs.batch.LISTING_SECONDS", 30)
+    missing_for(3, suffix, server, monkeypatch)
+    server.batches.faults.append(fault)
+    job = client.map(server.model("messages"), questions(3), batch=True)
+    assert await collect(job) == answers(3)
+
+
+@pytest.mark.parametrize("suffix", ["msgbatch_1", "msgbatch_1/results"])
+async def test_a_batch_that_is_gone_is_asked_again_by_the_next_run(
+    server, client, store, monkeypatch, suffix
+):
+    def job():
+        return collect(client.map(server.model("messages"), questions(2), batch=True, store=store))
+
+    monkeypatch.setattr("toolwire.operations.jobs.batched._POLL_SECONDS", (0, 0))
+    missing_for(1000, suffix, server, monkeypatch)
+    assert [error.code for error in (await job()).values()] == ["batch_expired"] * 2
+    assert await job() == answers(2)
+
+
+async def test_a_result_is_not_charged_again_after_on_charge_ended_the_job(server, store):
+    charges = []
+
+    def note(charge):
+        charges.append(charge)
+        if len(charges) == 1:
+            raise RuntimeError("Over budget.")
+
+    async with tw.Client(on_charge=note) as client:
+        with pytest.raises(RuntimeError):
+            await collect(client.map(server.model(), questions(3), batch=True, store=store))
+        job = client.map(server.model(), questions(3), batch=True, store=store)
+        assert await collect(job) == answers(3)
+    assert len(charges) == 3
+
+
 async def test_a_second_process_waits_for_a_slow_creation(server, client, store, monkeypatch):
     answer, creating, searches = server.batches.answer, asyncio.Event(), asyncio.Semaphore(0)
 
@@ -230,6 +298,7 @@ async def test_a_second_process_waits_for_a_slow_creation(server, client, store,
 
     monkeypatch.setattr(server.batches, "answer", slow)
     monkeypatch.setattr("toolwire.operations.jobs.batch.LISTING_SECONDS", 1)
+    monkeypatch.setattr("toolwire.operations.jobs.batch.LONG_LISTING_SECONDS", 1)
     first = asyncio.create_task(job())
     await creating.wait()
     assert await asyncio.gather(first, job()) == [answers(3)] * 2

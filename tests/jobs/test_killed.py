@@ -18,7 +18,7 @@ from toolwire.operations.jobs import batch
 from toolwire.protocols.batches import anthropic, gemini, mistral, openai
 
 spec, url, store, mode = sys.argv[1:]
-batch.LISTING_SECONDS = batch.SHORT_LISTING_SECONDS = 1
+batch.LONG_LISTING_SECONDS = batch.LISTING_SECONDS = batch.SHORT_LISTING_SECONDS = 1
 for api in (anthropic, gemini, mistral, openai):
     api.MAX_REQUESTS = 150
 

@@ -172,11 +172,17 @@ async def delete(sender: Sender, model: Model, id: str, *, like: Plan | None = N
     try:
         await store.send(store.request("DELETE", store.url(id)))
     except ProviderError as error:
-        # Gemini answers 403 for a file that does not exist, and says so.
-        if error.status != 404 and not (error.status == 403 and "not exist" in error.message):
+        if not is_missing(error):
             raise
         return False
     return True
+
+
+def is_missing(error: ToolwireError) -> bool:
+    """Whether the provider did not find a file or batch. For a file, Gemini answers 403."""
+    return isinstance(error, ProviderError) and (
+        error.status == 404 or (error.status == 403 and "not exist" in error.message)
+    )
 
 
 class _Store:

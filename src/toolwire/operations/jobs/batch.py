@@ -3,8 +3,8 @@
 A request to create a batch is never simply repeated, since the first may have arrived. The batch's
 label is stored before that request is sent. If the reply is lost, the provider's list of batches is
 searched for the label. If it is not there the requests fail, and the record stays, so that the next
-run of the job searches again. That run submits them only if the batch is still absent, and no other
-process is still creating it.
+run of the job searches again. None of these APIs documents an idempotency key, so only time shows
+that a batch was not created: that run submits the requests once it has been absent for long enough.
 """
 
 import asyncio
@@ -40,9 +40,11 @@ from toolwire.stores import Store
 
 T = TypeVar("T")
 
-# How long a batch may take to be listed: after a lost reply, and after an error from the provider.
-LISTING_SECONDS = 30.0
-SHORT_LISTING_SECONDS = 5.0
+# How long the list is searched for a batch whose creation...
+SHORT_LISTING_SECONDS = 5.0  # got an error from the provider;
+LISTING_SECONDS = 30.0  # got no reply, before its keys get the error;
+LONG_LISTING_SECONDS = 600.0  # got no reply, before a later run submits it again.
+_SENDING_SECONDS = 0.05  # A creation that has lasted this long has probably reached the provider.
 _CLOCK_SKEW_SECONDS = 3600
 _MAX_PAGES = 1000
 _GATEWAY_FAILURES = (502, 504)
@@ -57,6 +59,7 @@ class Record:
     Attributes:
         names: Those of its requests' results. A request's id is the label and its index here.
         time: When its creation was last known to be under way.
+        sent: False if its process died too soon to be likely to have sent the creation.
         id: The provider's, once that is known.
         file: The input file that was uploaded for it.
     """
@@ -66,6 +69,7 @@ class Record:
     )
     label: str = field(factory=lambda: f"toolwire-{token_hex(8)}", validator=_text)
     time: float = field(default=0, validator=validators.instance_of((int, float)))
+    sent: bool = field(default=False, validator=validators.instance_of(bool))
     id: str | None = field(default=None, validator=validators.optional(_text))
     file: str | None = field(default=None, validator=validators.optional(_text))
 
@@ -97,6 +101,7 @@ class Batch:
         self._sender, self._api, self._like, self._model = sender, api, like, like.model
         self._folder, self._name = folder, name
         self._foreign: set[str] = set()
+        self._missing_since: dict[str, float] = {}
 
     # Creating
 
@@ -165,21 +170,28 @@ class Batch:
     async def _renew_until(self, has_ended: asyncio.Event) -> None:
         """Show other processes that the creation is under way. A large one takes minutes."""
         while not has_ended.is_set():
+            pause = SHORT_LISTING_SECONDS / 2 if self.record.sent else _SENDING_SECONDS
             try:
-                await asyncio.wait_for(has_ended.wait(), SHORT_LISTING_SECONDS / 2)
+                await asyncio.wait_for(has_ended.wait(), pause)
             except TimeoutError:
-                self.record.time = time.time()
+                self.record.time, self.record.sent = time.time(), True
                 with suppress(ToolwireError):
                     await self._save()
 
     async def exists(self) -> bool:
         """Whether a stored batch was created. Its process may be creating it, or may have died."""
         while self.record.id is None:
-            left = self.record.time + LISTING_SECONDS - time.time()
+            patience = LONG_LISTING_SECONDS if self.record.sent else LISTING_SECONDS
+            left = self.record.time + patience - time.time()
+            # In rounds, since the process that is creating it may store its id, or give up.
             if await self.is_listed_within(min(max(left, SHORT_LISTING_SECONDS), LISTING_SECONDS)):
                 break
-            if not (latest := await self._stored()) or latest == self.record:
+            if not (latest := await self._stored()):
                 return False
+            if latest == self.record:
+                if left <= LISTING_SECONDS:
+                    return False
+                log.warning("The batch %s may exist, but is not listed yet. Still looking.", self)
             self.record = latest
         return True
 
@@ -218,7 +230,7 @@ class Batch:
         raise LimitError(f"The provider lists over {_MAX_PAGES} pages of batches.")
 
     async def _is_ours(self, id: str) -> bool | None:
-        """Whether a batch with no label answers our requests. `None` until it has ended."""
+        """Whether a batch with no label answers our requests. `None` until its results show."""
         try:
             if not (status := await self._perform(self._api.retrieve(id))).ending:
                 return None
@@ -226,8 +238,11 @@ class Batch:
                 async for _ in results:
                     return True
         except ProviderError as error:
-            if error.status != 404:  # It was deleted.
+            if error.status != 404:
                 raise
+            since = self._missing_since.setdefault(id, time.monotonic())
+            if time.monotonic() < since + 2 * LISTING_SECONDS:  # A 404 can be temporary.
+                return None
         self._foreign.add(id)
         return False
 

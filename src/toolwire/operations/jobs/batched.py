@@ -15,6 +15,7 @@ from attrs import Factory, define, evolve
 from toolwire.calls.attempts import Attempts
 from toolwire.calls.call import explain, log
 from toolwire.errors import ProviderError, RequestError, ToolwireError, TransportError
+from toolwire.operations.files import is_missing
 from toolwire.operations.jobs.batch import Batch, Record, read_record
 from toolwire.operations.jobs.results import (
     JobStore,
@@ -36,7 +37,8 @@ _Waiting: TypeAlias = dict[str, list[tuple[Any, Plan]]]
 """The keys that await each result, by its name."""
 
 _LINE_BYTES = 200  # More than any API wraps a request in.
-_POLL_SECONDS = (0.05, 60)  # The least and most. Between them, a tenth of the time so far.
+# The least and most. Between them, a tenth of the time so far, or more after failures.
+_POLL_SECONDS = (0.05, 60)
 _MAX_FAILED_POLLS = 10
 _RESULTS_AT_ONCE = 64
 
@@ -215,20 +217,27 @@ class Batched:
             del self._open[batch]
 
     async def _until_collected(self, batch: Batch) -> Status:
-        """Poll until the batch has ended, and hand on its results. Outages are waited out."""
+        """Poll until the batch has ended, and hand on its results. Outages are waited out.
+
+        So is a 404, which Anthropic has been seen to give for a batch or results that it still has.
+        """
         since, failures, is_cancelled = time.monotonic(), 0, False
         done: set[int] = set()
         while True:
             try:
-                if (status := await self._status(batch)).ending:
+                if (status := await batch.status()).ending:
                     await self._collect(batch, status, done)
                     return status
                 failures = 0
             except ToolwireError as error:
-                if not is_transient(error) or (failures := failures + 1) > _MAX_FAILED_POLLS:
+                has_lasted = (failures := failures + 1) > _MAX_FAILED_POLLS
+                if has_lasted and is_missing(error):
+                    return Status(id="", ending="expired", problem="The provider no longer has it.")
+                if has_lasted or not (is_transient(error) or is_missing(error)):
                     raise
                 log.info("The batch %s was not reached: %s", batch, type(error).__name__)
-            pause = min(max(_POLL_SECONDS[0], (time.monotonic() - since) / 10), _POLL_SECONDS[1])
+            least, most = _POLL_SECONDS
+            pause = min(max(least * 2**failures, (time.monotonic() - since) / 10), most)
             if is_cancelled:
                 await asyncio.sleep(pause)
                 continue
@@ -236,18 +245,6 @@ class Batched:
                 async with asyncio.timeout(pause):
                     await self._cancelled.wait()
                 since, is_cancelled = time.monotonic(), True
-
-    async def _status(self, batch: Batch) -> Status:
-        try:
-            return await batch.status()
-        except ProviderError as error:
-            # Just after its creation, a batch may not be visible everywhere yet.
-            if error.status != 404 or batch.record.id is None:
-                raise
-            if time.time() < batch.record.time + _POLL_SECONDS[1]:
-                error.should_retry = True
-                raise
-            return Status(id="", ending="expired", problem="The provider no longer has it.")
 
     async def _collect(self, batch: Batch, status: Status, done: set[int]) -> None:
         ready: list[tuple[str, Result]] = []
@@ -266,10 +263,9 @@ class Batched:
                         ready.append((batch.record.names[index], result))
                     if len(ready) == _RESULTS_AT_ONCE:
                         await hand_on()
-        except (ProviderError, TransportError) as error:
-            if getattr(error, "status", None) != 404:  # Results are kept only for some weeks.
-                await hand_on()
-                raise
+        except (ProviderError, TransportError):
+            await hand_on()
+            raise
         await hand_on()
 
     async def _hand_on(self, waiting: _Waiting, name: str, result: Result) -> None:
@@ -279,6 +275,7 @@ class Batched:
         sender, model = self._work.sender, self._work.model
         keys = waiting.pop(name, [])
         outcomes: list[Outcome]
+        billed = None
         if result.error:
             record, outcomes = record_of(result.error), [result.error] * len(keys)
             if keys:
@@ -287,12 +284,15 @@ class Batched:
             record = {"reply": digits.write(result.reply)}
             plans = [plan for _, plan in keys] or [sender.plan(model, "Not asked for.")]
             first, *_ = outcomes = [outcome_of(sender, plan, record) for plan in plans]
-            if response := (first.partial if isinstance(first, ToolwireError) else first):
-                await Attempts(sender, model).charge(response)
+            billed = first.partial if isinstance(first, ToolwireError) else first
             if isinstance(first, ProviderError):  # A reply can report a failure too.
                 record = record_of(first)
-        if self._store:
-            await self._store.save(name, record)
+        # Stored first, or a run that ended in `on_charge` would leave it to be charged again.
+        write = self._store and self._store.begin_saving(name, record)
+        if billed:
+            await Attempts(sender, model).charge(billed)
+        if write:
+            await asyncio.shield(write)
         for (key, _), outcome in zip(keys, outcomes, strict=False):
             await self._work.emit(key, outcome)
 

@@ -57,11 +57,6 @@ class JobStore:
         """Raise unless the store can be written, before anything is paid for."""
         await self.batches.check()
 
-    async def save(self, name: str, record: JsonObject | None) -> None:
-        """Store a result, even if the job is closed meanwhile."""
-        if write := self.begin_saving(name, record):
-            await asyncio.shield(write)
-
     def begin_saving(self, name: str, record: JsonObject | None) -> asyncio.Task[None] | None:
         """Start to store a result, if there is one. `aclose` waits for it."""
         if record is None:
