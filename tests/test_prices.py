@@ -10,8 +10,9 @@ import pytest
 
 import toolwire as tw
 from toolwire import Charge, Usage, providers
+from toolwire.hooks import limit
 from toolwire.prices import price
-from toolwire.testing import RawReply, ScriptedServer
+from toolwire.testing import RawReply, Reply, ScriptedServer, Stall
 
 AT = datetime(2026, 12, 15, tzinfo=UTC)
 
@@ -70,6 +71,28 @@ def test_list_prices(spec, details, dollars):
 )
 def test_an_unknown_price_is_none_and_not_zero(spec, usage):
     assert priced(spec, **usage) is None
+
+
+@pytest.mark.parametrize(
+    "spec", ["openai:gpt-5.5", "openai/chat:gpt-5.5", "anthropic:claude-sonnet-5"]
+)
+async def test_a_stopped_reply_is_priced_by_what_arrived_and_counts_towards_a_limit(server, spec):
+    server.script(Reply("word " * 2000, fault=Stall()))
+    model, charges = providers.model(spec, api_key="dummy", base_url=server.url), []
+    async with tw.Client(on_charge=charges.append) as client:
+        async with client.run(model, "Hi") as run:
+            seen = 0
+            async for event in run:
+                if isinstance(event, tw.TextDelta) and (seen := seen + len(event.text)) >= 4000:
+                    await run.stop()
+        [charge] = charges
+        least = priced(spec.replace("/chat", ""), 0, 1000)
+        assert not charge.complete and least < price(charge, at=AT) < 3 * least
+        state = tw.RunState.loads(run.state.dumps()).add("Go on.")
+        assert [*state.charges] == charges
+        budget = limit(cost=float(price(charge)))
+        result = await client.run(model, tw.Request([]), state=state, before_step=budget).result()
+    assert result.stop_reason == "stopped" and len(server.requests) == 1
 
 
 def test_the_hosts_own_figure_wins():

@@ -20,6 +20,7 @@ def price(billed: Response[Any] | Charge, /, *, at: datetime | None = None) -> D
 
     `None` if that is unknown: the table lacks the model, its tier or a hosted tool that it used, or
     the host reported no usage. Add up prices, not usage, since long requests have higher rates.
+    The price of a charge that is not `complete` is that of its `estimate`.
 
     Args:
         at: When the request was made, if not just now. Prices change.
@@ -30,10 +31,9 @@ def price(billed: Response[Any] | Charge, /, *, at: datetime | None = None) -> D
         return Decimal(str(billed.cost))
     ids: tuple[str | None, ...]
     if isinstance(billed, Charge):
-        ids = billed.reported_model, billed.model
+        ids, usage = (billed.reported_model, billed.model), billed.estimate or billed.usage
     else:
-        ids = billed.model, billed.requested_model
-    usage = billed.usage
+        ids, usage = (billed.model, billed.requested_model), billed.usage
     if not billed.provider or not (usage.input_tokens or usage.output_tokens):
         return None
     # Prices change on the half hour, so a run's limit can price its whole past from the cache.

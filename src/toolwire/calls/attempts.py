@@ -12,6 +12,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from attrs import evolve
+
 from toolwire.calls.pacing import Ticket
 from toolwire.core.charge import Charge
 from toolwire.core.response import Response
@@ -224,7 +226,7 @@ class Attempts(Budget):
     async def charge(self, response: Response[Any], *, complete: bool = True) -> None:
         """Tell the listeners what `response` used."""
         usage = response.usage
-        written = usage.output_tokens
+        read, written = usage.input_tokens or self._input_tokens, usage.output_tokens
         if not (written and complete):
             calls = [call.raw_arguments for call in response.tool_calls]
             text = "".join([response.text, response.reasoning, response.refusal, *calls])
@@ -237,7 +239,8 @@ class Attempts(Budget):
             provider=self._model.provider.name,
             reported_model=response.model,
             response_id=response.id,
-            tokens=(usage.input_tokens or self._input_tokens) + written,
+            estimate=None if complete else evolve(usage, input_tokens=read, output_tokens=written),
+            tokens=read + written,
         )
         for listener in self.listeners:
             if inspect.isawaitable(result := listener(charge)):

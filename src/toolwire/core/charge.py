@@ -90,6 +90,8 @@ class Charge:
         complete: False if the reply broke off or was stopped, so the bill may exceed `usage`.
         provider: The provider's name.
         reported_model: The model that the reply names, such as the one behind a deployment.
+        estimate: If not `complete`, `usage` with the counts that it lacks estimated from the size
+            of the request and of what arrived. `toolwire.prices.price` uses this.
         tokens: Input plus output, with an estimate for whatever the provider did not report.
     """
 
@@ -100,6 +102,9 @@ class Charge:
     provider: str = field(default="", kw_only=True)
     reported_model: str | None = field(default=None, kw_only=True)
     response_id: str | None = field(default=None, kw_only=True)
+    estimate: Usage | None = field(
+        default=None, kw_only=True, validator=checks.takes(Usage | None, "a Usage or None")
+    )
     tokens: int = field(kw_only=True)
 
     @tokens.default

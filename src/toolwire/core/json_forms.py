@@ -139,6 +139,7 @@ def _converter(public: bool) -> cattrs.Converter:
     special: dict[str, Any] = {
         "headers": omitted,
         "context_tokens": override(omit_if_default=True),
+        "estimate": override(omit_if_default=True),
         "value": override(unstruct_hook=_write_free),
         "payload": override(unstruct_hook=_write_free),
         "event": override(unstruct_hook=partial(to_json, public=public), struct_hook=_read_event),

@@ -10,7 +10,7 @@ from typing import Any, Literal, SupportsFloat, TypeAlias
 
 from attrs import evolve
 
-from toolwire.core.charge import Charge, Usage
+from toolwire.core.charge import Charge
 from toolwire.core.messages import Message
 from toolwire.core.response import Response
 from toolwire.driver.agent import BeforeStep
@@ -78,12 +78,9 @@ def limit(
 def _cost(charge: Charge, price: Price | None) -> float:
     if charge.cost is not None:
         return charge.cost
-    usage = charge.usage
-    if not charge.complete and usage == Usage():  # It broke off before anything was reported.
-        usage = Usage(charge.tokens)
     response: Response[Any] = Response(
         message=Message.assistant(),
-        usage=usage,
+        usage=charge.estimate or charge.usage,
         id=charge.response_id,
         model=charge.reported_model or charge.model,
         provider=charge.provider,
