@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import pytest
@@ -35,6 +36,22 @@ async def collect(job):
     pairs = [pair async for pair in job]
     assert len(pairs) == len(dict(pairs))
     return {key: got if isinstance(got, Exception) else got.text for key, got in pairs}
+
+
+async def polled(server, count=1):
+    """Wait until the client has polled that many batches, and so knows their ids."""
+
+    def polled_paths():
+        return {r.path for r in server.requests if r.method == "GET" and "batch_" in r.path}
+
+    assert await server._wait(lambda: len(polled_paths()) >= count, 20)
+
+
+async def leave(job, server):
+    reading = asyncio.create_task(collect(job))
+    await polled(server)
+    reading.cancel()
+    await asyncio.wait([reading])
 
 
 @pytest.fixture(params=APIS)

@@ -5,7 +5,7 @@ import attrs
 import pytest
 
 import toolwire as tw
-from tests.jobs.conftest import answers, asked, collect, echo, questions
+from tests.jobs.conftest import answers, asked, collect, echo, leave, polled, questions
 from toolwire import policy
 from toolwire.protocols.batches import anthropic, gemini, mistral, openai
 from toolwire.testing import Call, EarlyEnd, ErrorReply, RawReply, Reply, Reset, Stall
@@ -24,22 +24,6 @@ def answering(server):
 
 def inputs(server):
     return [file for file in server.files.values() if file.purpose != "batch_output"]
-
-
-async def polled(server, count=1):
-    """Wait until the client has polled that many batches, and so knows their ids."""
-
-    def polled_paths():
-        return {r.path for r in server.requests if r.method == "GET" and "batch_" in r.path}
-
-    assert await server._wait(lambda: len(polled_paths()) >= count, 20)
-
-
-async def leave(job, server):
-    reading = asyncio.create_task(collect(job))
-    await polled(server)
-    reading.cancel()
-    await asyncio.wait([reading])
 
 
 @pytest.mark.parametrize("count", [0, 3, 150])

@@ -5,7 +5,7 @@
     jobs/MODEL/batches/NAME.LABEL    a note that an input file of that label is being uploaded
 
 A result's name is a digest of its key and of all that would be sent. So a request that has changed
-finds no result, several jobs can share a store, and no request is kept in it.
+finds no result, and several jobs can share a store. No request is kept, unless a reply echoes it.
 """
 
 import asyncio
