@@ -195,3 +195,54 @@ async def test_a_new_tool_that_another_hook_took_out_stays_out(serve, client, se
         hooks = [follow_changes(tools), once]
         await client.run(server.model(), Request("Go.", tools=tools), before_step=hooks).result()
     assert list(offered(server.requests[2])) == ["echo"]
+
+
+def relist(*names):
+    return Reply(calls=[Call("echo", {"tools": [*map(entry, names)]})])
+
+
+async def test_a_withdrawn_tool_comes_back_as_the_agent_had_it(serve, client, server):
+    everything = relist("echo", "pay", "held", "new")
+    server.script(everything, relist("echo"), everything, Reply(calls=[Call("pay", {})]))
+    async with connect(serve([*map(entry, ["echo", "pay", "held"])])) as tools:
+        request = Request("Go.", tools=[tools[0], evolve(tools[1], manual=True)])
+        run = client.run(server.model(), request, before_step=follow_changes(tools))
+        assert [call.name for call in (await run.result()).pending] == ["pay"]
+    names = [" ".join(offered(request)) for request in server.requests]
+    assert names == ["echo pay", "echo pay new", "echo", "echo pay new"]
+
+
+async def test_a_resumed_run_follows_a_server_that_was_started_again(serve, client, server):
+    server.script(relist("new"), "One.", relist("echo", "more", "new"), "Two.")
+    state = None
+    for names in (["echo"], ["echo", "more", "held"]):
+        async with connect(serve([*map(entry, names)])) as tools:
+            request = Request([], tools=tools[:2])
+            agent = Agent(server.model(), request, before_step=follow_changes(tools))
+            await (run := client.run(agent, "Go.", state=state)).result()
+        state = RunState.loads(run.state.dumps())
+    names = [" ".join(offered(request)) for request in server.requests]
+    assert names == ["echo", "new", "echo more", "echo more new"]
+
+
+async def test_the_agent_after_a_handoff_gets_the_new_tools_too(serve, client, server):
+    server.script(relist("echo", "new"), Reply(calls=[Call("transfer_to_next", {})]), "Done.")
+    async with connect(serve([entry("echo")])) as tools:
+        hook = follow_changes(tools)
+        second = Agent(server.model(), Request([], tools=tools), name="next", before_step=hook)
+        request = Request("Go.", tools=[*tools, second.handoff("Next.")])
+        await client.run(server.model(), request, before_step=hook).result()
+    assert list(offered(server.requests[2])) == ["echo", "new"]
+
+
+async def test_hooks_for_two_toolsets_do_not_undo_a_third(serve, client, server):
+    server.script(relist("echo", "new"), Reply(calls=[Call("echo", {})]), "Done.")
+
+    def once(step):
+        return None if step.progress.steps else step.with_request(tools=step.request.tools[:1])
+
+    async with connect(serve([entry("echo")])) as one, connect(serve([entry("pay")])) as two:
+        hooks = [once, follow_changes(one), follow_changes(two)]
+        request = Request("Go.", tools=[*one, *two])
+        await client.run(server.model(), request, before_step=hooks).result()
+    assert [" ".join(offered(r)) for r in server.requests] == ["echo", "echo new", "echo new"]

@@ -140,6 +140,7 @@ class Steering:
             notes=state.notes,
             policies=self._rules.agent._hooks("policy"),
             inputs=state.inputs,
+            agent=self._rules.agent,
         )
 
     async def _call(self, span: Span, kind: str, hook: Callable[..., Any], *given: object) -> Any:

@@ -49,6 +49,8 @@ class NextStep:
     # For compaction: the agent's own policies, and what the application has said.
     _policies: tuple[Any, ...] = field(default=(), kw_only=True, repr=False, eq=False)
     _inputs: tuple[Input, ...] = field(default=(), kw_only=True, repr=False, eq=False)
+    # For `follow_changes`: the `Agent`, whose request has none of the hooks' changes.
+    _agent: Any = field(default=None, kw_only=True, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         for name, kind in (("model", Model), ("request", Request), ("progress", RunResult)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve, fields
@@ -13,6 +13,7 @@ from toolwire.core import checks
 from toolwire.core.definitions import full_name
 from toolwire.core.messages import Message
 from toolwire.core.parts import Content
+from toolwire.driver.agent import Agent
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.mcp import resources
 from toolwire.mcp.resources import Prompt, Resource
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("toolwire")
 
-_ADDED = "toolwire.mcp.added"  # The key in a step's notes.
+# In a step's notes, followed by the agent's name: the tools that were listed at its last step.
+_LISTED = "toolwire.mcp.listed"
 
 
 class Toolset(list[Tool]):
@@ -70,7 +72,7 @@ class Toolset(list[Tool]):
             await asyncio.gather(*map(_refresh, self._connections))
             before, self._listed = self._listed, self._make()
             if self._listed != before:
-                self[:] = self._updated(self, known=set(map(full_name, before)))
+                self[:] = self._updated(self, known=_names(before))
 
     async def list_resources(self) -> list[Resource]:
         """The resources of every server, templates included."""
@@ -135,8 +137,8 @@ class Toolset(list[Tool]):
             raise RequestError(f"Pass server=, to say which has {wanted!r}. The servers: {labels}.")
         return found[0], wanted
 
-    def _updated(self, offered: Sequence[Any], known: Container[str]) -> list[Any]:
-        """`offered`, with our tools as they are now, and the new ones that are not `known`."""
+    def _current(self, offered: Sequence[Any]) -> list[Any]:
+        """`offered`, with our tools as they are listed now, less those that were withdrawn."""
         current = {full_name(tool): tool for tool in self._listed}
         result = []
         for tool in offered:
@@ -146,8 +148,12 @@ class Toolset(list[Tool]):
                 result.append(tool)
             elif new:
                 result.append(_with_edits(new, old, tool))
-        taken = {full_name(tool) for tool in offered if hasattr(tool, "name")}
-        return result + [t for name, t in current.items() if not (name in known or name in taken)]
+        return result
+
+    def _updated(self, offered: Sequence[Any], known: set[str]) -> list[Any]:
+        """`_current(offered)`, and then the listed tools that are neither offered nor `known`."""
+        old = known | _names(offered)
+        return self._current(offered) + [t for t in self._listed if full_name(t) not in old]
 
     def _make(self) -> list[Tool]:
         listed = []
@@ -161,21 +167,29 @@ class Toolset(list[Tool]):
 def follow_changes(tools: Toolset) -> Callable[[NextStep], Awaitable[NextStep | None]]:
     """A `before_step` hook that adds, updates and removes a run's tools as their servers do.
 
-    Only tools that are new since the hook was made are added, so one that was left out stays out.
+    A tool that was listed when the hook was made, and that the agent left out, stays out.
     """
     checks.argument("follow_changes", "tools", tools, Toolset, "the list that connect yields")
-    known = set(map(full_name, tools._listed))
+    known = _names(tools._listed)
 
     async def follow(step: NextStep) -> NextStep | None:
         await tools.refresh()
-        # Each new tool is added to a run once, so that another hook can take it out for good.
-        added = step.notes.get(_ADDED, [])
-        updated = tools._updated(step.request.tools, known.union(added))
-        if new := sorted(set(map(full_name, tools._listed)) - known.union(added)):
-            step = step.noting(_ADDED, [*added, *new])
-        elif tuple(updated) == step.request.tools:
+        agent = step._agent or Agent(step.model, evolve(step.request, messages=()))
+        own, key = agent.request.tools, f"{_LISTED} {agent.name}"
+        # A tool is added only at the step where it appears, so that another hook can take it out.
+        before = set(step.notes.get(key, _names(own)))
+        wanted = tools._updated(own, known)
+        appeared = [t for t in wanted if tools._maker.original_of(t) and full_name(t) not in before]
+        offered = tools._current(step.request.tools)
+        taken = _names(offered)
+        offered += [tool for tool in appeared if full_name(tool) not in taken]
+        # The agent's hooks for other toolsets share the note, so their tools stay in it.
+        others = [tool for tool in own if not tools._maker.original_of(tool)]
+        others += [t for hook in agent._hooks() for t in getattr(hook, "live_tools", list)()]
+        listed = sorted(before & _names(others) | _names(tools._listed))
+        if listed == step.notes.get(key) and tuple(offered) == step.request.tools:
             return None
-        return step.with_request(tools=updated)
+        return step.noting(key, listed).with_request(tools=offered)
 
     # A resumed run finds here, by name, the tools that this hook gave it.
     vars(follow)["live_tools"] = lambda: tools._listed
@@ -187,6 +201,10 @@ async def _refresh(connection: Connection) -> None:
         await connection.refresh()
     except ToolwireError as error:
         log.warning("An MCP server's tools were not refreshed: %r", str(error))
+
+
+def _names(tools: Iterable[Any]) -> set[str]:
+    return {full_name(tool) for tool in tools if hasattr(tool, "name")}
 
 
 def _with_edits(new: Tool, old: Tool, edited: Tool) -> Tool:
