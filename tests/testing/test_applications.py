@@ -4,6 +4,7 @@ import asyncio
 import threading
 from contextlib import asynccontextmanager
 
+import aiohttp
 import openai
 import pytest
 from starlette.applications import Starlette
@@ -13,7 +14,7 @@ from starlette.testclient import TestClient
 
 import toolwire as tw
 from tests.support.manual import run_page
-from toolwire.testing import Call, Reply, ScriptedServer
+from toolwire.testing import Call, RawReply, Reply, ScriptedServer
 
 
 def test_a_synchronous_test_client_is_served():
@@ -71,3 +72,13 @@ async def test_vcrpy_replays_a_run_with_no_server_and_stores_no_key(protocol, tm
         recorded = await run(model := server.model(protocol))
     assert recorded[-1].text == "Done." and await run(model) == recorded
     assert "dummy" not in cassette.read_text()
+
+
+@pytest.mark.parametrize("path", ["/files/7", "/batches/7", "/notes/7"])
+async def test_exact_bytes_as_the_default_answer_any_path(path):
+    async with (
+        ScriptedServer(default=RawReply('{"mine": 1}')) as server,
+        aiohttp.ClientSession() as session,
+        session.get(server.url + path) as reply,
+    ):
+        assert await reply.json() == {"mine": 1}

@@ -216,11 +216,9 @@ class ScriptedServer:
     async def _answer(self, request: ReceivedRequest) -> Payload:
         self.requests.append(request)
         self._changed.set()
-        item = self._script[0] if self._script else self.default
         return (
             self._follow_up(request)
-            or self._file(request)
-            or (None if isinstance(item, RawReply) else await self.batches.answer(request))
+            or await self._file_or_batch(request)
             or await self._answer_call(request)
         )
 
@@ -241,18 +239,22 @@ class ScriptedServer:
             return None
         return stored.cancel() if path["cancel"] else stored.retrieve(request)
 
-    def _file(self, request: ReceivedRequest) -> Payload | None:
-        """Answer a file API, unless the script's next item is an error or exact bytes."""
-        item = self._script[0] if self._script else None
-        # In a batch job, an error is meant for one of the batch's requests.
-        if isinstance(item, RawReply) or (
-            isinstance(item, ErrorReply) and not self.batches.uses(request)
-        ):
+    @property
+    def _next_item(self) -> ScriptItem | None:
+        return self._script[0] if self._script else self.default
+
+    async def _file_or_batch(self, request: ReceivedRequest) -> Payload | None:
+        """Answer a file or batch API, unless the next item is meant for this request."""
+        if isinstance(self._next_item, RawReply):
             return None
-        return self.files.answer(request)
+        # A scripted error fails a file request. In a batch job it waits for the batch's requests.
+        fails = self._script and isinstance(self._script[0], ErrorReply)
+        if fails and not self.batches.uses(request):
+            return await self.batches.answer(request)
+        return self.files.answer(request) or await self.batches.answer(request)
 
     async def _choose(self, api: Api | None, request: ReceivedRequest) -> Answer:
-        item = self._script[0] if self._script else self.default
+        item = self._next_item
         if not isinstance(item, RawReply | ErrorReply):
             if (error := self._refusal(api, request, any_path=callable(item))) is not None:
                 return error
