@@ -1,6 +1,6 @@
 """Labels each line of standard input, and writes JSON Lines. A progress bar shows the cost so far.
 
-pip install 'toolwire[prices]' tqdm
+pip install '.[prices]' tqdm
 python examples/batch.py openai:gpt-5.5 --store sqlite:///labels.db < reviews.txt
 
 With a store, run it again after a crash and it goes on, counting only the new cost.

@@ -1,4 +1,4 @@
-"""The refund agent of approval.py as a durable run. Stop any of these at any time, and repeat it.
+"""The refund agent of approval.py on Temporal. Any of these commands can be killed and run again.
 
 temporal server start-dev
 python examples/durable.py work openai:gpt-5.5
@@ -17,6 +17,7 @@ from temporalio.worker import Worker
 
 from toolwire import (
     DEFER,
+    Agent,
     Model,
     Request,
     StepRestarted,
@@ -27,7 +28,8 @@ from toolwire import (
     printable,
     providers,
 )
-from toolwire.temporal import Agent, AgentPlugin, DurableRun, Runs, current_run
+from toolwire.runs import StoredRun, current_run
+from toolwire.temporal import AgentPlugin, Runs
 
 QUEUE = "support"
 SYSTEM = "You help a shop's customers. A colleague checks each refund before it is paid."
@@ -48,13 +50,13 @@ async def work(address: str, store: str, model: Model) -> None:
 
 async def ask(address: str, store: str, id: str, message: str) -> None:
     runs = Runs(await Client.connect(address), task_queue=QUEUE, store=store)
-    run: DurableRun[Any] = await runs.start("support", message, id=id)
+    run: StoredRun[Any] = await runs.start("support", message, id=id)
     await asyncio.gather(show(run), decide(run))
     if (reason := (await run.result()).stop_reason) != "done":
         sys.exit(f"The model did not finish: {reason}")
 
 
-async def show(run: DurableRun[Any]) -> None:
+async def show(run: StoredRun[Any]) -> None:
     async for event in run.events():
         if isinstance(event, TextDelta):
             print(printable(event.text), end="", flush=True)
@@ -63,7 +65,7 @@ async def show(run: DurableRun[Any]) -> None:
     print()
 
 
-async def decide(run: DurableRun[Any]) -> None:
+async def decide(run: StoredRun[Any]) -> None:
     while calls := await run.pending():
         for call in calls:
             allowed = await confirm(f"Allow {call.name} {call.arguments!r}?")
