@@ -29,7 +29,7 @@ ToolwireError
 │   ├── OutputTruncatedError
 │   └── OutputMismatchError
 ├── HistoryError                a stored conversation or run cannot be written or read
-├── RunError                    a durable run ended because its own code or its workers failed
+├── RunError                    a stored run ended because its own code or its workers failed
 │   └── RunCancelledError
 └── ToolError                   raised by a tool, and shown to the model
 ```
@@ -257,14 +257,14 @@ class HistoryError(ToolwireError, ValueError):
 
 
 class RunError(ToolwireError):
-    """A durable run's tool or hook raised, or its workers kept failing."""
+    """A stored run's tool or hook raised, or its workers kept failing."""
 
     kind: str | None = None
     """The name of the class of the exception that was raised on the worker, if one was."""
 
 
 class RunCancelledError(RunError):
-    """A durable run was cancelled or terminated."""
+    """A stored run was cancelled or terminated."""
 
 
 class ToolError(ToolwireError):

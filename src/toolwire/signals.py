@@ -15,7 +15,7 @@ class Signal(Enum):
 
 
 STOP: Final = Signal.STOP
-"""Returned by `before_step`, to end the run as "stopped"."""
+"""Returned by `before_step` or `after_reply`, to end the run as "stopped"."""
 
 DEFER: Final = Signal.DEFER
 """Returned by `approve`, to leave the call pending."""
