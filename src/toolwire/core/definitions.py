@@ -44,15 +44,16 @@ def full_name(named: Any) -> str:
 check_namespace = checks.takes(str | Namespace | None, "a string, a Namespace or None")
 
 
-def to_read_only_json(value: Any) -> Any:
+def _to_read_only_json(value: Any) -> Any:
     """`read_only`, for settings that may be or hold generated models, which can be edited."""
     return value if value is None or type(value) is ReadOnlyDict else read_only(unstructure(value))
 
 
-def check_options(owner: object, _: object, options: ToolOptions | None) -> None:
-    """The validator of a tool's `options`."""
-    if options is None:
-        return
+def to_tool_options(given: Any) -> ToolOptions | None:
+    """A tool's `options`, checked and read-only."""
+    if given is None:
+        return None
+    options = _to_read_only_json(given)
     if not isinstance(options, Mapping) or not all(
         name in _PROTOCOLS and isinstance(settings, Mapping) for name, settings in options.items()
     ):
@@ -60,6 +61,7 @@ def check_options(owner: object, _: object, options: ToolOptions | None) -> None
             f"A tool's options are a dict of settings for each protocol ({', '.join(_PROTOCOLS)}): "
             'write options={"messages": {"input_examples": [...]}}.'
         )
+    return options
 
 
 @frozen
@@ -78,12 +80,7 @@ class ToolDefinition(Immutable, Derivable):
     defer: bool = field(default=False, kw_only=True, validator=checks.flag)
     namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
     options: ToolOptions | None = field(
-        default=None,
-        kw_only=True,
-        hash=False,
-        repr=False,
-        converter=to_read_only_json,
-        validator=check_options,
+        default=None, kw_only=True, hash=False, repr=False, converter=to_tool_options
     )
 
 
@@ -120,12 +117,7 @@ class FreeformTool(Immutable, Derivable):
     defer: bool = field(default=False, kw_only=True, validator=checks.flag)
     namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
     options: ToolOptions | None = field(
-        default=None,
-        kw_only=True,
-        hash=False,
-        repr=False,
-        converter=to_read_only_json,
-        validator=check_options,
+        default=None, kw_only=True, hash=False, repr=False, converter=to_tool_options
     )
 
     def __attrs_post_init__(self) -> None:
@@ -148,7 +140,7 @@ class HostedTool(Immutable, Derivable):
     spec: Any = field(
         hash=False,
         repr=False,
-        converter=to_read_only_json,
+        converter=_to_read_only_json,
         validator=checks.takes(dict, "a generated model or a dict"),
     )
     protocol: str | None = field(default=None, kw_only=True, validator=checks.optional_string)

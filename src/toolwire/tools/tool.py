@@ -30,9 +30,8 @@ from toolwire.core.definitions import (
     ToolDefinition,
     ToolOptions,
     check_namespace,
-    check_options,
     full_name,
-    to_read_only_json,
+    to_tool_options,
 )
 from toolwire.core.derived import Derivable
 from toolwire.core.readonly import editable, read_only
@@ -152,12 +151,7 @@ class Tool(Derivable, Generic[P, R, Needs]):
     defer: bool = field(default=False, kw_only=True, validator=checks.flag)
     namespace: str | Namespace | None = field(default=None, kw_only=True, validator=check_namespace)
     options: ToolOptions | None = field(
-        default=None,
-        kw_only=True,
-        hash=False,
-        repr=False,
-        converter=to_read_only_json,
-        validator=check_options,
+        default=None, kw_only=True, hash=False, repr=False, converter=to_tool_options
     )
     function: Callable[P, R] | None = field(
         default=None, kw_only=True, repr=False, validator=checks.optional_function
