@@ -14,6 +14,7 @@ from toolwire import (
     Backoff,
     Client,
     Message,
+    OutputMismatchError,
     Request,
     RequestError,
     ResponseDone,
@@ -97,6 +98,52 @@ async def test_a_request_s_messages_are_added_unless_the_run_has_them(client, se
         assert texts(result.messages) == expected
 
 
+async def test_a_message_that_only_resembles_an_earlier_one_is_added(client, server):
+    model, server.default = server.model(), "Yes."
+    examples = ["One?", Message.assistant("No."), "Two?"]
+    state = await ended(client.run(model, Request(examples)))
+    result = await client.run(model, "One?", state=state).result()
+    assert texts(result.new_messages) == ["One?", "Yes."]
+
+    state = await ended(client.run(Agent(model), "One?"))
+    result = await client.run(Agent(model), "One?", state=state).result()
+    assert texts(result.messages) == ["One?", "Yes."] * 2
+
+    server.script(ErrorReply(401))
+    with pytest.raises(AuthenticationError):
+        await (run := client.run(model, "More.", state=state)).result()
+    again = Request([*run.state.messages, "More."])
+    result = await client.run(model, again, state=run.state).result()
+    assert texts(result.messages) == ["One?", "Yes.", "More.", "More.", "Yes."]
+
+
+async def test_a_shortened_history_is_not_added_to_itself(client, server):
+    model, server.default = server.model(), "Yes."
+    request = Request([*["Old?", Message.assistant("Old.")] * 5, "One?"])
+    state = await ended(
+        client.run(model, request, before_step=lambda step: step.with_request(messages="One?"))
+    )
+    for messages in (state.messages, request.messages):
+        result = await client.run(model, Request([*messages, "Two?"]), state=state).result()
+        assert texts(result.messages) == ["One?", "Yes.", "Two?", "Yes."]
+
+    request = Request([*state.messages, "Two?"], tools=[look])
+    server.script(LOOK)
+    state = await ended(client.run(model, request, state=state, approve=lambda call: DEFER))
+    result = await client.run(model, request, state=state.approve(state.pending[0])).result()
+    assert texts(result.new_messages) == ["Two?", "assistant", "tool", "Yes."]
+
+
+async def test_a_message_that_equals_the_oldest_one_kept_is_added(client, server):
+    def window(step):
+        return step.with_request(messages=step.request.messages[-3:])
+
+    state, server.default = None, "Yes."
+    for said in ("Hello.", "More.", "Other.", "More."):
+        state = await ended(client.run(server.model(), said, state=state, before_step=window))
+    assert (state.turn, len(server.requests)) == (3, 4)
+
+
 async def test_a_redacted_message_is_neither_stored_nor_added_again(client, server):
     def redact(step):
         return step.with_request(messages=["My card is ****.", *step.request.messages[1:]])
@@ -127,6 +174,29 @@ async def test_a_forced_choice_holds_for_each_turn(client, server):
     server.script(LOOK, "One.", LOOK, "Two.")
     await client.run(agent, "Again.", state=await ended(client.run(agent, "Go."))).result()
     assert [r.json.get("tool_choice") for r in server.requests] == ["required", None] * 2
+
+
+async def test_a_hook_s_forced_choice_does_not_lift_the_agent_s_ban(client, server):
+    def look_first(step):
+        return None if step.progress.steps else step.with_request(tool_choice="look")
+
+    agent = Agent(
+        server.model(), Request([], tools=[look], tool_choice="none"), before_step=look_first
+    )
+    server.script(LOOK, LOOK, "Seen.", LOOK, "Seen.")
+    state = await ended(client.run(agent, "Go."))
+    result = await client.run(agent, "Again.", state=state).result()
+    outcomes = [each.outcome for step in result.steps for each in step.results]
+    assert outcomes == ["ok", "declined", "declined"]
+
+
+async def test_each_turn_has_its_own_retries_of_the_output(client, server):
+    agent = Agent(server.model(), Request([], output=CITY), on_error=retry_output(1))
+    server.script("Oslo", "Oslo", "Rome", '{"city": "Rome"}')
+    with pytest.raises(OutputMismatchError):
+        await (failed := client.run(agent, "Norway?")).result()
+    result = await client.run(agent, "Italy?", state=failed.state).result()
+    assert result.output == {"city": "Rome"}
 
 
 # Stop

@@ -93,7 +93,8 @@ def retry_output(times: int) -> OnError:
     check_amount("times", times, "retries")
 
     def retry_output(error: ToolwireError, step: NextStep) -> NextStep | None:
-        rejected = list(takewhile(lambda done: done.rejected, reversed(step.progress.steps)))
+        turn = step.progress.steps[step.progress.turn_start :]
+        rejected = list(takewhile(lambda done: done.rejected, reversed(turn)))
         if not isinstance(error, OutputMismatchError) or len(rejected) > times:
             return None
         return step.add([error.response.message, f"{error}\nAnswer again, with that corrected."])

@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 
 from attrs import evolve, frozen
 
+from toolwire.core.compaction import has_summary
 from toolwire.core.definitions import AnyTool, HostedTool, full_name
 from toolwire.core.messages import Message
 from toolwire.core.parts import ToolCall, ToolResult
@@ -28,7 +29,7 @@ from toolwire.loop.calls import Needs, OpenCall
 from toolwire.loop.conversation import conversation_id, leave_conversation
 from toolwire.loop.restraints import is_forced, obeyed, refusals
 from toolwire.loop.state import RunState, StoredConversation
-from toolwire.loop.turns import digest_of, shared_length
+from toolwire.loop.turns import Input, digest_of, shared_length
 from toolwire.providers.models import Model
 from toolwire.runtime import unstructure
 from toolwire.tools.running import can_run, tool_for
@@ -124,32 +125,39 @@ def _undeferred(state: RunState) -> RunState:
 def unseen(state: RunState, messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """Those of a request's messages that are new to the run.
 
-    A run is often resumed with the request that began it, whose messages must not be added again.
+    A run is often resumed with the request that began it, or with its whole conversation, or
+    mid-turn with its latest messages. None of these may be added again.
     """
     if not (messages and state.inputs):
         return messages
-    rest = _after_opening(state, messages)
-    repeats_latest = not state.finished and rest == state.inputs[-1].messages
-    return () if repeats_latest else rest
+    held = tuple(state.messages)
+    shared, opening = shared_length(held, messages), _opening_length(state.inputs[0], messages)
+    # A user's message may equal the history's first by chance. A reply or a summary does not.
+    has_history = any(each.role == "assistant" or has_summary(each) for each in held[:shared])
+    if opening or has_history or shared == len(held):
+        known = max(shared, opening)
+    elif state.inputs[0].digest != "":
+        known = 0
+    elif not state.finished:
+        return ()  # A compacted state of version 1 has lost its opening. This is taken to be it.
+    else:
+        raise RequestError(
+            "This state is too old to show whether the request's messages are new. Leave them out "
+            "of the request, and give any new ones to state.add."
+        )
+    rest = messages[known:]
+    is_resent = not state.finished and shared < len(held) and rest == state.inputs[-1].messages
+    return () if is_resent else rest
 
 
-def _after_opening(state: RunState, messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    first = state.inputs[0]
-    length = len(first.messages)
-    if (known := shared_length(messages, tuple(state.messages))) >= min(length, len(messages)):
-        return messages[known:]
-    opening = messages[:length]
-    if opening == first.messages or (first.digest and first.digest == digest_of(opening)):
-        return messages[length:]
-    if first.digest != "":
-        return messages
-    # A compacted state of version 1 has lost its opening. Mid-turn, this is taken to be it.
-    if not state.finished:
-        return ()
-    raise RequestError(
-        "This state is too old to show whether the request's messages are new. Leave them out "
-        "of the request, and give any new ones to state.add."
-    )
+def _opening_length(first: Input, messages: tuple[Message, ...]) -> int:
+    """How many of `messages` are the ones that began the run; 0 if they begin otherwise."""
+    start = messages[: len(first.messages)]
+    if start == first.messages[: len(start)]:
+        # In a state of version 1, the opening also has what hooks added before the first reply.
+        more = first.messages[len(start) :]
+        return 0 if any(message.role == "assistant" for message in more) else len(start)
+    return len(start) if first.digest and first.digest == digest_of(start) else 0
 
 
 # Model calls

@@ -246,7 +246,8 @@ class RunState(Copyable):
     def rewind(self, turn: int) -> Self:
         """This state as it was before that turn, to `add` the same or another message.
 
-        What the run has cost still counts, and so do the hooks' changes to its settings.
+        What the run has cost still counts, and so do the hooks' changes to its settings. If a hook
+        has since replaced that turn, the history is rebuilt from `inputs` and `steps`.
         """
         checks.argument("rewind", "turn", turn, int, "a whole number")
         inputs = tuple([given for given in self.inputs if given.turn < turn])
