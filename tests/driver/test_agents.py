@@ -27,6 +27,7 @@ from toolwire import (
     dispatch,
 )
 from toolwire.hooks import limit
+from toolwire.policy import default_strict, no_store
 from toolwire.testing import Call, ErrorReply, Reply
 
 
@@ -385,16 +386,72 @@ async def test_a_handoff_keeps_the_history_of_a_provider_s_conversation(client, 
 
 @pytest.mark.parametrize("link", ["handoff", "tool"])
 @pytest.mark.parametrize(("own", "sent"), [(None, False), (True, True)])
-@pytest.mark.parametrize("by_hook", [False, True])
+@pytest.mark.parametrize("by_hook", [None, {"store": False}, {"extra_body": {"store": False}}])
 async def test_store_false_is_inherited(client, server, link, own, sent, by_hook):
     other = Agent(server.model(), Request([], store=own), name="other")
     tool = getattr(other, link)("More.")
-    hook = (lambda step: step.with_request(store=False)) if by_hook else None
+    hook = (lambda step: step.with_request(**by_hook)) if by_hook else None
     request = Request([], tools=[tool], store=None if by_hook else False)
-    first = Agent(server.model(), request, before_step=hook)
+    first = Agent(server.model(), request, before_step=hook, alternatives=[{"store": False}])
     server.script(calling(tool.name, **({"task": "Do."} if link == "tool" else {})), "A.", "B.")
     await (run := client.run(first, "Go.")).result()
     assert server.requests[1].json["store"] is sent
     if link == "handoff":
         await client.run(first, "More.", state=RunState.loads(run.state.dumps())).result()
         assert server.requests[2].json["store"] is sent
+
+
+@pytest.mark.parametrize("link", ["handoff", "tool"])
+async def test_a_policy_s_hold_on_the_conversation_is_inherited(client, server, link):
+    def redact(request, model):
+        kept = [m for m in request.messages if "4242" not in m.text]
+        return evolve(request, messages=["Hello.", *kept], extra_headers={"x-key": "mine"})
+
+    other = Agent(server.model(), Request([], tools=[hanging()[0]]), name="other")
+    tool = getattr(other, link)("More.")
+    policies = [redact, no_store, default_strict(True)]
+    first = Agent(server.model("messages"), Request([], tools=[tool]), policy=policies)
+    server.default = "Done."
+    server.script(calling(tool.name, **({"task": "Card 4242."} if link == "tool" else {})))
+    state = await finished(client.run(first, "Card 4242."))
+    await client.run(first, ["4242 again.", "Well?"], state=state).result()
+    for sent in server.requests[1 : 3 if link == "handoff" else 2]:
+        assert b"4242" not in sent.body and sent.json["store"] is False
+        assert "x-key" not in sent.headers and "strict" not in sent.json["tools"][0]
+
+
+async def test_a_policy_s_hold_passes_through_every_agent_once(client, server, agent):
+    def mark(request, model):
+        return evolve(request, messages=["Mark.", *request.messages])
+
+    last = agent("last", agent("helper").tool("Helps."), policy=mark)
+    first = agent("first", agent("middle", last.handoff("On."), policy=mark).handoff("On."))
+    server.script(calling("transfer_to_middle"), calling("transfer_to_last"))
+    server.script(calling("helper", task="Go."), "Helped.", "Done.")
+    await client.run(first, "Go.").result()
+    assert [sent.body.count(b"Mark.") for sent in server.requests] == [0, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("most", [3, 3.5])
+async def test_sub_agents_share_their_caller_s_concurrency(client, server, agent, most):
+    running, counts = set(), []
+
+    async def work(context: ToolContext) -> str:
+        running.add(context.call.id)
+        counts.append(len(running))
+        await asyncio.sleep(0.05)
+        running.remove(context.call.id)
+        return "Worked."
+
+    tool = Tool.make(work)
+    top = agent("top", tool, agent("helper", tool).tool("Helps."), max_concurrent_tools=most)
+
+    def answer(request):
+        if request.json["messages"][-1]["role"] == "tool":
+            return "Done."
+        helpers = [Call("helper", {"task": "Go."})] * 2 if request.json["model"] == "top" else []
+        return Reply(calls=[*helpers, *[Call("work")] * 3])
+
+    server.default = answer
+    await client.run(top, "Go.").result()
+    assert len(counts) == 9 and max(counts) <= 3

@@ -1,6 +1,7 @@
 """`Agent`: the arguments of a run as one value, and the tools that lead to other agents."""
 
 import inspect
+import math
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import cached_property
@@ -73,7 +74,8 @@ class Agent(Generic[ContextT, OutputT]):
         on_error: Called when a model call has failed. Gives a `NextStep` to try, or `None`.
         on_tool_error: Called when a tool raises. Gives the model's error result, or `None`.
         progress: Also yield `ToolProgress`, when a tool calls `ToolContext.report`.
-        policy: Applied after the client's own policies.
+        policy: Applied after the client's own policies. What it does to the messages and to
+            `store` also holds for the agents that this one leads to.
         max_retries: Retries of a model call after a transient failure, also half-way through its
             reply. With `backoff`, it replaces the client's setting.
         alternatives: The other models, tools, output types, options and headers that hooks may put
@@ -170,10 +172,12 @@ class Agent(Generic[ContextT, OutputT]):
         return self.name
 
     def _check_amounts(self) -> None:
-        check_amount("max_steps", self.max_steps, "steps")
-        check_amount("max_concurrent_tools", self.max_concurrent_tools, "tools")
-        if self.max_steps < 1 or self.max_concurrent_tools < 1:
-            raise RequestError("max_steps and max_concurrent_tools must be at least 1.")
+        for name, unit in (("max_steps", "steps"), ("max_concurrent_tools", "tools")):
+            check_amount(name, most := getattr(self, name), unit)
+            if most < 1:
+                raise RequestError("max_steps and max_concurrent_tools must be at least 1.")
+            if math.isfinite(most):  # A semaphore of 2.5 would never fill.
+                object.__setattr__(self, name, int(most))
         if self.tool_timeout is not None:
             check_amount("tool_timeout", self.tool_timeout, "seconds")
         if self.max_retries is not None:

@@ -24,7 +24,7 @@ from toolwire.driver.engine import Control, Engine, Shared
 from toolwire.driver.journal import Journal, NestedJournal
 from toolwire.driver.model_calls import Stepper, Ticks, event_for
 from toolwire.driver.output import answer_format, parse_answer, with_output
-from toolwire.driver.rules import Rules
+from toolwire.driver.rules import Privacy, Rules
 from toolwire.driver.tool_calls import ToolRunner
 from toolwire.errors import ConfigurationError, ToolwireError
 from toolwire.loop import Action, AnswerCalls, CallModel, Finish, RunState, machine
@@ -65,7 +65,7 @@ class Driver:
         self._team = dict(rules.agent._team)
         self._steppers: dict[str | None, Stepper] = {}
         self._current: Stepper | None = None
-        self._no_store = False  # The agent that called this one forbids storing.
+        self._privacy = Privacy()  # What the agents that called this one ask for.
         self._slots: dict[int, Slots] = {}
 
     # For engines
@@ -98,10 +98,6 @@ class Driver:
     @draining.setter
     def draining(self, draining: bool) -> None:
         self.control.drain(draining)
-
-    def emit(self, *events: Event) -> None:
-        """Queue events of the engine's own, in order with the run's."""
-        self.journal.emit(events)
 
     def take_events(self) -> list[Event]:
         """The events that have not been yielded yet."""
@@ -178,7 +174,7 @@ class Driver:
             self._steppers[name] = Stepper(rules, self.journal, self._sender, self.shared)
         if (stepper := self._steppers[name]) is not self._current:
             self._current = stepper
-            stepper.steering.no_store = self._no_store or self._others_forbid_storing()
+            stepper.take_over(self._inherited_privacy())
         return stepper
 
     def introduce(self, agent: Agent) -> str:
@@ -295,18 +291,17 @@ class Driver:
         if failure:
             raise failure
 
-    def _others_forbid_storing(self) -> bool:
-        """Whether an agent that had the conversation earlier has `store=False`."""
-        state = self.state
-        earlier = (
-            {None, *(step.agent for step in state.steps)} if state.agent or self._team else set()
-        )
-        for name in earlier - {state.agent}:
+    def _inherited_privacy(self) -> Privacy:
+        """That of the callers, and of the other agents that have had the conversation."""
+        state, privacy = self.state, self._privacy
+        if not (state.agent or self._team):
+            return privacy
+        for name in dict.fromkeys([None, *(step.agent for step in state.steps)]):
             agent = self._team.get(name) if name else self._first.agent
-            own = requested_store(agent.request) if agent else None
-            if state.changes.get(name or "", {}).get("store", own) is False:
-                return True
-        return False
+            if agent and name != state.agent:
+                changes = state.changes.get(name or "", {})
+                privacy = privacy.after(agent, changes.get("store", requested_store(agent.request)))
+        return privacy
 
     def _member(self, name: str | None) -> Agent:
         if name not in self._team:
@@ -344,7 +339,7 @@ class SubDriver(Driver):
         self._set_up(sender, Rules.of(agent, journal, outer), journal, parent.shared, control)
         self._call = call
         caller = parent.stepper.steering
-        self._no_store = caller.no_store or requested_store(caller.request) is False
+        self._privacy = caller.privacy.after(outer.agent, requested_store(caller.request))
         self.resume(ask_again=False)
 
     def answer(self) -> ToolResult | None:

@@ -28,7 +28,7 @@ from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.driver.engine import CallIds, Control, Shared
 from toolwire.driver.journal import Journal
-from toolwire.driver.rules import Rules
+from toolwire.driver.rules import Privacy, Rules
 from toolwire.driver.steering import Retry, Steering
 from toolwire.errors import IncompleteStreamError, OutputError, ToolwireError
 from toolwire.loop import OpenCall, finish, outgoing, record_reply
@@ -62,13 +62,18 @@ class Stepper:
         if self._max_retries is not None:
             transport = sender.transport.with_settings(0, sender.transport.timeouts)
             sender = evolve(sender, transport=transport)
-        if agent.policy:
-            sender = evolve(sender, policies=(*sender.policies, *agent._hooks("policy")))
         self._sender = sender
+        self._client_policies = sender.policies
         self.steering = Steering(rules, journal, sender, engine)
         self._prepared: ModelCall | None = None
         self._ids = CallIds(shared)
         self._streamed: list[list[Event]] = []  # Of a reply that is neither kept nor withdrawn.
+
+    def take_over(self, privacy: Privacy) -> None:
+        """Get the conversation, with what the agents before this one ask for."""
+        self.steering.privacy = privacy
+        if policies := privacy.policies_for(self.rules.agent):
+            self._sender = evolve(self._sender, policies=(*self._client_policies, *policies))
 
     def prepare_first(self) -> None:
         """Prepare a new run's first call at once, so that a bad request is refused early."""

@@ -1,13 +1,21 @@
 """What binds an agent in a run: its own settings, and what it inherits from those before it."""
 
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from attrs import frozen
 
 from toolwire.core.parts import ToolCall
+from toolwire.core.request import Request
 from toolwire.driver.agent import AfterReply, Agent, Approve, BeforeStep, Decision
 from toolwire.driver.journal import Journal
+from toolwire.loop.conversation import conversation_id
+from toolwire.prepare.plan import Policy
+from toolwire.prepare.policies import apply_policies
+from toolwire.protocols.options import requested_store
+from toolwire.providers.models import Model
 from toolwire.signals import DEFER
+from toolwire.tools.handlers import Slots
 
 
 class Limit(NamedTuple):
@@ -22,6 +30,46 @@ def is_limit(hook: object) -> bool:
     return hasattr(hook, "max_calls_in_run")
 
 
+class Privacy(NamedTuple):
+    """How the agents before this one keep the conversation private.
+
+    Attributes:
+        no_store: One of them had `store=False`.
+        policies: Their own policies, such as one that redacts messages.
+    """
+
+    no_store: bool = False
+    policies: tuple[Policy, ...] = ()
+
+    def after(self, agent: Agent, store: bool | None) -> "Privacy":
+        """This, with what one more agent asks for."""
+        added = [policy for policy in agent._hooks("policy") if policy not in self.policies]
+        return Privacy(self.no_store or store is False, (*self.policies, *added))
+
+    def policies_for(self, agent: Agent) -> tuple[Policy, ...]:
+        """The agent's own policies, and then one that stands for those it inherits."""
+        own = agent._hooks("policy")
+        others = [policy for policy in self.policies if policy not in own]
+        return (*own, partial(_kept_private, others)) if others else own
+
+
+def _kept_private(policies: list[Policy], request: Request[Any], model: Model) -> Request[Any]:
+    """Apply what other agents' policies do to the messages, and `store=False`.
+
+    Their other changes were meant for another agent's tools or host, and may hold a credential.
+    """
+    bare = request._with(tools=(), tool_choice=None, output=None)
+    changed = apply_policies(model, bare, policies).request
+    request = request._with(messages=changed.messages)
+    return unstored(request) if requested_store(changed) is False else request
+
+
+def unstored(request: Request[Any]) -> Request[Any]:
+    """`request` with `store=False`, unless it sets `store` or names a stored conversation."""
+    is_open = requested_store(request) is None and not conversation_id(request)
+    return request._with(store=False) if is_open else request
+
+
 @frozen(eq=False, repr=False, kw_only=True)
 class Rules:
     """No handoff or sub-agent escapes these.
@@ -30,12 +78,15 @@ class Rules:
         approvers: The agent's own comes first, and that of the agent that began the run last.
         asking: For `RunState.asking`.
         limits: Those inherited, and then its own.
+        slots: Its own, and then those inherited. Each limits the tools running at once in an agent
+            and all its sub-agents together.
     """
 
     agent: Agent
     approvers: tuple[Approve, ...]
     asking: tuple[str, ...]
     limits: tuple[Limit, ...]
+    slots: tuple[Slots, ...]
     before_step: tuple[BeforeStep, ...]
     after_reply: tuple[AfterReply, ...]
     max_steps: int
@@ -69,6 +120,7 @@ class Rules:
                 *(outer.limits if outer else ()),
                 *(Limit(hook, journal) for hook in hooks if is_limit(hook)),
             ),
+            slots=(Slots(agent.max_concurrent_tools), *(outer.slots if outer else ())),
             before_step=hooks,
             after_reply=(*(h for h in agent._hooks("after_reply") if h not in guards), *guards),
             max_steps=min(each.max_steps for each in both),

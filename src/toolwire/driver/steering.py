@@ -15,10 +15,9 @@ from toolwire.core.response import Response
 from toolwire.driver.agent import call_back, function_name
 from toolwire.driver.engine import Engine
 from toolwire.driver.journal import Journal
-from toolwire.driver.rules import Rules, is_limit
+from toolwire.driver.rules import Privacy, Rules, is_limit, unstored
 from toolwire.errors import OutputError, RequestError, ToolwireError
 from toolwire.loop import STOP, NextStep, adopt
-from toolwire.loop.conversation import conversation_id
 from toolwire.loop.machine import request_for
 from toolwire.loop.restraints import is_forced, obeyed
 from toolwire.loop.steering import without_credentials, without_options
@@ -33,14 +32,14 @@ class Steering:
     """One agent's model and request, as its hooks have left them.
 
     Attributes:
-        no_store: An agent before it had `store=False`, which holds unless this one says otherwise.
+        privacy: What it inherits from the agents before it.
     """
 
     def __init__(self, rules: Rules, journal: Journal, sender: Sender, engine: Engine) -> None:
         self._rules = rules
         self._journal = journal
         self._sender = sender
-        self.no_store = False
+        self.privacy = Privacy()
         self._durable = engine.durable
         self._key = journal.state.agent or ""
         agent, changes = rules.agent, journal.state.changes.get(self._key)
@@ -51,9 +50,7 @@ class Steering:
     def next_request(self) -> Request[Any]:
         """The request for the coming model call, with the whole history."""
         request = request_for(self._journal.state, self.request)
-        if self.no_store and requested_store(request) is None and not conversation_id(request):
-            return request._with(store=False)
-        return request
+        return unstored(request) if self.privacy.no_store else request
 
     def drop_foreign_compactions(self) -> None:
         """After a handoff, use the messages behind a compaction that the model cannot read."""
@@ -127,7 +124,8 @@ class Steering:
         state = self._journal.state
         by_hook = "tool_choice" in state.changes.get(self._key, ())
         if by_hook and is_forced(self.request.tool_choice) and obeyed(state._steps_so_far()[-1]):
-            self._change({"tool_choice": None})
+            own = self._rules.agent.request.tool_choice
+            self._change({"tool_choice": None if is_forced(own) else own})
 
     def _step(self) -> NextStep:
         state = self._journal.state
@@ -138,7 +136,7 @@ class Steering:
             state.progress,
             max_calls=state.max_calls,
             notes=state.notes,
-            policies=self._rules.agent._hooks("policy"),
+            policies=self.privacy.policies_for(self._rules.agent),
             inputs=state.inputs,
             agent=self._rules.agent,
         )
@@ -163,6 +161,10 @@ class Steering:
             for name in _SETTINGS:
                 if (value := getattr(step.request, name)) != getattr(asked.request, name):
                     changes[name] = value
+            # These are stored only by name, which would hide their `store` from later agents.
+            by_name = changes.keys() & {"options", "extra_body"}
+            if by_name and requested_store(step.request) is False:
+                changes["store"] = False
         if changes:
             self._change(changes)
         state = journal.state = adopt(journal.state, step)

@@ -155,10 +155,12 @@ class ToolRunner:
         if open_call.status == "delegated" and not isinstance(link, Link):
             raise ConfigurationError(f"The tool {call.name!r} is no longer a sub-agent.")
         timeout = timeout_of(self._tools, call, self._rules.tool_timeout)
-        if (slot := await self._slots.take(timeout)) is None:
-            self._record(index, ToolResult(call.id, call.name, _NO_SLOT, is_error=True))
-            return
-        with slot:
+        # A call that leads to an agent takes no shared slot, which that agent's tools will need.
+        limits = (self._slots,) if isinstance(link, Link) else (self._slots, *self._rules.slots)
+        with Slot() as slot:
+            if not await slot.take(limits, timeout):
+                self._record(index, ToolResult(call.id, call.name, _NO_SLOT, is_error=True))
+                return
             # An engine's caller may have declined the call while it waited.
             if self._control.draining or self._journal.state.calls[index].result:
                 return

@@ -7,7 +7,7 @@ result, which runs the tool's own code as it is consumed.
 import asyncio
 import contextvars
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -37,18 +37,16 @@ class Slots:
         self._free = asyncio.Semaphore(count)
         self._abandoned = 0
 
-    async def take(self, timeout: float | None) -> "Slot | None":
-        """Wait for a slot. `None` if, after `timeout`, all are held by threads that timed out."""
+    async def acquire(self, timeout: float | None) -> bool:
+        """Wait for a slot. False if, after `timeout`, all are held by threads that timed out."""
         if timeout is None or not self._free.locked():
-            await self._free.acquire()
-            return Slot(self)
+            return await self._free.acquire()
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
-                    await self._free.acquire()
-                return Slot(self)
+                    return await self._free.acquire()
             if self._abandoned == self._count:
-                return None
+                return False
 
     def release(self, thread: "Future[Any] | None") -> None:
         """Free a slot, once its thread has ended if it has one."""
@@ -70,21 +68,30 @@ class Slots:
 
 
 class Slot:
-    """One place. Leaving its `with` block gives it back.
+    """One call's place in each `Slots` that limits it. Leaving its `with` block gives them back.
 
     Attributes:
         thread: The work of a sync tool, which cannot be stopped.
     """
 
-    def __init__(self, slots: Slots) -> None:
+    def __init__(self) -> None:
         self.thread: Future[Any] | None = None
-        self._slots = slots
+        self._held: list[Slots] = []
+
+    async def take(self, limits: Iterable[Slots], timeout: float | None) -> bool:
+        """Wait for a place in each, in order. Returns whether it got them all."""
+        for slots in limits:
+            if not await slots.acquire(timeout):
+                return False
+            self._held.append(slots)
+        return True
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._slots.release(self.thread)
+        for slots in self._held:
+            slots.release(self.thread)
 
 
 def is_async(function: object) -> bool:
