@@ -109,3 +109,12 @@ def test_names_that_would_clash_in_a_group_stay_whole(tmp_path):
     first = ["read_flow", "read_flows", "count_flows"]
     assert names(*first) == {"read_flow", "read_flows", "count"}
     assert names("count_flow", *first) == {"read_flow", "read_flows", "count", "count_flow"}
+
+
+def test_a_method_stays_in_its_group_when_its_tag_changes(tmp_path):
+    before = get("read", "issues") | get("count", "stats") | get("ping", "stats")
+    built(tmp_path, spec(before), "--group-by-tag")
+    after = get("read", "Issues") | get("add", "Issues") | get("count", "reports") | get("ping")
+    client = built(tmp_path, spec(after)).Client()
+    assert methods(client) == {"issues", "stats"}
+    assert (methods(client.issues), methods(client.stats)) == ({"read", "add"}, {"count", "ping"})

@@ -232,11 +232,15 @@ def _tag(operation: Operation, api: Api) -> str:
     previous = api.namer.previous
     if operation.name in previous.grouped.get("", {}):
         return ""
-    tags = [tag for tag in operation.tags if tag.strip()]
-    for tag in tags:
-        if operation.name in previous.grouped.get(previous.groups.get(tag, ""), {}):
+    for tag, group in previous.groups.items():
+        if operation.name in previous.grouped.get(group, {}):
             return tag
-    return tags[0] if tags else ""
+    first = next((tag for tag in operation.tags if tag.strip()), "")
+    if not first or first in previous.groups:
+        return first
+    # A tag that was only respelled, as from `pets` to `Pets`, adds to the same group.
+    name = identifiers.snake(first)
+    return next((tag for tag in previous.groups if identifiers.snake(tag) == name), first)
 
 
 def _short_names(methods: list[Method], group: str, api: Api) -> dict[str, str]:
