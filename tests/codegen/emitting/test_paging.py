@@ -311,6 +311,7 @@ async def test_credentials_never_go_to_another_origin(package, server):
         ("token", [{"things": [], "error": "busy"}], "not a page"),
         ("token", [{"things": [], "success": False}], "not a page"),
         ("token", [None], "not a page"),
+        ("zero", [{"content": AB, "totalPages": 3}, {"totalPages": 3}], "Page 2 is empty"),
         ("item", [{"data": [{}]}], "last item has no 'id'"),
         ("page", [AB, AB], "ignores 'page'"),
         ("last", [{"data": AB, "has_more": True}], "more items, but not where"),

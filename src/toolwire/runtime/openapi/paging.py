@@ -216,7 +216,11 @@ class Pager:
         return None if self._is_confirming and total != len(items) else position
 
     def _check_total(self) -> None:
-        """Raise if the list seems to be over, though the server counted more items."""
+        """Raise if the list seems to be over, though the server counted more items or pages."""
+        if self._paging.style == "page":
+            number = int(self._position) - self._paging.first + 1
+            if number < (pages := _number_at(self._data, self._paging.total_pages) or 0):
+                raise PaginationError(f"Page {number} is empty, but the server counted {pages}.")
         is_offset = self._paging.style == "offset"
         passed = int(self._position or 0) + len(self._items) if is_offset else self._count
         if (is_offset or self._is_from_start) and passed < (self._least_total or 0):
