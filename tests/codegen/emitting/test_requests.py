@@ -254,3 +254,12 @@ async def test_an_errors_message_has_the_servers_reason(client, server, body, me
     with pytest.raises(errors.ProviderError) as caught:
         await client.purge()
     assert caught.value.message == message
+
+
+async def test_a_key_is_hidden_in_the_error_of_a_raw_stream(tmp_path, server):
+    watch = {"operationId": "watch", "responses": {"200": content({}, "text/event-stream")}}
+    package = built(tmp_path, document(paths={"/": {"get": watch}}))
+    server.stream('data: {"error": {"message": "No such key: dummy-key-1234"}}\n\n')
+    async with package.Client(server.url, api_key="dummy-key-1234") as api:
+        with pytest.raises(errors.ProviderError, match=r"key: \[redacted\]"):
+            (await package.raw(api.watch)).parse()

@@ -75,6 +75,9 @@ class RawResponse(Generic[T]):
             error.body = parse_error_body(self.content)
             redact(error, self.secrets)
             raise
+        except ProviderError as error:  # One that a stream holds.
+            redact(error, self.secrets)
+            raise
 
 
 def for_status(table: Mapping[str, T], status: int) -> T | None:
