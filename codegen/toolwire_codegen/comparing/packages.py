@@ -357,8 +357,8 @@ def _reading(old: MethodCode, new: MethodCode) -> Iterator[str]:
         yield "would be another kind of method"
     elif isinstance(was, Paging) and isinstance(now, Paging):
         if (walk_of(was), was.flag) != (walk_of(now), now.flag):
-            parameter = f" in {now.parameter!r}" if now.parameter else ""
-            yield f"would page in another way, by the {now.style}{parameter}"
+            parameter = f", parameter {now.parameter!r}" if now.parameter else ""
+            yield f"would page in another way (style {now.style}{parameter})"
     elif isinstance(was, Events) and isinstance(now, Events):
         if now.ends and not (was.ends and set(was.ends) <= set(now.ends)):
             yield f"its stream would have to end in {' or '.join(now.ends)}"
