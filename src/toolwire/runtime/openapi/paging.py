@@ -217,7 +217,7 @@ class Pager:
 
     def _check_total(self) -> None:
         """Raise if the list seems to be over, though the server counted more items or pages."""
-        if self._paging.style == "page":
+        if self._paging.style == "page" and not self._items:
             number = int(self._position) - self._paging.first + 1
             if number < (pages := _number_at(self._data, self._paging.total_pages) or 0):
                 raise PaginationError(f"Page {number} is empty, but the server counted {pages}.")
