@@ -150,6 +150,15 @@ async def test_a_worker_that_was_given_up_for_dead_wakes_up(begin, workers, serv
     assert ([name for name, _ in effects()], len(result.steps)) == (["fresh"], 2)
 
 
+async def test_forked_processes_do_not_take_each_other_s_turns(server, tmp_path):
+    server.script(Reply("one two three", fault=Stall(after_events=5)))
+    arguments = (server.url, str(tmp_path), f"sqlite:///{tmp_path}/runs.db")
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", "tests.runs.forking", *arguments, cwd=REPO, stdout=PIPE
+    )
+    assert ((await process.communicate())[0], len(server.requests)) == (b"one\n", 1)
+
+
 async def test_cancelled_while_its_worker_is_dead(begin, workers, server, effects):
     # On a busy machine, the other worker may take over before it hears of the cancellation.
     server.script(Reply(calls=[act("a", hangs=True)]), Reply("Late.", fault=Stall()))
@@ -170,10 +179,12 @@ async def test_random_kills_racing_decisions_and_a_restart(
 ):
     """One process approves all and the other declines all. Each dies twice, at a random write."""
     chance, ids = random.Random(seed), [f"{name}-{number}" for number in range(4)]
-    tags = iter(range(1000))
+    tags, noted = iter(range(1000)), []
 
-    def answer(sent):
+    async def answer(sent):
         if len(outputs(sent)) >= 9:
+            # The processes let go of a run that has ended, so nobody would answer a later note.
+            await until(lambda: len(noted) == len(ids))
             return "Done."
         tools = ("act", "guarded", "guarded")
         return Reply("Working on it.", calls=[act(f"t{next(tags)}", tool) for tool in tools])
@@ -187,6 +198,7 @@ async def test_random_kills_racing_decisions_and_a_restart(
     async def use(id):
         run = await found(runs, id)
         await run.add("A note.")
+        noted.append(id)
         events = [event async for event in run.events()]
         return events, await run.result()
 

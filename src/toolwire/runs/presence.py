@@ -14,6 +14,7 @@ import tempfile
 import time
 from contextlib import suppress
 from contextvars import Context
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,7 +31,6 @@ class Presence:
     """This process's heartbeat, and its view of the others'."""
 
     def __init__(self, store: Store, timeout: float) -> None:
-        self.id = secrets.token_hex(16)
         self._store = store
         self._timeout = timeout
         self._interval = timeout / 10
@@ -38,6 +38,11 @@ class Presence:
         self._beating: asyncio.Task[None] | None = None
         self._starting = asyncio.Lock()
         self._lock_file: BinaryIO | None = None
+
+    @cached_property
+    def id(self) -> str:
+        """Drawn at first use, since a server may fork its workers after making a `Runs`."""
+        return secrets.token_hex(16)
 
     async def __aenter__(self) -> None:
         """Be visibly alive for the length of the block."""
