@@ -148,7 +148,7 @@ async def test_newer_tables_are_refused(store, location, kind):
 
 @durable
 @pytest.mark.parametrize("kind", ["postgres", "pool"])
-async def test_a_restart_of_the_database_is_waited_out(store, postgres):
+async def test_a_restart_of_the_database_is_waited_out(store, postgres, kind, caplog):
     await store.check()
     await asyncio.to_thread(postgres.stop)
     with pytest.raises(TemporaryError):
@@ -156,6 +156,7 @@ async def test_a_restart_of_the_database_is_waited_out(store, postgres):
     writing = asyncio.create_task(store.patient(60).create("name", {}))
     await asyncio.to_thread(postgres.start)
     assert await writing
+    assert kind == "pool" or not caplog.records
 
 
 def packed(**document):

@@ -102,8 +102,9 @@ class Postgres(SqlBackend):
     async def _open(self) -> None:
         async with self._opening:
             if self._pool is None:
+                # With a minimum, asyncpg logs a traceback for each try to reconnect in an outage.
                 self._pool = await asyncpg.create_pool(
-                    self._url, min_size=1, max_size=_MAX_CONNECTIONS, reset=_keep_session
+                    self._url, min_size=0, max_size=_MAX_CONNECTIONS, reset=_keep_session
                 )
             # Looking first means that a role which may not create tables can use existing ones.
             if await self._pool.fetchval("SELECT to_regclass('toolwire_format') IS NULL"):
