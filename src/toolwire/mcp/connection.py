@@ -26,11 +26,11 @@ from toolwire.errors import (
 )
 from toolwire.mcp.diagnostics import Diagnostics, MalformedReplyError
 from toolwire.mcp.exchange import Exchange, SessionLostError
-from toolwire.mcp.listing import Listing, fetch
 from toolwire.mcp.masking import masking_logs
 from toolwire.mcp.servers import HttpServer, Server
 from toolwire.mcp.session import TOO_SLOW, Session, Settings
 from toolwire.mcp.sign_in import oauth_error
+from toolwire.mcp.tools import Listing, fetch
 from toolwire.tools import ToolContext
 from toolwire.tools.deadlines import deadline
 

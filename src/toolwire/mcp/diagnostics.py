@@ -11,6 +11,7 @@ from toolwire.errors import ToolError, ToolwireError
 from toolwire.mcp.masking import Secrets
 from toolwire.mcp.servers import Server
 from toolwire.runtime.transport.redaction import redact
+from toolwire.terminal import escape_controls
 
 _log = logging.getLogger("toolwire.mcp")
 _KEPT_LINES = 10  # How many of the last lines of output an error message quotes.
@@ -67,7 +68,7 @@ class Diagnostics:
         if self._reader and self._reader.is_alive():
             await asyncio.to_thread(self._reader.join, _DRAIN_SECONDS)
         lines = (*self._lines, self.excerpt(self._unfinished))
-        said = "".join(f"\n  {_printable(line)}" for line in lines if line)
+        said = "".join(f"\n  {escape_controls(line)}" for line in lines if line)
         return f" Its last output:{said}" if said else ""
 
     def malformed(self, reply: str) -> MalformedReplyError:
@@ -85,8 +86,3 @@ class Diagnostics:
     def redacted(self, error: ToolwireError) -> ToolwireError:
         """`error`, without any secret that the server echoed."""
         return redact(error, self.secrets.values(in_error=True))
-
-
-def _printable(text: str) -> str:
-    """`text` with control characters escaped, since an error may be shown in a terminal."""
-    return "".join([c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text])

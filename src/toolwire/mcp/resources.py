@@ -9,8 +9,8 @@ from attrs import field, frozen
 
 from toolwire.core.messages import Message
 from toolwire.core.parts import Content
-from toolwire.mcp.listing import pages
 from toolwire.mcp.results import masked, raw, resource_part, to_parts
+from toolwire.mcp.tools import pages
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -25,13 +25,13 @@ from toolwire.errors import ToolwireError, TransportError
 from toolwire.mcp.diagnostics import Diagnostics, MalformedReplyError
 from toolwire.mcp.exchange import Exchange, SessionLostError, current_exchange, exchanging
 from toolwire.mcp.http import http_transport, status_error
-from toolwire.mcp.listing import admit_any_schema
 from toolwire.mcp.masking import masking_logs
 from toolwire.mcp.questions import Elicit, Question, ask
 from toolwire.mcp.results import admit_any_content
 from toolwire.mcp.servers import HttpServer, Server
 from toolwire.mcp.sign_in import links_error
 from toolwire.mcp.stdio import stdio_transport
+from toolwire.mcp.tools import admit_any_schema
 from toolwire.runtime.limits import Limits, too_large
 from toolwire.tools.deadlines import deadline, enclosing_deadlines, waiting_for_person
 from toolwire.tools.handlers import is_async

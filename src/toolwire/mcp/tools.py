@@ -1,7 +1,8 @@
-"""Making `Tool`s that call a server, from the entries of its listing."""
+"""Listing a server's tools, and making the `Tool`s that call them."""
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
@@ -10,21 +11,143 @@ from attrs import define, evolve, field, frozen
 from toolwire.core import checks
 from toolwire.core.definitions import Namespace, check_namespace, full_name
 from toolwire.core.parts import ToolResult
-from toolwire.errors import ToolDefinitionError, ToolError, TransportError
+from toolwire.errors import DecodeError, ToolDefinitionError, ToolError, TransportError
 from toolwire.mcp.diagnostics import Diagnostics
-from toolwire.mcp.listing import annotations_of, schema_of
 from toolwire.mcp.masking import Secrets
 from toolwire.mcp.results import raw, to_result
 from toolwire.mcp.servers import Server
-from toolwire.runtime.jsonio import JsonObject
+from toolwire.runtime.jsonio import JsonObject, is_non_finite
 from toolwire.tools import Tool, ToolContext, legal_names
 
 if TYPE_CHECKING:
     from mcp import Client, ClientSession, types
 
-T = TypeVar("T")
+log = logging.getLogger("toolwire")
 
+T = TypeVar("T")
+PageT = TypeVar("PageT", bound="types.PaginatedResult")
+
+_MAX_PAGES = 10_000  # Stops a server whose pagination never ends.
+# The key under which `admit_any_schema` hides a schema that the SDK would refuse.
+_PUBLISHED = "x-toolwire-published"
 _MAX_NAMESPACE_ROOM = 48  # Of a name's 64 characters. The rest holds a stem and its hash.
+
+
+async def pages(get: Callable[[str | None], Awaitable[PageT]]) -> list[PageT]:
+    """Every page of a listing. There are none if the server lacks the method."""
+    from mcp import MCPError, types
+
+    found: dict[str | None, PageT] = {}
+    cursor = None
+    while len(found) < _MAX_PAGES and cursor not in found:
+        # MCP says that "" is a cursor like any other. Some servers mean "no more" by it, and then
+        # refuse it or start again.
+        try:
+            found[cursor] = page = await get(cursor)
+        except MCPError as error:
+            if (cursor, error.code) in ((None, types.METHOD_NOT_FOUND), ("", types.INVALID_PARAMS)):
+                return list(found.values())
+            raise
+        if cursor == "" and page == found[None]:
+            return list(found.values())[:-1]
+        if (cursor := page.next_cursor) is None or (cursor == "" and cursor in found):
+            return list(found.values())
+    raise DecodeError("An MCP server lists without end: its pages never finish.")
+
+
+class Listing(NamedTuple):
+    """The tools that are meant for a model, and for how many seconds, if the server says."""
+
+    tools: list[types.Tool]
+    ttl: float | None
+
+
+async def fetch(session: Client | ClientSession) -> Listing:
+    """List a server's tools."""
+    from mcp import Client, types
+
+    async def get(cursor: str | None) -> types.ListToolsResult:
+        if isinstance(session, Client):
+            return await session.list_tools(cursor=cursor)
+        return await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+
+    listed = await pages(get)
+    tools = {tool.name: tool for page in listed for tool in page.tools}
+    ttls = [page.ttl_ms / 1000 for page in listed if "ttl_ms" in page.model_fields_set]
+    return Listing(list(filter(_is_for_model, tools.values())), min(ttls, default=None))
+
+
+def _is_for_model(tool: types.Tool) -> bool:
+    """MCP Apps marks the tools that only an app's own interface may call."""
+    ui = (tool.meta or {}).get("ui")
+    visibility = ui.get("visibility") if isinstance(ui, dict) else None
+    return not isinstance(visibility, list | str) or "model" in visibility
+
+
+def _schema_of(tool: types.Tool, name: str) -> Any:
+    """The schema that the server published for the tool that we call `name`."""
+    return _drop_non_finite(tool.input_schema.get(_PUBLISHED, tool.input_schema), name)
+
+
+def _annotations_of(tool: types.Tool) -> JsonObject:
+    """The hints that the server gave, under MCP's names. No default is filled in."""
+    hints = (
+        tool.annotations.model_dump(by_alias=True, exclude_none=True) if tool.annotations else {}
+    )
+    return hints | {"title": tool.title} if tool.title else hints
+
+
+def _drop_non_finite(value: Any, tool: str) -> Any:
+    """Drop `Infinity` and `NaN`, which Python servers emit but no request can carry."""
+
+    def is_json(item: object) -> bool:
+        if is_non_finite(item):
+            log.warning("%s was left out of the schema of tool %r: JSON lacks it.", item, tool)
+            return False
+        return True
+
+    if isinstance(value, dict):
+        return {key: _drop_non_finite(item, tool) for key, item in value.items() if is_json(item)}
+    if isinstance(value, list):
+        return [_drop_non_finite(item, tool) for item in value if is_json(item)]
+    return value
+
+
+async def admit_any_schema(message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+    """SDK middleware that keeps one invalid schema from failing a whole tool listing.
+
+    A schema that MCP forbids is wrapped in one that the SDK accepts, and `_schema_of` unwraps it.
+    Output schemas, which we never read, are dropped, and so are annotations of the wrong type.
+    """
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        for tool in result["tools"]:
+            if isinstance(tool, dict):
+                tool.pop("outputSchema", None)
+                tool["annotations"] = _valid_annotations(tool.get("annotations"))
+                if not _is_allowed(schema := tool.get("inputSchema")):
+                    schema = schema if isinstance(schema, dict) else {"type": "object"}
+                    tool["inputSchema"] = {"type": "object", _PUBLISHED: schema}
+    return result
+
+
+def _valid_annotations(annotations: Any) -> JsonObject:
+    # The SDK would read "yes" or 1 as true, which is more than the server said.
+    items = annotations.items() if isinstance(annotations, dict) else ()
+    return {key: value for key, value in items if type(value) is (str if key == "title" else bool)}
+
+
+def _is_allowed(schema: Any) -> bool:
+    if not isinstance(schema, dict) or schema.get("type") != "object":
+        return False
+    properties, required = schema.get("properties", {}), schema.get("required", [])
+    return (
+        isinstance(schema.get("$schema", ""), str)
+        and isinstance(properties, dict)
+        and all(isinstance(each, dict | bool) for each in properties.values())
+        and isinstance(required, list)
+        and all(isinstance(each, str) for each in required)
+    )
 
 
 class Source(Protocol):
@@ -110,13 +233,13 @@ class ToolMaker:
         server, mask = entry.source.server, entry.source.secrets.mask
         tool = Tool.from_schema(
             name,
-            mask(schema_of(entry.tool, name)),
+            mask(_schema_of(entry.tool, name)),
             description=mask(entry.tool.description or entry.tool.title),
             execute=_Handler(entry.source, entry.tool.name).call,
             strict=self._strict,
             timeout=server.tool_timeout if server else None,
             manual=server._is_among(entry.tool.name, server.manual) if server else False,
-            annotations=mask(annotations_of(entry.tool)),
+            annotations=mask(_annotations_of(entry.tool)),
             defer=self._defer,
             namespace=self._namespace,
         )
@@ -153,8 +276,31 @@ class _Handler:
         return await self.source.call(self.name, send, context)
 
 
+async def list_tools(
+    session: Client | ClientSession,
+    *,
+    prefix: str = "",
+    strict: bool | None = None,
+    defer: bool = False,
+    namespace: str | Namespace | None = None,
+) -> list[Tool]:
+    """Every tool of an open `mcp.Client` or `mcp.ClientSession`, usable while that stays open.
+
+    The options are those of `connect`.
+    """
+    from mcp import MCPError
+
+    try:
+        listing = await fetch(session)
+    except MCPError as error:
+        raise TransportError(f"The MCP server did not list its tools: {error}") from error
+    source = _OwnSession(session)
+    listed = [Listed(source, tool, prefix) for tool in listing.tools]
+    return ToolMaker(strict, defer, namespace).make(listed)
+
+
 @define(eq=False)
-class OwnSession:
+class _OwnSession:
     """A session that the application opened."""
 
     session: Client | ClientSession
