@@ -30,13 +30,13 @@ def adapt_turns(draft: Draft) -> None:
 def _sendable(scope: Scope, message: Message) -> Message | None:
     if message.role != "assistant":
         return order.without_blank_text(scope, message)
-    parts = [
-        p for p in message.parts if not (isinstance(p, HostedItem) and p.kind == "executed_tool")
-    ]
-    if len(parts) < len(message.parts):
-        scope.warn("Tools that the provider ran were left out of the history: it takes none.")
-    # Only Responses needs an empty text of its own to be sent back.
-    parts = [part for part in parts if not isinstance(part, Text | Refusal) or part.text]
+    parts = []
+    for part in message.parts:
+        if isinstance(part, HostedItem) and part.kind == "executed_tool":
+            scope.warn("Tools that the provider ran were left out of the history: it takes none.")
+        # Only Responses needs an empty text of its own to be sent back.
+        elif not isinstance(part, (Text, Refusal)) or part.text:
+            parts.append(part)
     return order.without_blank_text(scope, with_parts(parts, message))
 
 

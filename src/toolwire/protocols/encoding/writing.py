@@ -143,7 +143,9 @@ def _differ(kept: Sequence[Message], given: Sequence[Message]) -> bool:
     return len(kept) != len(given) or any(map(is_not, kept, given))
 
 
-def _with_results_joined(group: Sequence[Message]) -> list[Message]:
+def _with_results_joined(group: Sequence[Message]) -> Sequence[Message]:
+    if len(group) <= 2 and group[0].role != "tool":  # It has at most one tool message.
+        return group
     joined: list[Message] = []
     for role, run in groupby(group, attrgetter("role")):
         messages = list(run)

@@ -50,8 +50,7 @@ def adapt_message(scope: Scope, message: Message, rules: Rules) -> list[Message]
     pieces = (
         _carry_compactions(scope, message) if any(map(is_compaction, message.parts)) else [message]
     )
-    adapted = [_adapt_parts(scope, piece, rules) for piece in pieces]
-    return [sent for piece in adapted if piece and (sent := rules.sendable(scope, piece))]
+    return [sent for piece in pieces if (sent := _adapt_parts(scope, piece, rules))]
 
 
 def _adapt_parts(scope: Scope, message: Message, rules: Rules) -> Message | None:
@@ -75,7 +74,7 @@ def _adapt_parts(scope: Scope, message: Message, rules: Rules) -> Message | None
                 parts.append(drawn)
         else:
             parts.append(part)
-    return with_parts(parts, message) if parts else None
+    return rules.sendable(scope, with_parts(parts, message)) if parts else None
 
 
 def with_parts(parts: Sequence[Part], message: Message) -> Message:
@@ -164,10 +163,11 @@ def _call(scope: Scope, call: ToolCall, rules: Rules) -> ToolCall:
 
 
 def _result(scope: Scope, result: ToolResult, rules: Rules) -> ToolResult:
+    content = []
     for part in result.content:
         warn_if_kept(scope, part.replay)
-    content = tuple([_content(scope, part, rules, result.name) for part in result.content])
-    return result if content == result.content else evolve(result, content=content)
+        content.append(_content(scope, part, rules, result.name))
+    return result if tuple(content) == result.content else evolve(result, content=tuple(content))
 
 
 def _content(scope: Scope, part: Content, rules: Rules, tool: str | None) -> Content:

@@ -6,7 +6,7 @@ Plan: adapt each message by itself. The message keeps the result, with a summary
 Those summaries show which of the repairs that look at several messages are needed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from attrs import define
@@ -61,7 +61,7 @@ def repair_history(draft: Draft, rules: Rules) -> None:
 def _adapt_messages(draft: Draft, rules: Rules) -> bool:
     """Returns whether the calls and results are already as `pair_calls` would leave them."""
     plain = _unchanged(draft.target)
-    key = plain.key
+    key, scope, is_legal = plain.key, Scope(draft.target), legal_ids(draft.target, rules)
     messages: list[Message] = []
     paired = True
     calls: list[tuple[str, str]] = []
@@ -72,7 +72,7 @@ def _adapt_messages(draft: Draft, rules: Rules) -> bool:
             messages.append(message)
             continue
         if not (kept and kept.key is key):
-            kept = plain if _is_plain(message) else _adapt(Scope(draft.target), message, rules, key)
+            kept = plain if _is_plain(message) else _adapt(scope, message, rules, is_legal, key)
             if "upload" not in kept.traits:  # It may have expired by the next request.
                 object.__setattr__(message, "_adapted", kept)
         if kept.replacements is None:
@@ -110,24 +110,31 @@ def _is_plain(message: Message) -> bool:
     return text is not None and text.isascii() and message.role != "system"
 
 
-def _adapt(scope: Scope, message: Message, rules: Rules, key: object) -> _Adapted:
+def _adapt(
+    scope: Scope, message: Message, rules: Rules, is_legal: Callable[[str], object], key: object
+) -> _Adapted:
     messages = adapt_message(scope, message, rules)
     parts = messages[0].parts if len(messages) == 1 else ()
-    calls = tuple([(p.id, p.name) for p in parts if isinstance(p, ToolCall)])
+    calls, results, needs_pairing = [], [], len(messages) > 1
+    for part in parts:
+        if isinstance(part, ToolCall):
+            calls.append((part.id, part.name))
+            needs_pairing = needs_pairing or not is_legal(part.id)
+        elif isinstance(part, ToolResult):
+            results.append((part.call_id, part.name))
     traits = set(_traits(message.parts))
     if message.role == "system":
         traits.add("system")
     if parts and isinstance(parts[-1], Reasoning):
         traits.add("final_reasoning")
-    is_legal = legal_ids(scope.target, rules)
     return _Adapted(
         key,
         replacements=None if parts and messages[0] is message else messages,
         traits=tuple(traits),
         warnings=scope.take_warnings(),
-        calls=calls,
-        results=tuple([(p.call_id, p.name) for p in parts if isinstance(p, ToolResult)]),
-        needs_pairing=len(messages) > 1 or not all(is_legal(id) for id, _ in calls),
+        calls=tuple(calls),
+        results=tuple(results),
+        needs_pairing=needs_pairing,
     )
 
 
