@@ -157,6 +157,24 @@ async def test_a_redacted_message_is_neither_stored_nor_added_again(client, serv
     assert b"4242" not in server.requests[-1].body
 
 
+async def test_a_rewind_past_a_summary_does_not_undo_a_redaction(client, server):
+    def edit(step):
+        *earlier, last = step.request.messages
+        if last.role == "tool":
+            hidden = Message.tool(earlier[-1].tool_calls[0], "****")
+            return step.with_request(messages=[*earlier, hidden])
+        return step.with_request(messages=["Summary.", last]) if last.text == "Three." else None
+
+    agent, state = Agent(server.model(), Request([], tools=[look]), before_step=edit), None
+    server.script(LOOK, "A.", "B.", "C.", "D.")
+    for said in ("One.", "Two.", "Three."):
+        state = await ended(client.run(agent, said, state=state))
+    result = await client.run(agent, "Other.", state=state.rewind(1)).result()
+    assert texts(result.messages) == ["One.", "assistant", "tool", "A.", "Other.", "D."]
+    assert b"****" in server.requests[-1].body
+    assert not any(b"a view" in request.body for request in server.requests)
+
+
 async def test_a_message_with_no_steps_left_is_answered(client, server):
     server.script(LOOK, "Cancelled.")
     settings = {"max_steps": 1, "approve": lambda call: DEFER}

@@ -64,6 +64,7 @@ class RunState(Copyable):
         inputs: What the application has said, in all turns.
         turn_position: Where the turn's messages begin in `messages`.
         turn_prefix: The turn's messages from before the history was last rewritten.
+        edited_results: Tool results as hooks have edited them, for `rewind`.
         changes: What hooks changed in each agent's model and request.
         notes: What hooks keep with `NextStep.noting`.
         hooks_done: The `before_step` hooks that have run for the coming model call.
@@ -91,6 +92,7 @@ class RunState(Copyable):
     inputs: tuple[Input, ...] = Factory(_first_inputs, takes_self=True)
     turn_position: int = 0
     turn_prefix: tuple[Message, ...] = ()
+    edited_results: tuple[ToolResult, ...] = ()
     changes: Mapping[str, JsonObject] = field(default=_NOTHING, hash=False)
     notes: Mapping[str, Any] = field(default=_NOTHING, hash=False)
     hooks_done: tuple[str, ...] = ()
@@ -256,13 +258,16 @@ class RunState(Copyable):
         state = self.stop()._closed()
         first = state.inputs[len(inputs)]
         steps = state.steps[: first.step]
-        intact = first.position is not None
-        history = state.history[: first.position] if intact else transcript(inputs, steps)
+        if first.position is not None:
+            history = state.history[: first.position]
+        else:
+            history = transcript(inputs, steps, state.edited_results)
+            inputs = tuple([evolve(each, position=None) for each in inputs])
         kept = {call.id for step in steps for call in step.response.tool_calls}
         return state._with(
             history=history,
             steps=steps,
-            inputs=inputs if intact else tuple([evolve(each, position=None) for each in inputs]),
+            inputs=inputs,
             stop_reason="stopped",
             halted=True,
             agent=first.agent,

@@ -122,7 +122,10 @@ def _with_history(state: RunState, messages: tuple[Message, ...]) -> RunState:
     if messages[: len(old)] == old:
         return state
     rewrite = Rewrite(old, messages)
-    state = state._with(inputs=tuple(map(rewrite.applied_to, state.inputs)))
+    state = state._with(
+        inputs=tuple(map(rewrite.applied_to, state.inputs)),
+        edited_results=rewrite.edited_results(state.edited_results),
+    )
     if (position := rewrite.moved(state.turn_position)) is not None:
         return state._with(turn_position=position)
     said = state.turn_prefix + old[state.turn_position :]

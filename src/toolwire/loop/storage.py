@@ -130,6 +130,7 @@ _LISTS = {
     "history": "message",
     "queued": "message",
     "turn_prefix": "message",
+    "edited_results": "result",
     "inputs": "input",
     "steps": "step",
     "hook_responses": "response",
@@ -182,6 +183,9 @@ class Writer:
     def input(self, value: Input) -> JsonObject:
         return asdict(value, recurse=False) | {"messages": [*map(self.message, value.messages)]}
 
+    def result(self, value: ToolResult) -> Any:
+        return self._put(value)
+
     charge = staticmethod(to_json)
     text = staticmethod(str)
 
@@ -216,7 +220,8 @@ class Reader:
 
     def state(self, data: JsonObject, base: RunState | None) -> RunState:
         def has(name: str) -> bool:
-            return name in data or not base  # A whole state must have every field.
+            # A whole state must have every field that version 2 began with.
+            return name in data or not (base or name == "edited_results")
 
         old = base or _EMPTY
         fields = {name: read(data[name]) for name, read in SMALL_FIELDS.items() if has(name)}
@@ -261,6 +266,9 @@ class Reader:
         texts = {name: _optional(_str)(form[name]) for name in ("id", "agent", "digest")}
         return Input(messages, turn=_int(form["turn"]), **numbers, **texts)
 
+    def result(self, reference: Any) -> Any:
+        return self._part(reference, ToolResult)
+
     def charge(self, form: JsonObject) -> Any:
         return require_type(Charge)(from_json(form))
 
@@ -270,7 +278,7 @@ class Reader:
         same = form["response"] is None
         return Step(
             replaced[0].response if same else self.response(form["response"]),
-            [self._part(reference, ToolResult) for reference in _list(form["results"])],
+            [*map(self.result, _list(form["results"]))],
             rejected=_bool(form["rejected"]),
             agent=_optional(_str)(form.get("agent")),
         )
@@ -280,7 +288,7 @@ class Reader:
         return OpenCall(
             self._part(form["call"], ToolCall),
             status,
-            self._part(form["result"], ToolResult) if status == "answered" else None,
+            self.result(form["result"]) if status == "answered" else None,
             "edited" in form,
             self._part(form["source"], ToolCall) if "source" in form else None,
             # Version 1 did not say whether a run asks, so its undecided calls wait for a decision.

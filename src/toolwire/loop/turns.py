@@ -1,5 +1,6 @@
 """What the application has said in a run. Hooks may rewrite the history, so this is kept apart."""
 
+from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
 from itertools import compress, count
@@ -8,6 +9,7 @@ from operator import ne
 from attrs import evolve, field, frozen
 
 from toolwire.core.messages import Message
+from toolwire.core.parts import ToolResult
 from toolwire.core.response import Step
 
 
@@ -40,8 +42,13 @@ def digest_of(messages: Sequence[Message]) -> str:
     return sha256(dumps(messages).encode()).hexdigest()
 
 
-def transcript(inputs: Sequence[Input], steps: Sequence[Step]) -> tuple[Message, ...]:
-    """The conversation as it happened, without the changes that hooks made."""
+def transcript(
+    inputs: Sequence[Input], steps: Sequence[Step], edited: Sequence[ToolResult]
+) -> tuple[Message, ...]:
+    """The conversation, without what hooks added or removed. Their edits of results are kept."""
+    # Only a state of version 1 can have two results with one id. An edit then fits neither.
+    uses = Counter(result.call_id for step in steps for result in step.results)
+    edits = {result.call_id: result for result in edited if uses[result.call_id] == 1}
     said: dict[int | None, list[Message]] = {}
     for given in inputs:
         said.setdefault(given.step, []).extend(given.messages)
@@ -49,7 +56,8 @@ def transcript(inputs: Sequence[Input], steps: Sequence[Step]) -> tuple[Message,
     for number, step in enumerate(steps):
         messages += said.get(number, ())
         if not step.rejected:
-            messages += [step.response.message, *(Message("tool", each) for each in step.results)]
+            results = (edits.get(result.call_id, result) for result in step.results)
+            messages += [step.response.message, *(Message("tool", each) for each in results)]
     return (*messages, *said.get(len(steps), ()))
 
 
@@ -87,3 +95,16 @@ class Rewrite:
             return given
         digest = digest_of(given.messages) if given.digest is None else given.digest
         return evolve(given, messages=edited, digest=digest)
+
+    def edited_results(self, earlier: tuple[ToolResult, ...]) -> tuple[ToolResult, ...]:
+        """The `earlier` edits of tool results, with those that this change makes."""
+        old, new = (_results(each[self._same_start :]) for each in (self._old, self._new))
+        edits = {id: result for id, result in new.items() if old.get(id, result) != result}
+        if not edits:
+            return earlier
+        return (*(result for result in earlier if result.call_id not in edits), *edits.values())
+
+
+def _results(messages: Sequence[Message]) -> dict[str, ToolResult]:
+    parts = (part for message in messages if message.role == "tool" for part in message.parts)
+    return {part.call_id: part for part in parts if isinstance(part, ToolResult)}
