@@ -131,9 +131,9 @@ class Driver:
 
     def next_action(self) -> Action:
         """What the run does next."""
-        stepper = self.stepper
-        tools = stepper.offered_tools() if self.state.calls else ()
-        return machine.next_action(self.state, tools, stepper.rules.max_steps)
+        state, stepper = self.state, self.stepper
+        tools = stepper.offered_tools() if state.calls else ()
+        return machine.next_action(state, tools, stepper.rules.max_steps)
 
     def batches(self) -> Batches:
         """Run the loop to its end, and yield its events."""
@@ -166,8 +166,8 @@ class Driver:
 
     @property
     def stepper(self) -> Stepper:
-        """That of the agent which has the conversation."""
-        if (name := self.state.agent) not in self._steppers:
+        """The stepper of the agent that has the conversation."""
+        if (name := self.journal.state.agent) not in self._steppers:
             rules = self._first
             if name not in (None, rules.agent.name):
                 rules = Rules.of(self._member(name), self.journal, rules, handoff=True)
@@ -259,7 +259,8 @@ class Driver:
         return stepper.step(span, self.control)
 
     def _answer_calls(self, action: AnswerCalls, span: Span) -> Ticks:
-        rules, sent = self.stepper.rules, self.stepper.sent_request()
+        stepper = self.stepper
+        rules, sent = stepper.rules, stepper.sent_request()
         # Slots outlive a step, since a thread that timed out in one is still running in the next.
         count = 1 if one_at_a_time(sent) else rules.max_concurrent_tools
         if count not in self._slots:
@@ -292,7 +293,7 @@ class Driver:
             raise failure
 
     def _inherited_privacy(self) -> Privacy:
-        """That of the callers, and of the other agents that have had the conversation."""
+        """What the calling agents, and the others that have had the conversation, ask for."""
         state, privacy = self.state, self._privacy
         if not (state.agent or self._team):
             return privacy

@@ -142,7 +142,7 @@ class Journal:
             if (state := self.state) is not self._saved and not self.failure:
                 await call_back(checkpoint, state)
                 self._saved = state
-        except BaseException as error:  # Those who wait raise it.
+        except BaseException as error:  # `save` raises it.
             self.failure = error
 
 

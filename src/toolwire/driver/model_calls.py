@@ -116,7 +116,7 @@ class Stepper:
                 try_again = await self._review(call, failure, span)
             else:
                 self._ids.close([])
-                journal.state = journal.state._with(side_effect=False)  # The error says so.
+                journal.state = journal.state._with(side_effect=False)  # The error carries it now.
                 if (delay := self._retry_delay(call, failure)) is None:
                     await self._recover(failure, span)
                 self._restart(type(failure).__name__)
@@ -170,7 +170,7 @@ class Stepper:
         state = journal.state = without_stale_thinking(journal.state, model)
         whole = self.steering.next_request()
         if state.conversation and state.agent and not conversation_id(whole):
-            state = journal.state = leave_conversation(state)  # It was another agent's.
+            state = journal.state = leave_conversation(state)  # An earlier agent named it.
         request = outgoing(state, model, whole)
         if state.conversation is None or len(request.messages) < len(state.history):
             stored = state.history[: len(state.history) - len(request.messages)]

@@ -76,7 +76,7 @@ class Rules:
 
     Attributes:
         approvers: The agent's own comes first, and that of the agent that began the run last.
-        asking: For `RunState.asking`.
+        asking: The agents whose `approve` is among them, by their names in `RunState.asking`.
         limits: Those inherited, and then its own.
         slots: Its own, and then those inherited. Each limits the tools running at once in an agent
             and all its sub-agents together.
@@ -100,7 +100,8 @@ class Rules:
         cls, agent: Agent, journal: Journal, outer: "Rules | None", *, handoff: bool = False
     ) -> Self:
         """The rules for `agent`, which `outer`'s agent has called or handed off to."""
-        both: tuple[Agent | Rules, ...] = (agent, outer) if outer else (agent,)
+        bound = outer or agent
+        timeouts = {agent.tool_timeout, bound.tool_timeout}
         hooks = agent._hooks("before_step")
         inherited = outer.approvers if outer else ()
         approve, key = agent.approve, (journal.state.agent or "") if handoff else ""
@@ -123,13 +124,11 @@ class Rules:
             slots=(Slots(agent.max_concurrent_tools), *(outer.slots if outer else ())),
             before_step=hooks,
             after_reply=(*(h for h in agent._hooks("after_reply") if h not in guards), *guards),
-            max_steps=min(each.max_steps for each in both),
-            max_concurrent_tools=min(each.max_concurrent_tools for each in both),
-            tool_timeout=min(
-                (each.tool_timeout for each in both if each.tool_timeout is not None), default=None
-            ),
-            context=next((each.context for each in both if each.context is not None), None),
-            progress=any(each.progress for each in both),
+            max_steps=min(agent.max_steps, bound.max_steps),
+            max_concurrent_tools=min(agent.max_concurrent_tools, bound.max_concurrent_tools),
+            tool_timeout=min([each for each in timeouts if each is not None], default=None),
+            context=bound.context if agent.context is None else agent.context,
+            progress=agent.progress or bound.progress,
         )
 
     def calls_left(self) -> int | None:

@@ -113,7 +113,7 @@ class ToolRunner:
                     return
                 began = time.monotonic()
                 decided = await self._ask(index)
-                if journal.state.calls[index].status == "new":  # Else an engine's caller was first.
+                if journal.state.calls[index].status == "new":  # Else the application decided it.
                     self._settle(index, decided)
                 if time.monotonic() - began > _PERSON_SECONDS:
                     await journal.save()
@@ -161,7 +161,7 @@ class ToolRunner:
             if not await slot.take(limits, timeout):
                 self._record(index, ToolResult(call.id, call.name, _NO_SLOT, is_error=True))
                 return
-            # An engine's caller may have declined the call while it waited.
+            # In a stored run, the application may have declined the call while it waited.
             if self._control.draining or self._journal.state.calls[index].result:
                 return
             if isinstance(link, Link):
@@ -217,7 +217,7 @@ class ToolRunner:
         open_call = self._journal.state.calls[index]
         if open_call.status == "delegated":  # The driver emits the sub-agent's last events too.
             self._driver.state = record_result(self._journal.state, index, result)
-        elif not open_call.result:  # Else an engine's caller has answered it meanwhile.
+        elif not open_call.result:  # Else the application has answered it meanwhile.
             self._settle(index, open_call.answered(result, handoff))
 
     # Other agents

@@ -23,7 +23,7 @@ class Input:
         step: How many steps came before them; `None` while they are queued.
         position: Their index in the history; `None` if they are queued, or a hook has moved them.
         agent: The agent that a handoff had given the conversation.
-        digest: Set if a hook has edited them: that of the originals, or "" if those are unknown.
+        digest: If a hook has edited them, the originals' fingerprint; "" if those are unknown.
     """
 
     messages: tuple[Message, ...] = field(repr=False)
