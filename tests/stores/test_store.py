@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import os
 import sqlite3
 import traceback
 from contextlib import closing
@@ -109,6 +110,16 @@ async def test_files_are_private_and_deleting_leaves_no_copy(store, tmp_path):
     assert {path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")} == {0}
     await store.clear()
     assert not any(data in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("kind", ["directory"])
+async def test_a_file_is_on_the_disk_before_it_has_its_name(store, place, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file), path.exists())))
+    for write, name in ((store.create, "a"), (store.put, "b")):
+        path = place / f"{name}.json.gz"
+        await write(name, {}, sync=False)
+        assert any(os.path.samestat(file, path.stat()) and not named for file, named in synced)
 
 
 @pytest.mark.parametrize("kind", ["memory"])

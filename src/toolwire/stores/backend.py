@@ -30,7 +30,7 @@ class Write(NamedTuple):
 
     Attributes:
         replace: Overwrite an object of the same name. Otherwise that one stays.
-        sync: It must survive a power cut.
+        sync: It must survive a power cut. Otherwise it may be lost in one, but not damaged.
     """
 
     path: str

@@ -18,7 +18,10 @@ _OWNER_ONLY = 0o700
 
 
 class Directory(Backend):
-    """A file is written under another name and then linked, so it appears whole or not at all."""
+    """A file is written under another name and then linked, so it appears whole or not at all.
+
+    Every write is synced. Otherwise a power cut could leave an empty file, which reads as damage.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         try:
@@ -50,29 +53,26 @@ class Directory(Backend):
 
     def _write(self, write: Write) -> bool:
         file = self._root / write.path
-        self._make_folder(file.parent, write.sync)
+        self._make_folder(file.parent)
         descriptor, draft = tempfile.mkstemp(".draft", dir=file.parent)  # With mode 0600.
         try:
             with open(descriptor, "wb") as out:
                 out.write(write.data)
-                if write.sync:
-                    out.flush()
-                    os.fsync(descriptor)
+                out.flush()
+                os.fsync(descriptor)
             (os.replace if write.replace else os.link)(draft, file)
         except FileExistsError:
             return False
         finally:
             Path(draft).unlink(missing_ok=True)
-        if write.sync:
-            _sync_folder(file.parent)
+        _sync_folder(file.parent)
         return True
 
-    def _make_folder(self, folder: Path, sync: bool) -> None:
+    def _make_folder(self, folder: Path) -> None:
         if not folder.is_dir():
-            self._make_folder(folder.parent, sync)
+            self._make_folder(folder.parent)
             folder.mkdir(_OWNER_ONLY, exist_ok=True)
-            if sync:
-                _sync_folder(folder.parent)
+            _sync_folder(folder.parent)
 
     def _scan(self, prefix: str) -> dict[str, datetime]:
         found = {}
