@@ -7,6 +7,7 @@ replace an old one: it stands for the runs that are in flight when that release 
 import asyncio
 import gzip
 import json
+import re
 import sys
 import tempfile
 from contextlib import suppress
@@ -85,7 +86,8 @@ def without_paths(fields):
 
 
 def write_lines(path, values):
-    path.write_text("".join(json.dumps(value) + "\n" for value in values))
+    text = "".join(json.dumps(value) + "\n" for value in values)
+    path.write_text(re.sub(r"127\.0\.0\.1:\d+", "model.example", text))  # In models' names.
 
 
 def main(folder):

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from temporalio.client import WorkflowHistory
@@ -14,7 +15,7 @@ from tests.runs.support import payments
 from tests.temporal.record import cashier
 from tests.temporal.support import Bench
 from tests.temporal.workflows import Triage
-from toolwire import ResponseDone, StepRestarted, ToolCallPending, ToolResultReady
+from toolwire import ProviderError, ResponseDone, StepRestarted, ToolCallPending, ToolResultReady
 from toolwire.runs import MessagesAdded, Runs, StoredRun
 from toolwire.temporal import AgentPlugin
 
@@ -49,12 +50,13 @@ def test_the_recordings_name_no_machine():
 
 
 @pytest.fixture(params=sorted(RELEASED.iterdir()), ids=lambda path: path.name)
-def keys(request, tmp_path):
+def keys(request, tmp_path, server):
     """Restores a recorded store, and gives each run's folder in it by the run's id."""
     found = {}
     for name, document in read_lines(request.param / "store.jsonl"):
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(gzip.compress(json.dumps(document).encode()))
+        text = json.dumps(document).replace("model.example", urlsplit(server.url).netloc)
+        path.write_bytes(gzip.compress(text.encode()))
         if name.endswith("log/0.json.gz"):
             found[document["notes"]["id"]] = name.split("/")[1]
     return found
@@ -75,6 +77,19 @@ async def test_a_stored_run_opens(keys, tmp_path, client):
     assert (log.state.stop_reason, log.state.messages[-2].text) == ("done", "Be brief.")
 
 
+@pytest.mark.parametrize("keys", [RELEASED / "2"], ids=["2"], indirect=True)
+async def test_a_cancelled_run_is_resumed(keys, tmp_path, server, client):
+    pay, paid = payments()
+    server.script('{"topic": "late"}')
+    async with Runs(client, {"agent": cashier(server, pay)}, store=tmp_path) as runs:
+        with pytest.raises(ProviderError, match="HTTP 400"):
+            await (await runs.get("failed")).result()
+        run = await runs.resume("cancelled")
+        await run.approve(*await run.pending())
+        assert ((await run.result()).output, paid) == ({"topic": "late"}, [100])
+
+
+@pytest.mark.parametrize("keys", [RELEASED / "1"], ids=["1"], indirect=True)
 async def test_a_stored_run_goes_on(keys, tmp_path, server, client):
     pay, paid = payments()
     server.script('{"topic": "late"}')
@@ -87,8 +102,12 @@ async def test_a_stored_run_goes_on(keys, tmp_path, server, client):
 
 
 async def test_a_hook_s_change_in_an_old_run_still_holds(keys, tmp_path, server, client):
-    for number in range(9, 13):  # This leaves the run waiting, after its fallback to "spare".
-        (tmp_path / "default" / keys["approved"] / f"log/{number}.json.gz").unlink()
+    # Go back to where the run waited, after its fallback to "spare".
+    folder = tmp_path / "default" / keys["approved"]
+    (folder / "head.json.gz").unlink(missing_ok=True)
+    for path in folder.glob("log/*"):
+        if int(path.name.partition(".")[0]) >= 9:
+            path.unlink()
     pay, paid = payments()
     server.script('{"topic": "late"}')
     result = await Bench(cashier(server, pay), tmp_path, client, key=keys["approved"]).finish()
