@@ -9,6 +9,7 @@ from tests.runs.support import agent_of, calling, defer, outputs, payments, unti
 from toolwire import (
     ConfigurationError,
     RequestError,
+    RunCancelledError,
     StepRestarted,
     TextDelta,
     Tool,
@@ -55,6 +56,24 @@ async def test_leaving_breaks_off_a_reply_and_the_next_to_touch_it_goes_on(site,
         await server.received(2, timeout=50)
         *events, _ = [event async for event in run.events()]
     assert events == [TextDelta("one"), StepRestarted("RunError"), TextDelta("Whole.")]
+
+
+@local_engines
+@pytest.mark.parametrize("edit", [False, True], ids=["stop", "edit"])
+async def test_deltas_that_are_not_kept_are_withdrawn(site, server, name, edit):
+    server.script(Reply("one two three", fault=Stall(after_events=5)), "Next.")
+    async with site.process(agent := agent_of(server)) as runs:
+        await anext((run := await runs.start("agent", "Go.", id=name, message_id="a")).events())
+        if edit:
+            await run.cancel()
+            with pytest.raises(RunCancelledError):
+                await run.result()
+    if not edit:
+        await (await site.open[0].get(name)).stop()
+    async with site.process(agent) as runs:
+        await (run := await runs.get(name)).add("More.", replacing="a" if edit else None)
+        *events, _ = [event async for event in run.events()]
+    assert events == [TextDelta("one"), StepRestarted("RunError"), TextDelta("Next.")]
 
 
 @local_engines

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from attrs import evolve
 
-from toolwire.core.events import Event, NestedEvent, ToolResultReady
+from toolwire.core.events import Event, NestedEvent, StepRestarted, ToolResultReady
 from toolwire.core.parts import ToolCall, ToolResult
 from toolwire.errors import RunCancelledError
 from toolwire.loop import OpenCall, RunState
@@ -121,7 +121,6 @@ def _add(state: RunState, notes: Notes, command: Command) -> Change:
         state = state.rewind(turns[replacing])
         for given in takewhile(lambda given: given.id != replacing, same_turn):
             state = state.add(given.messages, id=given.id)
-        notes = evolve(notes, broke_off=False)
     events.append(MessagesAdded(command.messages, command.id, replacing))
     if notes.error:
         state = evolve(state, retries=0, failures=0)
@@ -132,8 +131,10 @@ def _add(state: RunState, notes: Notes, command: Command) -> Change:
 
 def _stop(state: RunState, notes: Notes) -> Change:
     stopped = state.stop()
+    # The text of a reply that an earlier worker broke off is not in the state, so it is withdrawn.
+    withdrawn = [StepRestarted("RunError")] if notes.broke_off else []
     _, notes, ended = end_turn(stopped, evolve(notes, broke_off=False), stopped.stop_reason)
-    return Change(stopped, notes, [*_new_results(state, stopped), *ended])
+    return Change(stopped, notes, [*withdrawn, *_new_results(state, stopped), *ended])
 
 
 def _reopened(notes: Notes) -> Notes:

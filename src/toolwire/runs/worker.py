@@ -247,12 +247,11 @@ class Worker:
                 raise
             if isinstance(self._interruption, Exception):
                 raise self._interruption from None
-            if self._interruption and self._interruption.kind == "stop":
-                # The stop itself is taken from the inbox, after any messages that came before it.
-                await driver.keep_partial()
-            elif self._interruption and self._interruption.replacing is not None:
-                await driver.stop()
-            elif not (self._interruption or self._draining):
+            if (command := self._interruption) and command.kind != "cancel":
+                # A stop itself is taken from the inbox, after any messages that came before it.
+                await (driver.keep_partial() if command.kind == "stop" else driver.stop())
+                self._note(broke_off=False)
+            elif not (command or self._draining):
                 raise RuntimeError("A hook was cancelled, but the run was not.") from None
         finally:
             self._action = self._acting = None
