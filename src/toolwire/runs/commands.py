@@ -60,6 +60,8 @@ def carry_out(state: RunState, notes: Notes, command: Command) -> Change:
     """Take the inbox's next command."""
     notes = evolve(notes, messages_taken=notes.messages_taken + 1)
     has_ended = notes.ending not in (None, "pending")
+    if is_repeat(state, command):
+        return Change(state, notes, [])
     if command.kind == "add":
         return _add(state, notes, command)
     if command.kind == "stop" and can_stop(state, notes):
@@ -102,14 +104,12 @@ def open_calls(state: RunState, path: Path = ()) -> Iterator[tuple[Path, OpenCal
 
 
 def is_repeat(state: RunState, command: Command) -> bool:
-    """Whether the run has taken this very `add` already, as after a double click."""
+    """Whether the run already has this command's messages, as after a double click."""
     ids = {given.id for given in state.inputs if given.id is not None}
     return command.id in ids and command.replacing not in ids
 
 
 def _add(state: RunState, notes: Notes, command: Command) -> Change:
-    if is_repeat(state, command):
-        return Change(state, notes, [])
     turns = {given.id: given.turn for given in state.inputs if given.id is not None}
     events: list[RunEvent] = []
     replacing = command.replacing if command.replacing in turns else None

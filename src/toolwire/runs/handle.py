@@ -207,6 +207,11 @@ class StoredRun(Generic[OutputT]):
         if not (await self._look() and self._log.has_ended):
             await self._post(Command("cancel"))
 
+    async def _stop_before(self, id: str) -> None:
+        """Stop the turn that precedes the messages `id`, but never the one that answers them."""
+        if not await self._look() or inbox.can_stop(self._log.state, self._log.notes):
+            await self._post(Command("stop", id=id))
+
     async def _resume(self) -> None:
         end = await self._look()
         if end and not end.error:

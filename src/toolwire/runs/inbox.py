@@ -23,7 +23,10 @@ Verdict: TypeAlias = bool | str | ToolCall | ToolResult
 
 @frozen
 class Command:
-    """One request in the inbox. The last three fields are those of `StoredRun.add`."""
+    """One request in the inbox. The last three fields are those of `StoredRun.add`.
+
+    A stop has an `id` if it only makes way for those messages.
+    """
 
     kind: Literal["add", "stop", "cancel", "resume"]
     messages: tuple[Message, ...] = ()
@@ -43,10 +46,10 @@ def can_stop(state: RunState, notes: Notes) -> bool:
 
 async def post(log: Log, command: Command) -> int:
     """Add a command after those already posted, and return its number."""
-    document: JsonObject = {"kind": command.kind, "token": secrets.token_hex(8)}
+    document: JsonObject = {"kind": command.kind, "id": command.id, "token": secrets.token_hex(8)}
     if command.kind == "add":
         messages = storage.dumps(command.messages)
-        document |= {"messages": messages, "id": command.id, "replacing": command.replacing}
+        document |= {"messages": messages, "replacing": command.replacing}
     number = log.notes.messages_taken
     while not await log.folder.create(f"inbox/{number}", document):
         number += 1

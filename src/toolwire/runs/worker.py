@@ -19,6 +19,7 @@ from toolwire.calls.tracing import Span
 from toolwire.client import Client
 from toolwire.core import checks
 from toolwire.core.events import StepRestarted
+from toolwire.core.parts import ToolResult
 from toolwire.core.readonly import editable
 from toolwire.driver.agent import Agent
 from toolwire.driver.driver import Driver
@@ -341,9 +342,14 @@ class Worker:
         self._has_mail = False
         found = await inbox.read_commands(self._log, self.notes.messages_taken)
         verdicts = await inbox.read_decisions(self._log, [c.call for c in self.state.waiting])
+        if any(command.kind == "stop" for command in found):
+            # A stop overrides an approval that came with it, but loses no result or reason.
+            self._decide({id: v for id, v in verdicts.items() if isinstance(v, ToolResult | str)})
         for command in found:
             self._apply(commands.carry_out(self.state, self.notes, command))
-        # After the commands, so that a stop which came with an approval wins.
+        self._decide(verdicts)
+
+    def _decide(self, verdicts: Mapping[str, inbox.Verdict]) -> None:
         if not self.notes.error and any(c.call.id in verdicts for c in self.state.waiting):
             self._apply(commands.decide(self.state, self.notes, verdicts))
 

@@ -222,7 +222,8 @@ class Chats:
         _require_idle(chat)
         turn = chat.transcript.turn
         # Stopping gives up the calls that were left open, so that the new message runs none.
-        return [chat.run.stop, add] if turn.failed or turn.status == "pending" else [add]
+        stop = partial(chat.run._stop_before, chat.added)
+        return [stop, add] if turn.failed or turn.status == "pending" else [add]
 
     def _replacement(self, chat: Chat, post: Post, turn: Turn) -> list[Action]:
         messages, attempt = list(turn.messages), turn.answer_id  # Two clicks regenerate once.
