@@ -166,6 +166,17 @@ async def test_arguments_are_shown_as_the_tool_gets_them(browser, serve, server)
     await check_reload(browser, url, view)
 
 
+@pytest.mark.parametrize("value", [{"__proto__": {}}, {"a": {"constructor": {"prototype": 1}}}])
+async def test_keys_that_javascript_distrusts(browser, serve, server, value):
+    schema = {"type": "object", "properties": {}}
+    tool = Tool.from_schema("echo", schema, execute=lambda arguments: arguments)
+    server.script(calling("echo", **value), "Done.")
+    url = (await serve(Agent(server.model(), Request([], tools=[tool])))).url
+    view = await (await browser.open(url)).send("Go")
+    assert (view.error, tools(view)) == (None, [("echo", "ok")])
+    await check_reload(browser, url, view)
+
+
 async def test_uploads(browser, tab, ann, server):
     pdf = {"mediaType": "application/pdf", "url": "data:application/pdf;base64,JVBERi0xLjc="}
     server.script("Nice.")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+from contextlib import aclosing
 
 import pytest
 from yarl import URL
@@ -18,9 +19,11 @@ from tests.ui.support import (
     user_message,
 )
 from toolwire import Agent, NextStep, Request, Tool, hooks
+from toolwire.runs import StoredRun, TurnEnded
 from toolwire.testing import ErrorReply, Reply, Reset, Stall
 
 HELLO = user_message("Hello")
+ASKED = {"id": "m1", "role": "user", "content": "Hello"}
 
 
 def texts(messages):
@@ -111,6 +114,69 @@ async def test_decisions_may_come_one_at_a_time(ann, server, shop):
     assert (text_of(await ann.send(both)), len(shop.refunds)) == ("Paid.", 2)
 
 
+async def test_a_waiting_call_follows_a_message_that_the_application_adds(serve, server, shop):
+    ann = await serve()
+    server.script(calling("research", task="Pay."), calling("refund"), "I paid.", "Paid.")
+    await ann.send(HELLO)
+    [summary] = await serve.runs.list()
+    run = await serve.runs.get(summary.id)
+    _, cursor = await run.history()
+    await run.add("A note.")
+    async with aclosing(run.follow(cursor)) as batches:
+        while TurnEnded("pending") not in await anext(batches):
+            pass
+    async with ann.request("GET", "chat/stream", protocol="ag-ui") as response:
+        [asked] = chunks_of(await response.read())[-1]["outcome"]["interrupts"]
+    yes = {"interruptId": asked["id"], "status": "resolved", "payload": {"approved": True}}
+    await ann.run(resume=[yes])
+    parts = [part for message in await ann.get() for part in message["parts"]]
+    assert [part["output"] for part in parts if "toolCallId" in part] == ["I paid.", "Refunded."]
+
+
+@every_engine
+async def test_a_browsers_result_that_comes_with_a_message_is_kept(ann, server):
+    server.script(calling("locate"))
+    server.default = "Nice."
+    [id] = (await ann.run(ASKED))[-1]["outcome"]["pendingToolCallIds"]
+    result = {"id": "t", "role": "tool", "toolCallId": id, "content": "Bergen"}
+    await ann.run(result, ASKED | {"id": "m2"}, run="r2")
+    assert b"Bergen" in server.requests[-1].body
+
+
+async def test_a_late_copy_of_a_message_does_not_stop_its_answer(ann, server, shop, monkeypatch):
+    """Both copies find a call that waits, and so both ask for that turn to be stopped."""
+    has_read, may_go_on, history = asyncio.Event(), asyncio.Event(), StoredRun.history
+
+    async def slow_history(run):
+        found = await history(run)
+        if not has_read.is_set():
+            has_read.set()
+            await may_go_on.wait()
+        return found
+
+    server.script(calling("refund"), "Fine.")
+    await ann.send(HELLO)
+    shop.gate.clear()
+    monkeypatch.setattr(StoredRun, "history", slow_history)
+    late = asyncio.ensure_future(ann.post(user_message("No", "m2")))
+    await has_read.wait()
+    async with ann.post(user_message("No", "m2")) as first:
+        await read_until(first, b"Fine.")
+        may_go_on.set()
+        async with await late as second:
+            shop.gate.set()
+            endings = [chunks_of(await each.read())[-1] for each in (first, second)]
+    assert [ending["messageMetadata"]["status"] for ending in endings] == ["done", "done"]
+
+
+async def test_an_approval_that_comes_with_a_message_shows_its_result(ann, server):
+    server.script(calling("refund"))
+    server.default = "Paid."
+    [asked] = (await ann.run(ASKED))[-1]["outcome"]["interrupts"]
+    yes = {"interruptId": asked["id"], "status": "resolved", "payload": {"approved": True}}
+    assert "Refunded." in json.dumps(await ann.run(ASKED | {"id": "m2"}, run="r2", resume=[yes]))
+
+
 async def test_the_page_keeps_what_a_hook_drops_from_the_history(serve, server):
     def forget(step):
         return step.with_request(messages=step.request.messages[-1:])
@@ -165,7 +231,9 @@ async def test_a_tool_that_crashes_fails_the_turn_quietly(ann, server):
     server.script(calling("crash", "refund"), "Better.")
     chunks = await ann.send(HELLO)
     assert chunks[-1]["type"] == "error" and "SECRET" not in json.dumps([chunks, await ann.get()])
+    before = await ann.get()
     assert text_of(await ann.send(user_message("Again", "m2"))) == "Better."
+    assert (await ann.get())[:2] == before
 
 
 async def test_a_turn_that_runs_out_of_steps(serve, server):

@@ -49,7 +49,7 @@ class AgUiStream(Stream):
         checks.arguments(self, str, "a string", thread_id=thread_id, run_id=run_id)
         self._thread_id, self._run_id = thread_id, run_id or uuid.uuid4().hex
         self._started = False
-        self._is_stale = False  # The client has arguments that have changed since.
+        self._is_stale = False  # The client has something that has changed since.
         self._arguments: dict[Call, list[str]] = {}  # What was sent of each unfinished call.
         self._subagents: list[Call] = []  # Those that this stream has started and not finished.
 
@@ -85,6 +85,8 @@ class AgUiStream(Stream):
         # A new message usually changes nothing before it, but it may have ended a waiting turn.
         if turn.items or (len(turns) > 1 and turns[-2].status != "done"):
             yield self._snapshot()
+        # The result of a call in an earlier turn reaches the client only in a snapshot.
+        self._is_stale = any(not call.outcome for t in turns[-2:-1] for call in t.calls.values())
         for item in turn.items:
             if isinstance(item, Passage) and not item.done:
                 yield from self._began(item)

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from attrs import evolve
 
 from toolwire.core.parts import Content, File, Text
-from toolwire.runtime import UNSET, Unset, WireModel, unstructure
+from toolwire.runtime import UNSET, Unset, WireModel, jsonio, unstructure
 from toolwire.ui.posts import Answer, Approval, Post, PostError, read_as, upload_from_url
 from toolwire.ui.stream import Stream
 from toolwire.ui.transcript import Transcript
@@ -196,7 +196,7 @@ def _updated(call: Call) -> Iterator[WireModel]:
 
 
 def _replayed(call: Call) -> Iterator[WireModel]:
-    """No chunk of version 6 says "approved", so a call that is about to run is not asked again."""
+    """Version 6 has no chunk for "approved", so a decided call is replayed with no approval."""
     yield _input(call)
     if call.asked and call.state != "decided":
         yield _approval_request(call)
@@ -208,7 +208,7 @@ def _input(call: Call) -> wire.ToolInputAvailable:
     return wire.ToolInputAvailable(
         tool_call_id=call.call_id,
         tool_name=call.name,
-        input=call.arguments,
+        input=_parsable(call.arguments),
         provider_executed=call.state != "needs_answer",
     )
 
@@ -219,8 +219,18 @@ def _approval_request(call: Call) -> wire.ToolApprovalRequest:
 
 def _output(call: Call, output: Any, preliminary: bool | Unset = UNSET) -> wire.ToolOutputAvailable:
     return wire.ToolOutputAvailable(
-        tool_call_id=call.call_id, output=output, preliminary=preliminary, provider_executed=True
+        tool_call_id=call.call_id,
+        output=_parsable(output),
+        preliminary=preliminary,
+        provider_executed=True,
     )
+
+
+def _parsable(value: Any) -> Any:
+    """`value`, or its JSON text if it has a key on which the client's parser ends the stream."""
+    text = jsonio.dumps(value)
+    is_refused = b'"__proto__":' in text or (b'"constructor":' in text and b'"prototype":' in text)
+    return text.decode() if is_refused else value
 
 
 def _result(call: Call) -> WireModel:
@@ -289,12 +299,12 @@ def _tool_part(call: Call) -> wire.ToolPart:
         type=f"tool-{call.name}",
         tool_call_id=call.call_id,
         state=_TOOL_STATES.get(key, "input-available"),
-        input=UNSET if call.state == "writing" else call.arguments,
+        input=UNSET if call.state == "writing" else _parsable(call.arguments),
         provider_executed=call.state != "needs_answer",
         tool_metadata=_parent(call),
     )
     if part.state == "output-available":
-        part.output = _WAITING if call.state == "waiting" else call.output
+        part.output = _WAITING if call.state == "waiting" else _parsable(call.output)
     elif part.state == "output-error":
         part.error_text = call.error_text
     if call.state == "needs_approval":

@@ -1,4 +1,4 @@
-"""What counts of a browser's request, in neither protocol's terms: a message, and decisions."""
+"""The parts of a browser's request that are used, in either protocol: a message, and decisions."""
 
 import re
 from collections.abc import Sequence

@@ -37,7 +37,7 @@ class Stream(ABC):
     @staticmethod
     @abstractmethod
     def read(body: bytes) -> Post:
-        """What counts of a request's body. Raises `RequestError`, with an HTTP `status`."""
+        """Parse a request's body. Raises `RequestError`, with an HTTP `status`."""
 
     @staticmethod
     @abstractmethod

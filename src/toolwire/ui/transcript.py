@@ -124,6 +124,8 @@ class Transcript:
                 self._retract()
             case MessagesAdded():
                 self._begin_turn(event)
+            case TurnEnded("stopped") if self.turn.failed:
+                pass  # The stop only gave up the calls that the failure had left open.
             case TurnEnded():
                 self._end_turn(event.reason)
             case _:
@@ -170,7 +172,7 @@ class Transcript:
         self._retract()
         if reason == "pending":
             for event, parent in self._deferred.values():
-                self._ask(event, parent)
+                self._ask(event, self._in_latest_turn(parent))
         else:
             for call in self.turn.calls.values():
                 if call.state != "answered":
@@ -299,12 +301,21 @@ class Transcript:
         self._show(Updated(call))
 
     def _find_or_show(self, source: ToolCall, parent: Call | None) -> Call:
-        """A call of an earlier turn, or of a hidden sub-agent, is shown once it matters."""
+        """The call in the latest turn. One that an earlier turn left open is moved there."""
         if (call := self.turn.calls.get(source.id)) is None:
+            for turn in self.turns:
+                turn.remove_call(source.id)
             call = self._begin_call(source.id, source.name, parent)
             self._set_arguments(call, source, "called")
             self._close_reply()
         return call
+
+    def _in_latest_turn(self, call: Call | None) -> Call | None:
+        """A sub-agent's call, moved with those above it if a message has come since."""
+        if call is None:
+            return None
+        source = ToolCall(call.call_id, call.name, call.arguments)
+        return self._find_or_show(source, self._in_latest_turn(call.parent))
 
     def _ask(self, event: ev.ToolCallPending, parent: Call | None) -> None:
         call = self._find_or_show(event.call, parent)
@@ -336,6 +347,8 @@ class Transcript:
         self._deferred.pop(source.id, None)
         for turn in reversed(self.turns):
             if call := turn.calls.get(source.id):
+                if turn.failed and result.outcome in ("declined", "interrupted"):
+                    return  # The turn's end has shown it as interrupted.
                 shown = result.outcome == "ok" and not call.hides_output
                 self._answer(turn, call, result.outcome, _output(result) if shown else None)
                 return

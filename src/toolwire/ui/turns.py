@@ -1,4 +1,4 @@
-"""What a page shows, in neither protocol's terms: turns, their items, and changes to those."""
+"""What a page shows, in either protocol: turns, their items, and changes to those."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -149,6 +149,12 @@ class Turn:
     def calls_in(self, state: CallState) -> list[Call]:
         """Its calls in that state, sub-agents' included."""
         return [call for call in self.calls.values() if call.state == state]
+
+    def remove_call(self, id: str) -> None:
+        """Take out that call and its result, if the turn has it."""
+        if call := self.calls.pop(id, None):
+            self.items.remove(call)
+            self.items = [i for i in self.items if not (isinstance(i, Result) and i.call is call)]
 
 
 @define
