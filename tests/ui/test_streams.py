@@ -340,3 +340,14 @@ async def test_a_chat_that_is_being_deleted_is_not_found(serve, server):
     statuses = [await ann.send(HELLO), *[await ann.status(*route) for route in routes]]
     may_end.set()
     assert (statuses, await deleting) == ([404] * 4, 204)
+
+
+@every_engine
+async def test_a_reload_right_after_a_post_shows_what_was_posted(ann, server):
+    server.script("One.", calling("refund"), "Paid.")
+    await ann.send(HELLO)
+    more = user_message("More", "m2")
+    async with ann.post(more):
+        assert texts(await ann.get())[:3] == ["Hello", "One.", "More"]
+    async with ann.post(decision(await ann.send(more))):
+        assert (await ann.get())[-1]["metadata"]["status"] in ("running", "done")

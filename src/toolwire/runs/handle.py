@@ -34,7 +34,8 @@ _LONGEST_POLL_IN_A_TURN = 0.1
 _LONGEST_POLL = 0.5
 # Seconds between checks that someone is working on the run.
 _ATTEND_SECONDS = 1
-_STOP_SECONDS = 5
+# Seconds to wait for a worker to take what is in the inbox.
+_INBOX_SECONDS = 5
 
 
 class _End(NamedTuple):
@@ -122,10 +123,18 @@ class StoredRun(Generic[OutputT]):
             log.waiting_for_stored -= 1
 
     async def history(self) -> tuple[list[RunEvent], int]:
-        """The events so far, with turn events and without deltas, and a cursor for `follow`."""
-        await self._look()
-        events = (e for record in self._log.records for e in typed_events(record, self._output))
-        return [event for event in events if not is_streamed(event)], self._log.length
+        """The events so far, with turn events and without deltas, and a cursor for `follow`.
+
+        Between turns, it waits up to 5 s for a worker to take a message or decision that is stored.
+        """
+        end, log = await self._look(), self._log
+        if not end and log.notes.ending:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_INBOX_SECONDS), aclosing(self._watch(log)) as looks:
+                    while not await anext(looks) and log.notes.ending and await inbox.has_news(log):
+                        pass
+        events = (e for record in log.records for e in typed_events(record, self._output))
+        return [event for event in events if not is_streamed(event)], log.length
 
     async def follow(self, cursor: int) -> AsyncGenerator[list[RunEvent], None]:
         """The events after a `history`, in batches, until the run ends.
@@ -198,7 +207,7 @@ class StoredRun(Generic[OutputT]):
             return
         number = await self._post(Command("stop"))
         with suppress(TimeoutError):
-            async with asyncio.timeout(_STOP_SECONDS), aclosing(self._watch(self._log)) as looks:
+            async with asyncio.timeout(_INBOX_SECONDS), aclosing(self._watch(self._log)) as looks:
                 while await anext(looks) is None and self._log.notes.messages_taken <= number:
                     pass
 
