@@ -36,6 +36,7 @@ _WORD = re.compile(r"[\w+/=.~-]+", re.ASCII)
 _RANDOM = re.compile(r"(?i)(?=[a-z]*\d)[a-z\d]{10}|[a-z]{24}|(secret|token|passw).*\d")
 _URL = re.compile(r"[a-z][\w+.-]*://\S+", re.IGNORECASE)
 _ASSIGNMENT = re.compile(r"""([\w-]+)["']?\s*[=:]\s*["']?((?:Bearer |Basic )?[^\s;,"']+)""")
+_OPTION = re.compile(r"""(?<!\S)(--?\w[\w-]*) +("[^"]*"|'[^']*'|[^\s-]\S*)""")
 _LOGGERS = (
     *("httpx2", "httpcore2.connection", "httpcore2.http11", "httpcore2.http2", "httpcore2.proxy"),
     *("client", "mcp.client.client", "mcp.client.oauth", "mcp.client.sse"),
@@ -58,6 +59,10 @@ class Secrets:
             named.append(("", server.url))
         else:
             named += server.env.items()
+            # One argument may hold a whole command line, as after `sh -c`.
+            for line in server.args:
+                for option, value in _OPTION.findall(line):
+                    self._credentials |= _forms(_credentials_in(option, value.strip("\"'")))
             for before, word in pairwise(["", *server.args]):
                 name = before if before.startswith("-") else ""
                 self._credentials |= _forms(_credentials_in(name, word))
