@@ -80,3 +80,15 @@ async def test_it_obeys_a_configuration_and_can_skip_a_broken_server(
     shown = await converse("Go.\nn\n", "--mcp-config", str(path), "--yes", "--skip-broken")
     assert "declined" in results(server.requests[1])[0]
     assert "MCP server 'b' cannot be started" in shown.err
+
+
+async def test_a_schema_that_the_provider_refuses_does_not_end_the_chat(
+    converse, server, mcp, tmp_path
+):
+    schemas = {"bare": {"type": "object"}, "odd": {"type": "string"}}
+    listing = [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]
+    (tmp_path / "tools.json").write_text(json.dumps(listing))
+    server.script("Hello.")
+    shown = await converse("Hi.\n", "--mcp", shlex.join(mcp))
+    assert [tool["name"] for tool in server.requests[0].json["tools"]] == ["bare"]
+    assert (shown.out, "'odd'" in shown.err) == ("Hello.\n", True)

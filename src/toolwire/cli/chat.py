@@ -25,6 +25,8 @@ _POLICIES = {
     "repair_or_omit": policy.repair_or_omit,
     "repair_calls": policy.repair_calls,
 }
+# Without the repairs, one server's schema that a provider refuses would fail every message.
+_DEFAULT_POLICIES = ("codex_parity", "repair_or_omit")
 _HELP = "Ctrl-C stops a reply, /clear forgets the conversation, Ctrl-D or /exit leaves."
 
 
@@ -41,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_policy_names,
         action="extend",
         metavar="NAME[,NAME]",
-        help=f"{', '.join(_POLICIES)} or none, applied in order (default: codex_parity)",
+        help=f"{', '.join(_POLICIES)} or none, applied in order "
+        f"(default: {','.join(_DEFAULT_POLICIES)})",
     )
     add("--session", metavar="FILE", help="save the conversation there, and resume it from there")
     add_server_arguments(parser)
@@ -80,12 +83,12 @@ def _policy_names(text: str) -> list[str]:
 async def run(args: argparse.Namespace) -> int:
     """Converse until the input ends."""
     model = providers.model(args.model, base_url=args.base_url)
-    policies = [_POLICIES[name] for name in args.policy or ["codex_parity"] if name != "none"]
+    policies = [_POLICIES[name] for name in args.policy or _DEFAULT_POLICIES if name != "none"]
     session = Session(args.session)
     console, must_ask = Console(), set[str]()
 
     def ask_instead(tool: Tool) -> Tool:
-        """A tool for which the configuration wants approval is asked about every time."""
+        """A tool for which the configuration wants approval is asked about, even with --yes."""
         must_ask.update([tool.name] if tool.manual else [])
         return evolve(tool, manual=False)
 
