@@ -68,6 +68,7 @@ def test_the_file_as_people_have_it(read, content):
         ('{"mcpServers": {"a": "run"}}', "'a' must be an object"),
         ('{"mcpServers": {"a": {}}}', "'a': give it either"),
         ('{"a": {"command": "x"}, "a": {"command": "y"}}', "'a' appears twice"),
+        ('{"a": {"command": "x", "args": NaN}}', "args must be a list"),
         ('{"a": {"command": "x", "args": "y"}}', "args must be a list"),
         ('{"a": {"command": "x", "env": {"K": []}}}', "env.K"),
         ('{"a": {"command": "x", "disabled": "false"}}', "true or false"),

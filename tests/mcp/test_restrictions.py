@@ -46,6 +46,8 @@ async def test_a_server_s_own_restrictions(serve, entry, expected):
         ({"mcp": {"allowed": ["db"]}, "theme": "dark"}, "read wipe"),
         ({"disabledMcpjsonServers": ["db"]}, ""),
         ({"deniedMcpServers": [{"serverName": "db"}]}, ""),
+        ({"typescript.tsserver.enableTracing": False}, "read wipe"),
+        ({"chat.mcp.serverSampling": {"db": {"allowedModels": ["a"]}}}, "read wipe"),
         ({"excludeTools": ["db__wipe"]}, "read"),
         ({"tools": {"exclude": ["wipe"]}}, "read"),
         ({"tools": {"db*": False}}, ""),
@@ -101,6 +103,7 @@ def test_what_cannot_be_obeyed_is_refused(entry, mention):
     [
         *({key: ["db"]} for key in ("disabledServers", "includeTools", "tools", "toolBlacklist")),
         {"chat.mcp.access": "none"},
+        {"tools.exclude": ["wipe"]},
         {"admin": {"mcp": {"enabled": False}}},
         {"tools": {"include": ["read"]}},
         {"tools": {"deny": ["group:plugins"]}},
@@ -199,3 +202,33 @@ def test_opencode_s_file():
     entry = {"type": "local", "command": ["db", "-v"], "environment": {"READ_ONLY": "true"}}
     expected = StdioServer("db", ["-v"], env={"READ_ONLY": "true"}, name="db")
     assert read_config({"mcp": {"db": entry}}) == [expected]
+
+
+def test_claude_code_s_servers_for_this_directory(project, monkeypatch):
+    monkeypatch.chdir(project)
+    local = {"db": {"command": "db", "args": ["--read-only"]}}
+    projects = {str(project): {"mcpServers": local}, "/other": {"mcpServers": {"x": {"url": "x"}}}}
+    shared = {"db": {"command": "db"}, "wiki": {"command": "wiki"}}
+    db, wiki = StdioServer("db", ["--read-only"], name="db"), StdioServer("wiki", name="wiki")
+    path = project.parent / ".claude.json"
+    for more, expected in (({}, [db]), ({"mcpServers": shared}, [db, wiki])):
+        path.write_text(json.dumps({"projects": projects, **more}))
+        assert read_config(path) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("npx -y db 'a b' ${workspaceFolder}", ["npx", "-y", "db", "a b", "{}"]),
+        ("ROOT=/srv db", ["db"]),
+        ("/bin/sh run.sh", ["/bin/sh", "run.sh"]),
+        ("'${workspaceFolder}/db' -v", ["{}/db", "-v"]),
+        ("${workspaceFolder}/my db", ["{}/my db"]),
+        ("/no such/db", ["/no such/db"]),
+    ],
+)
+def test_a_command_may_be_a_whole_line(tmp_path, command, words):
+    (folder := tmp_path / "my app").mkdir()
+    server = read_entry(folder / "mcp.json", command=command)
+    assert [server.command, *server.args] == [word.format(folder) for word in words]
+    assert server.env == ({"ROOT": "/srv"} if "=" in command else {})

@@ -8,6 +8,7 @@ import io
 import json
 import os
 import re
+import shutil
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +18,7 @@ from toolwire.core import checks
 from toolwire.errors import ConfigurationError, RequestError
 from toolwire.extras import needs_extra
 from toolwire.mcp.restrictions import FileRules, read_rules
-from toolwire.mcp.servers import HttpServer, Server, StdioServer, to_word
+from toolwire.mcp.servers import HttpServer, Server, StdioServer, parse_server, to_word
 from toolwire.userfiles import read_text, strip_comments
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -30,6 +31,7 @@ _VARIABLE = re.compile(
 )
 # Gemini CLI's `$NAME`. Only a whole word counts, since a password may contain a dollar sign.
 _BARE_VARIABLE = re.compile(r"(?<!\S)\$([A-Z_][A-Z0-9_]*)(?!\S)")
+_PATH = re.compile(r"""[^"'=]*[/\\$]""")  # Not a bare name, a quoted word or NAME=value.
 
 
 class Broken(NamedTuple):
@@ -60,8 +62,10 @@ def read_entries(source: Source) -> list[Server | Broken]:
     where = "The MCP configuration" if isinstance(source, Mapping) else os.fspath(source)
     workspace = _workspace(path)
     try:
-        entries, settings = _split(_parse(path) if path else source)
-        rules = read_rules(settings, workspace)
+        document = _parse(path) if path else source
+        project = _project(document, workspace)
+        entries, settings = _split(document, project.get("mcpServers"))
+        rules = read_rules(settings, project)
     except ConfigurationError as error:
         raise ConfigurationError(f"{where}: {error}") from None
     found: list[Server | Broken] = []
@@ -91,13 +95,21 @@ def _parse(path: Path) -> Any:
 def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise ConfigurationError(f"{key!r} appears twice in one object. Remove or rename one.")
+        found[key] = value
     return found
 
 
-def _split(document: Any) -> tuple[list[tuple[str | None, Any]], Mapping[str, Any]]:
-    """A document's entries by name, and its other settings."""
+def _project(document: Any, workspace: Path) -> Mapping[str, Any]:
+    """The servers and settings that Claude Code's `~/.claude.json` has for one directory."""
+    projects = document.get("projects") if isinstance(document, Mapping) else None
+    own = projects.get(str(workspace)) if isinstance(projects, Mapping) else None
+    return own if isinstance(own, Mapping) else {}
+
+
+def _split(document: Any, local: Any) -> tuple[list[tuple[str | None, Any]], Mapping[str, Any]]:
+    """A document's entries by name, and its other settings. An entry of `local` takes priority."""
     if isinstance(document, Mapping):
         if _is_entry(document):
             return [(None, document)], {}
@@ -105,9 +117,11 @@ def _split(document: Any) -> tuple[list[tuple[str | None, Any]], Mapping[str, An
         tables: list[Any] = [document.get(key) for key in _SERVER_TABLE_KEYS]
         if isinstance(inner, Mapping):  # VS Code's settings, or opencode's.
             tables.append(inner if any(map(_is_entry, inner.values())) else inner.get("servers"))
-        if tables := [table for table in tables if isinstance(table, Mapping)]:
-            pairs = [pair for table in tables for pair in table.items()]
-            return list(_reject_duplicate_keys(pairs).items()), document
+        tables = [table for table in tables if isinstance(table, Mapping)]
+        local = local if isinstance(local, Mapping) else {}
+        if tables or local:
+            shared = _reject_duplicate_keys([pair for table in tables for pair in table.items()])
+            return list({**shared, **local}.items()), document
         if document and all(map(_is_entry, document.values())):
             return list(document.items()), {}
     raise ConfigurationError('expected {"mcpServers": {"NAME": {"command": ...}}}.')
@@ -146,10 +160,25 @@ class _Entry:
         if url:
             sse = "sse" in (entry.get("type"), entry.get("transport"))
             return HttpServer(self._text(url, "url"), headers=self._headers(), sse=sse, **common)
+        env = self._env()
+        line = parse_server(str(command)) if self._is_command_line(command) else None
+        if isinstance(line, StdioServer):
+            command = [line.command, *line.args]
+            env |= {name: self._text(value, name) for name, value in line.env.items()}
         words = [*(command if isinstance(command, list) else [command]), *self._list("args")]
         program, *args = (self._text(word, "the command and each of args") for word in words)
         cwd = os.path.expanduser(self._text(entry["cwd"], "cwd")) if entry.get("cwd") else None
-        return StdioServer(program, args, env=self._env(), cwd=cwd, **common)
+        return StdioServer(program, args, env=env, cwd=cwd, **common)
+
+    def _is_command_line(self, command: Any) -> bool:
+        """Whether it has its arguments in the same string, as in some of Cursor's files."""
+        if not isinstance(command, str) or " " not in command.strip():
+            return False
+        if shutil.which(self._text(command, "the command")):
+            return False
+        # A path may contain spaces too, so one that begins a line must name a program.
+        first = command.split()[0]
+        return not _PATH.match(first) or bool(shutil.which(self._text(first, "the command")))
 
     def _headers(self) -> dict[str, str]:
         headers = self._table("headers") | self._table("http_headers")

@@ -7,7 +7,6 @@ disagree, the stricter one holds.
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from attrs import Factory, define
@@ -30,7 +29,7 @@ _HARMLESS = {
     *("enableallprojectmcpservers", "enabledmcpjsonservers"),
     *("supportsparalleltoolcalls", "toolinputschemamaxbytes"),
 }
-_TUNES = re.compile("timeout|discovery|gallery")
+_TUNES = re.compile("timeout|discovery|gallery|sampling")
 _GRANTS = re.compile("allow|enabl|includ|white|activ")  # Such a key forbids unless it is true.
 _RESTRICTS = re.compile(  # Such a key forbids unless it is empty or false.
     "inactiv|tool|den[yi]|block|black|exclu|disabl|forbid|restrict|only|filter|omit"
@@ -44,6 +43,8 @@ _SWITCHED_OFF = re.compile("off|none|never|disabled?|inactive|den(y|ied)|blocked
 _DATA = {"env", "environment", "headers", "httpheaders", "envhttpheaders"}
 _SECTIONS = {"settings", "admin"}  # A restriction in one of these is refused.
 _SERVER_TABLES = {"mcpservers", "servers"}
+# In VS Code's settings, a key that is not about MCP, such as `typescript.tsserver.log`.
+_OTHER_EXTENSION = re.compile(r"(?!.*(mcp|chat)|(tools|servers|settings|admin)\.).*\.")
 # Codex's approval modes that do not ask. "writes" would rest on the server's own hints.
 _NEVER_ASKS = (None, "auto", "approve")
 _CURSOR_RULE = re.compile(r"^Mcp\(([^:,]+:[^:,]+)\)$")  # `Mcp(server:tool)`, in Cursor's CLI.
@@ -105,7 +106,7 @@ class FileRules:
     def _read_settings(self, settings: Mapping[str, Any]) -> None:
         for key, value in settings.items():
             plain = _plain(key)
-            if value is None or plain in _SERVER_TABLES:
+            if value is None or plain in _SERVER_TABLES or _OTHER_EXTENSION.match(plain):
                 continue
             if plain == "options" and isinstance(value, Mapping):  # Crush's `disabled_tools`.
                 self._read_settings(value)
@@ -176,13 +177,11 @@ class FileRules:
                 raise _cannot_apply(f"{key}.{tool}")
 
 
-def read_rules(settings: Mapping[str, Any], workspace: Path) -> FileRules:
-    """The restrictions among a file's top-level settings."""
+def read_rules(settings: Mapping[str, Any], project: Mapping[str, Any]) -> FileRules:
+    """The restrictions among a file's top-level settings, and its settings for this project."""
     rules = FileRules()
     rules._read_settings(settings)
-    projects = settings.get("projects")  # Claude Code's settings for each directory.
-    if isinstance(projects, Mapping) and isinstance(own := projects.get(str(workspace)), Mapping):
-        rules._read_settings(own)
+    rules._read_settings(project)
     return rules
 
 
