@@ -303,8 +303,18 @@ async def test_a_stored_result_outlives_its_upload(server, client, store, batch,
 
 
 @pytest.mark.parametrize("batch", [False, True])
-async def test_a_request_that_lacked_a_permission_is_asked_again(server, client, store, batch):
-    server.script(ErrorReply(403, "You may not access the file f, or it may not exist."))
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        ErrorReply(403, "You may not access the file f, or it may not exist."),
+        ErrorReply(400, "Timeout while downloading https://example.com/a.jpg."),
+        ErrorReply(400, "The file is not ready.", code="FAILED_PRECONDITION"),
+    ],
+)
+async def test_a_refusal_with_a_cause_outside_the_request_is_asked_again(
+    server, client, store, batch, refusal
+):
+    server.script(refusal)
     for kind in (tw.ProviderError, str):
         got = await collect(client.map(server.model(), questions(1), batch=batch, store=store))
         assert isinstance(got[0], kind)

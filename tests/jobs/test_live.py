@@ -48,6 +48,8 @@ async def test_an_items_failure_is_its_outcome(server, client):
         (ErrorReply(401), tw.AuthenticationError),
         (ErrorReply(429, code="insufficient_quota"), tw.QuotaError),
         (ErrorReply(404, "No such model.", code="model_not_found"), tw.ProviderError),
+        (ErrorReply(400, "User location is not supported for the API use."), tw.ProviderError),
+        (ErrorReply(400, "You must be verified to stream this model."), tw.ProviderError),
     ],
 )
 async def test_a_failure_that_would_hit_all_ends_the_job_but_keeps_what_was_sent(

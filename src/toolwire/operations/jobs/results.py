@@ -9,6 +9,7 @@ finds no result, and several jobs can share a store. No request is kept, unless 
 """
 
 import asyncio
+import re
 from hashlib import sha256
 from pathlib import PurePath
 from typing import Any
@@ -42,6 +43,8 @@ FORMAT = "toolwire.job"
 VERSION = 1
 
 _ERROR_FIELDS = ("status", "code", "param", "request_id", "body")
+# In a 400's code or message: the provider could not get a URL, or the account lacks something.
+_OUTSIDE_CAUSE = re.compile("(?i)download|fetch|failed_precondition|must be verified")
 
 
 class JobStore:
@@ -117,7 +120,7 @@ def record_of(outcome: Outcome) -> JsonObject | None:
     if isinstance(outcome, Response):
         return None if outcome.running else {"response": to_json(evolve(outcome, outputs=()))}
     is_final = isinstance(outcome, ProviderError) and not (
-        is_transient(outcome) or ends_the_job(outcome) or _depends_on_the_key(outcome)
+        is_transient(outcome) or ends_the_job(outcome) or _has_outside_cause(outcome)
     )
     if not (is_final or outcome.side_effect):
         return None
@@ -128,9 +131,10 @@ def record_of(outcome: Outcome) -> JsonObject | None:
     return {"error": error | fields}
 
 
-def _depends_on_the_key(error: ProviderError) -> bool:
-    """Whether another key, or a permission that is granted later, may get an answer."""
-    return error.status in (403, 404) or is_unreadable(error)
+def _has_outside_cause(error: ProviderError) -> bool:
+    """Whether the same request may be answered later, or with another key."""
+    is_named = bool(_OUTSIDE_CAUSE.search(f"{error.code} {error.message}"))
+    return is_named or error.status in (403, 404) or is_unreadable(error)
 
 
 def outcome_of(sender: Sender, plan: Plan, record: JsonObject) -> Outcome:

@@ -32,6 +32,8 @@ _ITEMS_BETWEEN_YIELDS = 32
 _ONE_OBJECT = re.compile(
     r"(?i)\b(?:file|image|previous|conversation|item|container|vector.?store|prompt|skill|cache)"
 )
+# Gemini and OpenAI send these with a 400, though they are about the account.
+_WHOLE_ACCOUNT = re.compile("User location is not supported|must be verified to stream this model")
 
 
 class Work:
@@ -159,7 +161,8 @@ def ends_the_job(error: ToolwireError) -> bool:
         return True
     if isinstance(error, ProviderError):
         is_unknown_route = error.status == 404 and not _ONE_OBJECT.search(error.message)
-        return is_unknown_route or error.code == "model_not_found"
+        is_barred = bool(_WHOLE_ACCOUNT.search(error.message))
+        return is_unknown_route or is_barred or error.code == "model_not_found"
     waited_in_line = isinstance(error, RequestTimeoutError) and error.phase == "total"
     return isinstance(error, TransportError) and not error.sent and not waited_in_line
 
