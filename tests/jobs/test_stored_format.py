@@ -48,16 +48,16 @@ def write_store(objects, directory, model):
 
 
 @pytest.mark.parametrize("api", APIS)
-async def test_a_stored_job_goes_on(server, client, tmp_path, api):
+async def test_a_stored_job_goes_on(server, client, tmp_path, monkeypatch, api):
     model, objects = model_for(api, server.url), json.loads(SAMPLE.read_text())[api]
     assert {(one["format"], one["version"]) for one in objects.values()} == {("toolwire.job", 1)}
     write_store(objects, tmp_path / "old", model)
     # Give the server the running batch, with the ids that its stored record has.
+    [label] = [one["label"] for one in objects.values() if "label" in one]
+    monkeypatch.setattr("toolwire.operations.jobs.batch.token_hex", lambda _: label.split("-")[1])
     server.default, server.batches.polls = echo, None
     await leave(client.map(model, RUNNING, batch=True, store=tmp_path / "other"), server)
     [batch] = server.batches.values()
-    [label] = [one["label"] for one in objects.values() if "label" in one]
-    batch.requests = {f"{label}-{n}": one for n, one in enumerate(batch.requests.values())}
     batch.polls = server.batches.polls = 0
 
     job = client.map(model, LIVE | BATCHED | RUNNING, batch=True, store=tmp_path / "old")
