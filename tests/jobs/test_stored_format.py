@@ -64,7 +64,8 @@ async def test_a_stored_job_goes_on(server, client, tmp_path, monkeypatch, api):
     got = {key: outcome async for key, outcome in job}
     assert len(server.batches) == 1
     typed, refused, batched, *collected = (got[key] for key in LIVE | BATCHED | RUNNING)
-    assert (typed.output, typed.usage) == (Total(3), tw.Usage(100, 7))
+    usage = tw.Usage() if api == "mistral" else tw.Usage(100, 7)  # That stream reported none.
+    assert (typed.output, typed.usage) == (Total(3), usage)
     assert (type(refused), refused.status, refused.message) == (tw.ProviderError, 400, "No.")
     assert (batched.text, batched.usage.batch) == ("Answer 2", True)
     assert [reply.text for reply in collected] == ["Answer 3", "Answer 4"]
