@@ -136,6 +136,29 @@ async def test_cancel_sends_no_more_and_gives_what_was_sent(server):
     assert sorted(got) == sorted(map(asked, server.requests)) and len(got) < 100
 
 
+async def test_a_call_that_fails_after_a_cancel_is_not_retried(server, client):
+    cancelled = asyncio.Event()
+
+    async def answer(request):
+        await cancelled.wait()
+        return ErrorReply(500)
+
+    server.default = answer
+    reading = asyncio.create_task(collect(job := client.map(server.model(), questions(3))))
+    await server.received(3)
+    await job.cancel()
+    cancelled.set()
+    assert [error.status for error in (await reading).values()] == [500] * 3
+    assert len(server.requests) == 3
+
+
+async def test_the_wait_in_a_jobs_own_line_does_not_count_towards_total_timeout(server):
+    server.default = lambda request: echo(request) if asked(request) == 1 else HELD
+    async with tw.Client(total_timeout=2, pace=tw.Pace(requests=28)) as client:
+        got = await collect(client.map(server.model(), questions(2)))
+    assert isinstance(got[0], tw.RequestTimeoutError) and got[1] == "Answer 1"
+
+
 async def test_tqdm_knows_the_total_if_the_requests_have_one(server, client):
     server.default = echo
     for requests, total in [(questions(3), 3), (iter(questions(3).items()), None)]:

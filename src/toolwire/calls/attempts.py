@@ -70,6 +70,7 @@ class Attempts(Budget):
     Attributes:
         sent: The provider may have received the current attempt.
         listeners: Those who get its charges.
+        times_the_wait: Waiting in line counts towards the deadline.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Attempts(Budget):
             repeatable=repeatable,
         )
         self.sent = False
+        self.times_the_wait = True
         self.listeners = [*_collectors.get(), *filter(None, [sender.on_charge])]
         self._finish = sender.finish
         self._model = model
@@ -112,6 +114,12 @@ class Attempts(Budget):
         else:
             self._ticket = gate.ticket(0, 0)
         if self.transport.connections.closed or not (turn := gate.enter(self._ticket, self._place)):
+            return
+        if not self.times_the_wait:
+            clock = asyncio.get_running_loop().time
+            left = self.deadline - clock()
+            await turn
+            self.deadline = clock() + left
             return
         try:
             async with asyncio.timeout_at(None if self.deadline == math.inf else self.deadline):

@@ -63,6 +63,8 @@ class ModelCall:
     Attributes:
         received: The whole reply, before it is charged, repaired or parsed. `response` is after.
         repeatable: False if sending the request twice would leave two things at the provider.
+        may_retry: Set it to False to make the current attempt the last.
+        times_the_wait: Waiting under a rate limit counts towards `total_timeout`.
         on_charge: Gets the charge of each attempt, before the last event and on any failure.
         on_side_effect: Called after each read, once a hosted tool that may write has begun.
     """
@@ -80,6 +82,7 @@ class ModelCall:
         self.response: Response[Any] | None = None
         self.received: Response[Any] | None = None
         self.repeatable = not responses.creates_something(plan.draft.overrides)
+        self.may_retry = self.times_the_wait = True
         self.on_charge: OnCharge | None = None
         self.on_side_effect: Callable[[], None] | None = None
         self._sender = sender
@@ -137,6 +140,7 @@ class ModelCall:
             max_output=plan.draft.request.max_tokens,
             is_free=False,
         )
+        attempts.times_the_wait = self.times_the_wait
         if self.on_charge:
             attempts.listeners.insert(0, self.on_charge)
         with parent.call(plan.model, plan.draft.request, stream=plan.draft.stream) as span:
@@ -160,9 +164,10 @@ class ModelCall:
                     for events in self._ready():
                         delivered = True
                         yield events
-                    if not delivered and self._recovers(error):
+                    may_retry = self.may_retry and (self._unseen or not delivered)
+                    if may_retry and not delivered and self._recovers(error):
                         plan = self.plan
-                    elif (delivered and not self._unseen) or not await attempts.retry(error):
+                    elif not (may_retry and await attempts.retry(error)):
                         error.partial = self.so_far()
                         explain(error, plan)
                         raise

@@ -36,6 +36,7 @@ class Live:
         reading.cancel()
         # Calls that were sent are billed whatever we do, so their replies are still taken.
         for task, call in self._calls.items():
+            call.may_retry = False
             if not call.is_sent:
                 task.cancel()
 
@@ -53,6 +54,7 @@ class Live:
             return
         replan = partial(make_plan, work.sender, work.model, request)
         call = ModelCall(work.sender, plan, over_http, unseen=True, replan=replan)
+        call.times_the_wait = False  # The job makes its own line, however long that is.
         write: asyncio.Task[None] | None = None
 
         def keep_reply(_: object = None) -> None:
