@@ -21,6 +21,7 @@ LEAK, DRAFT = '{"title": "Leak"}', '{"title": "Draft"}'
         f"<think>\nShort will do.\n</think>\n\n{LEAK}",
         f"<think></think>{LEAK}",
         f"<thinking>Hm.</thinking> <think>Hm.</think> {LEAK}",
+        f"[THINK]```json\n{DRAFT}\n```[/THINK]{LEAK}",
         f"<think>\n```json\n{DRAFT}\n```\n</think>\n```json\n{LEAK}\n```",
         f"Perhaps\n```json\n{DRAFT}\n```\n</think>\n\n{LEAK}",
         f"{DRAFT}</think>{LEAK}",

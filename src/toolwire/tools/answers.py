@@ -10,7 +10,11 @@ from toolwire.errors import DecodeError
 from toolwire.runtime import jsonio
 
 # Both patterns need a line's start or end, so they do not match inside a JSON string.
-_THINKING = re.compile(r"^[ \t]*(?:<(think|thinking)>.*?(?:</\1>|\Z)[ \t]*)+", re.M | re.S)
+_THINKING = re.compile(
+    r"^[ \t]*(?:<(think|thinking)>.*?(?:</\1>|\Z)[ \t]*)+"
+    r"|^[ \t]*\[THINK\].*?(?:\[/THINK\]|\Z)[ \t]*",  # Mistral's models.
+    re.M | re.S,
+)
 # Some chat templates put the opening tag in the prompt, so the reply has only the closing one.
 _OPENED_IN_PROMPT = re.compile(r'\A.*?</think(?:ing)?>(?=[ \t\r]*(?:$|\{"|```))', re.M | re.S)
 
@@ -24,7 +28,7 @@ def without_thinking(text: str) -> str:
 
     A block that is never closed runs to the end.
     """
-    if "think" not in text:
+    if "think" not in text and "[THINK]" not in text:
         return text
     rest = _OPENED_IN_PROMPT.sub("", _THINKING.sub("", text))
     return text if len(rest) == len(text) else rest.strip()
