@@ -23,7 +23,7 @@ from toolwire import (
 from toolwire.runs import Runs as LocalRuns
 from toolwire.runs import inbox
 from toolwire.temporal import AgentPlugin, Runs
-from toolwire.testing import ErrorReply
+from toolwire.testing import ErrorReply, Reply, Stall
 
 pytestmark = pytest.mark.durable
 
@@ -141,6 +141,17 @@ async def test_a_backup_that_temporal_is_ahead_of_is_noticed(site, server, name)
         with pytest.raises(HistoryError, match="is missing"):
             await (await runs.resume(name)).result()
     assert (paid, len(server.requests)) == ([1], 2)
+
+
+async def test_a_turn_that_began_elsewhere_comes_back_to_temporal(
+    start, runs, site, client, server, name
+):
+    server.script("One.", Reply("one two three", fault=Stall(after_events=5)), "Two.")
+    await (await start(agent := agent_of(server))).result()
+    async with LocalRuns(client, {"agent": agent}, store=site.location) as local:
+        await (await local.get(name)).add("More.")
+        await server.received(2, timeout=50)
+    assert (await asyncio.wait_for((await runs.get(name)).result(), 50)).text == "Two."
 
 
 async def test_a_run_moves_to_temporal_with_its_store(site, serve, client, server, name):

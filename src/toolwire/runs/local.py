@@ -210,7 +210,7 @@ class Runs(BaseRuns):
         # A process that lacks the agent cannot know whether any other has it, so it never gives up.
         patience = self._heartbeat_timeout if log.entry.agent in self._agents else math.inf
         # Made before any wait, so that it continues from the record that showed the run to be free.
-        notes = evolve(log.notes, owner=self._presence.id)
+        notes = evolve(log.notes, owner=self._presence.id, writer=0)
         attendant.worker = worker = Worker(log, self._agents, self._client, notes, patience)
         try:
             async with self._presence:

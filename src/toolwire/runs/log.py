@@ -102,7 +102,7 @@ class Notes:
         not_before: When, in seconds since 1970, the model call may be tried again.
         unable_since: Since when no process that tried has been able to go on.
         owner: The process that runs the turn, on the local engine.
-        writer: When, by Temporal's clock, the activity that wrote this began.
+        writer: When, by Temporal's clock, the activity that wrote this began; 0 if none did.
     """
 
     id: str = ""
