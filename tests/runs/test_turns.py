@@ -307,6 +307,16 @@ async def test_runs_are_listed_by_prefix_and_last_update(serve, server, name):
     assert first.data == {"id": ids[0]}
 
 
+async def test_a_wrong_argument_is_named_and_starts_nothing(serve, server, name):
+    runs = await serve(agent_of(server))
+    for wrong, value in (("output", "Label"), ("data", object())):
+        with pytest.raises(RequestError, match=f"start's {wrong} must be"):
+            await runs.start("agent", "Go.", id=name, **{wrong: value})
+    with pytest.raises(RequestError, match="get's output must be"):
+        await runs.get(name, output="Label")
+    assert await runs.list() == []
+
+
 async def test_deleting_leaves_nothing_and_frees_the_id(start, runs, site, server):
     server.script(Reply("one two three", fault=Stall(after_events=5)), "New.")
     run = await start(agent_of(server))

@@ -12,7 +12,7 @@ from attrs import asdict, evolve, field, frozen
 
 from toolwire.calls.call import log as logger
 from toolwire.core import checks
-from toolwire.core.definitions import Output, OutputT
+from toolwire.core.definitions import Output, OutputT, check_shape
 from toolwire.core.messages import Message
 from toolwire.core.storage import reading
 from toolwire.errors import HistoryError, RequestError, ToolwireError
@@ -94,17 +94,19 @@ class BaseRuns(ABC):
         """
         checks.argument("start", "agent", agent, str, "an agent's name")
         checks.argument("start", "message_id", message_id, str | None, "a string or None")
+        _check_output("start", output)
         self._check_agent(agent)
         if isinstance(messages, RunState):
             state = messages
         else:
             state = RunState(()).add(messages, id=message_id) if message_id else RunState(messages)
-        entry = Entry(_check_id("start", id), agent, uuid.uuid4().hex, to_plain(data))
+        entry = Entry(_check_id("start", id), agent, uuid.uuid4().hex, plain_data("start", data))
         log = await self._shielded(self._start(entry, state, message_id))
         return StoredRun(self, log, output)
 
     async def get(self, id: str, *, output: Shape[OutputT] = None) -> StoredRun[OutputT]:
         """The run with this id, also if it has ended. Raises `RequestError` if there is none."""
+        _check_output("get", output)
         log = _whole(await self._find(_check_id("get", id)), id)
         self._notice(log)
         return StoredRun(self, log, output)
@@ -163,10 +165,6 @@ class BaseRuns(ABC):
     @abstractmethod
     async def _halt(self, entry: Entry) -> None:
         """End the work on a run that is being deleted."""
-
-    def _reopen(self, log: Log) -> Log:
-        """The log from which to read a run's events."""
-        return log
 
     def _check_agent(self, agent: str) -> None:  # noqa: B027
         """Raise if no run of this agent can be started."""
@@ -285,6 +283,19 @@ def check_heartbeat(seconds: float) -> float:
     if not (is_number and 1 <= seconds <= LONGEST_HEARTBEAT.total_seconds()):
         raise RequestError(f"heartbeat_timeout is at least 1, in seconds, not {seconds!r}.")
     return float(seconds)
+
+
+def plain_data(method: str, data: object) -> Any:
+    """A caller's `data=` as plain JSON."""
+    try:
+        return to_plain(data)
+    except RequestError as error:
+        raise RequestError(f"{method}'s data must be a JSON value, or convert to one.") from error
+
+
+def _check_output(method: str, output: object) -> None:
+    if not isinstance(output, Output | None):
+        check_shape(method, "output", output)
 
 
 def _check_id(method: str, id: str) -> str:

@@ -71,7 +71,7 @@ class StoredRun(Generic[OutputT]):
 
     async def result(self) -> RunResult[OutputT]:
         """Wait for the turn's end. A turn that failed raises its error, with `error.run`."""
-        async with aclosing(self._watch(self._log)) as looks:
+        async with aclosing(self._watch()) as looks:
             while (end := await anext(looks)) is None:
                 pass
         await self._runs._settle(self._log)
@@ -90,7 +90,7 @@ class StoredRun(Generic[OutputT]):
     async def pending(self) -> list[ToolCall]:
         """Wait until calls need a decision, and return them. Returns none if the run ends first."""
         log = self._log
-        async with aclosing(self._watch(log)) as looks:
+        async with aclosing(self._watch()) as looks:
             while await anext(looks) is None:
                 waiting = [open_call.call for open_call in log.state.waiting]
                 if waiting and _has_all_questions(log):
@@ -108,11 +108,11 @@ class StoredRun(Generic[OutputT]):
             after: How many events to leave out: those that a client saw before it lost its stream.
         """
         _check_position("events", "after", after)
-        log = self._runs._reopen(self._log)
+        log = self._log
         follower = Follower(log, self._output, counted=True, skip=after)
         log.waiting_for_stored += 1
         try:
-            async with aclosing(self._watch(log, streamed=True)) as looks:
+            async with aclosing(self._watch(streamed=True)) as looks:
                 async for end in looks:
                     while events := await follower.read():
                         for event in events:
@@ -130,7 +130,7 @@ class StoredRun(Generic[OutputT]):
         end, log = await self._look(), self._log
         if not end and log.notes.ending:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_INBOX_SECONDS), aclosing(self._watch(log)) as looks:
+                async with asyncio.timeout(_INBOX_SECONDS), aclosing(self._watch()) as looks:
                     while not await anext(looks) and log.notes.ending and await inbox.has_news(log):
                         pass
         events = (e for record in log.records for e in typed_events(record, self._output))
@@ -143,7 +143,7 @@ class StoredRun(Generic[OutputT]):
         """
         _check_position("follow", "cursor", cursor)
         follower = Follower(self._log, self._output, record=cursor)
-        async with aclosing(self._watch(self._log, streamed=True)) as looks:
+        async with aclosing(self._watch(streamed=True)) as looks:
             async for end in looks:
                 while events := await follower.read():
                     yield events
@@ -207,7 +207,7 @@ class StoredRun(Generic[OutputT]):
             return
         number = await self._post(Command("stop"))
         with suppress(TimeoutError):
-            async with asyncio.timeout(_INBOX_SECONDS), aclosing(self._watch(self._log)) as looks:
+            async with asyncio.timeout(_INBOX_SECONDS), aclosing(self._watch()) as looks:
                 while await anext(looks) is None and self._log.notes.messages_taken <= number:
                     pass
 
@@ -239,7 +239,7 @@ class StoredRun(Generic[OutputT]):
         """A call that waits for a decision, once the agent's `approve` has answered."""
         checks.argument("A decision", "call", call, ToolCall | str, "a ToolCall or its id")
         id, log = call if isinstance(call, str) else call.id, self._log
-        async with aclosing(self._watch(log)) as looks:
+        async with aclosing(self._watch()) as looks:
             while True:
                 end = await anext(looks)
                 found = next((c for _, c in open_calls(log.state) if c.call.id == id), None)
@@ -259,20 +259,18 @@ class StoredRun(Generic[OutputT]):
 
     async def _look(self) -> _End | None:
         """Bring the log up to date once."""
-        async with aclosing(self._watch(self._log)) as looks:
+        async with aclosing(self._watch()) as looks:
             return await anext(looks)
 
-    async def _watch(
-        self, log: Log, *, streamed: bool = False
-    ) -> AsyncGenerator[_End | None, None]:
-        """Keep `log` up to date. Yields `None` whenever it may have changed, and then its end."""
-        attend_at, pause = 0.0, _SHORTEST_POLL
+    async def _watch(self, *, streamed: bool = False) -> AsyncGenerator[_End | None, None]:
+        """Keep the log up to date. Yields `None` whenever it may have changed, and then its end."""
+        log, attend_at, pause = self._log, 0.0, _SHORTEST_POLL
         while True:
             length, end = log.length, None
             if not log.live:
                 if must_attend := time.monotonic() >= attend_at:
                     attend_at = time.monotonic() + _ATTEND_SECONDS
-                end = await self._refresh(log, must_attend)
+                end = await self._refresh(must_attend)
             changes = log.changes
             yield end
             if end:
@@ -282,7 +280,8 @@ class StoredRun(Generic[OutputT]):
             if log.changes == changes:
                 await log.wait(None if log.live else pause, streamed=streamed)
 
-    async def _refresh(self, log: Log, attend: bool) -> _End | None:
+    async def _refresh(self, attend: bool) -> _End | None:
+        log = self._log
         await (log.load() if attend else log.catch_up())
         while log.has_ended:
             length, state, notes = log.length, log.state, log.notes

@@ -19,18 +19,13 @@ from toolwire.core.response import StopReason, Usage
 from toolwire.errors import LimitError, RequestError
 from toolwire.loop import RunState
 from toolwire.plain import to_plain
-from toolwire.runs.base import HEARTBEAT_SECONDS, check_heartbeat
+from toolwire.runs.base import HEARTBEAT_SECONDS, check_heartbeat, plain_data
 from toolwire.runs.log import Log
 from toolwire.runs.outcomes import typed_output
 from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.temporal.failures import from_failure
-from toolwire.temporal.workflow import (
-    MEMO,
-    WORKFLOW,
-    Position,
-    Progress,
-)
+from toolwire.temporal.workflow import MEMO, WORKFLOW, Position, Progress
 
 # Temporal takes 2 MB, and a workflow that sends more hangs. Escaping can triple the text.
 MAX_BYTES = 600_000
@@ -69,7 +64,8 @@ async def run_agent(
     """
     key = workflow.uuid4().hex
     id = id or f"{agent}-{key}"
-    opening = jsonio.dumps({"state": RunState(messages).dumps(), "data": to_plain(data)})
+    data = plain_data("run_agent", data)
+    opening = jsonio.dumps({"state": RunState(messages).dumps(), "data": data})
     if len(opening) > MAX_BYTES:
         raise RequestError(
             f"run_agent takes up to {MAX_BYTES:,} bytes of messages and data. Let a tool fetch the "

@@ -58,9 +58,6 @@ class Runs(BaseRuns):
     def _open(self, entry: Entry) -> Log:
         return Log(self._store, entry)
 
-    def _reopen(self, log: Log) -> Log:
-        return Log(self._store, log.entry, indexed=log.indexed)
-
     async def _find(self, id: str) -> Log | None:
         """Also finds the runs that the index lacks until a worker has had them."""
         if log := await super()._find(id):
