@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
+from toolwire.runtime.openapi.parameters import PLACEHOLDER
 from toolwire_codegen.emitting.methods import IMPORTS, MethodWriter, constructor, security_of
 from toolwire_codegen.emitting.python import docstring
 from toolwire_codegen.emitting.tools import emit_tools
@@ -49,6 +50,9 @@ def _client_class(api: Api, usual_security: tuple[str, str]) -> list[str]:
     lines = ["class Client(BaseClient):", f"    {docstring(_about(api), 4)}", ""]
     if api.server:
         lines.append(f"    _server = {constructor(api.server, positional=2)}")
+    servers = filter(None, [api.server, *(operation.server for operation in api.operations)])
+    variables = sorted({name for server in servers for name in PLACEHOLDER.findall(server.url)})
+    lines.append(f"    _server_variables = {tuple(variables)!r}")
     lines.append(f"    _schemes: ClassVar = {{{', '.join(schemes)}}}")
     security, added = usual_security
     lines.append(f"    _security: ClassVar = {security}")

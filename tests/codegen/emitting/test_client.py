@@ -2,11 +2,12 @@
 
 import io
 import json
+from tempfile import TemporaryDirectory
 from urllib.parse import parse_qsl
 
 import pytest
 
-from tests.codegen.support import parts
+from tests.codegen.support import built, document, parts, serving
 from toolwire import errors
 from toolwire.runtime import UNSET, File, unstructure
 from toolwire.runtime.transport.retry import Backoff
@@ -97,6 +98,32 @@ async def test_the_documents_server_with_its_variables(shop, server):
     async with shop.Client(server_variables={"port": server.url.rpartition(":")[2]}) as client:
         assert await client.get_item("1") is None
     assert server.last.target == "/v1/items/1"
+
+
+def test_a_misspelt_or_mistyped_server_variable_is_refused(shop, tmp_path):
+    with pytest.raises(errors.ConfigurationError, match=r"no variable 'prot'.*'port'"):
+        shop.Client(server_variables={"prot": "1"})
+    with pytest.raises(errors.RequestError, match=r"server_variables\['port'\] must be a string"):
+        shop.Client(server_variables={"port": 1})
+    fixed = built(tmp_path, document(paths={"/a": {"get": {}}}, servers=[{"url": "http://[::1]"}]))
+    with pytest.raises(errors.ConfigurationError, match=r"no variable 'region'\. Pass base_url"):
+        fixed.Client(server_variables={"region": "eu"})
+
+
+async def test_variables_of_an_operations_server_and_of_a_relative_one(tmp_path, server):
+    paths = {"/a": {"get": {"servers": [{"url": "{files}/f"}]}}, "/b": {"get": {}}}
+    servers = [{"url": "/{version}", "variables": {"version": {"default": "v1"}}}]
+    api = built(tmp_path, document(paths=paths, servers=servers))
+    async with api.Client(server_variables={"files": server.url}) as client:
+        await client.get_a()
+    assert server.last.target == "/f/a"
+    with TemporaryDirectory() as short:  # A socket's path has a limit.
+        async with (
+            serving(f"{short}/s") as local,
+            api.Client(f"unix://{short}/s", server_variables={"version": "v2"}) as client,
+        ):
+            await client.get_b()
+    assert local.last.target == "/v2/b"
 
 
 async def test_a_body_is_a_model_or_a_dict(shop, client, server):

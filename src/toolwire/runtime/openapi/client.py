@@ -1,7 +1,7 @@
 """The base class of generated clients: sends an operation's request and decodes its reply."""
 
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
@@ -32,6 +32,7 @@ from toolwire.runtime.openapi.parameters import Parameter
 from toolwire.runtime.openapi.replies import RawResponse, api_error
 from toolwire.runtime.openapi.requests import (
     build_request,
+    checked_variables,
     is_preset,
     lowered,
     server_url,
@@ -73,6 +74,7 @@ class BaseClient:
     """
 
     _server: ClassVar[Server | None] = None
+    _server_variables: ClassVar[Sequence[str] | None] = None  # `None` if the package lists none.
     _schemes: ClassVar[Mapping[str, Scheme]] = {}
     _security: ClassVar[Alternatives] = ()
     _added_security: ClassVar[Alternatives] = ()
@@ -110,7 +112,7 @@ class BaseClient:
             "Client", "session", session, ClientSession | None, "a ClientSession or None"
         )
         checks.argument("Client", "ssl", ssl, SSLContext | bool | None, "an ssl.SSLContext or None")
-        self._variables = dict(server_variables or {})
+        self._variables = checked_variables(server_variables or {}, self._server_variables)
         self._base_url, socket = base_url, None
         if base_url is not None:
             self._base_url, socket = split_socket(base_url, self._server, self._variables)

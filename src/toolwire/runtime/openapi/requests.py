@@ -1,7 +1,7 @@
 """Builds the HTTP request for a call: its URL, headers and body, and whether it may be repeated."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 from uuid import uuid4
@@ -9,6 +9,7 @@ from uuid import uuid4
 from yarl import URL
 
 from toolwire.errors import ConfigurationError, PaginationError, RequestError
+from toolwire.runtime import checks
 from toolwire.runtime.model import UNSET
 from toolwire.runtime.openapi import bodies
 from toolwire.runtime.openapi.calls import Call, MethodOptions, Server
@@ -71,12 +72,26 @@ def is_idempotent(call: Call) -> bool:
     return call.method in _IDEMPOTENT_METHODS if call.idempotent is None else call.idempotent
 
 
+def checked_variables(given: Mapping[str, str], known: Sequence[str] | None) -> dict[str, str]:
+    """A copy of `server_variables`. A misspelt name would send calls to the default host."""
+    for name, value in given.items():
+        if known is not None and name not in known:
+            hint = f"It has {', '.join(map(repr, known))}." if known else "Pass base_url."
+            raise ConfigurationError(f"The document's server has no variable {name!r}. {hint}")
+        checks.argument("Client", f"server_variables[{name!r}]", value, str, "a string")
+    return dict(given)
+
+
 def server_url(server: Server | None, variables: Mapping[str, str]) -> str:
     """The address of one of the document's servers, with its variables filled in."""
     if server is None or not server.is_absolute:
         path = server.url.rstrip("/") if server and server.url.startswith("/") else ""
         ending = f", ending in {path!r}" if path else ""
         raise ConfigurationError(f"The document names no host: pass base_url{ending}.")
+    return _filled(server, variables)
+
+
+def _filled(server: Server, variables: Mapping[str, str]) -> str:
     values = {**server.variables, **variables}
     if missing := set(PLACEHOLDER.findall(server.url)) - set(values):
         raise ConfigurationError(f"Pass base_url, or {min(missing)!r} in server_variables.")
@@ -95,8 +110,7 @@ def split_socket(
     if scheme == "http+unix":
         socket, _, path = rest.partition("/")
     elif scheme == "unix":
-        address = server_url(server, variables) if server and server.is_absolute else ""
-        socket, path = rest, URL(address or (server.url if server else "")).raw_path
+        socket, path = rest, URL(_filled(server, variables) if server else "").raw_path
     else:
         return base_url, None
     if not socket:
