@@ -42,6 +42,11 @@ PAGED = {
     "page": listing(THINGS, page=NUMBER | {"default": 1}),
     "zero": listing(obj(content=THINGS, totalPages=NUMBER), page=NUMBER | {"minimum": 0}),
     "offset": listing(obj(things=THINGS, total=NUMBER), offset=NUMBER, limit=NUMBER),
+    "led": listing(
+        obj(things=THINGS, next_offset=NUMBER, total=NUMBER, more=FLAG), offset=NUMBER, limit=NUMBER
+    ),
+    "skip": listing(obj(things=THINGS, paging=obj(next=obj(skip=TEXT))), skip=NUMBER),
+    "turned": listing(obj(things=THINGS, meta=obj(nextPage=NUMBER)), page=NUMBER | {"default": 1}),
     "search": {
         "post": {
             "operationId": "get_search",
@@ -170,6 +175,22 @@ WALKS = {
         ["page=0", "page=1"],
     ),
     "offset": ([{"things": AB, "total": 3}, {"things": C, "total": 3}], ["", "offset=2"]),
+    "led": (
+        [
+            {"things": AB, "next_offset": 5, "total": 14},
+            {"things": [], "next_offset": 10, "total": 14},
+            {"things": C, "next_offset": None, "total": 14},
+        ],
+        ["", "offset=5", "offset=10"],
+    ),
+    "skip": (
+        [{"things": [], "paging": {"next": {"skip": "9"}}}, {"things": AB + C}],
+        ["", "skip=9"],
+    ),
+    "turned": (
+        [{"things": AB, "meta": {"nextPage": 2}}, {"meta": {"nextPage": 3}}, {"things": C}],
+        ["page=1", "page=2", "page=3"],
+    ),
     "dual": (
         [{"entries": AB, "total_count": 3}, {"entries": C, "total_count": 3}],
         ["", "offset=2"],
@@ -203,6 +224,35 @@ async def test_every_item_comes_once(client, server, name):
         server.reply(page)
     assert await ids(getattr(client, f"get_{name}_iter")()) == "abc"
     assert [request.target.partition("?")[2] for request in server.requests] == queries
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        [{"things": AB + C, "next_offset": None}],
+        [{"things": AB}, {"things": C}, {"things": []}],
+        [{"things": AB, "next_offset": 2}, {"things": C, "next_offset": -1}],
+        [{"things": AB + C, "next_offset": 3}, {"things": [], "next_offset": 3}],
+        [{"things": AB + C, "next_offset": 5}, {"things": [], "next_offset": 10, "total": 3}],
+        [{"things": AB + C, "next_offset": 5, "more": False}],
+    ],
+    ids=["null", "never named", "negative", "no further", "the total", "a flag"],
+)
+async def test_where_named_offsets_end(client, server, pages):
+    for page in pages:
+        server.reply(page)
+    assert await ids(client.get_led_iter()) == "abc"
+    assert len(server.requests) == len(pages)
+
+
+async def test_regenerating_takes_up_a_new_next_offset(tmp_path, server):
+    for more in ({}, {"next_offset": NUMBER}):
+        reply = obj(things=THINGS, **more)
+        package = built(tmp_path, spec({"x": listing(reply, offset=NUMBER, limit=NUMBER)}))
+    server.reply({"things": [], "next_offset": 5})
+    server.reply({"things": C})
+    async with package.Client(server.url) as client:
+        assert await ids(client.get_x_iter()) == "c"
 
 
 async def test_a_cursor_in_the_body(client, server):
@@ -313,6 +363,11 @@ async def test_credentials_never_go_to_another_origin(package, server):
         ("token", [None], "not a page"),
         ("zero", [{"content": AB, "totalPages": 3}, {"totalPages": 3}], "Page 2 is empty"),
         ("item", [{"data": [{}]}], "last item has no 'id'"),
+        ("led", [{"things": [], "next_offset": n} for n in range(1, 101)], "100 empty"),
+        ("led", [{"things": one, "next_offset": 2} for one in (AB, C)], "repeated"),
+        ("led", [{"things": AB, "next_offset": "x"}], "not a number"),
+        ("led", [{"things": AB, "next_offset": None, "total": 3}], "counted 3"),
+        ("led", [{"things": [], "more": True}], "more items, but not where"),
         ("page", [AB, AB], "ignores 'page'"),
         ("last", [{"data": AB, "has_more": True}], "more items, but not where"),
     ],

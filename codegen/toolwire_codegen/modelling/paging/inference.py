@@ -36,7 +36,7 @@ _HOLDERS = (
 )
 _NEXT_LINK = r"(odata)?next(page)?(url|uri|link|href)|(.*\.)?links\.(pages\.)?next(\.href)?"
 _NEXT_CURSOR = "next(page)?(cursor|token|marker)|(end|after)cursor|continue|continuation(token)?"
-_MORE = "has(more|next|nextpage|morepages|moreitems|moreresults)"
+_MORE = "hasnext(page)?|(has)?more(pages|items|results)?"
 _TOTAL = "total(count|items|results|elements|records|entries)?"
 _TOTAL_PAGES = "totalpages|pagecount|numpages|pages"
 _OUTCOME = "errors?|message|msg|detail|ok|success|status|code"  # An error may have only these.
@@ -258,10 +258,30 @@ class Clues:
         pages, offsets = (self._named(names, "integer") for names in (_PAGE, _OFFSET))
         if len(pages) == 1 and not offsets and (first := _first_page(pages[0])) is not None:
             total_pages = self._field(_TOTAL_PAGES, "integer")
-            return {"style": "page", "first": first, "total_pages": total_pages, **pages[0].place}
-        if len(offsets) == 1 and not pages and self._named(_SIZE, "integer"):
-            return {"style": "offset", **offsets[0].place}
+            way = {"style": "page", "first": first, "total_pages": total_pages, **pages[0].place}
+            return way | {"next": self._next_number(_PAGE)}
+        if len(offsets) == 1 and not pages:
+            keys = self._next_number(_OFFSET)
+            if keys or self._named(_SIZE, "integer"):
+                return {"style": "offset", "next": keys, **offsets[0].place}
         return None
+
+    def _next_number(self, names: str) -> Keys:
+        """The path to the next page's number or offset, as in `next_offset` or `next.offset`."""
+        named = rf"(.*\.)?next(page)?\.?({names})"
+        # As text, `next_page` is more likely a link or a cursor.
+        kinds = ("integer", "string") if names == _OFFSET else ("integer",)
+        found = [
+            keys
+            for keys, field in self._page_fields
+            if (_is(named, *keys) and any(self._has_type(field.shape, kind) for kind in kinds))
+            or (
+                _is("next", keys[-1])
+                and self._has_type(field.shape, "integer")
+                and (names == _PAGE or re.search(names, field.description, re.IGNORECASE))
+            )
+        ]
+        return found[0] if len(found) == 1 else ()
 
     def _next_cursor(self, parameter: str, has_flag: bool) -> Keys:
         """The path to the cursor: in an object such as `meta`, or failing that in any object."""

@@ -56,14 +56,18 @@ def _inferred(clues: Clues, namer: Namer) -> Paging | None:
     """The previous run's pagination while the document allows it, and otherwise a new inference."""
     method, found = clues.operation.name, clues.infer()
     earlier = namer.previous.paging.get(namer.generated_as(method))
-    # Where pages start is a fact about the server, which the document may correct.
-    if earlier and not (
-        found and walk_of(attrs.evolve(found, first=earlier.first)) == walk_of(earlier)
-    ):
+    if earlier and not (found and _is_same_way(earlier, found)):
         found = _if_still_possible(earlier, clues) or found
     if found:
         namer.given.paging[method] = attrs.evolve(found, item=Any)
     return found
+
+
+def _is_same_way(earlier: Paging, found: Paging) -> bool:
+    """Where counted pages start and go on are facts, which the document may correct or add."""
+    if earlier.style in ("page", "offset"):
+        earlier = attrs.evolve(earlier, first=found.first, next=earlier.next or found.next)
+    return walk_of(earlier) == walk_of(found)
 
 
 def _if_still_possible(earlier: Paging, clues: Clues) -> Paging | None:

@@ -1,8 +1,8 @@
 """Follows a paginated operation from page to page, with no I/O.
 
 An iteration ends only on evidence that the list is over: a flag, a total that is reached, an empty
-page, or a page with no cursor or link. Where the evidence is weak it asks for one more page. Where
-it conflicts, or the server would have us loop for ever, it raises.
+page that names no next one, or a page with no cursor or link. Where the evidence is weak it asks
+for one more page. Where it conflicts, or the server would have us loop for ever, it raises.
 
 `Pager.read` takes a page's items. `Pager.advance` then works out the next call, from a link, a
 cursor or a count, and runs only if the consumer asks for more.
@@ -30,6 +30,8 @@ PagingStyle: TypeAlias = Literal["link", "cursor", "page", "offset"]
 
 # What servers answer to a request for a page past the end.
 _PAST_THE_END = (400, 404, 416, 422)
+# Some servers name a next offset or page for ever, even past the end.
+_MAX_EMPTY_PAGES = 100
 _LINK = re.compile(r'<([^>]*)>((?:[^"<]|"[^"]*")*)')
 _RELATIONS = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]*))', re.IGNORECASE)
 
@@ -42,7 +44,8 @@ class Paging:
         item: The type of an item.
         items: The list of items; empty if the reply is that list.
         parameter: The query parameter, or with `in_body` the body's field, that selects a page.
-        next: The next page's link or cursor. A link is by default in the `Link` header.
+        next: The next page's link, cursor, number or offset. By default a link is in the `Link`
+            header, and a number or offset is counted.
         item_key: The cursor is this field of the page's last item.
         more: A flag that is false on the last page.
         total: The number of items on all pages.
@@ -101,6 +104,7 @@ class Pager:
             # Some servers do not paginate at all unless they are given a page's number.
             self._position = paging.first
             self.call = _with(paging, call, paging.parameter, paging.first)
+        self._start = self._position
         self._visited = {str(self._position)}
         self._data: Any = None
         self._items: list[Any] = []
@@ -108,6 +112,11 @@ class Pager:
         self._least_total: int | None = None
         self._is_confirming = False
         """The total has been reached, and this page is fetched only to make sure."""
+        self._empty_pages = 0
+        self._names_next = False
+        """The server has named a next offset or page, so a page that names none is the last."""
+        self._has_gaps = False
+        """The server's offsets skip items, which its total may count."""
 
     def read(self, page: RawResponse[Any]) -> list[Any]:
         """The items of a page."""
@@ -126,6 +135,7 @@ class Pager:
             items = typed = []
         self._items = items
         self._count += len(items)
+        self._empty_pages = 0 if items else self._empty_pages + 1
         if (total := _number_at(self._data, paging.total)) is not None:
             # Items that are added meanwhile raise the total, and may be on a page already read.
             self._least_total = min(
@@ -152,7 +162,8 @@ class Pager:
         if paging.style == "link":
             self._visited.add(page.url)
         if str(position) in self._visited:
-            raise PaginationError(f"The server repeated a {paging.style}, which would never end.")
+            noun = "page" if paging.style == "offset" else paging.style
+            raise PaginationError(f"The server repeated a {noun}, which would never end.")
         self._visited.add(str(position))
         self._position = position
         is_link = paging.style == "link"
@@ -194,6 +205,13 @@ class Pager:
             return _absolute(str(link), page.url) if link else None
         if paging.style == "cursor" and not paging.item_key:
             return _at(data, paging.next)
+        if paging.style != "cursor" and paging.next:
+            if named := _position_at(data, paging.next):
+                return self._follow(named, more)
+            holder = _at(data, paging.next[:-1])
+            is_null = isinstance(holder, dict) and holder.get(paging.next[-1], 0) is None
+            if is_null or self._names_next:
+                return None
         if not items:
             return None
         if paging.style == "cursor":
@@ -215,6 +233,21 @@ class Pager:
         self._is_confirming = total is not None and 0 < total == passed
         return None if self._is_confirming and total != len(items) else position
 
+    def _follow(self, named: int, more: Any) -> int | None:
+        """The offset or page that the server names. A filter may have left this page empty."""
+        position, is_offset = int(self._position or 0), self._paging.style == "offset"
+        if not self._items and not more:
+            passed = self._count + (int(self._start or 0) if is_offset else 0)
+            if named <= position or passed == _number_at(self._data, self._paging.total):
+                return None
+            if self._empty_pages >= _MAX_EMPTY_PAGES:
+                raise PaginationError(
+                    f"The server still names a next page after {_MAX_EMPTY_PAGES} empty ones."
+                )
+        self._names_next = True
+        self._has_gaps |= is_offset and named > position + len(self._items)
+        return named
+
     def _check_total(self) -> None:
         """Raise if the list seems to be over, though the server counted more items or pages."""
         if self._paging.style == "page" and not self._items:
@@ -223,7 +256,8 @@ class Pager:
                 raise PaginationError(f"Page {number} is empty, but the server counted {pages}.")
         is_offset = self._paging.style == "offset"
         passed = int(self._position or 0) + len(self._items) if is_offset else self._count
-        if (is_offset or self._is_from_start) and passed < (self._least_total or 0):
+        is_comparable = not self._has_gaps if is_offset else self._is_from_start
+        if is_comparable and passed < (self._least_total or 0):
             total = self._least_total
             message = f"The pages end after {passed} items, but the server counted {total}."
             if (keys := self._paging.items) and _at(self._data, keys) is None:
@@ -244,6 +278,14 @@ def _at(data: Any, keys: Keys) -> Any:
 
 def _number_at(data: Any, keys: Keys) -> int | None:
     return number if keys and type(number := _at(data, keys)) is int else None
+
+
+def _position_at(data: Any, keys: Keys) -> int:
+    """The next offset or page's number, or 0 for none. Servers also write none as -1."""
+    try:
+        return max(int(_at(data, keys) or 0), 0)
+    except (TypeError, ValueError, OverflowError):
+        raise PaginationError(f"The reply's {'.'.join(keys)!r} is not a number.") from None
 
 
 def _given(paging: Paging, call: Call, name: str) -> Any:
