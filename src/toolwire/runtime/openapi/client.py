@@ -31,8 +31,10 @@ from toolwire.runtime.openapi.paging import Pager, Paging
 from toolwire.runtime.openapi.parameters import Parameter
 from toolwire.runtime.openapi.replies import RawResponse, api_error
 from toolwire.runtime.openapi.requests import (
+    READING_METHODS,
     build_request,
     checked_variables,
+    is_idempotent,
     is_preset,
     lowered,
     server_url,
@@ -158,7 +160,9 @@ class BaseClient:
     async def _fetch(self, call: Call, returns: replies.Returns, options: CallOptions) -> Any:
         accept = dict.fromkeys(media for content in returns.values() for media in content)
         # The document of a HEAD may describe the body that a GET would give.
-        parser = partial(replies.parse, {} if call.method == "HEAD" else returns, self._loads)
+        declared = {} if call.method == "HEAD" else returns
+        is_write = call.method not in READING_METHODS
+        parser = partial(replies.parse, declared, self._loads, is_write=is_write)
         if exchange := self._exchange(call, ", ".join(accept), parser, options):
             return (await exchange.fetch()).parse()
         return None
@@ -267,7 +271,13 @@ class Exchange:
                 error.add_note("toolwire.runtime.openapi.download streams a body of any size.")
                 raise
         return RawResponse(
-            reply.status, reply.headers, content, self.parser, reply.secrets, reply.url
+            reply.status,
+            reply.headers,
+            content,
+            self.parser,
+            reply.secrets,
+            reply.url,
+            side_effect=not is_idempotent(self.call),
         )
 
     async def _send(
@@ -312,9 +322,11 @@ class Exchange:
         credentials: CallCredentials,
         receive: Callable[[HttpReply], Awaitable[T]],
     ) -> T:
-        secrets = credentials.secrets
+        secrets, status = credentials.secrets, None
 
         def on_success(reply: HttpReply) -> Awaitable[T]:
+            nonlocal status
+            status = reply.status
             reply.secrets += secrets
             self._notify(reply)
             return receive(reply)
@@ -325,6 +337,8 @@ class Exchange:
             redact(error, [*self.secrets, *secrets])
             if isinstance(error, ProviderError):
                 _add_detail(error, self.call.errors)
+            elif status and not is_idempotent(self.call):
+                replies.note_success(error, status, side_effect=True)
             raise
         finally:
             self.secrets.extend(secrets)

@@ -15,10 +15,12 @@ from toolwire.errors import (
     DecodeError,
     NotFoundError,
     NotModifiedError,
+    PaginationError,
     ProviderError,
     QuotaError,
     RateLimitError,
     ServerError,
+    ToolwireError,
 )
 from toolwire.runtime import jsonio
 from toolwire.runtime.codec import structurer
@@ -62,6 +64,7 @@ class RawResponse(Generic[T]):
     _parser: Callable[["RawResponse[T]"], T] = field(repr=False)
     secrets: list[str] = field(repr=False)
     url: str = field(repr=False)
+    _side_effect: bool = field(default=False, repr=False, kw_only=True)
 
     def parse(self) -> T:
         """The body, as the method would have returned it.
@@ -73,11 +76,20 @@ class RawResponse(Generic[T]):
             return self._parser(self)
         except DecodeError as error:
             error.body = parse_error_body(self.content)
+            if not isinstance(error, PaginationError):  # That page may itself report a failure.
+                note_success(error, self.status, side_effect=self._side_effect)
             redact(error, self.secrets)
             raise
         except ProviderError as error:  # One that a stream holds.
             redact(error, self.secrets)
             raise
+
+
+def note_success(error: ToolwireError, status: int, *, side_effect: bool) -> None:
+    """Say in `error` that only reading the reply failed, so that nobody repeats a write."""
+    error.side_effect |= side_effect
+    problem = str(error.args[0]).rstrip(".")
+    error.args = (f"{problem}. The request itself succeeded (HTTP {status}).", *error.args[1:])
 
 
 def for_status(table: Mapping[str, T], status: int) -> T | None:
@@ -96,8 +108,8 @@ def check_modified(status: int, headers: Mapping[str, str]) -> None:
         raise error
 
 
-def parse(returns: Returns, loads: Loads, reply: RawResponse[Any]) -> Any:
-    """The body of a successful reply."""
+def parse(returns: Returns, loads: Loads, reply: RawResponse[Any], *, is_write: bool) -> Any:
+    """The body of a successful reply. A write's undeclared, empty success is `None`, like a 204."""
     check_modified(reply.status, reply.headers)
     declared = for_status(returns, reply.status)
     if declared is None:  # For example, a server answers 201 where its document says 200.
@@ -119,6 +131,8 @@ def parse(returns: Returns, loads: Loads, reply: RawResponse[Any]) -> Any:
             with suppress(DecodeError):
                 return jsonio.loads(content)
         return decode_text(content, content_type)
+    if is_write and str(reply.status) not in returns and not content.strip():
+        return None
     data = parse_json(reply, loads)
     return None if data is None else structurer(hint, lenient=True)(data)
 
@@ -130,7 +144,7 @@ def parse_json(reply: RawResponse[Any], loads: Loads) -> Any:
     except DecodeError as error:
         media_type = essence(reply.headers.get("content-type", ""))
         found = f"{len(reply.content)} bytes of {media_type[:80]!r}"
-        raise type(error)(f"The reply (HTTP {reply.status}) is {found}. {error}") from None
+        raise type(error)(f"The reply is {found}. {error}") from None
 
 
 def _closest(declared: Mapping[str, Any], content_type: str) -> str:
