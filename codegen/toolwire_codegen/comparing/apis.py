@@ -108,7 +108,7 @@ def _paired(old: Api, new: Api) -> Iterator[tuple[Operation | None, Operation | 
     """
 
     def bare(_: Api, operation: Operation) -> str:
-        return f"{operation.method} {PLACEHOLDER.sub('{}', operation.path)}"
+        return f"{operation.method} {_bare_path(operation)}"
 
     def whole(api: Api, operation: Operation) -> str:
         return bare(api, operation).replace(" ", f" {_base_path(api, operation)}", 1)
@@ -123,6 +123,10 @@ def _paired(old: Api, new: Api) -> Iterator[tuple[Operation | None, Operation | 
                 yield before, after
     yield from ((before, None) for before in left)
     yield from ((None, after) for after in right)
+
+
+def _bare_path(operation: Operation) -> str:
+    return PLACEHOLDER.sub("{}", operation.path)
 
 
 def _address(api: Api, operation: Operation) -> str:
@@ -153,7 +157,7 @@ def _operation(
     if after.deprecated and not before.deprecated:
         yield "", Difference("operation-deprecated", "operation", False, "now deprecated")
     was, now = _address(old, before), _address(new, after)
-    if was and now and was != now and before.path == after.path:
+    if was and now and was + _bare_path(before) != now + _bare_path(after):
         yield "", Difference("server-changed", "operation", True, f"server {was} is now {now}")
     places = [placeholders(one.path) for one in (before, after)]
     if any(a != b and a in places[1] for a, b in zip(*places, strict=False)):
@@ -171,7 +175,8 @@ def _accepted(api: Api, operation: Operation) -> set[frozenset[str]]:
     """The alternative sets of credentials that an operation accepts."""
 
     def spelled(name: str) -> str:
-        return f"{api.schemes[name].kind} {api.schemes[name].name.lower()}".strip()
+        kind, key = api.schemes[name].kind, api.schemes[name].name
+        return f"{kind} {key.lower() if kind == 'header' else key}".strip()
 
     if not api.states_security:
         return {frozenset()}

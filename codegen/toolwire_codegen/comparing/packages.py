@@ -356,9 +356,11 @@ def _reading(old: MethodCode, new: MethodCode) -> Iterator[str]:
     if type(was) is not type(now):
         yield "would be another kind of method"
     elif isinstance(was, Paging) and isinstance(now, Paging):
-        if (walk_of(was), was.flag) != (walk_of(now), now.flag):
-            parameter = f", parameter {now.parameter!r}" if now.parameter else ""
-            yield f"would page in another way (style {now.style}{parameter})"
+        for before, after in ((was.otherwise or was, now.otherwise or now), (was, now)):
+            if (walk_of(before), before.flag) != (walk_of(after), after.flag):
+                parameter = f", parameter {after.parameter!r}" if after.parameter else ""
+                yield f"would page in another way (style {after.style}{parameter})"
+                break
     elif isinstance(was, Events) and isinstance(now, Events):
         if now.ends and not (was.ends and set(was.ends) <= set(now.ends)):
             yield f"its stream would have to end in {' or '.join(now.ends)}"

@@ -94,6 +94,24 @@ def query(name, **more):
     return {"name": name, "in": "query", "schema": TEXT} | more
 
 
+@pytest.mark.parametrize(("url", "path"), [("b.test/v1", "/a/{key}"), ("b.test", "/v1/a/{id}")])
+def test_a_new_host_breaks_though_the_path_is_respelt(diff, url, path):
+    def at(url, path):
+        return document(paths={path: get(operationId="a")}, servers=[{"url": f"https://{url}"}])
+
+    [change] = diff(at("a.test/v1", "/a/{id}"), at(url, path))
+    assert (change["kind"], change["breaking"]) == ("server-changed", True)
+
+
+@pytest.mark.parametrize(("place", "breaks"), [("header", []), ("query", [True])])
+def test_the_case_of_a_keys_name_counts_except_in_a_header(diff, place, breaks):
+    def keyed(name):
+        schemes = {"securitySchemes": {"k": {"type": "apiKey", "in": place, "name": name}}}
+        return document(paths={"/a": get()}, components=schemes, security=[{"k": []}])
+
+    assert [change["breaking"] for change in diff(keyed("apikey"), keyed("apiKey"))] == breaks
+
+
 @pytest.mark.parametrize(
     ("old", "new", "kind", "breaking"),
     [

@@ -56,6 +56,12 @@ def pets(*names, wrap=lambda schema: schema):
     return api(reply={"oneOf": [wrap(ref(name)) for name in names]}, schemas=schemas)
 
 
+def marked(**more):
+    inputs = {"usemarker": {"type": "boolean"}, "marker": TEXT, "limit": INTEGER, **more}
+    parameters = [query(schema, name=name)[0] for name, schema in inputs.items()]
+    return api(reply=obj(entries=listed(TEXT), next_marker=TEXT), parameters=parameters)
+
+
 def listed(schema):
     return {"type": "array", "items": schema}
 
@@ -98,6 +104,7 @@ BREAKS = {
     "first host": (at("https://a.test"), at("https://b.test", "https://a.test"), "keeps https://a"),
     "key": (secured(k=KEY), secured(k=KEY | {"name": "X-Other"}), "would go as header x-other"),
     "token": (*(secured(o=oauth(f"https://{h}.test")) for h in "ab"), "tokens from https://b.test"),
+    "paging": (marked(), marked(offset=INTEGER), "another way (style offset"),
     "retries": (api(), api(**{"x-toolwire-idempotent": True}), "would be sent again"),
     "error": (
         *(api(responses={"200": {}, "404": content(one)}) for one in (ANYTHING, obj(a=TEXT))),

@@ -76,7 +76,7 @@ class BaseClient:
     """
 
     _server: ClassVar[Server | None] = None
-    _server_variables: ClassVar[Sequence[str] | None] = None  # `None` if the package lists none.
+    _server_variables: ClassVar[Sequence[str] | None] = None  # `None` in an older package.
     _schemes: ClassVar[Mapping[str, Scheme]] = {}
     _security: ClassVar[Alternatives] = ()
     _added_security: ClassVar[Alternatives] = ()
