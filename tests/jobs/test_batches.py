@@ -392,3 +392,66 @@ async def test_cancelling_does_not_wait_for_a_slow_source(server, client, monkey
     await polled(server)
     await job.cancel()
     assert [error.code for error in (await reading).values()] == ["batch_cancelled"] * 2
+
+
+@pytest.mark.parametrize(("ending", "sent_live"), [("completed", [3]), ("expired", [1, 2, 3])])
+async def test_a_live_job_sends_only_what_an_open_batch_does_not_answer(
+    server, client, model, store, ending, sent_live
+):
+    server.batches.polls, server.batches.ending, server.batches.answered = None, ending, 1
+    await leave(client.map(model, questions(3), batch=True, store=store), server)
+    [batch], charges = server.batches.values(), []
+    server.requests.clear()
+    async with tw.Client(on_charge=charges.append) as charged:
+        job = charged.map(model, questions(4), store=store)
+        assert (await anext(job))[0] == 3
+        batch.polls = 0
+        assert await collect(job) == answers(3)
+    assert sorted(asked(r) for r in server.requests if r.method == "POST") == sent_live
+    assert len(charges) == 4 and inputs(server) == []
+
+
+async def test_cancelling_a_live_job_leaves_an_open_batch_to_the_next_run(server, client, store):
+    server.batches.polls = None
+    await leave(client.map(server.model(), questions(2), batch=True, store=store), server)
+    server.requests.clear()
+    job = client.map(server.model(), questions(2), store=store)
+    reading = asyncio.create_task(collect(job))
+    await polled(server)
+    await job.cancel()
+    assert await reading == {}
+    [batch] = server.batches.values()
+    batch.polls = 0
+    assert await collect(client.map(server.model(), questions(2), store=store)) == answers(2)
+    assert not [request for request in server.requests if request.method == "POST"]
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("id_is_known", [False, True])
+@pytest.mark.parametrize(
+    "other", [{"api_key": "other"}, {"api_key": lambda: "other"}, {"headers": {"X-Project": "p"}}]
+)
+async def test_another_projects_key_does_not_lose_an_open_batch(
+    server, client, store, monkeypatch, batch, id_is_known, other
+):
+    def job(batch=True, **settings):
+        settings = {"api_key": "first", "base_url": server.url} | settings
+        model = tw.providers.model("openai:m", **settings)
+        return client.map(model, questions(2), batch=batch, store=store)
+
+    monkeypatch.setattr("toolwire.operations.jobs.batched._POLL_SECONDS", (0.001, 0.01))
+    server.batches.polls = None
+    with monkeypatch.context() as patch:
+        patch.setattr(server.batches, "values", list)
+        if id_is_known:
+            await leave(job(), server)
+        else:
+            server.batches.faults.append(Reset(before_headers=True))
+            await collect(job())
+        patch.setattr(server.batches, "get", lambda _: None)
+        with pytest.raises(tw.ConfigurationError, match="another key or project"):
+            await collect(job(batch, **other))
+    [first] = server.batches.values()
+    first.polls = 0
+    assert await collect(job(api_key="a-new-key-of-the-first-project")) == answers(2)
+    assert len(server.batches) == 1

@@ -1,8 +1,8 @@
 """A job that an earlier release stored goes on, and pays for nothing again.
 
 `job-v1.json` is a store of this job on each API, as toolwire wrote it: a live reply, a refusal, a
-batch's reply and a batch that is still running. Never record it again. A result's name depends on
-the request's body, so a change in how a request is encoded fails here too.
+batch's reply and a batch that is still running. Never record it again. It also pins the names of
+results, which depend on the schemas that are derived from types.
 """
 
 import gzip

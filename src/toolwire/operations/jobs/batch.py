@@ -8,6 +8,7 @@ that a batch was not created: that run submits the requests once it has been abs
 """
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -22,6 +23,7 @@ from toolwire.calls.call import log
 from toolwire.calls.sender import Sender, to_http
 from toolwire.core import storage
 from toolwire.errors import (
+    ConfigurationError,
     DecodeError,
     LimitError,
     ProviderError,
@@ -33,8 +35,10 @@ from toolwire.operations import files
 from toolwire.prepare.plan import Plan
 from toolwire.protocols.batches import BatchApi, Result, Status, find_files
 from toolwire.protocols.operation import Operation
+from toolwire.providers.base import fingerprint
 from toolwire.runtime import digits
 from toolwire.runtime.framing import LineFramer
+from toolwire.runtime.transport.redaction import secrets_in
 from toolwire.runtime.transport.reply import HttpReply
 from toolwire.stores import Store
 
@@ -48,6 +52,7 @@ _SENDING_SECONDS = 0.05  # A creation that has lasted this long has probably rea
 _CLOCK_SKEW_SECONDS = 3600
 _MAX_PAGES = 1000
 _GATEWAY_FAILURES = (502, 504)
+_ACCOUNT_HEADER = re.compile("project|organization|workspace")
 
 _text = validators.instance_of(str)
 
@@ -62,6 +67,7 @@ class Record:
         sent: False if its process died too soon to be likely to have sent the creation.
         id: The provider's, once that is known.
         file: The input file that was uploaded for it.
+        account: A fingerprint of the credentials that it was created with.
     """
 
     names: list[str] = field(
@@ -72,12 +78,19 @@ class Record:
     sent: bool = field(default=False, validator=validators.instance_of(bool))
     id: str | None = field(default=None, validator=validators.optional(_text))
     file: str | None = field(default=None, validator=validators.optional(_text))
+    account: str = field(default="", validator=_text)
 
 
 def read_record(stored: dict[str, Any]) -> Record:
     """The record in a stored object."""
     with storage.reading("A job's stored batch is damaged"):
         return Record(**{k: v for k, v in stored.items() if k not in ("format", "version")})
+
+
+def by_result(stored: dict[str, dict[str, Any]]) -> dict[str, tuple[str, Record]]:
+    """For each result that a stored batch awaits, that batch's name and record."""
+    records = [(name, read_record(one)) for name, one in stored.items()]
+    return {result: pair for pair in records for result in pair[1].names}
 
 
 class Batch:
@@ -102,6 +115,7 @@ class Batch:
         self._folder, self._name = folder, name
         self._foreign: set[str] = set()
         self._missing_since: dict[str, float] = {}
+        self._is_in_reach = False  # Whether our credentials are known to be its account's.
 
     # Creating
 
@@ -116,6 +130,8 @@ class Batch:
                 bodies[index] = api.line(target, f"{record.label}-{index}", body, inline)
 
         await asyncio.to_thread(write)
+        if self._folder:
+            record.account = await self._account()
         if inline:
             return api.create(target, record.label, bodies)
         content, name = b"\n".join([*bodies, b""]), f"{record.label}.jsonl"
@@ -133,7 +149,7 @@ class Batch:
 
     async def create(self, operation: Operation[Status]) -> ToolwireError | None:
         """Submit the batch. Returns the error if it was not created, or cannot be found."""
-        has_ended = asyncio.Event()
+        has_ended, self._is_in_reach = asyncio.Event(), True
         renewing = asyncio.create_task(self._renew_until(has_ended))
         try:
             error = await self._submit(operation)
@@ -189,6 +205,7 @@ class Batch:
             if not (latest := await self._stored()):
                 return False
             if latest == self.record:
+                await self._check_account()
                 if left <= LISTING_SECONDS:
                     return False
                 log.warning("The batch %s may exist, but is not listed yet. Still looking.", self)
@@ -246,6 +263,23 @@ class Batch:
         self._foreign.add(id)
         return False
 
+    async def _check_account(self) -> None:
+        """Raise if the batch may be missing only because another project's key cannot see it."""
+        if not self._is_in_reach and self.record.account != await self._account():
+            raise ConfigurationError(
+                f"The batch {self} was not found, but it was submitted with another key or "
+                "project, and may still be there. Run the job with that project's key. To give the "
+                f"batch up instead, delete batches/{self._name} from the job's store."
+            )
+
+    async def _account(self) -> str:
+        request = self._like.get(self._like.url)
+        credentials = await self._model.provider.authenticate(request)
+        headers = request.headers.items()
+        projects = [value for name, value in headers if _ACCOUNT_HEADER.search(name)]
+        identity = {*credentials.values(), *secrets_in(headers), *projects}
+        return fingerprint(" ".join(sorted(identity)))
+
     # Following
 
     async def status(self) -> Status:
@@ -253,9 +287,18 @@ class Batch:
         if self.record.id is None:
             is_listed = await self._search()
             if self.record.id is None:
+                if not is_listed:
+                    await self._check_account()
                 ending = None if is_listed else "failed"
                 return Status(id="", ending=ending, problem="It was never created.")
-        return await self._perform(self._api.retrieve(self.record.id))
+        try:
+            status = await self._perform(self._api.retrieve(self.record.id))
+        except ProviderError as error:
+            if files.is_missing(error):
+                await self._check_account()
+            raise
+        self._is_in_reach = True
+        return status
 
     async def cancel(self) -> None:
         """Have the batch stop, unless it has ended."""

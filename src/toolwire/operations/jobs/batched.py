@@ -16,15 +16,9 @@ from toolwire.calls.attempts import Attempts
 from toolwire.calls.call import explain, log
 from toolwire.errors import ProviderError, RequestError, ToolwireError, TransportError
 from toolwire.operations.files import is_missing
-from toolwire.operations.jobs.batch import Batch, Record, read_record
-from toolwire.operations.jobs.results import (
-    JobStore,
-    digest,
-    lasting_plan,
-    name_of,
-    outcome_of,
-    record_of,
-)
+from toolwire.operations.jobs.batch import Batch, Record, by_result, read_record
+from toolwire.operations.jobs.names import digest
+from toolwire.operations.jobs.results import JobStore, outcome_of, record_of
 from toolwire.operations.jobs.work import Outcome, Work, ends_the_job
 from toolwire.prepare.plan import Plan
 from toolwire.protocols.batches import BatchApi, Result, Status, not_run
@@ -70,7 +64,9 @@ class Batched:
     async def run(self) -> None:
         """Submit every request that needs it."""
         try:
-            await self._load()
+            if self._store:
+                await self._store.check()
+                await self._load(self._store)
             count = 0
             async for key, request in self._work.items():
                 await self._add(key, request, str(count := count + 1))
@@ -92,17 +88,18 @@ class Batched:
         await asyncio.gather(*(batch.cancel() for batch in self._open.keys() - running))
         self._cancelled.set()
 
+    async def collect(self, name: str, record: Record, like: Plan) -> None:
+        """Wait for an earlier batch and store its results, for a job that submits none itself."""
+        assert self._store
+        self._stored = set(await self._store.results.listing())
+        if batch := await self._reopen(name, record, like):
+            log.warning("Waiting for the batch %s, which has some of this job's requests.", batch)
+            await self._follow(batch)
+
     # Submitting
 
-    async def _load(self) -> None:
-        if not (store := self._store):
-            return
-        await store.check()
-        names = [name for name in await store.batches.listing() if name.isalnum()]
-        for name, stored in zip(names, await store.batches.get_many(names), strict=True):
-            if stored:
-                record = read_record(stored)
-                self._records |= dict.fromkeys(record.names, (name, record))
+    async def _load(self, store: JobStore) -> None:
+        self._records = by_result(await store.open_batches())
         # After the records, since a record is deleted only after its results are stored.
         self._stored = set(await store.results.listing())
 
@@ -110,9 +107,9 @@ class Batched:
         """Put a request in a batch, unless the store has it. Without a store, `name` is its own."""
         work, api = self._work, self._api
         if self._store:
-            if not (plan := await work.planned(key, lasting_plan, request)):
+            if not (named := await work.named(key, request)):
                 return
-            if await self._is_known(name := name_of(key, plan), key, _for_reading(plan)):
+            if await self._is_known(name := named.name, key, _for_reading(named.plan)):
                 return
         try:
             plan = work.sender.plan(work.model, request)
@@ -153,13 +150,17 @@ class Batched:
             return None
         name, record = self._records[result_name]
         if name not in self._resumed:
-            batch = Batch(self._work.sender, self._api, plan, record, self._folder, name)
-            if await batch.exists():
-                self._resumed[name], self._open[batch] = batch, {}
-            else:
-                self._resumed[name] = None
-                await batch.remove()
+            self._resumed[name] = await self._reopen(name, record, plan)
         return self._resumed[name]
+
+    async def _reopen(self, name: str, record: Record, like: Plan) -> Batch | None:
+        """A stored batch. If it was never created, its record is removed."""
+        batch = Batch(self._work.sender, self._api, like, record, self._folder, name)
+        if not await batch.exists():
+            await batch.remove()
+            return None
+        self._open[batch] = {}
+        return batch
 
     async def _submit(self, filling: _Filling) -> None:
         work, waiting = self._work, filling.waiting

@@ -85,7 +85,7 @@ class Job(Generic[KeyT, OutputT]):
         return item
 
     async def cancel(self) -> None:
-        """Send nothing more, and cancel the job's batches, those of an earlier process too.
+        """Send nothing more. With `batch=True`, cancel the job's batches, an earlier run's too.
 
         Go on iterating to get what was already paid for. With `batch=True` each other key gets an
         error with the code `batch_cancelled`. Live requests that were not sent get no outcome.

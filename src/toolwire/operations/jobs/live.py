@@ -1,14 +1,22 @@
-"""Answers a job's requests with ordinary calls."""
+"""Answers a job's requests with ordinary calls.
+
+A request that is in one of the store's open batches has been paid for. It waits for that batch, and
+is sent only if the batch leaves it without a result.
+"""
 
 import asyncio
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolwire.calls.call import ModelCall, over_http
-from toolwire.calls.sender import Sender
-from toolwire.errors import OutputError, ToolwireError
-from toolwire.operations.jobs.results import JobStore, lasting_plan, name_of, outcome_of, record_of
+from toolwire.errors import OutputError, RequestError, ToolwireError
+from toolwire.operations.jobs.names import Named
+from toolwire.operations.jobs.results import JobStore, outcome_of, record_of
 from toolwire.operations.jobs.work import Outcome, Work, ends_the_job
+from toolwire.runtime.jsonio import JsonObject
+
+if TYPE_CHECKING:
+    from toolwire.operations.jobs.batch import Record
 
 
 class Live:
@@ -17,6 +25,8 @@ class Live:
     def __init__(self, work: Work, store: JobStore | None) -> None:
         self._work, self._store = work, store
         self._calls: dict[asyncio.Task[Any], ModelCall] = {}
+        self._in_batches: dict[str, tuple[str, Record]] = {}  # By the names of their results.
+        self._collecting: dict[str, asyncio.Task[None]] = {}  # By the names of their batches.
 
     async def run(self) -> None:
         """Take up every request, unless the job stops first."""
@@ -25,15 +35,22 @@ class Live:
         work.on_stop = lambda: self._stop(reading)
         if self._store:
             await self._store.check()
+            if stored := await self._store.open_batches():
+                from toolwire.operations.jobs.batch import by_result
+
+                self._in_batches = by_result(stored)
         if not work.is_stopping:
             async for key, request in work.items():
                 await work.take_up(self._answer(key, request))
 
     async def cancel(self) -> None:
-        """Nothing is left at the provider."""
+        """This job left nothing at the provider. An earlier job's batches run on."""
 
     def _stop(self, reading: asyncio.Task[Any]) -> None:
         reading.cancel()
+        for collecting in self._collecting.values():
+            if not collecting.cancelling():
+                collecting.cancel()
         # Calls that were sent are billed whatever we do, so their replies are still taken.
         for task, call in self._calls.items():
             call.may_retry = False
@@ -42,17 +59,21 @@ class Live:
 
     async def _answer(self, key: object, request: Any) -> None:
         work, store, name = self._work, self._store, ""
-        make_plan = partial(Sender.plan, stream=True)
         if store:
-            if not (lasting := await work.planned(key, lasting_plan, request)):
+            if not (named := await work.named(key, request)):
                 return
-            if record := await store.results.get(name := name_of(key, lasting)):
-                await work.emit(key, outcome_of(work.sender, lasting, record))
+            name = named.name
+            if record := await self._earlier_result(store, named):
+                await work.emit(key, outcome_of(work.sender, named.plan, record))
                 return
-        plan = await work.planned(key, make_plan, request)
-        if not plan or work.is_stopping:
+        replan = partial(work.sender.plan, work.model, request, stream=True)
+        try:
+            plan = replan()
+        except RequestError as error:
+            await work.emit(key, error)
             return
-        replan = partial(make_plan, work.sender, work.model, request)
+        if work.is_stopping:
+            return
         call = ModelCall(work.sender, plan, over_http, unseen=True, replan=replan)
         call.times_the_wait = False  # The job makes its own line, however long that is.
         write: asyncio.Task[None] | None = None
@@ -73,6 +94,20 @@ class Live:
         if store and not call.received:
             await self._finish(store.begin_saving(name, record_of(outcome)))
         await work.emit(key, outcome)
+
+    async def _earlier_result(self, store: JobStore, named: Named) -> JsonObject | None:
+        """A request's stored result, once any open batch that has the request has ended."""
+        result = await store.results.get(named.name)
+        if result or named.name not in self._in_batches or self._work.is_stopping:
+            return result
+        name, record = self._in_batches[named.name]
+        if name not in self._collecting:
+            from toolwire.operations.jobs.batched import Batched
+
+            collecting = Batched(self._work, store).collect(name, record, named.plan)
+            self._collecting[name] = self._work.spawn(collecting)
+        await asyncio.wait([self._collecting[name]])
+        return await store.results.get(named.name)
 
     async def _finish(self, write: asyncio.Task[None] | None) -> None:
         if write:

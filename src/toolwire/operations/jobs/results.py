@@ -4,16 +4,13 @@
     jobs/MODEL/batches/NAME    a batch that was or is being created, until its results are stored
     jobs/MODEL/batches/NAME.LABEL    a note that an input file of that label is being uploaded
 
-A result's name is a digest of its key and of all that would be sent. So a request that has changed
-finds no result, and several jobs can share a store. No request is kept, unless a reply echoes it.
+A request that has changed has another name (see `names`), so it finds no result, and several jobs
+can share a store. No request is kept, unless a reply echoes it.
 """
 
 import asyncio
 import re
-from hashlib import sha256
-from pathlib import PurePath
 from typing import Any
-from uuid import UUID
 
 from attrs import evolve
 
@@ -21,21 +18,17 @@ from toolwire import errors
 from toolwire.calls.call import explain, with_output
 from toolwire.calls.sealed import is_unreadable
 from toolwire.calls.sender import Sender
-from toolwire.core import checks, storage
+from toolwire.core import storage
 from toolwire.core.json_forms import from_json, to_json
-from toolwire.core.messages import Message
-from toolwire.core.parts import Media, ToolResult
-from toolwire.core.request import Request
 from toolwire.core.response import Response
 from toolwire.errors import OutputError, ProviderError, ToolwireError
+from toolwire.operations.jobs.names import digest
 from toolwire.operations.jobs.work import Outcome, ends_the_job
 from toolwire.operations.parsing import parse
-from toolwire.prepare.plan import Plan, plan
+from toolwire.prepare.plan import Plan
 from toolwire.providers.models import Model
-from toolwire.runtime import jsonio
 from toolwire.runtime.jsonio import JsonObject
 from toolwire.runtime.transport.auth import public_url
-from toolwire.runtime.transport.redaction import secrets_in
 from toolwire.runtime.transport.retry import is_transient
 from toolwire.stores import Location, Store
 
@@ -60,6 +53,12 @@ class JobStore:
         """Raise unless the store can be written, before anything is paid for."""
         await self.batches.check()
 
+    async def open_batches(self) -> dict[str, JsonObject]:
+        """The records of the batches whose results are not all stored yet, by name."""
+        names = [name for name in await self.batches.listing() if name.isalnum()]
+        records = zip(names, await self.batches.get_many(names), strict=True)
+        return {name: record for name, record in records if record}
+
     def begin_saving(self, name: str, record: JsonObject | None) -> asyncio.Task[None] | None:
         """Start to store a result, if there is one. `aclose` waits for it."""
         if record is None:
@@ -72,45 +71,6 @@ class JobStore:
         """Finish the writes that have begun, and close the store."""
         await asyncio.gather(*self._writes, return_exceptions=True)
         await self._store.aclose()
-
-
-def digest(value: object, body: bytes = b"") -> str:
-    """A name for a JSON value and some bytes."""
-    return sha256(jsonio.dumps(value) + body).hexdigest()[:32]
-
-
-def lasting_plan(sender: Sender, model: Model, request: Any) -> Plan:
-    """The plan that names a request's result and reads it back. It is never sent.
-
-    It is the same in every run of a job: live or batched, after an upload has expired, with a new
-    key, and whatever encrypted reasoning the provider has refused meanwhile.
-    """
-    return plan(model, request, (*sender.policies, _without_lifetimes), stream=False)
-
-
-def _without_lifetimes(request: Request[Any], _: Model) -> Request[Any]:
-    messages = [Message(one.role, [*map(_lasting, one.parts)]) for one in request.messages]
-    return evolve(request, messages=messages)
-
-
-def _lasting(part: Any) -> Any:
-    if isinstance(part, ToolResult):
-        return evolve(part, content=tuple(map(_lasting, part.content)))
-    if isinstance(part, Media) and part.upload:
-        part = evolve(part, upload=evolve(part.upload, expires_at=None))
-    if (replay := getattr(part, "replay", None)) and replay.account:
-        part = evolve(part, replay=evolve(replay, account=None))
-    return part
-
-
-def name_of(key: object, plan: Plan) -> str:
-    """The name of a request's result, from its `lasting_plan`."""
-    request = plan.draft.request
-    extras = [*(request.extra_headers or {}).items(), *(request.extra_query or {}).items()]
-    secrets = secrets_in(extras)  # A token that was renewed does not change the request.
-    public = sorted(extra for extra in extras if extra[1] not in secrets)
-    sent = [_stable(key), plan.model.protocol.name, public, plan.draft.stop]
-    return digest(sent, plan.post().body or b"")
 
 
 def record_of(outcome: Outcome) -> JsonObject | None:
@@ -171,14 +131,3 @@ def _read_error(stored: JsonObject) -> ToolwireError:
     error = kind(stored["message"], **fields)
     error.side_effect = stored["side_effect"]
     return error
-
-
-def _stable(key: object) -> object:
-    """A key as JSON that is the same in every process."""
-    if isinstance(key, tuple):
-        return [_stable(part) for part in key]
-    if isinstance(key, PurePath | UUID):
-        return str(key)
-    expected = "strings, whole numbers, paths, UUIDs or tuples of them, with a store"
-    checks.argument("map", "keys", key, str | int, expected)
-    return key

@@ -20,7 +20,7 @@ from toolwire.errors import (
     ToolwireError,
     TransportError,
 )
-from toolwire.prepare.plan import Plan
+from toolwire.operations.jobs.names import Named, named, stable_key
 from toolwire.providers.models import Model
 
 Outcome: TypeAlias = Response[Any] | ToolwireError
@@ -87,12 +87,11 @@ class Work:
             raise
         self.spawn(step).add_done_callback(lambda _: self._hands.release())
 
-    async def planned(
-        self, key: object, make: Callable[[Sender, Model, Any], Plan], request: Any
-    ) -> Plan | None:
-        """The plan for a request. If it cannot be sent, that error is emitted as its outcome."""
+    async def named(self, key: object, request: Any) -> Named | None:
+        """A request's name in the store. If it cannot be sent, that error is its outcome."""
+        stable = stable_key(key)
         try:
-            return make(self.sender, self.model, request)
+            return named(self.sender, self.model, stable, request)
         except RequestError as error:
             await self.emit(key, error)
             return None
