@@ -16,6 +16,10 @@ def using(**block):
     return {"role": "assistant", "content": [{"type": "tool_use", **block}]}
 
 
+def answering(**block):
+    return {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", **block}]}
+
+
 def call(name, **more):
     return {"function": {"name": name, "arguments": {}}, **more}
 
@@ -79,6 +83,20 @@ def test_a_failed_result_stays_an_error():
     assert read == ToolResult("a", "debt", "No.", is_error=True)
 
 
+@pytest.mark.parametrize("flag", ["is_error", "isError"])
+def test_a_results_error_flag_is_read_in_either_spelling(flag):
+    histories = {
+        "chat": [asking(call("debt", id="a")), result("No.", tool_call_id="a", **{flag: True})],
+        "messages": [
+            using(id="a", name="debt", input={}),
+            answering(content="No.", **{flag: True}),
+        ],
+    }
+    for protocol, history in histories.items():
+        [read] = from_wire(protocol, history).messages[1].parts
+        assert read == ToolResult("a", "debt", "No.", is_error=True)
+
+
 TWO = asking(call("balance", id="a"), call("debt", id="b"))
 SDK_CALL = {"type": "tool-call", "toolCallId": "c", "toolName": "weather", "input": OSLO}
 SDK_RESULT = {"type": "tool-result", "toolCallId": "a", "output": {"type": "text", "value": "5"}}
@@ -103,6 +121,15 @@ SDK_RESULT = {"type": "tool-result", "toolCallId": "a", "output": {"type": "text
         ("messages", [using(id="c", input=OSLO)], "no name"),
         ("responses", [{"type": "function_call_result", "callId": "c"}], "another library"),
         ("responses", [{"type": "function_call_output", "call_id": "c", "result": "5"}], "output"),
+        ("chat", [TWO, {"role": "tool", "tool_call_id": "a", "result": 0}], "no 'content'"),
+        ("chat", [TWO, result("", tool_call_id="a", output="5")], "no 'content'"),
+        ("messages", [using(id="a", name="debt"), answering(result=False)], "no 'content'"),
+        *[
+            (protocol, [{"role": role, **said}], "no 'content'")
+            for protocol in ("chat", "messages", "responses")
+            for role in ("user", "assistant")
+            for said in ({"parts": [{"type": "text", "text": "Hi"}]}, {"text": "Hi"})
+        ],
         *[
             (protocol, [{"role": "assistant", key: [SDK_CALL]}], "another library")
             for protocol in ("chat", "messages", "responses")

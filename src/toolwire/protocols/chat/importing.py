@@ -9,6 +9,7 @@ from toolwire.protocols.chat import CHAT
 from toolwire.protocols.importing.builder import Builder
 from toolwire.protocols.importing.calls import (
     CALL_ID,
+    IS_ERROR,
     NAME,
     refuse_calls_in,
     respelled,
@@ -93,7 +94,7 @@ def _message(builder: Builder, data: JsonObject) -> None:
         else:
             raise RequestError(f"there is no role {data.get('role')!r}.")
         refuse_calls_in(data)
-    builder.leave_out_of_message(message.extra)
+    builder.leave_out_of_message(message.extra, content)
 
 
 def _respell_calls(message: JsonObject) -> None:
@@ -123,10 +124,10 @@ def _result(builder: Builder, data: JsonObject, content: object, blocks: list[Js
         call_id = str(data.pop("id"))
     if content is None and any(data.values()):
         raise RequestError(f"a tool's result has no 'content', only: {', '.join(data)}.")
-    is_error = data.pop("is_error", None) is True or data.pop("status", None) == "error"
+    is_error = take(data, IS_ERROR) is True or data.pop("status", None) == "error"
     parts = [_part(builder, block, only_text=False) for block in blocks]
     parts += [Text(content)] if isinstance(content, str) else []
-    builder.leave_out_of_message(data)
+    builder.leave_out_of_message(data, content)
     parts = builder.without_kept(parts, "a tool message")
     builder.add_result(call_id, parts, name, is_error=is_error)
 

@@ -14,7 +14,7 @@ from toolwire.errors import RequestError
 from toolwire.protocols.base import WireProtocol
 from toolwire.protocols.decoding.assembler import Assembler
 from toolwire.protocols.history.replay import ANY_PROVIDER, BLOCK, FIELDS
-from toolwire.protocols.importing.calls import OpenCalls, refuse_calls_in
+from toolwire.protocols.importing.calls import OpenCalls, refuse_calls_in, refuse_content_in
 from toolwire.protocols.importing.data import array, is_absent, parse, present, to_plain
 from toolwire.protocols.options import KeptSettings
 from toolwire.protocols.target import Target
@@ -168,9 +168,11 @@ class Builder:
             if value:
                 self.warn(f"The field {name!r} of {of} was left out of the import.")
 
-    def leave_out_of_message(self, fields: JsonObject) -> None:
-        """As `leave_out`, but a call or a result among the fields is an error."""
+    def leave_out_of_message(self, fields: JsonObject, content: object) -> None:
+        """As `leave_out`, but a call, a result or the only content among the fields is an error."""
         refuse_calls_in(fields)
+        if not content:
+            refuse_content_in(fields)
         self.leave_out(fields, "a message")
 
     def check_protocol(self, *marks: object) -> None:

@@ -13,7 +13,11 @@ from toolwire.runtime.jsonio import JsonObject
 
 NAME = ("name", "tool_name", "toolName", "function_name")
 CALL_ID = ("tool_call_id", "toolCallId", "call_id", "callId", "tool_use_id", "toolUseId")
+IS_ERROR = ("is_error", "isError")
 _ARGUMENTS = ("arguments", "args", "input", "parameters", "partial_json")
+
+# Where other libraries put what a message or a result says.
+_CONTENT = ("parts", "text", "output", "result", "response")
 
 # A call's fields that never hold its arguments.
 _ABOUT_A_CALL = {
@@ -74,6 +78,13 @@ def refuse_calls_in(value: object) -> None:
                     "Convert the history to the provider's format with that library first."
                 )
         refuse_calls_in(list(value.values()))
+
+
+def refuse_content_in(fields: JsonObject) -> None:
+    """Refuse the unread fields of a message or result with no content, if one holds it instead."""
+    for key in _CONTENT:
+        if fields.get(key) not in (None, "", [], {}):  # A tool may return 0 or false.
+            raise RequestError(f"it has {key!r}, but no 'content'. Is it of another library?")
 
 
 class OpenCalls:

@@ -7,7 +7,16 @@ from toolwire.core.messages import Role
 from toolwire.core.parts import CacheHint, Content, File, Image, Part, Text, decode_base64
 from toolwire.errors import RequestError
 from toolwire.protocols.importing.builder import Builder
-from toolwire.protocols.importing.calls import CALL_ID, NAME, refuse_calls_in, respelled, take_text
+from toolwire.protocols.importing.calls import (
+    CALL_ID,
+    IS_ERROR,
+    NAME,
+    refuse_calls_in,
+    refuse_content_in,
+    respelled,
+    take,
+    take_text,
+)
 from toolwire.protocols.importing.data import array, parse, present, tool_settings
 from toolwire.protocols.messages import MESSAGES
 from toolwire.protocols.messages.search import SEARCH
@@ -61,7 +70,7 @@ def _message(builder: Builder, data: JsonObject) -> None:
     blocks = _blocks(data.get("content"))
     message = structure(data | {"content": []}, wire.InputMessage)
     is_reply = data.get("type") == "message"  # A whole reply, with its id and usage.
-    builder.leave_out_of_message({} if is_reply else message.extra)
+    builder.leave_out_of_message({} if is_reply else message.extra, data.get("content"))
     if message.role == "assistant":
         builder.add("assistant", [p for block in blocks for p in _assistant(builder, block)])
     elif message.role in ("user", "system"):
@@ -98,9 +107,12 @@ def _result(builder: Builder, raw: JsonObject) -> None:
     block = present(raw, *_BLOCK_MEMBERS)
     content = [_part(builder, inner) for inner in _blocks(block.pop("content", None))]
     call_id, name = take_text(block, CALL_ID), take_text(block, NAME)
+    block["is_error"] = take(block, IS_ERROR) or False
     result = structure(block | {"tool_use_id": call_id or ""}, wire.ToolResultBlock)
     if raw.get("content") is None and any(result.extra.values()):
         raise RequestError(f"a tool's result has no 'content', only: {', '.join(result.extra)}.")
+    if not raw.get("content"):
+        refuse_content_in(result.extra)
     builder.leave_out(result.extra, "a tool result")
     builder.add_result(
         call_id, content, name, is_error=bool(result.is_error), cache=_cache_hint(result)

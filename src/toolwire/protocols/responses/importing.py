@@ -106,7 +106,7 @@ def _answers_a_tool(builder: Builder, output: JsonObject, hosted: set[str]) -> b
 def _message(builder: Builder, item: JsonObject) -> None:
     blocks = item.get("content")
     message = structure(item | {"content": ""}, wire.InputMessage)
-    builder.leave_out_of_message(_meaningful(message.extra))
+    builder.leave_out_of_message(_meaningful(message.extra), blocks)
     if message.role == "user":
         builder.add("user", _content(builder, blocks))
     elif message.role in ("system", "developer"):
@@ -128,7 +128,7 @@ def _assistant(builder: Builder, item: JsonObject) -> None:
             (said if block.get("type") == "refusal" else others).append(block)
     item = item | {"type": "message", "content": said}
     refuse_calls_in(others)
-    builder.leave_out_of_message(_meaningful(structure(item, wire.OutputMessage).extra))
+    builder.leave_out_of_message(_meaningful(structure(item, wire.OutputMessage).extra), content)
     # Texts that are side by side in one message would be sent as one item.
     join = "id" in item or not builder.ends_with_text
     builder.add("assistant", builder.decode(RESPONSES, {"output": [item]}), join=join)
