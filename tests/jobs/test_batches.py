@@ -184,11 +184,14 @@ async def test_a_creation_that_left_no_batch_is_tried_again(server, client, mode
     assert len(server.batches) == 2
 
 
-@pytest.mark.parametrize("was_created", [True, False])
+@pytest.mark.parametrize(
+    ("fault", "was_created"),
+    [(Reset(before_headers=True), True), (ErrorReply(504), False), (ErrorReply(524), False)],
+)
 async def test_an_unanswered_creation_is_left_to_the_next_run(
-    server, client, model, store, monkeypatch, was_created
+    server, client, model, store, monkeypatch, fault, was_created
 ):
-    server.batches.faults.append(Reset(before_headers=True) if was_created else ErrorReply(504))
+    server.batches.faults.append(fault)
     with monkeypatch.context() as patch:
         patch.setattr(server.batches, "values", list)  # The provider's list lags.
         got = await collect(client.map(model, questions(3), batch=True, store=store))

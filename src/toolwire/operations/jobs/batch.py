@@ -40,6 +40,7 @@ from toolwire.runtime import digits
 from toolwire.runtime.framing import LineFramer
 from toolwire.runtime.transport.redaction import secrets_in
 from toolwire.runtime.transport.reply import HttpReply
+from toolwire.runtime.transport.retry import GATEWAY_FAILURES
 from toolwire.stores import Store
 
 T = TypeVar("T")
@@ -51,7 +52,6 @@ LONG_LISTING_SECONDS = 600.0  # got no reply, before a later run submits it agai
 _SENDING_SECONDS = 0.05  # A creation that has lasted this long has probably reached the provider.
 _CLOCK_SKEW_SECONDS = 3600
 _MAX_PAGES = 1000
-_GATEWAY_FAILURES = (502, 504)
 _ACCOUNT_HEADER = re.compile("project|organization|workspace")
 
 _text = validators.instance_of(str)
@@ -411,7 +411,7 @@ def _loads(data: bytes) -> Any:
 def _is_unanswered(error: ToolwireError) -> bool:
     """Whether the provider's own answer never came, so it may still be creating the batch."""
     if isinstance(error, ProviderError):
-        return error.status in _GATEWAY_FAILURES
+        return error.status in GATEWAY_FAILURES
     return error.sent if isinstance(error, TransportError) else isinstance(error, DecodeError)
 
 

@@ -30,7 +30,7 @@ _JITTER = 0.25
 _MAX_DOUBLINGS = 32
 # A gateway lost the reply, so whatever it advises, the server behind it may have acted.
 # 520 and 524 are Cloudflare's forms of 502 and 504.
-_GATEWAY_FAILURES = (502, 504, 520, 524)
+GATEWAY_FAILURES = (502, 504, 520, 524)
 
 
 @frozen(kw_only=True)
@@ -82,7 +82,7 @@ def is_transient(error: ToolwireError) -> bool:
 def is_safe_to_repeat(error: ToolwireError) -> bool:
     """Whether the server cannot have acted on the request, or has asked for it to be retried."""
     if isinstance(error, ProviderError):
-        if error.status in _GATEWAY_FAILURES:
+        if error.status in GATEWAY_FAILURES:
             return False
         asked = error.should_retry or error.retry_after is not None
         return asked or error.status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
