@@ -175,6 +175,91 @@ async def test_a_rewind_past_a_summary_does_not_undo_a_redaction(client, server)
     assert not any(b"a view" in request.body for request in server.requests)
 
 
+def hidden(message):
+    return Message(message.role, "****") if "SECRET" in message.text else message
+
+
+REDACTIONS = {
+    "edit": (lambda said: [*map(hidden, said)], ["One.", "****", "Two.", "B.", "****", "C."]),
+    "delete": (
+        lambda said: [each for each in said if "SECRET" not in each.text],
+        ["One.", "Two.", "B.", "C."],
+    ),
+    "both": (
+        lambda said: [hidden(each) for each in said if each.text != "SECRET a."],
+        ["One.", "Two.", "B.", "****", "C."],
+    ),
+    "delete and add": (
+        lambda said: [*(each for each in said if "SECRET" not in each.text), "Note."],
+        ["One.", "Two.", "B.", "C."],
+    ),
+}
+
+
+@pytest.mark.parametrize("summaries", [0, 1, 2])
+@pytest.mark.parametrize("kind", REDACTIONS)
+async def test_a_rewind_undoes_summaries_and_nothing_else(client, server, kind, summaries):
+    redact, expected = REDACTIONS[kind]
+
+    def edit(step):
+        said = step.request.messages
+        if said[-1].text == "Four.":
+            return step.with_request(messages=redact(said))
+        return (
+            step.with_request(messages=["Summary.", said[-1]]) if "More" in said[-1].text else None
+        )
+
+    agent, state = Agent(server.model(), before_step=edit), None
+    server.script("SECRET a.", "B.", "C.")
+    server.default = "Yes."
+    for said in ("One.", "Two.", "SECRET three.", "Four.", *["More."] * summaries):
+        state = await ended(client.run(agent, said, state=state))
+    assert texts(state.rewind(3).messages) == expected
+    for earlier in (state, state.rewind(3)):
+        assert texts(earlier.rewind(1).messages) == expected[: expected.index("Two.")]
+        assert earlier.rewind(0).messages == []
+
+
+@pytest.mark.parametrize("replacement", [[], ["****"]])
+async def test_a_rewind_keeps_a_redaction_of_what_a_summary_kept(client, server, replacement):
+    def edit(step):
+        first, *rest = step.request.messages
+        if rest and rest[-1].text == "Three.":
+            return step.with_request(messages=[first, "Summary.", rest[-1]])
+        if rest and rest[-1].text == "Four.":
+            return step.with_request(messages=[*replacement, *rest])
+        return None
+
+    agent, state, server.default = Agent(server.model(), before_step=edit), None, "Yes."
+    for said in ("SECRET", "Two.", "Three.", "Four."):
+        state = await ended(client.run(agent, said, state=state))
+    assert texts(state.rewind(1).messages) == [*replacement, "Yes."]
+
+
+async def test_a_rewind_drops_a_summary_that_stands_before_the_turn_s_question(client, server):
+    def edit(step):
+        said = step.request.messages
+        if len(step.progress.steps) == 3:
+            return step.with_request(messages=["Summary.", said[2], *said[-2:]])
+        return None
+
+    agent = Agent(server.model(), Request([], tools=[look]), before_step=edit)
+    server.script("A.", LOOK, LOOK, "B.")
+    state = await ended(client.run(agent, "Two.", state=await ended(client.run(agent, "One."))))
+    assert texts(state.messages)[:2] == ["Summary.", "Two."]
+    assert texts(state.rewind(1).messages) == ["One.", "A."]
+
+
+async def test_a_rewind_finds_its_turn_in_a_window_of_equal_messages(client, server):
+    def window(step):
+        return step.with_request(messages=step.request.messages[-3:])
+
+    agent, state, server.default = Agent(server.model(), before_step=window), None, "Yes."
+    for _ in range(4):
+        state = await ended(client.run(agent, "More.", state=state))
+    assert texts(state.rewind(3).messages) == ["More.", "Yes."]
+
+
 async def test_a_message_with_no_steps_left_is_answered(client, server):
     server.script(LOOK, "Cancelled.")
     settings = {"max_steps": 1, "approve": lambda call: DEFER}

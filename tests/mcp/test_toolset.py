@@ -246,3 +246,13 @@ async def test_hooks_for_two_toolsets_do_not_undo_a_third(serve, client, server)
         request = Request("Go.", tools=[*one, *two])
         await client.run(server.model(), request, before_step=hooks).result()
     assert [" ".join(offered(r)) for r in server.requests] == ["echo", "echo new", "echo new"]
+
+
+async def test_a_tool_comes_back_just_after_a_rewind(serve, client, server):
+    server.script(relist("echo"), "One.", "Two.")
+    async with connect(serve([entry("echo"), entry("pay")])) as tools:
+        agent = Agent(server.model(), Request([], tools=tools), before_step=follow_changes(tools))
+        await (run := client.run(agent, "Go.")).result()
+        await call(tools, "echo", tools=[entry("echo"), entry("pay")])
+        await client.run(agent, "Again.", state=run.state.rewind(0)).result()
+    assert [" ".join(offered(r)) for r in server.requests] == ["echo pay", "echo", "echo pay"]

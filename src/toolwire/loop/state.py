@@ -14,10 +14,14 @@ from toolwire.core.request import to_messages
 from toolwire.core.response import Response, RunResult, Step, StopReason, charge_for
 from toolwire.errors import RequestError
 from toolwire.loop.calls import OpenCall
-from toolwire.loop.turns import Input, transcript
+from toolwire.loop.rewrites import Snapshot
+from toolwire.loop.turns import Input
 from toolwire.runtime.jsonio import JsonObject
 
 _NOTHING: Mapping[str, Any] = read_only({})
+
+LASTING = "toolwire."
+"""Begins the keys of the notes that `rewind` keeps, such as those about a run's settings."""
 
 
 @frozen
@@ -64,7 +68,7 @@ class RunState(Copyable):
         inputs: What the application has said, in all turns.
         turn_position: Where the turn's messages begin in `messages`.
         turn_prefix: The turn's messages from before the history was last rewritten.
-        edited_results: Tool results as hooks have edited them, for `rewind`.
+        snapshots: The history before each summary, for `rewind`.
         changes: What hooks changed in each agent's model and request.
         notes: What hooks keep with `NextStep.noting`.
         hooks_done: The `before_step` hooks that have run for the coming model call.
@@ -92,7 +96,7 @@ class RunState(Copyable):
     inputs: tuple[Input, ...] = Factory(_first_inputs, takes_self=True)
     turn_position: int = 0
     turn_prefix: tuple[Message, ...] = ()
-    edited_results: tuple[ToolResult, ...] = ()
+    snapshots: tuple[Snapshot, ...] = ()
     changes: Mapping[str, JsonObject] = field(default=_NOTHING, hash=False)
     notes: Mapping[str, Any] = field(default=_NOTHING, hash=False)
     hooks_done: tuple[str, ...] = ()
@@ -248,32 +252,28 @@ class RunState(Copyable):
     def rewind(self, turn: int) -> Self:
         """This state as it was before that turn, to `add` the same or another message.
 
-        What the run has cost still counts, and so do the hooks' changes to its settings. If a hook
-        has since replaced that turn, the history is rebuilt from `inputs` and `steps`.
+        What the run has cost still counts, and so do the hooks' changes to its settings and their
+        edits and deletions of messages. A summary of that turn is undone. Notes are cleared.
         """
         checks.argument("rewind", "turn", turn, int, "a whole number")
         inputs = tuple([given for given in self.inputs if given.turn < turn])
         if turn < 0 or len(inputs) == len(self.inputs):
             raise RequestError(f"The run has no turn {turn}.")
-        state = self.stop()._closed()
+        state = self.stop()._closed()._unsummarised(len(inputs))
         first = state.inputs[len(inputs)]
         steps = state.steps[: first.step]
-        if first.position is not None:
-            history = state.history[: first.position]
-        else:
-            history = transcript(inputs, steps, state.edited_results)
-            inputs = tuple([evolve(each, position=None) for each in inputs])
+        history = state.history[: first.position]
         kept = {call.id for step in steps for call in step.response.tool_calls}
         return state._with(
             history=history,
             steps=steps,
-            inputs=inputs,
+            inputs=state.inputs[: len(inputs)],
             stop_reason="stopped",
             halted=True,
             agent=first.agent,
             nested={id: nested for id, nested in state.nested.items() if id in kept},
             conversation=state.conversation and evolve(state.conversation, length=None),
-            notes=_NOTHING,
+            notes=read_only({k: note for k, note in state.notes.items() if k.startswith(LASTING)}),
             turn_position=len(history),
             turn_prefix=(),
         )
@@ -347,6 +347,19 @@ class RunState(Copyable):
         while count and self.inputs[count - 1].step is None:
             count -= 1
         return count
+
+    def _unsummarised(self, number: int) -> Self:
+        """Go back to the latest history in which the input with this index has a place."""
+        state = self
+        while state.inputs[number].position is None:
+            if not state.snapshots:
+                raise RequestError("The run no longer has the messages before that turn.")
+            last = state.snapshots[-1]
+            state = state._with(snapshots=state.snapshots[:-1])
+            if number in (positions := dict(last.positions)):
+                inputs = (evolve(i, position=positions.get(n)) for n, i in enumerate(self.inputs))
+                state = state._with(history=last.history, inputs=tuple(inputs))
+        return state
 
     def _next_turn(self) -> Self:
         """Begin a turn with the queued messages."""

@@ -14,8 +14,9 @@ from toolwire.core.request import Request, to_messages
 from toolwire.core.response import Response, RunResult, charge_for
 from toolwire.errors import RequestError
 from toolwire.loop.conversation import leave_conversation
+from toolwire.loop.rewrites import Rewrite
 from toolwire.loop.state import RunState
-from toolwire.loop.turns import Input, Rewrite
+from toolwire.loop.turns import Input
 from toolwire.protocols.options import binding_setting
 from toolwire.providers.models import Model
 from toolwire.runtime import WireModel, jsonio, unstructure
@@ -124,7 +125,7 @@ def _with_history(state: RunState, messages: tuple[Message, ...]) -> RunState:
     rewrite = Rewrite(old, messages)
     state = state._with(
         inputs=tuple(map(rewrite.applied_to, state.inputs)),
-        edited_results=rewrite.edited_results(state.edited_results),
+        snapshots=rewrite.snapshots(state.snapshots, state.inputs),
     )
     if (position := rewrite.moved(state.turn_position)) is not None:
         return state._with(turn_position=position)

@@ -29,6 +29,7 @@ from toolwire.core.storage import (
 )
 from toolwire.errors import HistoryError, RequestError
 from toolwire.loop.calls import CallStatus, Needs, OpenCall
+from toolwire.loop.rewrites import Snapshot
 from toolwire.loop.state import RunState, StoredConversation
 from toolwire.loop.turns import Input
 from toolwire.runtime import jsonio
@@ -130,7 +131,7 @@ _LISTS = {
     "history": "message",
     "queued": "message",
     "turn_prefix": "message",
-    "edited_results": "result",
+    "snapshots": "snapshot",
     "inputs": "input",
     "steps": "step",
     "hook_responses": "response",
@@ -183,8 +184,9 @@ class Writer:
     def input(self, value: Input) -> JsonObject:
         return asdict(value, recurse=False) | {"messages": [*map(self.message, value.messages)]}
 
-    def result(self, value: ToolResult) -> Any:
-        return self._put(value)
+    def snapshot(self, value: Snapshot) -> JsonObject:
+        positions = [*map(list, value.positions)]
+        return {"history": [*map(self.message, value.history)], "positions": positions}
 
     charge = staticmethod(to_json)
     text = staticmethod(str)
@@ -221,7 +223,7 @@ class Reader:
     def state(self, data: JsonObject, base: RunState | None) -> RunState:
         def has(name: str) -> bool:
             # A whole state must have every field that version 2 began with.
-            return name in data or not (base or name == "edited_results")
+            return name in data or not (base or name == "snapshots")
 
         old = base or _EMPTY
         fields = {name: read(data[name]) for name, read in SMALL_FIELDS.items() if has(name)}
@@ -266,8 +268,12 @@ class Reader:
         texts = {name: _optional(_str)(form[name]) for name in ("id", "agent", "digest")}
         return Input(messages, turn=_int(form["turn"]), **numbers, **texts)
 
-    def result(self, reference: Any) -> Any:
-        return self._part(reference, ToolResult)
+    def snapshot(self, form: JsonObject) -> Snapshot:
+        history = tuple(map(self.message, _list(form["history"])))
+        positions = tuple([(_int(number), _int(at)) for number, at in _list(form["positions"])])
+        if not all(0 <= at <= len(history) for _, at in positions):
+            raise ValueError("an input is outside its snapshot")
+        return Snapshot(history, positions)
 
     def charge(self, form: JsonObject) -> Any:
         return require_type(Charge)(from_json(form))
@@ -278,7 +284,7 @@ class Reader:
         same = form["response"] is None
         return Step(
             replaced[0].response if same else self.response(form["response"]),
-            [*map(self.result, _list(form["results"]))],
+            [self._part(reference, ToolResult) for reference in _list(form["results"])],
             rejected=_bool(form["rejected"]),
             agent=_optional(_str)(form.get("agent")),
         )
@@ -288,7 +294,7 @@ class Reader:
         return OpenCall(
             self._part(form["call"], ToolCall),
             status,
-            self.result(form["result"]) if status == "answered" else None,
+            self._part(form["result"], ToolResult) if status == "answered" else None,
             "edited" in form,
             self._part(form["source"], ToolCall) if "source" in form else None,
             # Version 1 did not say whether a run asks, so its undecided calls wait for a decision.

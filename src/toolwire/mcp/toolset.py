@@ -19,6 +19,7 @@ from toolwire.core.parts import Content
 from toolwire.driver.agent import Agent
 from toolwire.errors import RequestError, ToolwireError
 from toolwire.extras import needs_extra
+from toolwire.loop.state import LASTING
 from toolwire.mcp import resources
 from toolwire.mcp.config import Broken, read_entries
 from toolwire.mcp.questions import Elicit
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("toolwire")
 
 # In a step's notes, followed by the agent's name: the tools that were listed at its last step.
-_LISTED = "toolwire.mcp.listed"
+_LISTED = f"{LASTING}mcp.listed"
 
 
 ServerSpec: TypeAlias = (
