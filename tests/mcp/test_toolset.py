@@ -10,6 +10,7 @@ from tests.mcp.support import call, over_http, sdk_server, seen
 from toolwire import (
     DEFER,
     Agent,
+    ConfigurationError,
     Request,
     RequestError,
     RunState,
@@ -256,3 +257,24 @@ async def test_a_tool_comes_back_just_after_a_rewind(serve, client, server):
         await call(tools, "echo", tools=[entry("echo"), entry("pay")])
         await client.run(agent, "Again.", state=run.state.rewind(0)).result()
     assert [" ".join(offered(r)) for r in server.requests] == ["echo pay", "echo", "echo pay"]
+
+
+@pytest.mark.parametrize("broken", [(None, 0), (0, None), (0, 1), (1, 0)])
+async def test_an_approved_call_does_not_move_to_another_server(serve, client, server, broken):
+    def connected(down):
+        commands = ["no-such-program" if n == down else serve([entry("echo")]) for n in range(2)]
+        return connect(*commands, skip_broken=True)
+
+    async def resumed(tools):
+        return await client.run(server.model(), Request([], tools=tools), state=state).result()
+
+    server.script(Reply(calls=[Call("echo", {})]), "Done.")
+    async with connected(broken[0]) as tools:
+        run = client.run(server.model(), Request("Go.", tools=tools), approve=lambda call: DEFER)
+        [pending] = (await run.result()).pending
+        state = RunState.loads(run.state.approve(pending).dumps())
+    async with connected(broken[1]) as tools:
+        with pytest.raises(ConfigurationError, match="now has that name"):
+            await resumed(tools)
+    async with connected(broken[0]) as tools:
+        assert (await resumed(tools)).steps[0].results[0].outcome == "ok"

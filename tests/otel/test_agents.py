@@ -1,5 +1,7 @@
 """The spans of runs that have several turns or agents, are stopped, or are stored."""
 
+import asyncio
+
 import pytest
 
 from tests.otel.test_spans import nesting
@@ -70,6 +72,29 @@ async def test_a_stopped_run_says_so(client, server, spans):
         await anext(run)
         await run.stop()
     assert invocations(spans()) == [("invoke_agent", "stopped", 0)]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+async def test_a_stopped_sub_agent_says_so(client, server, spans, tmp_path, stored):
+    began = asyncio.Event()
+
+    async def hang() -> None:
+        began.set()
+        await asyncio.Event().wait()
+
+    billing = Agent(server.model(), Request([], tools=[Tool.make(hang)]), name="billing")
+    lead = Agent(server.model(), Request([], tools=[billing.tool("Refunds.")]), name="lead")
+    server.script(DELEGATING[0], Reply(calls=[Call("hang")], usage=Usage(10, 1)))
+    async with Runs(client, {"lead": lead}, store=tmp_path) as runs:
+        run = await runs.start("lead", "Hi", id="chat-7") if stored else client.run(lead, "Hi")
+        result = asyncio.create_task(run.result())
+        await began.wait()
+        await run.stop()
+        await result
+    assert invocations(spans()) == [
+        ("invoke_agent billing", "stopped", 10),
+        ("invoke_agent lead", "stopped", 11),
+    ]
 
 
 async def test_a_stored_turn_is_one_trace(client, server, spans, lead, tmp_path):

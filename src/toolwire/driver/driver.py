@@ -27,7 +27,7 @@ from toolwire.driver.output import answer_format, parse_answer, with_output
 from toolwire.driver.rules import Privacy, Rules
 from toolwire.driver.tool_calls import ToolRunner
 from toolwire.errors import ConfigurationError, ToolwireError
-from toolwire.loop import Action, AnswerCalls, CallModel, Finish, RunState, machine
+from toolwire.loop import Action, AnswerCalls, CallModel, Finish, OpenCall, RunState, machine
 from toolwire.loop.restraints import one_at_a_time
 from toolwire.protocols.options import requested_store
 from toolwire.providers.models import Model
@@ -122,6 +122,9 @@ class Driver:
                     "Add that tool, or decline the call."
                 )
         state = machine.resume(state, tools, ask_again=ask_again)
+        for open_call in () if state.finished else state.calls:
+            if open_call.origin and not open_call.result:
+                _check_origin(open_call, machine.origin_of(open_call.call, tools))
         if offer := answer_format(state, steering.model, steering.request):
             state = with_output(state, parse_answer(state, offer))
         if state != self.state:
@@ -219,9 +222,7 @@ class Driver:
                 raise
             finally:
                 progress = self.state.progress
-                # `Run.stop` drains the run, and changes its state only after this span has ended.
-                is_top = self.journal is self.journal.root
-                if is_top and self.control.draining and not self.state.finished:
+                if self.shared.stopping and not self.state.finished:
                     progress = evolve(progress, stop_reason="stopped")
                 run_span.record(progress)
 
@@ -355,6 +356,15 @@ class SubDriver(Driver):
             return ToolResult(call.id, call.name, text, is_error=True)
         answer = without_thinking(result.text) if self.request.output is None else result.output
         return ToolResult(call.id, call.name, to_content(answer))
+
+
+def _check_origin(open_call: OpenCall, origin: str | None) -> None:
+    if origin not in (None, open_call.origin):
+        raise ConfigurationError(
+            f"The run has a call to {open_call.call.name!r} of the MCP server {open_call.origin}, "
+            f"but server {origin} now has that name. Connect the same servers as before, or "
+            "decline the call. A name= for each server keeps their tools apart."
+        )
 
 
 def _restarts(state: RunState) -> Iterator[Event]:

@@ -63,11 +63,13 @@ class Shared:
 
     Attributes:
         asking: Held while `approve` is asked, so that a person gets one question at a time.
+        stopping: The work is being broken off for a stop, which the state shows only afterwards.
     """
 
     def __init__(self, engine: Engine, journal: Journal) -> None:
         self.engine = engine
         self.asking = asyncio.Lock()
+        self.stopping = False
         self._journal = journal
         self._used_ids: set[str] | None = None
 

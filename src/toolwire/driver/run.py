@@ -117,6 +117,7 @@ class Run(EventIterator, Generic[OutputT]):
         if self._stopping is None:
             if self._finished() or self._error or self._closed:
                 return
+            self._driver.shared.stopping = True
             self._driver.control.drain(patience=_STOP_SECONDS)
             self._stopping = asyncio.create_task(self._stop(self._take_unseen()))
             if self._reader:

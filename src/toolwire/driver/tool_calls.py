@@ -125,7 +125,8 @@ class ToolRunner:
         state = self._journal.state
         open_call, deferred = evolve(state.calls[index], needs="approval"), False
         if open_call.edited:  # It was edited and deferred. The edit must not be applied twice.
-            open_call = OpenCall(state.steps[-1].response.tool_calls[index])
+            original = state.steps[-1].response.tool_calls[index]
+            open_call = OpenCall(original, origin=open_call.origin)
         shown = None
         for approve in self._rules.approvers:
             if open_call.call is not shown:

@@ -43,6 +43,7 @@ class OpenCall(Copyable):
         needs: What the application must give: "approval", an "answer" if the tool has no handler,
             or "nothing" in a run that does not ask.
         handoff: The agent that gets the conversation when the step ends; "" for the first one.
+        origin: The MCP server that had the tool's name when the model called it, if that can vary.
     """
 
     call: ToolCall
@@ -52,6 +53,7 @@ class OpenCall(Copyable):
     source: ToolCall | None = None
     needs: Needs = field(default="approval", kw_only=True)
     handoff: str | None = field(default=None, kw_only=True)
+    origin: str | None = field(default=None, kw_only=True)
 
     @property
     def began(self) -> bool:

@@ -230,7 +230,7 @@ def record_reply(
         for call, reason in zip(
             made, refusals(model, sent, response, state.max_calls), strict=True
         ):
-            new = OpenCall(call, needs=needs)
+            new = OpenCall(call, needs=needs, origin=origin_of(call, sent.tools))
             if reason is not None:
                 new = new.refused(reason)
             calls.append(_left_if_manual(new, sent.tools) if ending == "unfinished" else new)
@@ -290,6 +290,11 @@ def record_result(state: RunState, index: int, result: ToolResult) -> RunState:
     if open_call.status == "delegated":
         state = state._with_nested(open_call.call.id, state.nested[open_call.call.id].stop())
     return state._with_call(index, open_call.answered(result))
+
+
+def origin_of(call: ToolCall, tools: Sequence[AnyTool]) -> str | None:
+    """The MCP server that a call would go to, if its tool's name alone does not settle that."""
+    return getattr(tool_for(tools, call), "_origin", None)
 
 
 def _is_ready(state: RunState, open_call: OpenCall, tools: Sequence[AnyTool]) -> bool:

@@ -210,6 +210,7 @@ class Writer:
             "edited": value.edited or None,
             "source": value.source and self._put(value.source),
             "handoff": value.handoff,
+            "origin": value.origin,
         }
         return {key: item for key, item in form.items() if item is not None}
 
@@ -300,6 +301,7 @@ class Reader:
             # Version 1 did not say whether a run asks, so its undecided calls wait for a decision.
             needs=_one_of(Needs)(form.get("needs", "approval")),
             handoff=_optional(_str)(form.get("handoff")),
+            origin=_optional(_str)(form.get("origin")),
         )
 
     def _part(self, reference: Any, kind: type) -> Any:

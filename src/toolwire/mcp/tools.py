@@ -190,7 +190,11 @@ def trust_hints(tool: Tool) -> Tool:
 
 @define
 class ToolMaker:
-    """Makes the tools of successive listings. A name, once given, always means the same tool."""
+    """Makes the tools of successive listings. A name, once given, always means the same tool.
+
+    Attributes:
+        origins: What tells servers apart in a saved run, if their tools' names may not.
+    """
 
     _strict: bool | None = field(validator=checks.optional_flag)
     _defer: bool = field(validator=checks.flag)
@@ -198,6 +202,7 @@ class ToolMaker:
     _adjust: Callable[[Tool], Tool | None] | None = field(
         default=None, validator=checks.optional_function
     )
+    origins: dict[Source, str] = field(factory=dict, init=False)
     _names: dict[tuple[Source, str], str] = field(factory=dict, init=False)
     _made: dict[str, tuple[types.Tool, Tool | None]] = field(factory=dict, init=False)
     _versions: dict[str, list[Tool]] = field(factory=dict, init=False)
@@ -243,6 +248,8 @@ class ToolMaker:
             defer=self._defer,
             namespace=self._namespace,
         )
+        if origin := self.origins.get(entry.source):
+            tool = evolve(tool, origin=origin)
         adjusted = self._adjust(tool) if self._adjust else tool
         if not isinstance(adjusted, Tool | None):
             raise ToolDefinitionError(

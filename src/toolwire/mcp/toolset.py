@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from itertools import compress
+from itertools import compress, count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import evolve, fields
@@ -120,6 +120,9 @@ def connect(
             from toolwire.mcp.session import Settings
         settings = Settings(limits or Limits(), timeout, reconnect_timeout, elicit)
         connections = [Connection(server, settings) for server in servers]
+        if skip_broken:  # A name that servers share goes to the first of them that works.
+            unnamed = count(1)
+            maker.origins = {each: each.server.name or f"#{next(unnamed)}" for each in connections}
         starts = [asyncio.create_task(start(connection)) for connection in connections]
         try:
             working = list(compress(connections, await asyncio.gather(*starts)))

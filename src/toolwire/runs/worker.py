@@ -256,6 +256,7 @@ class Worker:
                 raise RuntimeError("A hook was cancelled, but the run was not.") from None
         finally:
             self._action = self._acting = None
+            driver.shared.stopping = False
 
     async def _act(self, driver: Driver, action: Action) -> None:
         # Deltas wait behind an event that has no record yet, such as an added message's.
@@ -303,6 +304,8 @@ class Worker:
                 self._has_mail = True
                 if self._acting and not self._interruption:
                     self._interruption = found
+                    is_stop = not isinstance(found, Exception) and found.kind != "cancel"
+                    self._drive().shared.stopping = is_stop
                     self._acting.cancel()
 
     async def _retry_later(self, seconds: float) -> NoReturn:

@@ -156,6 +156,10 @@ class Tool(Derivable, Generic[P, R, Needs]):
     function: Callable[P, R] | None = field(
         default=None, kw_only=True, repr=False, validator=checks.optional_function
     )
+    # The MCP server that it calls, if another process might give its name to another server's tool.
+    _origin: str | None = field(
+        default=None, kw_only=True, repr=False, eq=False, validator=checks.optional_string
+    )
     # These three are init fields, so that a copy made by `evolve` shares them.
     _signature: Signature | None = field(default=None, kw_only=True, repr=False, eq=False)
     _compiled: CompiledSchema = field(
