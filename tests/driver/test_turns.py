@@ -260,6 +260,16 @@ async def test_a_rewind_finds_its_turn_in_a_window_of_equal_messages(client, ser
     assert texts(state.rewind(3).messages) == ["More.", "Yes."]
 
 
+async def test_context_before_a_question_is_no_edit_of_it(client, server):
+    def insert(step):
+        *earlier, last = step.request.messages
+        return step.with_request(messages=[*earlier, "Context.", last])
+
+    server.default = "Yes."
+    state = await ended(client.run(server.model(), "One.", before_step=insert))
+    assert (texts(state.inputs[0].messages), state.rewind(0).messages) == (["One."], [])
+
+
 async def test_a_message_with_no_steps_left_is_answered(client, server):
     server.script(LOOK, "Cancelled.")
     settings = {"max_steps": 1, "approve": lambda call: DEFER}

@@ -103,6 +103,9 @@ class Rewrite:
                 dropped += range(start, end)
                 if after and start < len(old):  # What is added at the end replaces nothing.
                     last_addition = start
+        if self._in_place and len(new) > len(old):  # An insertion may have pushed messages along.
+            later = new[self._same_start :]
+            self._edits = {i: edit for i, edit in self._edits.items() if old[i] not in later}
         self._places += range(len(self._places) + self._growth, len(old) + self._growth + 1)
         if dropped and last_addition is not None:
             self._summarised = range(self._same_start + 1, max(dropped[-1] + 1, last_addition))
