@@ -25,7 +25,7 @@ from toolwire import (
     ToolCallDone,
     Usage,
 )
-from toolwire.hooks import limit, retry_output
+from toolwire.hooks import retry_output
 from toolwire.testing import Call, Drip, ErrorReply, Reply, StreamError
 
 PROTOCOLS = ["responses", "chat", "messages", "gemini", "converse"]
@@ -515,49 +515,3 @@ async def test_after_a_failure_only_a_message_begins_a_turn(client, server, adde
     result = await run.result()
     assert (result.stop_reason, result.new_messages[0].text) == (ending, added or "Go.")
     assert not run.state.failed
-
-
-# Messages that a hook stopped
-
-
-GUARDS = {
-    "last": lambda step: STOP if "BAD" in step.request.messages[-1].text else None,
-    "all": lambda step: STOP if "BAD" in str(texts(step.request.messages)) else None,
-    "new": lambda step: STOP if "BAD" in step.progress.new_messages[0].text else None,
-}
-
-
-@pytest.mark.parametrize("guard", GUARDS)
-@pytest.mark.parametrize("earlier", [[], ["Hi."]])
-async def test_a_blocked_message_is_not_sent_with_a_later_turn(client, server, guard, earlier):
-    agent = Agent(server.model(), before_step=[lambda step: None, GUARDS[guard]])
-    state, server.default = None, "Yes."
-    for said in (*earlier, "BAD one.", [], "BAD two.", "Good."):
-        state = await ended(client.run(agent, said, state=state))
-    assert texts(state.messages) == [*earlier, *["Yes."] * len(earlier), "Good.", "Yes."]
-    assert texts(state.progress.new_messages) == ["Good.", "Yes."]
-    await client.run(agent, "Other.", state=state.rewind(state.turn)).result()
-    assert not any(b"BAD" in request.body for request in server.requests)
-
-
-async def test_a_blocked_message_takes_nothing_else_with_it(client, server):
-    agent, server.default = Agent(server.model(), before_step=GUARDS["last"]), "Yes."
-    opening = ["Old?", Message.assistant("Old."), Message.system("Be brief."), "BAD."]
-    state = await ended(client.run(agent, opening))
-    state = await ended(client.run(agent, "Good.", state=state))
-    assert texts(state.messages) == ["Old?", "Old.", "Be brief.", "Good.", "Yes."]
-
-
-async def test_a_hook_that_only_paused_the_run_loses_no_message(client, server):
-    answers, server.default = [STOP], "Yes."
-    agent = Agent(server.model(), before_step=lambda step: answers.pop() if answers else None)
-    state = await ended(client.run(agent, "Two.", state=await ended(client.run(agent, "One."))))
-    assert (texts(state.messages), state.notes) == (["One.", "Two.", "Yes."], {})
-
-
-async def test_a_limit_loses_no_message(client, server):
-    server.script(Reply("Yes.", usage=Usage(100, 1)))
-    agent, state = Agent(server.model(), before_step=limit(tokens=10)), None
-    for said in ("One.", "Two.", "Three."):
-        state = await ended(client.run(agent, said, state=state))
-    assert texts(state.messages) == ["One.", "Yes.", "Two.", "Three."]

@@ -18,10 +18,9 @@ from toolwire.driver.journal import Journal
 from toolwire.driver.rules import Privacy, Rules, is_limit, unstored
 from toolwire.errors import OutputError, RequestError, ToolwireError
 from toolwire.loop import STOP, NextStep, adopt
-from toolwire.loop.blocked import find_blocked, forget_stop, note_stop
 from toolwire.loop.machine import request_for
 from toolwire.loop.restraints import is_forced, obeyed
-from toolwire.loop.steering import with_history, without_credentials, without_options
+from toolwire.loop.steering import without_credentials, without_options
 from toolwire.protocols.history.replay import is_for
 from toolwire.protocols.options import requested_store
 from toolwire.signals import Signal
@@ -74,7 +73,6 @@ class Steering:
                 if await self._call(span, "before_step", hook, step) is STOP:
                     return False
         names = tuple(map(function_name, rules.before_step))
-        await self._drop_blocked(names, span)
         done = journal.state.hooks_done
         for index, hook in enumerate(rules.before_step):
             # "*" is any hook: version 1 only counted them.
@@ -82,8 +80,6 @@ class Steering:
                 continue
             answer = await self._call(span, "before_step", hook, step := self._step())
             if answer is STOP:
-                if not is_limit(hook):
-                    journal.state = note_stop(journal.state, _key(names, index))
                 return False
             changed = self._adopt(answer, step, "before_step")
             # In memory, a hook that changed nothing is asked again on a resume. It may now say no.
@@ -93,20 +89,7 @@ class Steering:
                 )
             if changed:
                 await journal.save()
-        journal.state = forget_stop(journal.state)
         return True
-
-    async def _drop_blocked(self, names: tuple[str, ...], span: Span) -> None:
-        """Take out the messages that a hook stopped in an earlier turn, if it stops them again."""
-        if not (blocked := find_blocked(self._journal.state)):
-            return
-        for index, hook in enumerate(self._rules.before_step):
-            if _key(names, index) == blocked.hook:
-                step = self._step().with_request(messages=blocked.before.history)
-                step = evolve(step, progress=blocked.before.progress)
-                if await self._call(span, "before_step", hook, step) is STOP:
-                    self._journal.state = with_history(self._journal.state, blocked.remaining)
-        self._journal.state = forget_stop(self._journal.state)
 
     async def after_reply(self, response: Response[Any], span: Span) -> "Retry | Signal | None":
         """Show a reply to the hooks. The first that gives `STOP` or a step to try decides."""
@@ -212,11 +195,6 @@ class Retry(NamedTuple):
     def shows(self, response: Response[Any]) -> bool:
         """Whether the model will see that reply, and so will not repeat what it did there."""
         return response.message in self.answer.request.messages
-
-
-def _key(names: tuple[str, ...], index: int) -> str:
-    """Tells a hook from the others, also among lambdas, which all have one name."""
-    return f"{names[index]} {names[:index].count(names[index])}"
 
 
 def _checked(answer: object, hook: str) -> NextStep:

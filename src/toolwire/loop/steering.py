@@ -87,7 +87,7 @@ def adopt(state: RunState, step: NextStep) -> RunState:
     for response in step.progress.hook_responses[len(state.hook_responses) :]:
         state = _counted(state, response)
     messages = step.request.messages
-    return state if messages == state.history else with_history(state, messages)
+    return state if messages == state.history else _with_history(state, messages)
 
 
 def without_stale_thinking(state: RunState, model: Model) -> RunState:
@@ -99,7 +99,7 @@ def without_stale_thinking(state: RunState, model: Model) -> RunState:
     messages = tuple(
         [message for message in map(without_reasoning, state.history) if message.parts]
     )
-    return state if messages == state.history else with_history(state, messages)
+    return state if messages == state.history else _with_history(state, messages)
 
 
 def _counted(state: RunState, response: Response[Any]) -> RunState:
@@ -112,8 +112,7 @@ def _counted(state: RunState, response: Response[Any]) -> RunState:
     return state._with(hook_responses=made, charges=charges)
 
 
-def with_history(state: RunState, messages: tuple[Message, ...]) -> RunState:
-    """Replace the history, and keep what refers to places in it right."""
+def _with_history(state: RunState, messages: tuple[Message, ...]) -> RunState:
     old, conversation = state.history, state.conversation
     if conversation and conversation.length is not None:
         # The provider also has a reply that was rejected, which the history lacks.
