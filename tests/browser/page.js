@@ -75,8 +75,10 @@ function aiSdkTab(ai) {
 
     async load() {
       this.chat.messages = await this.stored();
-      await ai.validateUIMessages({ messages: this.chat.messages.filter((m) => m.parts.length) });
+      await this.validate();
     }
+
+    validate = () => ai.validateUIMessages({ messages: this.chat.messages.filter((m) => m.parts.length) });
 
     send = (text, files = []) =>
       this.chat.sendMessage({ text, files: files.map((file) => ({ type: "file", ...file })) });

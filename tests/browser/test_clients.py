@@ -271,6 +271,22 @@ async def test_a_reload_picks_the_answer_up_after_the_tab_closed(browser, tab, a
     assert (await again.follow()).messages == view.messages
 
 
+async def test_a_reload_after_an_approval_gets_valid_messages(browser, tab, ann, server, shop):
+    server.script(calling("refund"), "Paid.")
+    await tab.send("Refund it.")
+    shop.gate.clear()
+    deciding = tab.decide(YES)
+    await tab.shows("Paid.")
+    again = await browser.open(ann.url, load=True)
+    following = again.follow()
+    await again.shows("Paid.")
+    shop.gate.set()
+    await deciding
+    assert tools(await following) == [("refund", "ok")]
+    if browser.kind != "agui":
+        await again.validate()
+
+
 @pytest.mark.parametrize("protocol", ["responses", "messages"])
 async def test_stop_keeps_the_partial_answer(browser, serve, server, protocol):
     server.script(Reply("One two", reasoning="Hm.", fault=Stall(after_events=-2)), "Going on.")

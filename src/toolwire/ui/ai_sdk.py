@@ -196,9 +196,13 @@ def _updated(call: Call) -> Iterator[WireModel]:
 
 
 def _replayed(call: Call) -> Iterator[WireModel]:
-    """Version 6 has no chunk for "approved", so a decided call is replayed with no approval."""
+    """A call that the browser has not seen yet, without its result.
+
+    Version 6 has no chunk for a decision, and a result whose approval is undecided fails
+    `validateUIMessages`. So an approved call gets no approval. A denial must have one.
+    """
     yield _input(call)
-    if call.asked and call.state != "decided":
+    if call.state == "needs_approval" or (call.asked and call.outcome == "declined"):
         yield _approval_request(call)
     if call.state == "waiting" or (call.output is not None and call.state != "answered"):
         yield from _updated(call)
