@@ -1,6 +1,7 @@
 """Which process runs a turn: shutting down, stepping in, and leaving work to others."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -18,7 +19,7 @@ from toolwire import (
 )
 from toolwire.runs import Runs
 from toolwire.stores import TemporaryError
-from toolwire.testing import RawReply, Reply, Stall
+from toolwire.testing import Call, RawReply, Reply, Stall
 from toolwire.testing.apis.framing import sse
 
 
@@ -134,6 +135,24 @@ async def test_the_run_fails_if_no_process_can_send_the_call(serve, server, name
     with pytest.raises(TransportError, match="has died") as caught:
         await (await runs.start("agent", "Go.", id=name)).result()
     assert (len(caught.value.run.pending), caught.value.run.interrupted) == (1, [])
+
+
+@local_engines
+async def test_time_without_the_agent_does_not_use_up_the_wait(site, server, name, monkeypatch):
+    (pay, paid), tries, now = payments(), [], time.time
+    server.script(Reply(calls=[Call("pay", {"amount": n}) for n in (1, 2)]), "Done.")
+    async with site.process(agent_of(server, pay, approve=defer)) as runs:
+        first, second = await (await runs.start("agent", "Go.", id=name)).pending()
+    await (agentless := await site.open[0].get(name)).approve(first)
+    assert await agentless.pending() == [second]
+    await agentless.decline(second)
+    await until(lambda: not site.open[0]._attendants)
+    monkeypatch.setattr(time, "time", lambda: now() + 3600)
+    async with site.process(agent_of(server, unreachable(tries))) as runs:
+        await runs.get(name)
+        await until(lambda: tries)
+    async with site.process(agent_of(server, pay)) as runs:
+        assert ((await (await runs.get(name)).result()).text, paid) == ("Done.", [1])
 
 
 @local_engines

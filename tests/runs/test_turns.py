@@ -14,6 +14,7 @@ from toolwire import (
     AuthenticationError,
     Client,
     HistoryError,
+    Message,
     NestedEvent,
     RequestError,
     ResponseDone,
@@ -25,6 +26,7 @@ from toolwire import (
     ToolResultReady,
 )
 from toolwire.runs import MessagesAdded, ToolCallDecided, TurnEnded, current_run
+from toolwire.runs.inbox import Command
 from toolwire.stores import Store
 from toolwire.testing import ErrorReply, Reply, Stall
 
@@ -184,6 +186,21 @@ async def test_a_stop_that_comes_as_a_turn_begins_is_not_overtaken(start, server
     result = await run.result()
     assert (result.stop_reason, result.text, len(server.requests)) == ("stopped", "", 1)
     assert texts(result) == ["Go.", "Hi.", "More."]
+
+
+@pytest.mark.parametrize(
+    ("replacing", "expected"),
+    [("a", ["Edited.", "Next."]), ("gone", ["Go.", "one", "Edited.", "Next."])],
+)
+async def test_an_edit_that_races_with_a_turn_stops_it(start, server, replacing, expected):
+    server.script(Reply("one two three", fault=Stall(after_events=5)), "Next.")
+    run = await start(agent_of(server), message_id="a")
+    await seen(run, TextDelta("one"))
+    # As `add` posts it, if it checked the run just before this turn began.
+    await run._post(Command("add", (Message.user("Edited."),), "b", replacing))
+    assert texts(await run.result()) == expected
+    endings = [e.reason for e in (await run.history())[0] if isinstance(e, TurnEnded)]
+    assert endings == ["stopped", "done"]
 
 
 async def test_stop_loses_no_charge_that_is_being_saved_for_a_user(start, site, server):

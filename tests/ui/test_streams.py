@@ -143,8 +143,13 @@ async def test_a_browsers_result_that_comes_with_a_message_is_kept(ann, server):
     assert b"Bergen" in server.requests[-1].body
 
 
-async def test_a_late_copy_of_a_message_does_not_stop_its_answer(ann, server, shop, monkeypatch):
-    """Both copies find a call that waits, and so both ask for that turn to be stopped."""
+@every_engine
+@pytest.mark.parametrize("reply", [calling("refund"), "Hi."], ids=["waiting", "done"])
+@pytest.mark.parametrize("late_id", ["m2", "m3"], ids=["a copy", "another"])
+async def test_a_late_message_does_not_disturb_the_answer_to_the_first(
+    ann, server, shop, monkeypatch, reply, late_id
+):
+    """Both requests find the chat idle. A copy gets the same answer, and another is refused."""
     has_read, may_go_on, history = asyncio.Event(), asyncio.Event(), StoredRun.history
 
     async def slow_history(run):
@@ -154,19 +159,21 @@ async def test_a_late_copy_of_a_message_does_not_stop_its_answer(ann, server, sh
             await may_go_on.wait()
         return found
 
-    server.script(calling("refund"), "Fine.")
+    server.script(reply, "Fine.")
     await ann.send(HELLO)
     shop.gate.clear()
     monkeypatch.setattr(StoredRun, "history", slow_history)
-    late = asyncio.ensure_future(ann.post(user_message("No", "m2")))
+    late = asyncio.ensure_future(ann.post(user_message("No", late_id)))
     await has_read.wait()
     async with ann.post(user_message("No", "m2")) as first:
         await read_until(first, b"Fine.")
         may_go_on.set()
         async with await late as second:
             shop.gate.set()
-            endings = [chunks_of(await each.read())[-1] for each in (first, second)]
-    assert [ending["messageMetadata"]["status"] for ending in endings] == ["done", "done"]
+            assert second.status == (200 if late_id == "m2" else 409)
+            for response in [first, second] if second.ok else [first]:
+                assert chunks_of(await response.read())[-1]["messageMetadata"]["status"] == "done"
+    assert (texts(await ann.get())[-2:], len(server.requests)) == (["No", "Fine."], 2)
 
 
 async def test_an_approval_that_comes_with_a_message_shows_its_result(ann, server):

@@ -60,9 +60,7 @@ def carry_out(state: RunState, notes: Notes, command: Command) -> Change:
     """Take the inbox's next command."""
     notes = evolve(notes, messages_taken=notes.messages_taken + 1)
     has_ended = notes.ending not in (None, "pending")
-    if is_repeat(state, command):
-        return Change(state, notes, [])
-    if command.kind == "add":
+    if command.kind == "add" and not is_repeat(state, command):
         return _add(state, notes, command)
     if command.kind == "stop" and can_stop(state, notes):
         return _stop(state, notes)
@@ -113,9 +111,9 @@ def _add(state: RunState, notes: Notes, command: Command) -> Change:
     turns = {given.id: given.turn for given in state.inputs if given.id is not None}
     events: list[RunEvent] = []
     replacing = command.replacing if command.replacing in turns else None
+    if command.interrupts and notes.ending in (None, "pending"):
+        state, notes, events = _stop(state, notes)
     if replacing is not None:
-        if notes.ending in (None, "pending"):
-            state, notes, events = _stop(state, notes)
         # Messages that were added earlier in the same turn are not the ones being replaced.
         same_turn = [given for given in state.inputs if given.turn == turns[replacing]]
         state = state.rewind(turns[replacing])

@@ -216,10 +216,21 @@ class StoredRun(Generic[OutputT]):
         if not (await self._look() and self._log.has_ended):
             await self._post(Command("cancel"))
 
-    async def _stop_before(self, id: str) -> None:
-        """Stop the turn that precedes the messages `id`, but never the one that answers them."""
-        if not await self._look() or inbox.can_stop(self._log.state, self._log.notes):
-            await self._post(Command("stop", id=id))
+    async def _add_at(self, cursor: int, message: Message, id: str, *, stop: bool) -> None:
+        """Add a message to the run as a `history` showed it. With `stop`, end that turn first.
+
+        Raises `RequestError` if another message has been added since.
+        """
+        log, taken = self._log, self._log.records[cursor - 1].messages_taken
+
+        async def post() -> Command | None:
+            if stop:
+                await inbox.post_unless_added(log, Command("stop"), taken)
+            return await inbox.post_unless_added(log, Command("add", (message,), id), taken)
+
+        await self._look()
+        if (earlier := await self._runs._deliver(log, post)) and earlier.id != id:
+            raise RequestError("Another message has been added meanwhile.")
 
     async def _resume(self) -> None:
         end = await self._look()
@@ -298,7 +309,10 @@ class StoredRun(Generic[OutputT]):
 
 def _has_all_questions(log: Log) -> bool:
     """Whether no further call will be deferred until a tool ends or someone decides."""
-    if log.notes.ending or log.notes.unable_since:
+    notes = log.notes
+    # Left by a process that lacks the agent. A run's first record has no owner either.
+    is_left = log.version > 1 and log.length > 1 and not (notes.owner or notes.writer)
+    if notes.ending or notes.unable_since or is_left:
         return True
     calls = [each for _, each in open_calls(log.state)]
     if any(each.status == "new" for each in calls):

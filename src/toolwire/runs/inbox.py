@@ -23,10 +23,7 @@ Verdict: TypeAlias = bool | str | ToolCall | ToolResult
 
 @frozen
 class Command:
-    """One request in the inbox. The last three fields are those of `StoredRun.add`.
-
-    A stop has an `id` if it only makes way for those messages.
-    """
+    """One request in the inbox. The last three fields are those of `StoredRun.add`."""
 
     kind: Literal["add", "stop", "cancel", "resume"]
     messages: tuple[Message, ...] = ()
@@ -46,14 +43,20 @@ def can_stop(state: RunState, notes: Notes) -> bool:
 
 async def post(log: Log, command: Command) -> int:
     """Add a command after those already posted, and return its number."""
-    document: JsonObject = {"kind": command.kind, "id": command.id, "token": secrets.token_hex(8)}
-    if command.kind == "add":
-        messages = storage.dumps(command.messages)
-        document |= {"messages": messages, "replacing": command.replacing}
-    number = log.notes.messages_taken
+    number, document = log.notes.messages_taken, _document(command)
     while not await log.folder.create(f"inbox/{number}", document):
         number += 1
     return number
+
+
+async def post_unless_added(log: Log, command: Command, number: int) -> Command | None:
+    """As `post`, unless a command from that number on adds messages. Then returns that one."""
+    document = _document(command)
+    while not await log.folder.create(f"inbox/{number}", document):
+        if (earlier := _command(await log.folder.require(f"inbox/{number}"))).kind == "add":
+            return earlier
+        number += 1
+    return None
 
 
 async def read_commands(log: Log, number: int) -> list[Command]:
@@ -63,10 +66,7 @@ async def read_commands(log: Log, number: int) -> list[Command]:
     log.check_entry(entry)
     commands: list[Command] = []
     while document:
-        with storage.reading("An added message is damaged"):
-            kind = document.get("kind", "add")
-            messages = tuple(storage.loads(document["messages"])) if kind == "add" else ()
-            commands.append(Command(kind, messages, document.get("id"), document.get("replacing")))
+        commands.append(_command(document))
         document = await log.folder.get(f"inbox/{number + len(commands)}")
     return commands
 
@@ -99,6 +99,21 @@ async def has_news(log: Log) -> bool:
         kinds = ("add", "resume", "stop") if can_stop(log.state, log.notes) else ("add", "resume")
         return any(command.kind in kinds for command in commands)
     return bool(commands or await read_decisions(log, waiting))
+
+
+def _document(command: Command) -> JsonObject:
+    document: JsonObject = {"kind": command.kind, "token": secrets.token_hex(8)}
+    if command.kind == "add":
+        messages = storage.dumps(command.messages)
+        document |= {"messages": messages, "id": command.id, "replacing": command.replacing}
+    return document
+
+
+def _command(document: JsonObject) -> Command:
+    with storage.reading("An added message is damaged"):
+        kind = document.get("kind", "add")
+        messages = tuple(storage.loads(document["messages"])) if kind == "add" else ()
+        return Command(kind, messages, document.get("id"), document.get("replacing"))
 
 
 def _decision_name(log: Log, call: ToolCall) -> str:

@@ -6,7 +6,6 @@ written the log's next record, so two processes that both step in cannot both go
 """
 
 import asyncio
-import math
 import time
 from collections.abc import Coroutine, Mapping
 from contextlib import suppress
@@ -208,7 +207,7 @@ class Runs(BaseRuns):
 
     async def _work(self, log: Log, attendant: _Attendant) -> None:
         # A process that lacks the agent cannot know whether any other has it, so it never gives up.
-        patience = self._heartbeat_timeout if log.entry.agent in self._agents else math.inf
+        patience = self._heartbeat_timeout if log.entry.agent in self._agents else None
         # Made before any wait, so that it continues from the record that showed the run to be free.
         notes = evolve(log.notes, owner=self._presence.id, writer=0)
         attendant.worker = worker = Worker(log, self._agents, self._client, notes, patience)

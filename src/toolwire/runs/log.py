@@ -126,15 +126,16 @@ class Record:
         tail: The streamed events after those, in their stored form.
         streamed: How many streamed events that makes, if it is known.
         output: The run's structured answer at that point, as in `Notes`.
+        messages_taken: How many of the inbox's commands had been carried out by then.
     """
 
     def __init__(
-        self, stored: JsonObject, output: list[Any], events: Callable[[], list[RunEvent]]
+        self, stored: JsonObject, notes: Notes, events: Callable[[], list[RunEvent]]
     ) -> None:
         self.batches: int = stored.get("batches", 0)
         self.tail: list[Any] = stored.get("tail", ())
         self.streamed: int | None = stored.get("streamed", None if self.batches else 0)
-        self.output = output
+        self.output, self.messages_taken = notes.output, notes.messages_taken
         self._events = events
 
     @cached_property
@@ -283,7 +284,7 @@ class Log:
         """Move on by the next record, whose content is known."""
         self.size += _int(stored["size"])
         self.state, self.notes, self.version = state, notes, stored.get("version", VERSION)
-        self.records.append(Record(stored, notes.output, events))
+        self.records.append(Record(stored, notes, events))
         self.notify()
 
     def notify(self, *, streamed: bool = False) -> None:

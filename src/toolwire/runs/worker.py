@@ -94,6 +94,7 @@ class Worker:
     Args:
         notes: The log's notes, with the engine's mark of who is writing.
         patience: Seconds for which the run is left to other processes when this one is `Unable`.
+            With `None` it is left for good, and that time does not count against their patience.
     """
 
     def __init__(
@@ -102,7 +103,7 @@ class Worker:
         agents: Mapping[str, Agent[Any, Any]],
         client: Client,
         notes: Notes,
-        patience: float,
+        patience: float | None,
     ) -> None:
         self.notes = notes
         self._log, self._agents, self._client, self._patience = log, agents, client, patience
@@ -249,8 +250,8 @@ class Worker:
             if isinstance(self._interruption, Exception):
                 raise self._interruption from None
             if (command := self._interruption) and command.kind != "cancel":
-                # A stop itself is taken from the inbox, after any messages that came before it.
-                await (driver.keep_partial() if command.kind == "stop" else driver.stop())
+                # The turn ends when the command is taken, after any that came before it.
+                await driver.keep_partial()
                 self._note(broke_off=False)
             elif not (command or self._draining):
                 raise RuntimeError("A hook was cancelled, but the run was not.") from None
@@ -330,9 +331,9 @@ class Worker:
             self._note(messages_taken=self._log.notes.messages_taken)
         unsent = getattr(error, "unsent", None) and not isinstance(error, AuthenticationError)
         if unsent or isinstance(error, _NoAgent):
-            self._note(unable_since=self.notes.unable_since or time.time())
-            if time.time() < self.notes.unable_since + self._patience:
-                self._note(owner="")
+            since = self.notes.unable_since or time.time()
+            if self._patience is None or time.time() < since + self._patience:
+                self._note(owner="", unable_since=0 if self._patience is None else since)
                 await self._save()
                 raise Unable(f"This process cannot go on with the run: {type(error).__name__}.")
         log_traceback(self._log.entry.id, error)

@@ -216,14 +216,14 @@ class Chats:
         chat.added = _key(post)
         if chat.added in chat.transcript.keys:
             raise PostError("This message was removed by an edit. Reload the chat.", 409)
-        add = partial(chat.run.add, Message.user(post.content), id=chat.added)
+        message = Message.user(post.content)
         if any(approval.approved for approval in post.approvals):
-            return [add]  # The message follows the results.
+            return [partial(chat.run.add, message, id=chat.added)]  # It follows the results.
         _require_idle(chat)
         turn = chat.transcript.turn
         # Stopping gives up the calls that were left open, so that the new message runs none.
-        stop = partial(chat.run._stop_before, chat.added)
-        return [stop, add] if turn.failed or turn.status == "pending" else [add]
+        stop = turn.failed or turn.status == "pending"
+        return [partial(chat.run._add_at, chat.cursor, message, chat.added, stop=stop)]
 
     def _replacement(self, chat: Chat, post: Post, turn: Turn) -> list[Action]:
         messages, attempt = list(turn.messages), turn.answer_id  # Two clicks regenerate once.
