@@ -97,6 +97,9 @@ def test_the_form_is_flat_and_named():
     "data",
     [
         "{}",
+        0,
+        None,
+        [],
         {},
         {"type": "nothing"},
         {"type": "text_delta"},
@@ -105,7 +108,7 @@ def test_the_form_is_flat_and_named():
     ],
 )
 def test_another_form_is_refused(data):
-    with pytest.raises(HistoryError if isinstance(data, dict) else RequestError):
+    with pytest.raises(HistoryError):
         from_json(data)
 
 

@@ -88,7 +88,6 @@ TABLE = [
     row(tw.dumps, messages=[]),
     row(tw.loads, text="[]"),
     row(tw.to_json, value=tw.Usage()),
-    row(tw.from_json, data={}),
     row(tw.from_wire, protocol="chat", body=[]),
     row(tw.Client),
     row(CLIENT.prepare, **ASK),

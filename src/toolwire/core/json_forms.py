@@ -59,9 +59,8 @@ def to_json(value: object, *, public: bool = False) -> JsonObject:
 
 def from_json(data: Mapping[str, Any]) -> Any:
     """The value that `to_json` wrote. Raises `HistoryError` if `data` is not such a form."""
-    checks.argument("from_json", "data", data, Mapping, "a dict, such as json.loads gives")
-    if not isinstance(name := data.get("type"), str):
-        raise HistoryError('from_json takes a dict with a "type".')
+    if not isinstance(data, Mapping) or not isinstance(name := data.get("type"), str):
+        raise HistoryError('from_json takes a dict with a "type". Parse JSON text first.')
     fields = dict(data)
     storage.check_version("value", fields.pop("version", 1), VERSION)
     with storage.reading(f"The {name[:40]!r} is damaged"):
