@@ -158,6 +158,10 @@ class BaseRuns(ABC):
     async def _wake(self, log: Log) -> None:
         """Have a worker take what this process has just stored."""
 
+    def _attend_interval(self, log: Log) -> float:
+        """Seconds between the calls of `_attend` for a caller that waits."""
+        return 1
+
     @abstractmethod
     async def _attend(self, log: Log) -> ToolwireError | None:
         """See that a run with work to do gets a worker. Returns an error if none will come."""

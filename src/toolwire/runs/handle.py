@@ -1,6 +1,7 @@
 """`StoredRun`: how a caller follows and steers one run, on either engine."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import aclosing, suppress
@@ -32,8 +33,6 @@ if TYPE_CHECKING:
 _SHORTEST_POLL = 0.0125
 _LONGEST_POLL_IN_A_TURN = 0.1
 _LONGEST_POLL = 0.5
-# Seconds between checks that someone is working on the run.
-_ATTEND_SECONDS = 1
 # Seconds to wait for a worker to take what is in the inbox.
 _INBOX_SECONDS = 5
 
@@ -275,12 +274,13 @@ class StoredRun(Generic[OutputT]):
 
     async def _watch(self, *, streamed: bool = False) -> AsyncGenerator[_End | None, None]:
         """Keep the log up to date. Yields `None` whenever it may have changed, and then its end."""
-        log, attend_at, pause = self._log, 0.0, _SHORTEST_POLL
+        log, attended_at, pause = self._log, -math.inf, _SHORTEST_POLL
         while True:
             length, end = log.length, None
             if not log.live:
-                if must_attend := time.monotonic() >= attend_at:
-                    attend_at = time.monotonic() + _ATTEND_SECONDS
+                interval = self._runs._attend_interval(log)
+                if must_attend := time.monotonic() >= attended_at + interval:
+                    attended_at = time.monotonic()
                 end = await self._refresh(must_attend)
             changes = log.changes
             yield end

@@ -25,6 +25,7 @@ from toolwire.temporal.workflow import EXPECT, MEMO, WAKE, WORKFLOW, Position
 DEFAULT_STORE = ".toolwire-runs"
 
 _SETTLE_SECONDS = 5
+_ATTEND_SECONDS_IN_A_TURN = 10
 
 
 class Runs(BaseRuns):
@@ -87,6 +88,11 @@ class Runs(BaseRuns):
         description = await self._workflow_of(log.entry)
         length = (await self._outcome(description))[0] if description else 0
         await self._launch(log, length, description)
+
+    def _attend_interval(self, log: Log) -> float:
+        # Each check is a request to Temporal. During a turn it can only find a terminated workflow.
+        is_under_way = log.notes.writer and not (log.notes.ending or log.state.waiting)
+        return _ATTEND_SECONDS_IN_A_TURN if is_under_way else super()._attend_interval(log)
 
     async def _attend(self, log: Log) -> ToolwireError | None:
         description = await self._workflow_of(log.entry)
