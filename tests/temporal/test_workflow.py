@@ -18,6 +18,7 @@ from toolwire import (
     ConfigurationError,
     HistoryError,
     RunCancelledError,
+    TextDelta,
     ToolwireError,
 )
 from toolwire.runs import Runs as LocalRuns
@@ -82,6 +83,21 @@ async def test_a_terminated_run(runs, site, name):
     await site.temporal.get_workflow_handle(name).terminate()
     with pytest.raises(RunCancelledError, match="terminated"):
         await run.result()
+
+
+async def test_a_caller_that_waits_in_a_turn_learns_of_a_termination(
+    serve, runs, site, server, name
+):
+    server.script(Reply("one two", fault=Stall(after_events=5)))
+    await serve(agent_of(server))
+    run = await runs.start("agent", "Go.", id=name)
+    with pytest.raises(RunCancelledError, match="terminated"):
+        async with asyncio.timeout(50):
+            terminated = False
+            async for event in run.events():
+                if isinstance(event, TextDelta) and not terminated:
+                    await site.temporal.get_workflow_handle(name).terminate()
+                    terminated = True
 
 
 async def test_an_unknown_agent(serve, runs, server, name):
