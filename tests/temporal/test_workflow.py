@@ -11,7 +11,7 @@ from temporalio.converter import PayloadCodec
 from temporalio.worker import Worker
 
 from scripts.durable import BUCKET, S3_KEY
-from tests.runs.support import agent_of, calling, defer, histories, payments, until
+from tests.runs.support import agent_of, calling, defer, histories, payments, seen, until
 from toolwire import (
     DEFER,
     AuthenticationError,
@@ -98,6 +98,20 @@ async def test_a_caller_that_waits_in_a_turn_learns_of_a_termination(
                 if isinstance(event, TextDelta) and not terminated:
                     await site.temporal.get_workflow_handle(name).terminate()
                     terminated = True
+
+
+async def test_a_caller_that_waits_for_the_result_learns_of_a_termination(
+    serve, runs, site, server, name
+):
+    server.script(Reply("one two", fault=Stall(after_events=5)))
+    await serve(agent_of(server))
+    run = await runs.start("agent", "Go.", id=name)
+    result = asyncio.create_task(run.result())
+    await seen(run, TextDelta("one"))
+    await site.temporal.get_workflow_handle(name).terminate()
+    with pytest.raises(RunCancelledError, match="terminated") as raised:
+        await result
+    assert [message.text for message in raised.value.run.messages] == ["Go."]
 
 
 async def test_an_unknown_agent(serve, runs, server, name):

@@ -158,6 +158,10 @@ class BaseRuns(ABC):
     async def _wake(self, log: Log) -> None:
         """Have a worker take what this process has just stored."""
 
+    async def _begin(self, log: Log) -> None:
+        """Have a worker take a run that this process has just created."""
+        await self._wake(log)
+
     def _attend_interval(self, log: Log) -> float:
         """Seconds between the calls of `_attend` for a caller that waits."""
         return 1
@@ -179,8 +183,9 @@ class BaseRuns(ABC):
     async def _announce(self, log: Log) -> None:  # noqa: B027
         """This process is about to store something for a worker."""
 
-    async def _settle(self, log: Log) -> None:  # noqa: B027
-        """Wait until the engine has also finished with a run whose log has ended."""
+    async def _wait_for_end(self, log: Log) -> bool:
+        """Wait a while for the engine to report that it has finished with a run. True if it has."""
+        return False
 
     async def _abandoned_at(self, id: str, key: str) -> float | None:
         """When the engine gave up on a run whose log has no ending, if it has."""
@@ -197,7 +202,7 @@ class BaseRuns(ABC):
             log = self._open(entry)
             await write_opening(log, state, message_id)
             if await self._store.create(index_name(entry.id), asdict(entry, recurse=False)):
-                await self._wake(log)
+                await self._begin(log)
                 return log
             await log.folder.clear()
             found = await self._find(entry.id)

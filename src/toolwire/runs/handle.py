@@ -70,10 +70,11 @@ class StoredRun(Generic[OutputT]):
 
     async def result(self) -> RunResult[OutputT]:
         """Wait for the turn's end. A turn that failed raises its error, with `error.run`."""
-        async with aclosing(self._watch()) as looks:
+        async with aclosing(self._watch(only_end=True)) as looks:
             while (end := await anext(looks)) is None:
                 pass
-        await self._runs._settle(self._log)
+        if self._log.has_ended:
+            await self._runs._wait_for_end(self._log)
         if end.error:
             raise end.error
         state = end.state
@@ -221,14 +222,13 @@ class StoredRun(Generic[OutputT]):
         Raises `RequestError` if another message has been added since.
         """
         log, taken = self._log, self._log.records[cursor - 1].messages_taken
-
-        async def post() -> Command | None:
-            if stop:
-                await inbox.post_unless_added(log, Command("stop"), taken)
-            return await inbox.post_unless_added(log, Command("add", (message,), id), taken)
-
+        add = Command("add", (message,), id)
+        commands = [Command("stop"), add] if stop else [add]
         await self._look()
-        if (earlier := await self._runs._deliver(log, post)) and earlier.id != id:
+        earlier = await self._runs._deliver(
+            log, lambda: inbox.post_unless_added(log, commands, taken)
+        )
+        if earlier and earlier.id != id:
             raise RequestError("Another message has been added meanwhile.")
 
     async def _resume(self) -> None:
@@ -272,15 +272,21 @@ class StoredRun(Generic[OutputT]):
         async with aclosing(self._watch()) as looks:
             return await anext(looks)
 
-    async def _watch(self, *, streamed: bool = False) -> AsyncGenerator[_End | None, None]:
-        """Keep the log up to date. Yields `None` whenever it may have changed, and then its end."""
+    async def _watch(
+        self, *, streamed: bool = False, only_end: bool = False
+    ) -> AsyncGenerator[_End | None, None]:
+        """Keep the log up to date. Yields `None` whenever it may have changed, and then its end.
+
+        Args:
+            streamed: Also yield when there are new deltas.
+            only_end: Nothing before the end matters, so ask the engine for it instead of polling.
+        """
         log, attended_at, pause = self._log, -math.inf, _SHORTEST_POLL
         while True:
-            length, end = log.length, None
+            length, end, looked_at = log.length, None, time.monotonic()
             if not log.live:
-                interval = self._runs._attend_interval(log)
-                if must_attend := time.monotonic() >= attended_at + interval:
-                    attended_at = time.monotonic()
+                if must_attend := looked_at >= attended_at + self._runs._attend_interval(log):
+                    attended_at = looked_at
                 end = await self._refresh(must_attend)
             changes = log.changes
             yield end
@@ -288,7 +294,10 @@ class StoredRun(Generic[OutputT]):
                 return
             longest = _LONGEST_POLL if log.notes.ending else _LONGEST_POLL_IN_A_TURN
             pause = min(2 * pause, longest) if log.length == length else _SHORTEST_POLL
-            if log.changes == changes:
+            if only_end and await self._runs._wait_for_end(log):
+                attended_at = -math.inf  # The log may not say how it ended.
+                await asyncio.sleep(looked_at + pause - time.monotonic())
+            elif log.changes == changes:
                 await log.wait(None if log.live else pause, streamed=streamed)
 
     async def _refresh(self, attend: bool) -> _End | None:

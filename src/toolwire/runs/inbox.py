@@ -49,12 +49,13 @@ async def post(log: Log, command: Command) -> int:
     return number
 
 
-async def post_unless_added(log: Log, command: Command, number: int) -> Command | None:
-    """As `post`, unless a command from that number on adds messages. Then returns that one."""
-    document = _document(command)
-    while not await log.folder.create(f"inbox/{number}", document):
-        if (earlier := _command(await log.folder.require(f"inbox/{number}"))).kind == "add":
-            return earlier
+async def post_unless_added(log: Log, commands: Sequence[Command], number: int) -> Command | None:
+    """Post commands in order, unless one from that number on adds messages. Then return that."""
+    for document in map(_document, commands):
+        while not await log.folder.create(f"inbox/{number}", document):
+            if (earlier := _command(await log.folder.require(f"inbox/{number}"))).kind == "add":
+                return earlier
+            number += 1
         number += 1
     return None
 

@@ -24,7 +24,9 @@ from toolwire.temporal.workflow import EXPECT, MEMO, WAKE, WORKFLOW, Position
 
 DEFAULT_STORE = ".toolwire-runs"
 
-_SETTLE_SECONDS = 5
+# How long a caller waits for a workflow to close before it looks at the store again.
+_WAIT_SECONDS = 5
+_WAIT_SECONDS_IN_A_TURN = 30
 _ATTEND_SECONDS_IN_A_TURN = 10
 
 
@@ -89,6 +91,9 @@ class Runs(BaseRuns):
         length = (await self._outcome(description))[0] if description else 0
         await self._launch(log, length, description)
 
+    async def _begin(self, log: Log) -> None:
+        await self._launch(log, 0, None)
+
     def _attend_interval(self, log: Log) -> float:
         # Each check is a request to Temporal. During a turn it can only find a terminated workflow.
         is_under_way = log.notes.writer and not (log.notes.ending or log.state.waiting)
@@ -112,11 +117,14 @@ class Runs(BaseRuns):
             return RunError(f"Temporal no longer has the run {log.entry.id!r}. Resume it.")
         return None
 
-    async def _settle(self, log: Log) -> None:
-        if log.has_ended:
-            with suppress(TimeoutError, WorkflowFailureError, ToolwireError), calling_temporal():
-                async with asyncio.timeout(_SETTLE_SECONDS):
+    async def _wait_for_end(self, log: Log) -> bool:
+        seconds = _WAIT_SECONDS if log.notes.ending else _WAIT_SECONDS_IN_A_TURN
+        with suppress(TimeoutError, ToolwireError), calling_temporal():
+            async with asyncio.timeout(seconds):
+                with suppress(WorkflowFailureError):
                     await self._temporal.get_workflow_handle(log.entry.id).result()
+                return True
+        return False
 
     async def _halt(self, entry: Entry) -> None:
         """Replace the workflow with an empty one, which shows that the run was not just lost."""
