@@ -207,17 +207,19 @@ class Log:
         if self.live:
             return
         last = [f"log/{self.length - 1}"] if self.length else []
-        names = [f"{self.entry.key}/{name}" for name in ("head", *last)]
+        numbers = self._next_numbers(1, known_length)
+        names = [f"{self.entry.key}/{name}" for name in ("head", *last, *_names(numbers))]
         entry, head, *found = await self.root.get_many([self.index_name, *names])
         self.check_entry(entry)
-        if None in found:
+        if last and found.pop(0) is None:
             raise self.folder.missing(last[0])
         if not last:
-            numbers = (name[len("log/") :] for name in await self.folder.listing("log/"))
-            known_length = max([known_length, *(int(n) + 1 for n in numbers if n.isdecimal())])
+            listed = (name[len("log/") :] for name in await self.folder.listing("log/"))
+            known_length = max([known_length, *(int(n) + 1 for n in listed if n.isdecimal())])
         with reading("The run's head is damaged"):
             known_length = max(known_length, _int(head["length"]) if head else int(self.indexed))
-        await self.catch_up(known_length)
+        if await self._apply_all(numbers, found) is None or self.length < known_length:
+            await self.catch_up(known_length)
 
     def check_entry(self, document: JsonObject | None) -> None:
         """Raise unless this, the index's entry for the run's id, is still the run's."""
@@ -233,22 +235,32 @@ class Log:
         """Read the records that are new. The first `known_length` must exist."""
         count = 1
         while True:
-            count = min(max(count, known_length - self.length + 1), _RECORDS_PER_READ)
-            numbers = range(self.length, self.length + count)
-            found = await self.folder.get_many([f"log/{number}" for number in numbers])
-            began = time.monotonic()
-            for number, stored in zip(numbers, found, strict=True):
-                if stored is None:
-                    if number < known_length:
-                        raise self.folder.missing(f"log/{number}")
-                    return
-                async with self.lock:  # A writer here may be about to add this very record.
-                    if number == self.length:
-                        self.apply(stored)
-                if time.monotonic() - began > _LONGEST_PAUSE:
-                    await asyncio.sleep(0)
-                    began = time.monotonic()
-            count *= 4
+            numbers = self._next_numbers(count, known_length)
+            missing = await self._apply_all(numbers, await self.folder.get_many(_names(numbers)))
+            if missing is not None:
+                if missing < known_length:
+                    raise self.folder.missing(f"log/{missing}")
+                return
+            count = 4 * len(numbers)
+
+    def _next_numbers(self, count: int, known_length: int) -> range:
+        """The records to read next: at least `count`, and one more than are known to exist."""
+        count = min(max(count, known_length - self.length + 1), _RECORDS_PER_READ)
+        return range(self.length, self.length + count)
+
+    async def _apply_all(self, numbers: range, found: list[JsonObject | None]) -> int | None:
+        """Apply records up to the first that is missing, and return that one's number."""
+        began = time.monotonic()
+        for number, stored in zip(numbers, found, strict=True):
+            if stored is None:
+                return number
+            async with self.lock:  # A writer here may be about to add this very record.
+                if number == self.length:
+                    self.apply(stored)
+            if time.monotonic() - began > _LONGEST_PAUSE:
+                await asyncio.sleep(0)
+                began = time.monotonic()
+        return None
 
     def apply(self, stored: JsonObject) -> None:
         """Move on by the next record, as it is stored."""
@@ -309,6 +321,10 @@ class Log:
 
 class Deleted(StoreError):
     """The run has left the index."""
+
+
+def _names(numbers: range) -> list[str]:
+    return [f"log/{number}" for number in numbers]
 
 
 def _resolve(waiter: asyncio.Future[None]) -> None:

@@ -207,7 +207,7 @@ class Worker:
                 else:
                     may_act = only is None
                     await self._supervise(action)
-                    if not self._needs_inbox():
+                    if not self._needs_inbox(may_act):
                         continue
             except Deleted:
                 raise
@@ -217,9 +217,12 @@ class Worker:
             await self._take_inbox()
         return None
 
-    def _needs_inbox(self) -> bool:
-        """Whether the next action depends on what is in the inbox, so that it is worth a read."""
-        return self._has_mail or self._drive().next_action() in (CallModel(), Finish("pending"))
+    def _needs_inbox(self, may_act: bool) -> bool:
+        """Whether this worker's next action depends on the inbox, so that it is worth a read."""
+        if self._has_mail:
+            return True
+        action = self._drive().next_action()
+        return action == Finish("pending") or (may_act and action == CallModel())
 
     def _drive(self) -> Driver:
         if self._driver is None:

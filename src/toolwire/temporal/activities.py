@@ -114,6 +114,7 @@ async def _enter(log: Log, opening: str | None) -> None:
 
 
 async def _beat(timeout: float) -> NoReturn:
+    """The timeout counts from the activity's start, so a short activity needs no heartbeat."""
     while True:
-        activity.heartbeat()
         await asyncio.sleep(min(HEARTBEAT_INTERVAL, timeout / 4))
+        activity.heartbeat()

@@ -90,7 +90,8 @@ class Progress:
     error: str = ""
 
 
-@workflow.defn(name=WORKFLOW)
+# The plugin passes toolwire through the sandbox, so one for each run would only cost time.
+@workflow.defn(name=WORKFLOW, sandboxed=False)
 class RunWorkflow:
     """One run of an agent."""
 
