@@ -9,10 +9,10 @@ from concurrent.futures import Future
 from typing import Literal, TextIO
 
 # C0 and C1 controls except tab and newline, and the marks that reorder or break a line.
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 # What Python counts as printable, yet has no glyph: joiners, fillers, variation selectors and
 # the blank Braille pattern.
-_BLANKS = re.compile(
+_BLANKS = (
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
@@ -22,7 +22,7 @@ _ASKING = threading.Lock()  # One question at a time, so that no answer goes to 
 
 def escape_controls(text: str) -> str:
     """Escape the characters that a terminal would obey. Newlines and tabs stay."""
-    return _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
+    return re.sub(_CONTROLS, lambda control: control[0].encode("unicode_escape").decode(), text)
 
 
 def printable(text: str, stream: TextIO | None = None) -> str:
@@ -41,7 +41,7 @@ def visible(text: str) -> str:
     For text that the user is asked to approve. Prose keeps them, as emoji and some scripts need.
     """
     return "".join(
-        char if char.isprintable() and not _BLANKS.match(char) else ascii(char)[1:-1]
+        char if char.isprintable() and not re.match(_BLANKS, char) else ascii(char)[1:-1]
         for char in text
     )
 

@@ -83,7 +83,7 @@ class Pace:
             check_count("Pace's concurrency", self.concurrency)
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Ticket:
     """One attempt's passage through a gate.
 
@@ -100,7 +100,7 @@ class Ticket:
     is_open: bool = False
 
 
-@define
+@define(eq=False, repr=False)
 class _Bucket:
     """A token bucket. Its level is negative after a cost that was larger than the bucket.
 

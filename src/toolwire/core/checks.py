@@ -53,10 +53,12 @@ optional_function = takes(Callable | None, "a function or None")
 
 def to_tuple(value: Any) -> tuple[Any, ...]:
     """The items of a sequence. `None` has none, and any other value is the only item."""
+    if value is None:
+        return ()
     if type(value) in (tuple, list):
         return tuple(value)
-    is_sequence = isinstance(value, Iterable) and not isinstance(value, _NOT_SEQUENCES)
-    return tuple(value) if is_sequence else () if value is None else (value,)
+    is_single = isinstance(value, _NOT_SEQUENCES) or not isinstance(value, Iterable)
+    return (value,) if is_single else tuple(value)
 
 
 def to_functions(value: Any) -> tuple[Any, ...]:
@@ -66,7 +68,7 @@ def to_functions(value: Any) -> tuple[Any, ...]:
 
 def to_number(value: Any) -> Any:
     """A number of any class, such as NumPy's or `Decimal`, as an int or a float."""
-    if type(value) in (int, float, bool) or not hasattr(value, "__float__"):
+    if type(value) in (NoneType, int, float, bool) or not hasattr(value, "__float__"):
         return value
     return int(value) if isinstance(value, Integral) else float(value)
 

@@ -113,8 +113,8 @@ class Refusal(Copyable):
     replay: Replay | None = field(default=None, kw_only=True, validator=_replay)
 
 
-_DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
-_TEXTUAL = re.compile(r"text/.*|application/(.*\+|x-)?(json|xml|yaml|toml|javascript)")
+_DATA_URL = r"data:([^;,]*)[^,]*;base64,"
+_TEXTUAL = r"text/.*|application/(.*\+|x-)?(json|xml|yaml|toml|javascript)"
 _SIGNATURES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
@@ -157,7 +157,7 @@ class Media(Copyable):
 
     def __attrs_post_init__(self) -> None:
         kind = type(self).__name__
-        if self.data is None and (inline := _DATA_URL.match(self.url or "")):
+        if self.data is None and (inline := re.match(_DATA_URL, self.url or "")):
             object.__setattr__(self, "data", decode_base64(inline.string[inline.end() :]))
             object.__setattr__(self, "media_type", self.media_type or inline[1] or None)
             object.__setattr__(self, "url", None)
@@ -183,7 +183,7 @@ class Media(Copyable):
     @property
     def is_text(self) -> bool:
         """Whether the media type is textual, such as `text/plain` or JSON."""
-        return _TEXTUAL.fullmatch(self.bare_type) is not None
+        return re.fullmatch(_TEXTUAL, self.bare_type) is not None
 
     def as_text(self) -> str | None:
         """The bytes as text, if there are some and they are UTF-8."""

@@ -51,7 +51,7 @@ class Offered(NamedTuple):
     restorers: dict[str, Restore]
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class _Adapted:
     """A tool's cached adaptation to a target. `sent` is `None` if it needs no change."""
 

@@ -37,11 +37,11 @@ TABLES = {
 }
 
 # Hosts write version 4.5 as 4-5, 4_5 or 4p5. Dates and sizes (4-20250514, 3-8b) are left alone.
-_VERSION_POINT = re.compile(r"(?<=\d)[-_p](?=\d{1,2}(?![\da-z]))")
-_VERSION_FIRST = re.compile(r"claude-([\d.]+)-(opus|sonnet|haiku)")
-_BEDROCK_REGION = re.compile(r"^(?:[a-z]{2}|us-gov|apac|global)\.(?=[a-z0-9]+\.)")
-_BEDROCK_ARN = re.compile(r"^arn:[^/]*:(?:inference-profile|foundation-model)/")
-_BEDROCK_MAKER = re.compile(r"([a-z]+)\.[a-z]")
+_VERSION_POINT = r"(?<=\d)[-_p](?=\d{1,2}(?![\da-z]))"
+_VERSION_FIRST = r"claude-([\d.]+)-(opus|sonnet|haiku)"
+_BEDROCK_REGION = r"^(?:[a-z]{2}|us-gov|apac|global)\.(?=[a-z0-9]+\.)"
+_BEDROCK_ARN = r"^arn:[^/]*:(?:inference-profile|foundation-model)/"
+_BEDROCK_MAKER = r"([a-z]+)\.[a-z]"
 
 
 def profile_for(id: str, host: str = "") -> Profile:
@@ -56,11 +56,11 @@ def profile_for(id: str, host: str = "") -> Profile:
 
 @lru_cache(maxsize=256)
 def _look_up(id: str, host: str) -> Profile:
-    name = _VERSION_POINT.sub(".", id.lower()).rpartition("/")[2]
-    name = _VERSION_FIRST.sub(r"claude-\2-\1", name)
+    name = re.sub(_VERSION_POINT, ".", id.lower()).rpartition("/")[2]
+    name = re.sub(_VERSION_FIRST, r"claude-\2-\1", name)
     profile = next((row for pattern, row in _rows_for(name) if _matches(pattern, name)), None)
     if profile is None:
-        maker = _BEDROCK_MAKER.match(base_model_id(name))
+        maker = re.match(_BEDROCK_MAKER, base_model_id(name))
         return evolve(UNKNOWN, maker=maker[1]) if maker else UNKNOWN
     for pattern, facts in HOSTS.get(host, {}).items():
         if _matches(pattern, name):
@@ -81,4 +81,4 @@ def _rows_for(name: str) -> Iterator[tuple[str, Profile]]:
 
 def base_model_id(id: str) -> str:
     """The foundation model behind a Bedrock id with a region, such as "us.", or behind its ARN."""
-    return _BEDROCK_REGION.sub("", _BEDROCK_ARN.sub("", id))
+    return re.sub(_BEDROCK_REGION, "", re.sub(_BEDROCK_ARN, "", id))

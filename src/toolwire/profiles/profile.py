@@ -36,6 +36,7 @@ COMMON_IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"}
 SAMPLING: tuple[Setting, ...] = ("temperature", "top_p", "top_k")
 
 _CALL_IDS = ("any", "short", "plain", "nine")  # From the loosest to the strictest.
+_QUIRKS = tuple(ConverseQuirk)
 
 
 def to_set(items: Iterable[T], allowed: Collection[T] | None = None) -> frozenset[T]:
@@ -75,7 +76,7 @@ def _types(items: Iterable[str] | None) -> frozenset[str] | None:
 
 
 def _quirks(items: Iterable[ConverseQuirk]) -> frozenset[ConverseQuirk]:
-    return to_set(items, tuple(ConverseQuirk))
+    return to_set(items, _QUIRKS)
 
 
 @frozen(kw_only=True, cache_hash=True)
@@ -200,8 +201,8 @@ class Profile:
 
     def __attrs_post_init__(self) -> None:
         for name, (kind, expected) in _TYPES.items():
-            checks.argument(self, name, getattr(self, name), kind, expected)
-            if kind is not bool and isinstance(value := getattr(self, name), bool):
+            value = getattr(self, name)
+            if not isinstance(value, kind) or (type(value) is bool and kind is not bool):
                 raise checks.wrong_type(self, name, expected, value)
         checks.argument(self, "dialect", self.dialect, str | None, "a string or None")
         for name, choices in _CHOICES.items():
@@ -216,7 +217,7 @@ class Profile:
 _HINTS: dict[str, Any] = Profile.__annotations__
 _CHOICES = {name: get_args(hint) for name, hint in _HINTS.items() if get_origin(hint) is Literal}
 _LIMITS = [name for name, hint in _HINTS.items() if hint == int | None]
-_KINDS: dict[object, tuple[object, str]] = {
+_KINDS: dict[object, tuple[Any, str]] = {
     bool: (bool, "True or False"),
     str: (str, "a string"),
     float: (int | float, "a number"),

@@ -80,7 +80,7 @@ class NativeSearch(NamedTuple):
     needs_deferred: bool = False
 
 
-@frozen
+@frozen(eq=False)
 class WireProtocol:
     """Describes a protocol.
 

@@ -34,7 +34,7 @@ def renamed(call: ToolCall, name: str, namespace: str | None) -> ToolCall:
     return evolve(without_replay_key(call, "namespace"), name=name, namespace=namespace)
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class CallNames:
     """Tells which tool a reply's call is for.
 

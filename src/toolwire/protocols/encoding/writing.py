@@ -35,14 +35,14 @@ SAME_SIDE: Joins = frozenset(
 """For a protocol that merges the neighbouring messages of one side into one turn."""
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Written:
     """A JSON list that is already text. Each of `texts` is one item, or several with commas."""
 
     texts: list[bytes]
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class _Encoded:
     """The cached JSON of a tool or a group. `rest` has the other messages of its group."""
 
@@ -81,7 +81,7 @@ def write_messages(
     def write(group: Sequence[Message]) -> bytes:
         return jsonio.dumps(unstructure(convert(scope, group, *facts)))[1:-1]
 
-    frames = _Frames(write)
+    frames = _frames(key)
     messages, texts = draft.messages, []
     for start, end in pairwise([*_group_starts(messages, joins), len(messages)]):
         first, rest = messages[start], messages[start + 1 : end] if end - start > 1 else ()
@@ -89,7 +89,10 @@ def write_messages(
         if not kept or kept.key is not key or ((rest or kept.rest) and _differ(kept.rest, rest)):
             group = messages[start:end]
             if not rest and (plain := plain_text(first)):
-                kept = _Encoded(key, jsonio.dumps(plain).join(frames[first.role]), ())
+                if (role := first.role) not in frames:
+                    before, after = write([Message(role, "sample")]).split(b'"sample"')
+                    frames[role] = [before, after]
+                kept = _Encoded(key, jsonio.dumps(plain).join(frames[role]), ())
             else:
                 text = write(_with_results_joined(group))
                 kept = _Encoded(key, text, scope.take_warnings(), rest)
@@ -111,19 +114,14 @@ def plain_text(message: Message) -> str | None:
     return part.text or None
 
 
-class _Frames(dict[Role, list[bytes]]):
-    """For each role, the JSON before and after a plain message's text.
+@lru_cache(maxsize=256)
+def _frames(key: object) -> dict[Role, list[bytes]]:
+    """For each role met so far under this key, the JSON before and after a plain message's text.
 
     Most messages are plain, and differ only in their text. So the generated models are run once,
     on a sample, which is three times faster than running them for each message.
     """
-
-    def __init__(self, write: Callable[[Sequence[Message]], bytes]) -> None:
-        self._write = write
-
-    def __missing__(self, role: Role) -> list[bytes]:
-        before, after = self._write([Message(role, "sample")]).split(b'"sample"')
-        return self.setdefault(role, [before, after])
+    return {}
 
 
 def _group_starts(messages: Sequence[Message], joins: Joins) -> list[int]:

@@ -38,7 +38,7 @@ _MCP_ITEMS = ("mcp_call", "mcp_tool_use", "mcp_tool_result")
 _MCP_FIELDS = ("name", "arguments", "input", "output", "content", "error", "is_error")
 _REPAIRED = "Text with an unpaired surrogate went with U+FFFD in its place."
 # In JSON text: an escaped surrogate pair, an unpaired half (the group), or any other escape.
-_ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.")
+_ESCAPE = r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\."
 
 
 def adapt_message(scope: Scope, message: Message, rules: Rules) -> list[Message]:
@@ -153,7 +153,7 @@ def _call(scope: Scope, call: ToolCall, rules: Rules) -> ToolCall:
     name = name[: rules.name_length]
     raw = valid_text(scope, call.raw_arguments)
     if not call.freeform and "\\u" in raw:
-        mended = _ESCAPE.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], raw)
+        mended = re.sub(_ESCAPE, lambda escape: "\\ufffd" if escape[1] else escape[0], raw)
         if mended != raw:
             scope.warn(_REPAIRED)
             raw = mended

@@ -9,7 +9,8 @@ with its results, and with an error result for any call that has none yet.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from hashlib import sha256
 
 from attrs import evolve
@@ -23,15 +24,14 @@ from toolwire.protocols.target import Target
 
 _NO_RESULT = (Text("This call was interrupted, and has no result."),)
 _NEW_ID_LENGTH = 9  # Mistral accepts only this length, and every other provider allows it.
-_ANY_ID = re.compile("[^\ud800-\udfff]+")
-_MODEL_IDS = {"plain": re.compile(r"[A-Za-z0-9_-]+"), "nine": re.compile(r"[A-Za-z0-9]{9}")}
+_ANY_ID = "[^\ud800-\udfff]+"
+_MODEL_IDS = {"plain": r"[A-Za-z0-9_-]+", "nine": r"[A-Za-z0-9]{9}"}
 
 
-def legal_ids(target: Target, rules: Rules) -> Callable[[str], object]:
-    """Tells whether the target takes a call id."""
-    for_protocol = rules.call_id(target)
+def is_legal_id(id: str, target: Target, rules: Rules) -> bool:
+    """Whether the target takes this call id."""
     for_model = _MODEL_IDS.get(target.profile.call_ids, _ANY_ID)
-    return lambda id: for_protocol.fullmatch(id) and for_model.fullmatch(id)
+    return bool(rules.call_id(target).fullmatch(id) and re.fullmatch(for_model, id))
 
 
 def pair_calls(draft: Draft, rules: Rules) -> None:
@@ -68,7 +68,7 @@ class _Pairing:
 
     def __init__(self, draft: Draft, rules: Rules) -> None:
         self._draft, self._rules = draft, rules
-        self._is_legal = legal_ids(draft.target, rules)
+        self._is_legal = partial(is_legal_id, target=draft.target, rules=rules)
         self._paired: list[Message] = []
         self._turns: list[_Turn] = []
         self._taken: set[str] = set()

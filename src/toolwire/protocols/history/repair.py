@@ -6,7 +6,7 @@ Plan: adapt each message by itself. The message keeps the result, with a summary
 Those summaries show which of the repairs that look at several messages are needed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from attrs import define
@@ -17,12 +17,12 @@ from toolwire.protocols.encoding.draft import Draft, Scope, Trait
 from toolwire.protocols.encoding.writing import plain_text
 from toolwire.protocols.history import media
 from toolwire.protocols.history.adapting import adapt_message, with_valid_text
-from toolwire.protocols.history.pairing import legal_ids, pair_calls
+from toolwire.protocols.history.pairing import is_legal_id, pair_calls
 from toolwire.protocols.history.rules import Rules
 from toolwire.protocols.target import Target
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class _Adapted:
     """A message's adaptation to a target, which is cached on the message.
 
@@ -61,7 +61,7 @@ def repair_history(draft: Draft, rules: Rules) -> None:
 def _adapt_messages(draft: Draft, rules: Rules) -> bool:
     """Returns whether the calls and results are already as `pair_calls` would leave them."""
     plain = _unchanged(draft.target)
-    key, scope, is_legal = plain.key, Scope(draft.target), legal_ids(draft.target, rules)
+    key, scope = plain.key, Scope(draft.target)
     messages: list[Message] = []
     paired = True
     calls: list[tuple[str, str]] = []
@@ -72,7 +72,7 @@ def _adapt_messages(draft: Draft, rules: Rules) -> bool:
             messages.append(message)
             continue
         if not (kept and kept.key is key):
-            kept = plain if _is_plain(message) else _adapt(scope, message, rules, is_legal, key)
+            kept = plain if _is_plain(message) else _adapt(scope, message, rules, key)
             if "upload" not in kept.traits:  # It may have expired by the next request.
                 object.__setattr__(message, "_adapted", kept)
         if kept.replacements is None:
@@ -110,16 +110,14 @@ def _is_plain(message: Message) -> bool:
     return text is not None and text.isascii() and message.role != "system"
 
 
-def _adapt(
-    scope: Scope, message: Message, rules: Rules, is_legal: Callable[[str], object], key: object
-) -> _Adapted:
+def _adapt(scope: Scope, message: Message, rules: Rules, key: object) -> _Adapted:
     messages = adapt_message(scope, message, rules)
     parts = messages[0].parts if len(messages) == 1 else ()
     calls, results, needs_pairing = [], [], len(messages) > 1
     for part in parts:
         if isinstance(part, ToolCall):
             calls.append((part.id, part.name))
-            needs_pairing = needs_pairing or not is_legal(part.id)
+            needs_pairing = needs_pairing or not is_legal_id(part.id, scope.target, rules)
         elif isinstance(part, ToolResult):
             results.append((part.call_id, part.name))
     traits = set(_traits(message.parts))

@@ -11,7 +11,7 @@ from toolwire.protocols.encoding.draft import Scope
 from toolwire.protocols.target import Target
 
 
-@frozen(kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False, repr=False)
 class Rules:
     """Each protocol has one of these, for `repair_history`.
 

@@ -87,13 +87,11 @@ def _omitted_if_unset(attribute: Any, field: ModelField, lenient: bool) -> Any:
 
 
 def _field_writer(field: ModelField, lenient: bool) -> Hook:
-    # The SDK's free-form dicts, such as JSON Schemas, are JSON already and are not walked.
-    # Those in a generated client's models may hold dates, decimals and other models.
-    skips_dicts = field.takes_any_dict and not lenient
-
     def write_field(value: Any) -> Any:
         cls = type(value)
-        if cls in _SCALARS or (skips_dicts and isinstance(value, dict)):
+        # The SDK's free-form dicts, such as JSON Schemas, are JSON already and are not walked.
+        # Those in a generated client's models may hold dates, decimals and other models.
+        if cls in _SCALARS or (not lenient and isinstance(value, dict) and field.takes_any_dict):
             return value
         try:
             return _writers[cls](value)

@@ -110,7 +110,7 @@ _ACCOUNT_STATUSES = (HTTPStatus.UNAUTHORIZED, HTTPStatus.PAYMENT_REQUIRED, HTTPS
 # Groq checks what the model wrote, and reports a failed check as a bad request.
 _BAD_GENERATIONS = frozenset({"tool_use_failed", "json_validate_failed", "output_parse_failed"})
 # What follows these is the model's own text, which may have any words in it.
-_QUOTATION = re.compile(
+_QUOTATION = (
     r"error parsing tool call|\braw=\\?['\"]"  # Ollama
     r"|failed to parse input at pos|failed to parse tool call|last read: "  # llama.cpp
     r"|input_value="  # Pydantic, inside vLLM and others
@@ -122,7 +122,7 @@ def classify(status: int, codes: Sequence[str], message: str) -> type[errors.Pro
     """The class of an error. `status` is 200 for one that came inside a stream with none."""
     if is_bad_generation(codes):  # Its message quotes the model, so it is no evidence.
         return errors.ProviderError
-    text = _QUOTATION.split(message[:_MAX_SEARCHED].lower(), maxsplit=1)[0]
+    text = re.split(_QUOTATION, message[:_MAX_SEARCHED].lower(), maxsplit=1)[0]
     if mislabelled := _first_match(_MISLABELLED, text):
         return mislabelled
     by_code = _first_match(_CODES, re.sub("[_.-]", "", " ".join(codes).lower()))

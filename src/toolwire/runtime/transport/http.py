@@ -43,7 +43,7 @@ _NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _DISCONNECTS = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
 
 
-@define
+@define(eq=False, repr=False)
 class _Attempt:
     """One sending of a request.
 

@@ -14,7 +14,7 @@ OnProgress: TypeAlias = Callable[[int, int | None], object]
 """Called with the bytes transferred so far, and the total if it is known."""
 
 
-@frozen(repr=False)
+@frozen(eq=False, repr=False)
 class Upload:
     """A streamed body.
 

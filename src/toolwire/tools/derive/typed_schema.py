@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import jsonpointer
 from attrs import evolve, frozen
 
 from toolwire.runtime import digits
@@ -20,6 +19,8 @@ class Mismatch(Exception):
 
     def under(self, key: str | int) -> list[tuple[str, str]]:
         """The problems with `key` prepended to their pointers."""
+        import jsonpointer
+
         step = jsonpointer.escape(str(key))
         return [(f"/{step}{pointer}", text) for pointer, text in self.problems]
 
@@ -30,7 +31,7 @@ class Mismatch(Exception):
         return "\n".join(lines)
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class TypedSchema:
     """A schema and its loader, built together so that they cannot disagree.
 
