@@ -118,9 +118,10 @@ async def encode(body: Body, data: Any) -> tuple[bytes | Upload, str]:
             raise RequestError("This body is a form: put the file in one of its fields.")
         file = _as_file(data, "")
         return await _open_content(file.content), _content_type(body.media_type, file)
-    is_yaml = essence(body.media_type).endswith("yaml")  # JSON is valid YAML.
-    if kind == "json" or (is_yaml and isinstance(data, dict | list)):
+    if kind == "json":
         return digits.dumps(data), body.media_type
+    if essence(body.media_type).endswith("yaml") and isinstance(data, dict | list):
+        return digits.dumps(data), body.media_type  # JSON is valid YAML.
     if kind == "lines" and isinstance(data, list):
         start = RECORD_SEPARATOR if essence(body.media_type).endswith("json-seq") else b""
         return b"".join(start + digits.dumps(item) + b"\n" for item in data), body.media_type
@@ -208,6 +209,8 @@ def _quoted(name: str) -> str:
 
 def _is_file(value: Any) -> bool:
     """Whether `value` is a `FileInput`."""
+    if type(value) in (dict, list, str):  # The usual case, and much quicker.
+        return False
     known = (File, bytes, bytearray, os.PathLike, AsyncIterable)
     return isinstance(value, known) or hasattr(value, "read")
 

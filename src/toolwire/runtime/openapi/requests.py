@@ -49,8 +49,9 @@ async def build_request(
         content, headers["content-type"] = await bodies.encode(body, data)
         if "on_upload" in options:
             content = Upload.of(content).reporting(options["on_upload"])
-    headers |= _parameter_headers(parameters, headers.get("cookie"))
-    headers |= lowered(options.get("extra_headers", {}))
+    _add_parameter_headers(parameters, headers)
+    if "extra_headers" in options:
+        headers |= lowered(options["extra_headers"])
     _fill_idempotency_key(call, headers)
     for parameter in parameters:
         if parameter.required and parameter.absent and not is_preset(parameter, headers, base_url):
@@ -166,9 +167,11 @@ def is_preset(parameter: Parameter, headers: Mapping[str, str], base_url: str) -
 
 def _fill_idempotency_key(call: Call, headers: dict[str, str]) -> None:
     """Where the operation has a header for a key, and the caller gave none, make one up."""
-    declared = (p.name for p in call.parameters if p.location == "header")
-    if name := next(filter(IDEMPOTENCY_HEADER.fullmatch, declared), None):
-        headers[name.lower()] = headers.get(name.lower()) or str(uuid4())
+    for parameter in call.parameters:
+        if parameter.location == "header" and IDEMPOTENCY_HEADER.fullmatch(parameter.name):
+            name = parameter.name.lower()
+            headers[name] = headers.get(name) or str(uuid4())
+            return
 
 
 def _with_extra_query(parameters: list[Parameter], options: MethodOptions) -> list[Parameter]:
@@ -178,12 +181,15 @@ def _with_extra_query(parameters: list[Parameter], options: MethodOptions) -> li
     return kept + [Parameter("query", name, value) for name, value in extra.items()]
 
 
-def _parameter_headers(parameters: list[Parameter], cookie: str | None) -> dict[str, str]:
-    given = [parameter for parameter in parameters if not parameter.absent]
-    headers = {p.name.lower(): simple(p) for p in given if p.location == "header"}
-    if cookies := [pair for p in given if p.location == "cookie" for pair in pairs(p)]:
-        headers["cookie"] = "; ".join(filter(None, [headers.get("cookie", cookie), *cookies]))
-    return headers
+def _add_parameter_headers(parameters: list[Parameter], headers: dict[str, str]) -> None:
+    cookies: list[str] = []
+    for parameter in parameters:
+        if parameter.location == "header" and not parameter.absent:
+            headers[parameter.name.lower()] = simple(parameter)
+        elif parameter.location == "cookie" and not parameter.absent:
+            cookies += pairs(parameter)
+    if cookies:
+        headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), *cookies]))
 
 
 def _with_stream_flag(data: Any, switch: str | None, stream: bool) -> Any:

@@ -203,7 +203,7 @@ class Transport:
             finally:
                 attempt.upload_error = payload.error if payload else None
 
-        if pool.slots.locked() and deadline < math.inf:
+        if deadline < math.inf and pool.slots.locked():
             await _with_deadline(deadline, pool.slots.acquire())
         else:
             await pool.slots.acquire()
@@ -325,14 +325,14 @@ async def _authorise(
     if request.auth:
         asked = request.auth(request)
         credentials = await (asked if deadline == math.inf else _with_deadline(deadline, asked))
-    headers: dict[str, Any] = dict(_DEFAULT_HEADERS)
+    headers: dict[str, Any] = {}
     for name, value in (*credentials.items(), *request.headers.items()):
         headers[_header_name(name)] = value
     for name, value in headers.items():
         if not isinstance(value, str) or not value.replace("\t", " ").isprintable():
             raise RequestError(f"The header {name!r} must be a string with no control characters.")
     named = secrets_in([*headers.items(), *url.query.items()])
-    return url, headers, [*credentials.values(), *named, url.password or ""]
+    return url, _DEFAULT_HEADERS | headers, [*credentials.values(), *named, url.password or ""]
 
 
 @lru_cache(maxsize=256)
