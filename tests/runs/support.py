@@ -49,6 +49,12 @@ def defer(call):
     return DEFER
 
 
+async def seen(run, wanted):
+    async for event in run.events():
+        if event == wanted:
+            return
+
+
 async def until(condition):
     """Wait for something that another process does."""
     async with asyncio.timeout(50):

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from tests.runs.engines import local_engines
-from tests.runs.support import agent_of, calling, defer, outputs, payments
+from tests.runs.support import agent_of, calling, defer, outputs, payments, seen
 from tests.support.scenarios import Scenario, summary
 from toolwire import (
     AuthenticationError,
@@ -33,12 +33,6 @@ from toolwire.testing import ErrorReply, Reply, Stall
 
 def texts(result):
     return [message.text for message in result.messages]
-
-
-async def seen(run, wanted):
-    async for event in run.events():
-        if event == wanted:
-            return
 
 
 async def test_each_turn_has_its_own_answer(start, runs, server):
